@@ -1,0 +1,46 @@
+# Every target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+CPP := $(shell find cpp -type f)
+
+.PHONY: build demo test lint format bench clean
+build: .venv/built
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build .venv/group-test
+	$(BIN)/python -m pytest
+
+lint: build .venv/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+
+format: .venv/group-lint
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(CPP)
+
+bench: build .venv/group-bench
+	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet $(ARGS)
+
+clean:
+	rm -rf .venv build
+
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	touch $@
+
+.PRECIOUS: .venv/group-%
+.venv/group-%: pyproject.toml .venv/created
+	$(PIP) --group $*
+	touch $@
+
+.venv/built: $(CPP) CMakeLists.txt .venv/group-build
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable ".[all]" \
+		--config-settings=build-dir=build --config-settings=cmake.define.COVARY_WERROR=$(if $(CI),ON,OFF)
+	touch $@

@@ -1,0 +1,112 @@
+#include <bit>
+
+#include "bindings.hpp"
+
+namespace covary::bindings {
+namespace {
+
+using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
+
+Encoding encoding_of(const py::dtype& dtype) {
+  const int doublings = std::countr_zero(unsigned(dtype.itemsize()));
+  const char kind = dtype.kind();
+  const auto type = [&] {
+    if (kind == 'f' && doublings <= 3) return Type(int(Type::float64) + 3 - doublings);
+    if (kind == 'i') return Type(int(Type::int64) + 3 - doublings);
+    if (kind == 'u' || kind == 'b') return Type(int(Type::uint64) + 3 - doublings);
+    if (kind == 'V' && dtype.itemsize() == 16) return Type::decimal128;
+    if (kind == 'V' && dtype.itemsize() == 32) return Type::decimal256;
+    throw py::type_error("The core cannot read this dtype.");
+  };
+  return {.type = type(), .swapped = dtype.byteorder() == '>'};
+}
+
+Chunk chunk_of(const py::array& values, Index column = 0) {
+  const auto* data = static_cast<const std::byte*>(values.data());
+  return {.data = column ? data + column * values.strides(1) : data, .rows = values.shape(0), .stride = values.strides(0)};
+}
+
+void require(bool condition) {
+  if (!condition) throw py::value_error("A column's buffers do not agree in type or length.");
+}
+
+void append(OwnedColumn& self, const py::array& values, Index rows, Index bit_offset, const std::optional<Bytes>& validity,
+            const std::optional<py::array_t<bool>>& mask) {
+  const Index bits = bit_offset + rows;
+  const Encoding& encoding = self.column.encoding();
+  const bool packed = encoding.type == Type::bit;
+  require(values.ndim() == 1 && rows >= 0 && bit_offset >= 0 &&
+          (packed ? 8 * values.size() >= bits : values.size() == rows && values.itemsize() == size_of(encoding.type)));
+  Chunk chunk = chunk_of(values);
+  chunk.rows = rows;
+  chunk.bit_offset = bit_offset;
+  if (packed) chunk.stride = 0;
+  self.owners.push_back(values);
+  if (validity) {
+    require(8 * validity->size() >= bits);
+    chunk.validity = validity->data();
+    self.owners.push_back(*validity);
+  }
+  if (mask) {
+    require(mask->ndim() == 1 && mask->size() == rows);
+    chunk.mask = reinterpret_cast<const std::uint8_t*>(mask->data());
+    chunk.mask_stride = mask->strides(0);
+    self.owners.push_back(*mask);
+  }
+  self.column.append(chunk);
+}
+
+}  // namespace
+
+Batches::Batches(const py::list& batches) {
+  for (const py::handle items : batches) {
+    Batch& batch = batches_.emplace_back();
+    batch.first_row = rows_;
+    for (const py::handle item : items.cast<py::list>()) {
+      if (!py::isinstance<py::array>(item)) {
+        batch.columns.push_back(item.cast<const OwnedColumn&>().column);
+        continue;
+      }
+      const auto array = py::reinterpret_borrow<py::array>(item);
+      require(array.ndim() == 1 || array.ndim() == 2);
+      const Encoding encoding = encoding_of(array.dtype());
+      const Index count = array.ndim() == 2 ? array.shape(1) : 1;
+      if (batch.columns.empty()) batch.columns.reserve(count + 2);
+      for (Index j = 0; j < count; ++j) batch.columns.emplace_back(encoding).append(chunk_of(array, j));
+    }
+    rows_ += batch.rows();
+    values_ += batch.rows() * std::ssize(batch.columns);
+  }
+}
+
+const Batch& Batches::only() const {
+  if (batches_.size() != 1) throw py::value_error("This method needs all rows in one batch.");
+  return batches_.front();
+}
+
+py::array_t<double> to_array(const std::vector<double>& values) {
+  py::array_t<double> array(std::ssize(values));
+  std::ranges::copy(values, array.mutable_data());
+  return array;
+}
+
+py::array_t<double> to_array(const Matrix& matrix) {
+  return py::array_t<double, py::array::f_style>({matrix.rows, matrix.columns}, matrix.values.data());
+}
+
+void bind_columns(py::module_& module) {
+  using namespace py::literals;
+  py::class_<OwnedColumn>(module, "Column")
+      .def(py::init([](const std::optional<py::dtype>& dtype, double divisor, std::optional<std::int64_t> null_value) {
+             Encoding encoding = dtype ? encoding_of(*dtype) : Encoding{.type = Type::bit};
+             encoding.divisor = divisor;
+             encoding.null_value = null_value;
+             return OwnedColumn{Column(encoding)};
+           }),
+           "dtype"_a, "divisor"_a = 1.0, "null_value"_a = py::none())
+      .def("append", append, "values"_a, "rows"_a, "bit_offset"_a = 0, "validity"_a = py::none(), "mask"_a = py::none())
+      .def_property_readonly("divisor", [](const OwnedColumn& self) { return self.column.encoding().divisor; })
+      .def("__len__", [](const OwnedColumn& self) { return self.column.rows(); });
+}
+
+}  // namespace covary::bindings

@@ -1,0 +1,26 @@
+#include "bindings.hpp"
+#include "covary/design.hpp"
+#include "covary/runtime.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace covary;
+  using namespace covary::bindings;
+
+  auto& error = py::register_exception<DataError>(module, "DataError", PyExc_ValueError);
+  error.attr("__module__") = "covary";
+  error.attr("__doc__") = "A problem in the data, formula or options. The message names it and the way out.";
+
+  module.attr("VERSION") = COVARY_VERSION;
+  module.attr("COMPILER") = COVARY_COMPILER;
+  module.attr("MAX_PREDICTORS") = kMaxPredictors;
+  module.def("thread_count", thread_count);
+  module.def("set_thread_count", set_thread_count);
+  module.def("instruction_set", instruction_set);
+  module.def("instruction_sets", instruction_sets);
+
+  bind_columns(module);
+  bind_design(module);
+  bind_factors(module);
+  bind_regression(module);
+  bind_correlation(module);
+}

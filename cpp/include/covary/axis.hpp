@@ -1,0 +1,39 @@
+// Working units. Sums are taken of shifted and scaled values, so large offsets cannot cancel the variance and
+// squares cannot leave the range of a double.
+#pragma once
+
+#include <cstdint>
+
+#include "covary/base.hpp"
+
+namespace covary {
+
+/// working = (value - origin - shift) * scale.
+struct Axis {
+  double origin = 0;  ///< Taken from 64-bit integers before they are rounded.
+  double shift = 0;   ///< Near the column's centre.
+  double scale = 1;   ///< A power of two, so scaling is exact.
+
+  /// Where working zero lies, in working units from the column's own zero.
+  double offset() const { return (origin + shift) * scale; }
+  double value_of(double working) const { return origin + (shift + working / scale); }
+  bool operator==(const Axis&) const = default;
+};
+
+/// An axis per model column. That of column 0 scales the weights, by a power of four.
+using Axes = std::vector<Axis>;
+
+/// What a pass saw of its rows.
+struct RowCount {
+  std::int64_t used = 0, dropped = 0;
+  std::uint64_t checksum = 0;  ///< Of the values and their positions; a later pass must find the same.
+
+  void merge(const RowCount& other) {
+    used += other.used;
+    dropped += other.dropped;
+    checksum += other.checksum;
+  }
+  bool operator==(const RowCount&) const = default;
+};
+
+}  // namespace covary

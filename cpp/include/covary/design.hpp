@@ -1,0 +1,84 @@
+// A design is the recipe for a model's columns. It is run on a few rows at a time, never into a matrix.
+#pragma once
+
+#include <string>
+
+#include "covary/column.hpp"
+
+namespace covary {
+
+/// The most predictors a design may have.
+inline constexpr Index kMaxPredictors = 5000;
+
+enum class Operation {
+  input,
+  constant,
+  copy,
+  equals,  ///< 1 where the operand is `value`, otherwise 0: the indicator of a factor's level.
+  add,
+  subtract,
+  multiply,
+  divide,
+  power,
+  negate,
+  abs,
+  sqrt,
+  exp,
+  log,
+  log2,
+  log10,
+  log1p
+};
+
+struct Step {
+  Operation operation;
+  std::string name;             ///< As the user wrote it, for messages.
+  Index left = -1, right = -1;  ///< Earlier steps.
+  double value = 0;
+};
+
+/// The model's columns are numbered alike everywhere: 0 is the constant (in a tile, the weight), then come
+/// the predictors, then the response. A row is left out where any input is missing or the weight is zero.
+class Design {
+ public:
+  struct Roles {
+    std::vector<Index> predictors;  ///< Steps.
+    Index response = -1, weights = -1;
+    bool intercept = true;
+    bool refuse_missing = false;
+  };
+
+  /// Steps of kind `input` take the batch's columns in order.
+  Design(std::vector<Step> steps, Roles roles);
+
+  const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<Index>& inputs() const { return inputs_; }  ///< The step of each batch column.
+  Index predictors() const { return std::ssize(roles_.predictors); }
+  Index width() const { return 1 + predictors() + (roles_.response >= 0); }
+  bool has_intercept() const { return roles_.intercept; }
+  bool has_weights() const { return roles_.weights >= 0; }
+  bool refuses_missing() const { return roles_.refuse_missing; }
+
+  /// Every step writes to a slot: model columns first, then intermediate values.
+  Index slot(Index step) const { return slots_[step]; }
+  Index slot_count() const { return slot_count_; }
+  Index step_of(Index column) const;
+  const std::string& name(Index column) const { return steps_[step_of(column)].name; }
+
+  /// The batch column that a model column repeats unchanged, or -1.
+  Index input_of(Index column) const;
+  /// Whether another step reads this one.
+  bool is_operand(Index step) const { return is_operand_[step]; }
+
+  /// Throws unless the batch has a column per input, all of one length.
+  void check(const Batch& batch) const;
+
+ private:
+  std::vector<Step> steps_;
+  Roles roles_;
+  std::vector<Index> inputs_, slots_;
+  std::vector<bool> is_operand_;
+  Index slot_count_ = 0;
+};
+
+}  // namespace covary

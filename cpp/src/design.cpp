@@ -1,0 +1,62 @@
+#include "covary/design.hpp"
+
+#include "messages.hpp"
+
+namespace covary {
+
+Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)), roles_(std::move(roles)) {
+  if (predictors() > kMaxPredictors)
+    throw DataError("The model has " + std::to_string(predictors()) + " predictors, and the limit is " +
+                    std::to_string(kMaxPredictors) + ".");
+  slots_.assign(steps_.size(), -1);
+  slot_count_ = width();
+  const auto place = [&](Index& step, Index column) {
+    if (step < 0) return;
+    if (slots_.at(step) >= 0) {  // one step in two roles
+      steps_.push_back({Operation::copy, steps_[step].name, step});
+      slots_.push_back(-1);
+      step = std::ssize(steps_) - 1;
+    }
+    slots_[step] = column;
+  };
+  place(roles_.weights, 0);
+  for (Index j = 0; j < predictors(); ++j) place(roles_.predictors[j], j + 1);
+  place(roles_.response, predictors() + 1);
+
+  is_operand_.assign(steps_.size(), false);
+  for (Index step = 0; step < std::ssize(steps_); ++step) {
+    const Operation operation = steps_[step].operation;
+    if (slots_[step] < 0) slots_[step] = slot_count_++;
+    if (operation == Operation::input) inputs_.push_back(step);
+    const int operands = operation <= Operation::constant                                ? 0
+                         : operation >= Operation::add && operation <= Operation::power ? 2
+                                                                                         : 1;
+    for (int k = 0; k < operands; ++k) {
+      const Index operand = k == 0 ? steps_[step].left : steps_[step].right;
+      if (operand < 0 || operand >= step) throw std::invalid_argument("A step's operands must come before it.");
+      is_operand_[operand] = true;
+    }
+  }
+}
+
+Index Design::step_of(Index column) const {
+  return column == 0 ? roles_.weights : column <= predictors() ? roles_.predictors[column - 1] : roles_.response;
+}
+
+Index Design::input_of(Index column) const {
+  const auto found = std::ranges::lower_bound(inputs_, step_of(column));
+  return found != inputs_.end() && *found == step_of(column) ? found - inputs_.begin() : -1;
+}
+
+void Design::check(const Batch& batch) const {
+  if (batch.columns.size() != inputs_.size())
+    throw DataError("The model needs " + std::to_string(inputs_.size()) + " columns, but the data has " +
+                    std::to_string(batch.columns.size()) + ".");
+  for (std::size_t k = 1; k < inputs_.size(); ++k)
+    if (batch.columns[k].rows() != batch.rows())
+      throw DataError(quoted(steps_[inputs_[0]].name) + " has " + rows_text(batch.rows()) + " but " +
+                      quoted(steps_[inputs_[k]].name) + " has " + rows_text(batch.columns[k].rows()) +
+                      ". They must be the same length.");
+}
+
+}  // namespace covary

@@ -1,0 +1,196 @@
+#include "covary/factors.hpp"
+
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <string_view>
+
+#include "bitmap.hpp"
+#include "keys.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+template <class T>
+T read(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+std::uint64_t mix(std::uint64_t bits) { return (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15; }
+
+struct Number {
+  std::uint64_t key;
+
+  std::uint64_t hash() const { return mix(key); }
+  bool operator==(const Number&) const = default;
+};
+
+/// Text with its two ends in words, which settle hashing and equality for the short labels that are usual.
+struct Text {
+  std::string_view text;
+  std::uint64_t head = 0, tail = 0;
+
+  Text(const char* data, std::size_t size) : text(data, size) {
+    if (size >= 8)
+      head = read<std::uint64_t>(data), tail = read<std::uint64_t>(data + size - 8);
+    else if (size >= 4)
+      head = read<std::uint32_t>(data), tail = read<std::uint32_t>(data + size - 4);
+    else if (size > 0)
+      head = std::uint8_t(data[0]) | std::uint8_t(data[size / 2]) << 8 | std::uint8_t(data[size - 1]) << 16;
+  }
+  std::uint64_t hash() const {
+    return mix(text.size() > 16 ? std::hash<std::string_view>{}(text) : mix(head + text.size()) + tail);
+  }
+  bool operator==(const Text& other) const {
+    return head == other.head && tail == other.tail && text.size() == other.text.size() &&
+           (text.size() <= 16 || text == other.text);
+  }
+};
+
+/// Numbers keys in order of first appearance. Open addressing: std::unordered_map would take longer than the fit.
+template <class Key>
+class Dictionary {
+ public:
+  std::int32_t code_of(const Key& key) {
+    std::int32_t& code = find(key);
+    return code >= 0 ? code : insert(code, key);
+  }
+  const std::vector<Key>& keys() const { return keys_; }
+
+ private:
+  std::int32_t& find(const Key& key) {
+    std::size_t place = key.hash() >> shift_;
+    while (codes_[place] >= 0 && !(keys_[codes_[place]] == key)) place = (place + 1) & (codes_.size() - 1);
+    return codes_[place];
+  }
+
+  [[gnu::noinline]] std::int32_t insert(std::int32_t& code, Key key) {
+    const auto added = code = std::int32_t(keys_.size());
+    keys_.push_back(key);
+    if (3 * keys_.size() > codes_.size()) {
+      codes_.assign(4 * codes_.size(), -1);
+      shift_ -= 2;
+      for (std::int32_t k = 0; const Key& known : keys_) find(known) = k++;
+    }
+    return added;
+  }
+
+  int shift_ = 64 - 8;
+  std::vector<std::int32_t> codes_ = std::vector<std::int32_t>(1 << 8, -1);
+  std::vector<Key> keys_;
+};
+
+/// Each block is coded by `code_rows(first, end, dictionary)`, then recoded to one dictionary.
+template <class Key, class CodeRows>
+std::vector<Key> encode(Index rows, std::int32_t* codes, CodeRows code_rows) {
+  const Blocks blocks(rows, 1, std::max<Index>(32768, rows / 8 + 1));
+  std::vector<Dictionary<Key>> dictionaries(blocks.count());
+  parallel_for(blocks.count(), 4 * double(rows), [&](Index block) {
+    Dictionary<Key> own;
+    code_rows(blocks.first(block), blocks.end(block), own);
+    dictionaries[block] = std::move(own);
+  });
+  std::vector<std::vector<std::int32_t>> recodings(blocks.count(), {-1});
+  for (Index block = 1; block < blocks.count(); ++block)
+    for (const Key& key : dictionaries[block].keys()) recodings[block].push_back(dictionaries[0].code_of(key));
+  parallel_for(blocks.count() - 1, 0.5 * double(rows), [&](Index later) {
+    const std::int32_t* recoded = recodings[later + 1].data() + 1;
+    for (Index i = blocks.first(later + 1), end = blocks.end(later + 1); i < end; ++i) codes[i] = recoded[codes[i]];
+  });
+  return dictionaries[0].keys();
+}
+
+template <TextChunk::Layout layout>
+Text text_at(const TextChunk& chunk, Index row) {
+  const char* entry = reinterpret_cast<const char*>(chunk.entries.data) + row * chunk.entries.stride;
+  if constexpr (layout == TextChunk::Layout::fixed_width) {
+    return {entry, std::size_t(chunk.width)};
+  } else if constexpr (layout == TextChunk::Layout::views) {
+    const auto size = read<std::uint32_t>(entry);
+    return {size <= 12 ? entry + 4 : chunk.buffers[read<std::int32_t>(entry + 8)] + read<std::int32_t>(entry + 12), size};
+  } else {
+    using Offset = std::conditional_t<layout == TextChunk::Layout::offsets32, std::int32_t, std::int64_t>;
+    const auto start = read<Offset>(entry);
+    return {chunk.buffers[0] + start, std::size_t(read<Offset>(entry + sizeof(Offset)) - start)};
+  }
+}
+
+template <TextChunk::Layout layout>
+void code_text(const TextChunk& chunk, Index first, Index end, Dictionary<Text>& dictionary, std::int32_t* codes) {
+  const std::uint8_t* validity = chunk.entries.validity;
+  for (Index i = first; i < end; ++i)
+    codes[i] = validity && !bit_is_set(validity, chunk.entries.bit_offset + i)
+                   ? -1
+                   : dictionary.code_of(text_at<layout>(chunk, i));
+}
+
+}  // namespace
+
+std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int32_t* codes) {
+  using enum TextChunk::Layout;
+  constexpr std::array kCoders{code_text<offsets32>, code_text<offsets64>, code_text<views>, code_text<fixed_width>};
+  Index rows = 0;
+  for (const TextChunk& chunk : chunks) rows += chunk.entries.rows;
+  const std::vector<Text> keys = encode<Text>(rows, codes, [&](Index first, Index end, Dictionary<Text>& dictionary) {
+    for (Index start = 0; const TextChunk& chunk : chunks) {
+      kCoders[int(chunk.layout)](chunk, std::max<Index>(0, first - start), std::min(chunk.entries.rows, end - start),
+                                 dictionary, codes + start);
+      start += chunk.entries.rows;
+    }
+  });
+  std::vector<std::string> labels;
+  for (const Text& key : keys) labels.emplace_back(key.text);
+  return labels;
+}
+
+std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
+  const auto code_rows = [&](Index first, Index end, Dictionary<Number>& dictionary) {
+    std::uint64_t keys[kKeyStretch];
+    double values[kKeyStretch];
+    for (; first < end; first += kKeyStretch) {
+      const Index count = std::min(kKeyStretch, end - first);
+      load_keys(column, first, count, keys, values);
+      for (Index i = 0; i < count; ++i) codes[first + i] = std::isnan(values[i]) ? -1 : dictionary.code_of({keys[i]});
+    }
+  };
+  std::vector<std::uint64_t> bits;
+  for (const Number& number : encode<Number>(column.rows(), codes, code_rows)) bits.push_back(bits_of_key(column, number.key));
+  return bits;
+}
+
+std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source& source, std::span<const Index> level_counts) {
+  if (design.width() != 1 || level_counts.size() != design.inputs().size())
+    throw std::invalid_argument("A census of levels needs a design of inputs alone, and a count for each.");
+  std::vector<std::vector<std::atomic<bool>>> seen;
+  for (const Index count : level_counts) seen.emplace_back(count);
+  const auto mark = [&](const TileRows& rows, NoSums&) {
+    const double* weights = rows.tile.column(0);
+    for (Index k = 0; k < std::ssize(seen); ++k) {
+      const double *codes = rows.reader.input(k), levels = double(seen[k].size());
+      std::atomic<bool>* marks = seen[k].data();
+      for (Index i = 0; i < rows.count && levels > 0; ++i) {
+        if (!(weights[i] > 0)) continue;
+        if (!(codes[i] >= 0 && codes[i] < levels))
+          throw DataError("`" + design.steps()[design.inputs()[k]].name + "` has a code that is not one of its levels.");
+        if (std::atomic<bool>& flag = marks[Index(codes[i])]; !flag.load(std::memory_order_relaxed)) flag = true;
+      }
+    }
+  };
+  const auto is_complete = [](const auto& marks) { return std::ranges::all_of(marks, std::identity{}); };
+  source([&](const Batch& batch) {
+    const Axes axes(1);
+    const auto pass = [&](Index every) { reduce_tiles({design, batch, axes, every}, [] { return NoSums{}; }, mark); };
+    const Index every = batch.rows() / (16 * tile_rows(design));
+    if (every >= 8) on_sample([&] { pass(every); });
+    if (!std::ranges::all_of(seen, is_complete)) pass(1);
+  });
+  std::vector<std::vector<bool>> used;
+  for (const auto& marks : seen) used.emplace_back(marks.begin(), marks.end());
+  return used;
+}
+
+}  // namespace covary

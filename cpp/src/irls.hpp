@@ -1,0 +1,41 @@
+// Newton's method on the logistic likelihood, which is iteratively reweighted least squares.
+#pragma once
+
+#include "covary/linear_model.hpp"
+#include "triangulation.hpp"
+
+namespace covary {
+
+/// The rows to fit: all of a source, or one tile in `every`.
+struct LogisticRows {
+  const Design& design;
+  const Source& source;
+  const Axes& axes;
+  Index every = 1;
+};
+
+/// The likelihood at one point.
+struct Evaluation {
+  LogisticSums sums;
+  RowCount rows;
+  std::vector<double> gradient;
+  std::optional<Matrix> r;  ///< Of the design under the working weights: r'r is the information.
+};
+
+/// With no `method`, the information is not computed.
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method);
+
+enum class Verdict { converged, completely_separated, quasi_separated, unfinished };
+
+struct Iterate {
+  std::vector<double> coefficients;
+  Matrix root;  ///< Of the inverse information: a guess, or empty, on the way in; exact on the way out.
+  Evaluation at;
+  std::vector<double> direction;  ///< The last step; under separation, the way the coefficients run off.
+};
+
+/// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+                            Triangulation& method, Iterate& iterate);
+
+}  // namespace covary

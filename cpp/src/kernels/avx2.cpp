@@ -1,0 +1,20 @@
+// Four-lane kernels.
+#include "kernels/prelude.hpp"
+
+#if defined(__x86_64__)
+COVARY_BEGIN_TARGET("avx2,fma")
+namespace covary::avx2 {
+
+constexpr const char* kName = "avx2";
+constexpr int kLanes = 4, kGramDepth = 3;
+using Vec = double __attribute__((vector_size(32)));
+
+COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_pd(a, b, c); }
+COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
+COVARY_INLINE Vec sqrt(Vec a) { return _mm256_sqrt_pd(a); }
+
+#include "kernels/table.inc"
+
+}  // namespace covary::avx2
+COVARY_END_TARGET
+#endif

@@ -1,0 +1,20 @@
+// Eight-lane kernels.
+#include "kernels/prelude.hpp"
+
+#if defined(__x86_64__)
+COVARY_BEGIN_TARGET("avx512f,avx512dq,avx512vl,avx512bw,avx2,fma")
+namespace covary::avx512 {
+
+constexpr const char* kName = "avx512";
+constexpr int kLanes = 8, kGramDepth = 4;
+using Vec = double __attribute__((vector_size(64)));
+
+COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_pd(a, b, c); }
+COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
+COVARY_INLINE Vec sqrt(Vec a) { return _mm512_maskz_sqrt_pd(0xff, a); }
+
+#include "kernels/table.inc"
+
+}  // namespace covary::avx512
+COVARY_END_TARGET
+#endif

@@ -1,0 +1,25 @@
+// Two-lane kernels for any 64-bit CPU: SSE2 on x86, NEON on ARM.
+#include "kernels/prelude.hpp"
+
+namespace covary::baseline {
+
+constexpr const char* kName = "baseline";
+constexpr int kLanes = 2;
+using Vec = double __attribute__((vector_size(16)));
+
+COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) {
+  return Vec{__builtin_fma(a[0], b[0], c[0]), __builtin_fma(a[1], b[1], c[1])};
+}
+COVARY_INLINE Vec sqrt(Vec a) { return Vec{__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
+
+#if defined(__aarch64__)
+constexpr int kGramDepth = 4;
+COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return exact_fma(a, b, c); }
+#else
+constexpr int kGramDepth = 2;
+COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return a * b + c; }
+#endif
+
+#include "kernels/table.inc"
+
+}  // namespace covary::baseline

@@ -1,0 +1,90 @@
+// The table of per-row loops. They are written once, in the .inc files, and compiled per instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "covary/axis.hpp"
+#include "covary/design.hpp"
+
+namespace covary {
+
+/// A tile's rows are padded with zeros to a multiple of this: four of the widest vectors.
+inline constexpr Index kRowGroup = 32;
+inline constexpr Index kCacheLine = 64;
+
+/// The cache lines of the next tile. Kernels request them a few at a time, so reading overlaps arithmetic.
+struct Lookahead {
+  const std::byte* const* next = nullptr;
+  const std::byte* const* end = nullptr;
+};
+
+/// A few rows of the model's columns, in cache.
+struct Tile {
+  double* data;
+  Index stride;   ///< Between columns.
+  Index rows;     ///< With padding.
+  Index columns;  ///< Those in use.
+  Lookahead* ahead;
+
+  double* column(Index j) const { return data + j * stride; }
+};
+
+struct Inspection {
+  std::uint64_t checksum;
+  bool all_usable;  ///< Every row is finite and has a positive weight.
+};
+
+struct PairSums {
+  double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+};
+
+struct LogisticSums {
+  double deviance = 0, trials = 0, events = 0;
+  double non_binary = 0;  ///< Non-zero if a response is neither 0 nor 1.
+};
+
+/// An unevaluated sum, which holds about 32 digits.
+struct DoubleDouble {
+  double high = 0, low = 0;
+};
+
+struct Kernels {
+  const char* name;
+
+  /// Decodes a chunk of native byte order, with its null value and byte mask.
+  void (*convert)(const Chunk& chunk, const Encoding& encoding, double origin, double* out);
+  /// Copies `columns` adjacent float columns of a row-major array. Needs at least `lanes` of them.
+  void (*transpose)(const Chunk& first_column, Type type, Index columns, double* out, Index out_stride);
+  Index lanes;
+  /// Runs one step of a design.
+  void (*apply)(const Step& step, const double* left, const double* right, Index rows, double* out);
+  /// Moves every column to working units, and sets a positive weight to -1 in rows that are not finite.
+  Inspection (*standardise)(const Tile& tile, const Axis* axes);
+  /// Replaces the weights in column 0 by their roots, and multiplies the other columns by those.
+  void (*weigh)(const Tile& tile);
+  /// Sum of the logarithms of the positive values.
+  double (*sum_logs)(const double* values, Index rows);
+
+  /// Sums in working units, over the rows where neither value is NaN.
+  PairSums (*pair_sums)(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis);
+  /// out = constant + the tile's columns from `first` on, times their coefficients.
+  void (*combine)(const Tile& tile, Index first, const double* coefficients, double constant, double* out);
+  /// Adds to sums[0] the sum of `values`, and to sums[j] their product with column j.
+  void (*project)(const Tile& tile, const double* values, double* sums);
+  /// Adds the tile's cross-products to the lower triangle of a column-major matrix.
+  void (*gram)(const Tile& tile, double* sums);
+  /// Folds the tile, which it destroys, into a column-major upper triangle.
+  void (*householder)(const Tile& tile, double* r);
+  /// In double-double: r = last column - X b; adds X'Wr to `gradient` and returns r'Wr.
+  double (*exact_gradient)(const Tile& tile, const double* coefficients, DoubleDouble* gradient);
+
+  /// From the link and the response: turns prior weights into working weights, and the link into w (y - p).
+  LogisticSums (*logistic)(double* link, const double* response, double* weights, Index rows);
+  /// Turns the link into a probability.
+  void (*inverse_logit)(double* link, Index rows);
+};
+
+/// The table for the instruction set in use.
+const Kernels& kernels();
+
+}  // namespace covary

@@ -1,0 +1,92 @@
+// Sums of products whose cost is linear in the number of columns.
+struct PairLanes {
+  Mask count = {};
+  Vec x = {}, y = {}, xx = {}, xy = {}, yy = {};
+
+  COVARY_INLINE void add(Vec raw_x, Vec raw_y, const Axis& x_axis, const Axis& y_axis) {
+    const Mask present = (raw_x == raw_x) & (raw_y == raw_y);
+    const Vec dx = where(present, (raw_x - x_axis.shift) * x_axis.scale);
+    const Vec dy = where(present, (raw_y - y_axis.shift) * y_axis.scale);
+    count -= present;
+    x += dx;
+    y += dy;
+    xx = fma(dx, dx, xx);
+    xy = fma(dx, dy, xy);
+    yy = fma(dy, dy, yy);
+  }
+};
+
+PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis) {
+  constexpr Index kDistance = 256, kLineValues = kCacheLine / sizeof(double);
+  PairLanes lanes{};
+  Index i = 0;
+  for (; i + kLineValues <= rows; i += kLineValues) {
+    __builtin_prefetch(x + i + kDistance);
+    __builtin_prefetch(y + i + kDistance);
+    COVARY_UNROLL
+    for (Index k = 0; k < kLineValues; k += kLanes) lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
+  }
+  for (; i < rows; i += kLanes) {
+    Vec last_x = splat(kNaN), last_y = splat(kNaN);
+    for (int k = 0; k < kLanes && i + k < rows; ++k) last_x[k] = x[i + k], last_y[k] = y[i + k];
+    lanes.add(last_x, last_y, x_axis, y_axis);
+  }
+  const double count = sum(__builtin_convertvector(lanes.count, Vec));
+  return {count, sum(lanes.x), sum(lanes.y), sum(lanes.xx), sum(lanes.xy), sum(lanes.yy)};
+}
+
+void combine(const Tile& tile, Index first, const double* coefficients, double constant, double* out) {
+  constexpr int kVectors = kRowGroup / kLanes < 8 ? kRowGroup / kLanes : 8;
+  const auto [data, stride, rows, columns, lookahead] = tile;
+  Lookahead ahead = *lookahead;
+  for (Index i = 0; i < rows; i += kVectors * kLanes) {
+    Vec total[kVectors];
+    COVARY_UNROLL
+    for (int u = 0; u < kVectors; ++u) total[u] = splat(constant);
+    for (Index j = first; j < columns; ++j) {
+      const Vec coefficient = splat(coefficients[j]);
+      prefetch(ahead, 1);
+      COVARY_UNROLL
+      for (int u = 0; u < kVectors; ++u)
+        total[u] = fma(load(data + j * stride + i + u * kLanes), coefficient, total[u]);
+    }
+    COVARY_UNROLL
+    for (int u = 0; u < kVectors; ++u) store(out + i + u * kLanes, total[u]);
+  }
+  *lookahead = ahead;
+}
+
+/// Adds the products of `values` with `Count` adjacent columns to `sums`.
+template <int Count>
+COVARY_INLINE void project_some(const double* columns, Index stride, Index rows, const double* values,
+                                double* sums, Lookahead& ahead) {
+  Vec total[Count][2] = {};
+  for (Index i = 0; i < rows; i += 2 * kLanes) {
+    const Vec first = load(values + i), second = load(values + i + kLanes);
+    prefetch(ahead, 1);
+    COVARY_UNROLL
+    for (int j = 0; j < Count; ++j) {
+      total[j][0] = fma(load(columns + j * stride + i), first, total[j][0]);
+      total[j][1] = fma(load(columns + j * stride + i + kLanes), second, total[j][1]);
+    }
+  }
+  COVARY_UNROLL
+  for (int j = 0; j < Count; ++j) sums[j] += sum(total[j][0] + total[j][1]);
+}
+
+void project_columns(const Tile& tile, Index first, const double* values, double* sums) {
+  const auto [data, stride, rows, columns, lookahead] = tile;
+  Lookahead ahead = *lookahead;
+  Index j = first;
+  for (; j + 4 <= columns; j += 4) project_some<4>(data + j * stride, stride, rows, values, sums + j, ahead);
+  for (; j + 2 <= columns; j += 2) project_some<2>(data + j * stride, stride, rows, values, sums + j, ahead);
+  if (j < columns) project_some<1>(data + j * stride, stride, rows, values, sums + j, ahead);
+  *lookahead = ahead;
+}
+
+void project(const Tile& tile, const double* values, double* sums) {
+  Vec first = {}, second = {};
+  for (Index i = 0; i < tile.rows; i += 2 * kLanes) first += load(values + i), second += load(values + i + kLanes);
+  sums[0] += sum(first + second);
+  project_columns(tile, 1, values, sums);
+}

@@ -1,0 +1,31 @@
+// Included once per instruction set, after it has defined Vec, kLanes, kGramDepth, fma, exact_fma and sqrt.
+namespace {
+#include "kernels/vector.inc"
+
+#include "kernels/elementary.inc"
+
+#include "kernels/load.inc"
+#include "kernels/logistic.inc"
+#include "kernels/products.inc"
+#include "kernels/refine.inc"
+#include "kernels/transform.inc"
+#include "kernels/triangle.inc"
+}  // namespace
+
+extern const Kernels table;
+constexpr Kernels table{.name = kName,
+                        .convert = convert,
+                        .transpose = transpose,
+                        .lanes = kLanes,
+                        .apply = apply,
+                        .standardise = standardise,
+                        .weigh = weigh,
+                        .sum_logs = sum_logs,
+                        .pair_sums = pair_sums,
+                        .combine = combine,
+                        .project = project,
+                        .gram = gram,
+                        .householder = householder,
+                        .exact_gradient = exact_gradient,
+                        .logistic = logistic,
+                        .inverse_logit = inverse_logit};

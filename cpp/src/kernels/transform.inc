@@ -1,0 +1,94 @@
+// From loaded inputs to the model's columns in working units.
+void apply_logarithm(const double* values, Index rows, const LogBase base, double* out) {
+  for (Index i = 0; i < rows; i += kLanes) store(out + i, logarithm(load(values + i), base));
+}
+
+void apply(const Step& step, const double* a, const double* b, Index rows, double* __restrict out) {
+  const double value = step.value;
+#define COVARY_EACH(expression)                           \
+  for (Index i = 0; i < rows; ++i) out[i] = (expression); \
+  return
+  switch (step.operation) {
+    // clang-format off
+    case Operation::input: return;
+    case Operation::constant: COVARY_EACH(value);
+    case Operation::copy: COVARY_EACH(a[i]);
+    case Operation::equals: COVARY_EACH(a[i] == value ? 1.0 : 0.0);
+    case Operation::add: COVARY_EACH(a[i] + b[i]);
+    case Operation::subtract: COVARY_EACH(a[i] - b[i]);
+    case Operation::multiply: COVARY_EACH(a[i] * b[i]);
+    case Operation::divide: COVARY_EACH(a[i] / b[i]);
+    case Operation::power: COVARY_EACH(__builtin_pow(a[i], b[i]));
+    case Operation::negate: COVARY_EACH(-a[i]);
+    case Operation::abs: COVARY_EACH(__builtin_fabs(a[i]));
+    case Operation::sqrt: COVARY_EACH(__builtin_sqrt(a[i]));
+    case Operation::exp: COVARY_EACH(__builtin_exp(a[i]));
+    case Operation::log1p: COVARY_EACH(__builtin_log1p(a[i]));
+    case Operation::log: return apply_logarithm(a, rows, kNatural, out);
+    case Operation::log2: return apply_logarithm(a, rows, kBinary, out);
+    case Operation::log10: return apply_logarithm(a, rows, kDecimal, out);
+      // clang-format on
+  }
+#undef COVARY_EACH
+}
+
+Inspection standardise(const Tile& tile, const Axis* axes) {
+  const auto [data, stride, rows, columns, lookahead] = tile;
+  Lookahead ahead = *lookahead;
+  Bits hash[kWays] = {};
+  Mask usable = ~Mask{};
+  for (Index i = 0; i < rows; i += kTurn) {
+    Vec total[kWays] = {};  // not finite exactly when some value in the row is not
+    for (Index j = 0; j < columns; ++j) {
+      const Vec shift = splat(axes[j].shift), scale = splat(axes[j].scale);
+      double* at = data + j * stride + i;
+      prefetch(ahead, 1);
+      COVARY_UNROLL
+      for (int u = 0; u < kWays; ++u) {
+        const Vec value = in_register(load(at + u * kLanes)), working = (value - shift) * scale;
+        hash[u] = (hash[u] ^ (hash[u] >> 7)) + (Bits)value;
+        total[u] += working;
+        store(at + u * kLanes, working);
+      }
+    }
+    COVARY_UNROLL
+    for (int u = 0; u < kWays; ++u) {
+      const Vec given = load(data + i + u * kLanes);
+      const Vec weight = (given > 0.0) & (total[u] * 0.0 != 0.0) ? splat(-1) : given;
+      usable &= weight > 0.0;
+      store(data + i + u * kLanes, weight);
+    }
+  }
+  *lookahead = ahead;
+  Bits lanes = {};
+  for (const Bits& part : hash) lanes = (lanes ^ (lanes >> 11)) + part;
+  Inspection seen{0, true};
+  for (int k = 0; k < kLanes; ++k) {
+    seen.checksum = (seen.checksum ^ (seen.checksum >> 29)) * 0x9e3779b97f4a7c15 + lanes[k];
+    seen.all_usable &= usable[k] != 0;
+  }
+  return seen;
+}
+
+void weigh(const Tile& tile) {
+  const auto [data, stride, rows, columns, lookahead] = tile;
+  for (Index i = 0; i < rows; i += kTurn) {
+    Vec root[kWays];
+    COVARY_UNROLL
+    for (int u = 0; u < kWays; ++u) store(data + i + u * kLanes, root[u] = sqrt(load(data + i + u * kLanes)));
+    for (Index j = 1; j < columns; ++j) {
+      double* at = data + j * stride + i;
+      COVARY_UNROLL
+      for (int u = 0; u < kWays; ++u) store(at + u * kLanes, load(at + u * kLanes) * root[u]);
+    }
+  }
+}
+
+double sum_logs(const double* values, Index rows) {
+  Vec total = {};
+  for (Index i = 0; i < rows; i += kLanes) {
+    const Vec value = load(values + i);
+    total += where(value > 0.0, logarithm(value, kNatural));
+  }
+  return sum(total);
+}

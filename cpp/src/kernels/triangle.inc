@@ -1,0 +1,134 @@
+// The two ways from a tile to a triangle: cross-products, and Householder reflections.
+
+/// The products of `Size` adjacent columns with each other.
+template <int Size>
+COVARY_INLINE void gram_diagonal(const double* columns, Index stride, Index rows, double* sums, Index width,
+                                 Lookahead& ahead) {
+  Vec total[Size][Size] = {};
+  for (Index i = 0; i < rows; i += kLanes) {
+    Vec value[Size];
+    prefetch(ahead, 1);
+    COVARY_UNROLL
+    for (int a = 0; a < Size; ++a) {
+      value[a] = in_register(load(columns + a * stride + i));
+      COVARY_UNROLL
+      for (int b = 0; b <= a; ++b) total[a][b] = fma(value[a], value[b], total[a][b]);
+    }
+  }
+  COVARY_UNROLL
+  for (int a = 0; a < Size; ++a) {
+    COVARY_UNROLL
+    for (int b = 0; b <= a; ++b) sums[b * width + a] += sum(total[a][b]);
+  }
+}
+
+/// The products of four columns with `Depth` earlier ones, all summed in registers.
+template <int Depth, bool Prefetch>
+COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows, double* sums,
+                              Index width, Lookahead& ahead) {
+  Vec total[Depth][4] = {};
+  for (Index i = 0; i < rows; i += 2 * kLanes) {
+    if constexpr (Prefetch) prefetch(ahead, 1);
+    COVARY_UNROLL
+    for (Index at = i; at < i + 2 * kLanes; at += kLanes) {
+      Vec held[Depth];
+      COVARY_UNROLL
+      for (int b = 0; b < Depth; ++b) held[b] = in_register(load(earlier + b * stride + at));
+      COVARY_UNROLL
+      for (int a = 0; a < 4; ++a) {
+        const Vec value = in_register(load(four + a * stride + at));
+        COVARY_UNROLL
+        for (int b = 0; b < Depth; ++b) total[b][a] = fma(value, held[b], total[b][a]);
+      }
+    }
+  }
+  COVARY_UNROLL
+  for (int b = 0; b < Depth; ++b) add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
+}
+
+/// Columns [j, j + 4) against columns [i, last).
+template <int Depth>
+COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums, Lookahead& ahead) {
+  const auto [data, stride, rows, width, lookahead] = tile;
+  // A remainder of one column would be bound by latency, so the last blocks share it.
+  for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
+    double* to = sums + i * width + j;
+    if (ahead.next != ahead.end)
+      gram_block<Depth, true>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
+    else
+      gram_block<Depth, false>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
+  }
+  if constexpr (Depth > 1)
+    if (i < last) gram_strip<Depth - 1>(tile, j, i, last, sums, ahead);
+}
+
+void gram(const Tile& tile, double* sums) {
+  const auto [data, stride, rows, width, lookahead] = tile;
+  Lookahead ahead = *lookahead;
+  const Index ragged = width % 4;
+  if (ragged == 1) gram_diagonal<1>(data, stride, rows, sums, width, ahead);
+  if (ragged == 2) gram_diagonal<2>(data, stride, rows, sums, width, ahead);
+  if (ragged == 3) gram_diagonal<3>(data, stride, rows, sums, width, ahead);
+  for (Index j = ragged; j < width; j += 4)
+    gram_diagonal<4>(data + j * stride, stride, rows, sums + j * width + j, width, ahead);
+
+  constexpr Index kPanel = 12;  // stays in the first-level cache while later columns stream past it
+  for (Index i = 0; i < width; i += kPanel)
+    for (Index j = ragged; j < width; j += 4)
+      if (j > i) gram_strip<kGramDepth>(tile, j, i, j < i + kPanel ? j : i + kPanel, sums, ahead);
+  *lookahead = ahead;
+}
+
+/// Subtracts multiples of `pivot` from `Count` columns, and replaces each multiple by the new column's product
+/// with `next`, the following pivot. `next` may be the first of the columns.
+template <int Count>
+COVARY_INLINE void reflect(double* columns, Index stride, Index rows, const double* pivot, const double* next,
+                           double* multiples, Lookahead& ahead) {
+  Vec multiple[Count], total[Count][2] = {};
+  COVARY_UNROLL
+  for (int j = 0; j < Count; ++j) multiple[j] = splat(-multiples[j]);
+  for (Index i = 0; i < rows; i += 2 * kLanes) {
+    prefetch(ahead, 1);
+    COVARY_UNROLL
+    for (int u = 0; u < 2; ++u) {
+      const Index at = i + u * kLanes;
+      const Vec along = load(pivot + at);
+      Vec against;
+      COVARY_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        const Vec value = fma(along, multiple[j], load(columns + j * stride + at));
+        store(columns + j * stride + at, value);
+        if (j == 0) against = next == columns ? value : load(next + at);
+        total[j][u] = fma(value, against, total[j][u]);
+      }
+    }
+  }
+  COVARY_UNROLL
+  for (int j = 0; j < Count; ++j) multiples[j] = sum(total[j][0] + total[j][1]);
+}
+
+void householder(const Tile& tile, double* r) {
+  const auto [data, stride, rows, width, lookahead] = tile;
+  double products[kMaxPredictors + 2];
+  for (Index j = 0; j < width; ++j) products[j] = 0;
+  project_columns(tile, 0, data, products);
+  Lookahead ahead = *lookahead;
+  for (Index k = 0; k < width; ++k) {
+    // Values this small are rounding residue, and their squares would underflow.
+    const bool negligible = products[k] < 1e-280;
+    double& diagonal = r[k * width + k];
+    const double norm = __builtin_copysign(__builtin_sqrt(diagonal * diagonal + products[k]), diagonal);
+    const double head = diagonal + norm, factor = negligible ? 0 : 1 / (norm * head);
+    if (!negligible) diagonal = -norm;
+    for (Index j = k + 1; j < width; ++j) {
+      products[j] = (head * r[j * width + k] + products[j]) * factor;
+      r[j * width + k] -= products[j] * head;
+    }
+    const double *pivot = data + k * stride, *next = pivot + stride;
+    Index j = k + 1;
+    for (; j + 4 <= width; j += 4) reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    for (; j + 2 <= width; j += 2) reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    if (j < width) reflect<1>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+  }
+  *lookahead = ahead;
+}

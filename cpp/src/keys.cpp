@@ -1,0 +1,39 @@
+#include "keys.hpp"
+
+#include <bit>
+#include <cstring>
+
+namespace covary {
+namespace {
+
+constexpr std::uint64_t kSign = 1ull << 63;
+
+std::uint64_t integer_flip(const Column& column) { return column.encoding().type == Type::int64 ? kSign : 0; }
+
+}  // namespace
+
+void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values) {
+  column.load(first, count, values);
+  if (!column.is_wide_integer()) {
+    for (Index i = 0; i < count; ++i) {
+      const auto bits = std::bit_cast<std::uint64_t>(values[i] + 0.0);
+      keys[i] = bits ^ (-(bits >> 63) | kSign);
+    }
+    return;
+  }
+  const std::uint64_t flip = integer_flip(column);
+  const bool swapped = column.encoding().swapped;
+  column.for_each_piece(first, count, [&](const Chunk& piece, Index done) {
+    for (Index i = 0; i < piece.rows; ++i) {
+      std::uint64_t bits;
+      std::memcpy(&bits, piece.data + i * piece.stride, sizeof bits);
+      keys[done + i] = (swapped ? __builtin_bswap64(bits) : bits) ^ flip;
+    }
+  });
+}
+
+std::uint64_t bits_of_key(const Column& column, std::uint64_t key) {
+  return column.is_wide_integer() ? key ^ integer_flip(column) : key & kSign ? key ^ kSign : ~key;
+}
+
+}  // namespace covary

@@ -1,0 +1,18 @@
+// Unsigned keys that order and compare as a column's values do.
+#pragma once
+
+#include "covary/column.hpp"
+
+namespace covary {
+
+/// The most rows `load_keys` takes at once.
+inline constexpr Index kKeyStretch = 1024;
+
+/// Writes a key per row, and the value as a double, which is NaN where it is missing. The two zeros share a key,
+/// and 64-bit integers keep every bit.
+void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values);
+
+/// The bits of the double or 64-bit integer that has this key.
+std::uint64_t bits_of_key(const Column& column, std::uint64_t key);
+
+}  // namespace covary

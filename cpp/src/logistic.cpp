@@ -1,0 +1,177 @@
+#include "covary/logistic.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "irls.hpp"
+#include "messages.hpp"
+#include "solver.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+constexpr int kMostSteps = 200;
+constexpr Index kGrowth = 8;  // from one sample to the next
+
+class LogisticFitter {
+ public:
+  LogisticFitter(const Design& design, const Source& source) : design_(design), source_(source), terms_(design.predictors() + 1) {
+    if (design.width() != terms_ + 1) throw std::invalid_argument("Logistic regression needs a response.");
+    Index longest = -1;
+    source([&](const Batch& batch) {
+      row_count_ += batch.rows();
+      if (batch.rows() <= longest) return;
+      longest = batch.rows();
+      axes_ = survey(design, batch);
+      precision_ = storage_precision(design, batch);
+    });
+    if (row_count_ == 0) require_rows({});
+    axes_.back() = {};
+  }
+
+  LogisticFit fit() {
+    // A small table costs microseconds a pass, so it is taken to the last digits.
+    const double tolerance = row_count_ * terms_ <= 100'000 ? 1e-11 : 1e-8;
+    if (std::optional<LogisticFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
+    const auto [basis, start] = examine();
+    Iterate iterate;
+    const Verdict verdict = climb(basis.kept, start, tolerance, iterate);
+    if (verdict != Verdict::converged) refuse(verdict, basis.kept, start, iterate);
+    return result(basis, std::move(iterate));
+  }
+
+ private:
+  Triangulation new_method() const { return {terms_, row_count_ <= std::max<Index>(256, 2 * terms_)}; }
+
+  /// The intercept-only fit.
+  std::vector<double> null_coefficients(const LogisticSums& sums) const {
+    std::vector<double> coefficients(terms_);
+    if (design_.has_intercept()) coefficients[0] = std::log(sums.events / (sums.trials - sums.events));
+    return coefficients;
+  }
+
+  static bool has_both_outcomes(const LogisticSums& sums) {
+    return sums.non_binary == 0 && sums.events > 0 && sums.events < sums.trials;
+  }
+
+  /// Fits ever larger samples, each from the last. Returns false if any of them is in doubt.
+  bool climb_samples(const std::vector<Index>& all, Triangulation& method, Iterate& iterate) const {
+    const Index fewest = std::max<Index>(8192, 100 * terms_);
+    Index every = 1;
+    while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
+    while (every > 1 && iterate.coefficients.empty()) {
+      const Evaluation start = evaluate_likelihood({design_, source_, axes_, every}, std::vector<double>(terms_), nullptr);
+      const double share = start.sums.events / start.sums.trials;
+      if (has_both_outcomes(start.sums) && std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
+        iterate.coefficients = null_coefficients(start.sums);
+      else
+        every /= kGrowth;  // rare events need a larger sample
+    }
+    if (every == 1) return false;
+    for (; every > 1; every /= kGrowth) {
+      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) != Verdict::converged ||
+          solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept != all)
+        return false;
+      for (double& entry : iterate.root.values) entry /= std::sqrt(double(kGrowth));
+    }
+    return true;
+  }
+
+  /// Starts from samples. Any doubt is left for the careful path to settle on all rows, by returning nothing.
+  std::optional<LogisticFit> fit_from_sample(double tolerance) {
+    std::vector<Index> all(terms_ - !design_.has_intercept());
+    std::iota(all.begin(), all.end(), Index{!design_.has_intercept()});
+    Triangulation method = new_method();
+    Iterate iterate;
+    bool started = false;
+    on_sample([&] { started = climb_samples(all, method, iterate); });
+    if (!started) return std::nullopt;
+    const Verdict verdict = maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
+    if (verdict != Verdict::converged || !has_both_outcomes(iterate.at.sums)) return std::nullopt;
+    Axes checked = axes_;
+    if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked)) return std::nullopt;
+    LinearModel basis = solve_ranked(*iterate.at.r, design_, axes_, precision_).model;
+    if (basis.kept != all) return std::nullopt;
+    return result(std::move(basis), std::move(iterate));
+  }
+
+  /// One pass with every probability at 1/2, which checks the outcome and finds aliased columns.
+  std::pair<LinearModel, std::vector<double>> examine() {
+    for (int round = 0;; ++round) {
+      Triangulation method = new_method();
+      const Evaluation at = evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
+      require_rows(at.rows);
+      if (round < kMostCorrections && correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
+        continue;
+      const std::string outcome = "The outcome " + quoted(design_.name(terms_));
+      if (at.sums.non_binary != 0)
+        throw DataError(outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
+      if (!has_both_outcomes(at.sums))
+        throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
+                        rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.");
+      return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
+    }
+  }
+
+  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance, Iterate& iterate) const {
+    Triangulation method = new_method();
+    iterate = {};
+    iterate.coefficients = start;
+    return maximise_likelihood({design_, source_, axes_}, kept, tolerance, kMostSteps, method, iterate);
+  }
+
+  /// Names a few terms that separate the outcome by themselves: the first 1, 2, 4, ... by their part in the
+  /// separating direction.
+  [[noreturn]] void refuse(Verdict verdict, const std::vector<Index>& kept, const std::vector<double>& start,
+                           const Iterate& failed) const {
+    const std::string outcome = quoted(design_.name(terms_));
+    if (verdict == Verdict::unfinished)
+      throw DataError("The logistic fit of " + outcome +
+                      " did not converge. Look for extreme values among the predictors and weights.");
+    std::vector<Index> suspects(kept.begin() + design_.has_intercept(), kept.end());
+    const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
+    std::ranges::stable_sort(suspects, std::greater{}, part);
+    std::erase_if(suspects, [&, most = part(suspects.at(0))](Index j) { return part(j) < 1e-6 * most; });
+    for (Index count = 1; count < std::ssize(suspects) && verdict == Verdict::completely_separated; count *= 2) {
+      std::vector<Index> few(suspects.begin(), suspects.begin() + count);
+      if (design_.has_intercept()) few.push_back(0);
+      std::ranges::sort(few);
+      if (Iterate refit; climb(few, start, 1e-3, refit) == verdict) suspects.resize(count);
+    }
+    std::ranges::sort(suspects);
+    const Index shown = std::min<Index>(std::ssize(suspects), 12), hidden = std::ssize(suspects) - shown;
+    std::string names = suspects.size() > 1 ? "a combination of " : "";
+    for (Index k = 0; k < shown; ++k)
+      names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
+    if (hidden) names += " and " + std::to_string(hidden) + " more";
+    const bool complete = verdict == Verdict::completely_separated;
+    throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " + outcome +
+                    " perfectly" + (complete ? "" : " in some rows") +
+                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
+  }
+
+  LogisticFit result(LinearModel model, Iterate iterate) const {
+    const double unit = 1 / axes_[0].scale;  // of the weights
+    const LogisticSums& sums = iterate.at.sums;
+    model.coefficients = std::move(iterate.coefficients);
+    model.root = std::move(iterate.root);
+    model.dispersion_root = std::sqrt(axes_[0].scale);
+    derive_intercept(model);
+    const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
+    const double null_deviance = -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
+    return {std::move(model), iterate.at.rows, sums.deviance * unit, null_deviance * unit, sums.events * unit, sums.trials * unit};
+  }
+
+  const Design& design_;
+  const Source& source_;
+  Index terms_, row_count_ = 0;
+  Axes axes_;
+  std::vector<double> precision_;
+};
+
+}  // namespace
+
+LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
+
+}  // namespace covary

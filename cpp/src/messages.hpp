@@ -1,0 +1,20 @@
+// Pieces of error messages.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <string>
+
+namespace covary {
+
+inline std::string quoted(const std::string& name) { return "`" + name + "`"; }
+
+inline std::string number_text(double value) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%.10g", value);
+  return text;
+}
+
+inline std::string rows_text(std::int64_t count) { return std::to_string(count) + (count == 1 ? " row" : " rows"); }
+
+}  // namespace covary

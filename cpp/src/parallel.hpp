@@ -1,0 +1,45 @@
+// The only module that knows about threads. Tasks and the order in which results are folded never depend on
+// the number of threads, so neither does any bit of a result.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "covary/base.hpp"
+
+namespace covary {
+
+/// How many threads are worth starting for a job that would take one thread about this long.
+Index workers_for(Index tasks, double nanoseconds);
+
+/// Runs `work` on every task, then `fold` on each in order, one at a time. No task starts until the one
+/// `window` before it is folded. The exception of the earliest task that throws is the one rethrown.
+void run_in_order(Index tasks, Index workers, Index window, const std::function<void(Index)>& work,
+                  const std::function<void(Index)>& fold);
+
+inline void parallel_for(Index tasks, double nanoseconds, const std::function<void(Index)>& work) {
+  run_in_order(tasks, workers_for(tasks, nanoseconds), tasks, work, [](Index) {});
+}
+
+/// Merges map(0), map(1), ... from the left, holding only a few results at a time. Needs at least one task.
+template <class Map>
+auto parallel_reduce(Index tasks, double nanoseconds, Map map) {
+  using Result = decltype(map(0));
+  if (tasks == 1) return map(0);
+  const Index workers = workers_for(tasks, nanoseconds), window = 8 * workers;
+  std::vector<std::optional<Result>> pending(window);
+  std::optional<Result> total;
+  run_in_order(
+      tasks, workers, window, [&](Index task) { pending[task % window] = map(task); },
+      [&](Index task) {
+        std::optional<Result>& part = pending[task % window];
+        if (total)
+          total->merge(std::move(*part));
+        else
+          total = std::move(part);
+        part.reset();
+      });
+  return std::move(*total);
+}
+
+}  // namespace covary

@@ -1,0 +1,11 @@
+// Decides what a row that is not plainly usable means, and says so in the user's words.
+#pragma once
+
+#include "covary/design.hpp"
+
+namespace covary {
+
+/// The row's weight, or nothing if the row is to be left out. Throws if the row is an error.
+std::optional<double> weight_of_sound_row(const Design& design, const Batch& batch, Index row);
+
+}  // namespace covary

@@ -1,0 +1,147 @@
+#include "solver.hpp"
+
+#include <cmath>
+
+#include "dense.hpp"
+#include "messages.hpp"
+
+namespace covary {
+namespace {
+
+/// Decides column by column, in order, as R does. No single tolerance can judge rank: a column is aliased when
+/// what earlier ones leave of it is negligible beside its spread, or is no more than the rounding with which it
+/// and they were stored.
+class Elimination {
+ public:
+  Elimination(Matrix r, const Design& design, const Axes& axes)
+      : r_(std::move(r)), terms_(design.predictors() + 1), inverse_(terms_, terms_), root_weight_(std::abs(r_(0, 0))) {
+    model_.axes = axes;
+    model_.has_intercept = design.has_intercept();
+    model_.kept.reserve(terms_);
+    sizes_.resize(terms_);
+    for (Index j = 1; j < r_.columns; ++j) {
+      const double uncentred_top = r_(0, j) + r_(0, 0) * axes[j].offset(), centred = norm(r_.column(j) + 1, j);
+      if (j < terms_) sizes_[j] = {centred, std::hypot(centred, uncentred_top)};
+      if (!model_.has_intercept) r_(0, j) = uncentred_top;
+    }
+  }
+
+  /// Offers column j, and keeps it if what is left of it exceeds `threshold(combination)`.
+  template <class Threshold>
+  void offer(Index j, Threshold threshold) {
+    const Index rank = std::ssize(model_.kept);
+    double* combination = inverse_.column(rank);
+    std::copy_n(r_.column(j), rank, combination);
+    solve_upper(r_, rank, combination);
+    const double limit = threshold(combination);
+    if (!(norm(r_.column(j) + rank, j + 1 - rank) > limit)) return record_alias(j, combination, limit);
+    zero_below(r_, rank, j, j);
+    if (rank != j) std::copy_n(r_.column(j), rank + 1, r_.column(rank));  // kept columns close ranks
+    const double pivot = r_(rank, rank);
+    for (Index i = 0; i < rank; ++i) combination[i] /= -pivot;
+    combination[rank] = 1 / pivot;
+    model_.kept.push_back(j);
+  }
+
+  double rounding_limit(Index j, const double* combination, std::span<const double> precision) const {
+    double stored = precision[j] * sizes_[j].uncentred;
+    for (Index i = 0; const Index kept : model_.kept)
+      stored += precision[kept] * std::abs(combination[i++]) * sizes_[kept].uncentred;
+    return std::max(1e-8 * sizes_[j].centred, 8 * stored);
+  }
+
+  Solution finish() && {
+    const Index rank = std::ssize(model_.kept);
+    model_.root = Matrix(terms_, rank);
+    for (Index k = 0; k < rank; ++k) spread_out(inverse_.column(k), k + 1, model_.root.column(k));
+    model_.coefficients.resize(terms_);
+    Solution solution;
+    if (r_.columns > terms_) {
+      double* effects = r_.column(terms_);
+      const Index skip = model_.has_intercept;
+      solution.explained = dot(effects + skip, effects + skip, rank - skip);
+      solution.residual = dot(effects + rank, effects + rank, terms_ + 1 - rank);
+      solve_upper(r_, rank, effects);
+      spread_out(effects, rank, model_.coefficients.data());
+      if (!model_.has_intercept) model_.coefficients[0] -= model_.axes[terms_].offset();
+      derive_intercept(model_);
+    }
+    solution.model = std::move(model_);
+    return solution;
+  }
+
+ private:
+  /// Rewrites a combination of the kept columns as one of all the working columns. Without an intercept the
+  /// kept columns are uncentred, so their offsets go to the constant.
+  void spread_out(const double* combination, Index count, double* out) const {
+    for (Index i = 0; i < count; ++i) {
+      out[model_.kept[i]] = combination[i];
+      if (!model_.has_intercept) out[0] += combination[i] * model_.axes[model_.kept[i]].offset();
+    }
+  }
+
+  void record_alias(Index j, const double* combination, double limit) {
+    Matrix& aliases = model_.aliases;
+    aliases.rows = terms_;
+    aliases.values.resize(++aliases.columns * terms_);
+    double* gap = aliases.column(aliases.columns - 1);
+    spread_out(combination, std::ssize(model_.kept), gap);
+    gap[j] = -1;
+    if (!model_.has_intercept) gap[0] -= model_.axes[j].offset();
+    // The limit bounds the root mean square of the gap; single rows get a wide margin.
+    const double allowed = std::max(1e-6, 100 * limit / root_weight_);
+    for (Index i = 0; i < terms_; ++i) gap[i] /= allowed;
+  }
+
+  struct Size {
+    double centred = 0, uncentred = 0;
+  };
+  Matrix r_;
+  Index terms_;
+  Matrix inverse_;
+  double root_weight_;
+  std::vector<Size> sizes_;
+  LinearModel model_;
+};
+
+}  // namespace
+
+void require_rows(const RowCount& rows) {
+  if (rows.used > 0) return;
+  throw DataError(rows.dropped == 0 ? "The data has no rows."
+                                    : "No rows are left to fit: each of the " + rows_text(rows.dropped) +
+                                          " has a missing value or a weight of zero.");
+}
+
+Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const double> precision) {
+  Elimination elimination(std::move(r), design, axes);
+  for (Index j = !design.has_intercept(); j <= design.predictors(); ++j)
+    elimination.offer(j, [&](const double* combination) { return elimination.rounding_limit(j, combination, precision); });
+  return std::move(elimination).finish();
+}
+
+Solution solve_columns(Matrix r, const Design& design, const Axes& axes, std::span<const Index> kept) {
+  Elimination elimination(std::move(r), design, axes);
+  for (const Index j : kept) elimination.offer(j, [](const double*) { return 0.0; });
+  return std::move(elimination).finish();
+}
+
+NewtonStep newton_step(const Matrix& root, std::span<const double> gradient) {
+  NewtonStep step{std::vector<double>(root.rows)};
+  for (Index k = 0; k < root.columns; ++k) {
+    const double score = dot(root.column(k), gradient.data(), root.rows);
+    step.gain += score * score;
+    for (Index j = 0; j < root.rows; ++j) step.change[j] += root(j, k) * score;
+  }
+  return step;
+}
+
+void derive_intercept(LinearModel& model) {
+  if (!model.has_intercept) return;
+  const Index terms = std::ssize(model.coefficients);
+  double at_origin = model.axes[terms].shift * model.axes[terms].scale;
+  for (Index j = 1; j < terms; ++j) at_origin -= model.coefficients[j] * (model.axes[j].shift * model.axes[j].scale);
+  model.intercept = at_origin + model.coefficients[0];
+}
+
+}  // namespace covary

@@ -1,0 +1,164 @@
+#include "sorting.hpp"
+
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "buffer.hpp"
+#include "keys.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+constexpr Index kInsertionLimit = 24;
+
+void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const KeyedRow item = from[i];
+    Index j = i;
+    for (; j > 0 && to[j - 1].key > item.key; --j) to[j] = to[j - 1];
+    to[j] = item;
+  }
+}
+
+/// Spreads the rows over about as many bins as there are rows, by the bits in which their keys differ. Crowded
+/// bins are sorted the same way, and one insertion sort finishes the rest.
+void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins, std::size_t base) {
+  if (count <= kInsertionLimit) return insertion_sort(rows, rows, count);
+  std::uint64_t low = ~0ull, high = 0;
+  for (Index i = 0; i < count; ++i) low = std::min(low, +rows[i].key), high = std::max(high, +rows[i].key);
+  if (low == high) return;
+  const int bits = count > 1 << 16 ? 8 : int(std::bit_width(std::uint64_t(count))) + 1;
+  const int shift = std::max(0, int(std::bit_width(high - low)) - bits);
+  const std::size_t used = ((high - low) >> shift) + 1;
+  if (bins.size() < base + used) bins.resize(base + used);
+  std::uint32_t* ends = &bins[base];
+  std::fill_n(ends, used, 0);
+  for (Index i = 0; i < count; ++i) ++ends[(rows[i].key - low) >> shift];
+  std::uint32_t seen = 0, fullest = 0;
+  for (std::size_t bin = 0; bin < used; ++bin) {
+    const std::uint32_t size = ends[bin];
+    ends[bin] = seen;
+    seen += size;
+    fullest = std::max(fullest, size);
+  }
+  for (Index i = 0; i < count; ++i) scratch[ends[(rows[i].key - low) >> shift]++] = rows[i];
+  if (fullest > kInsertionLimit && shift > 0)
+    for (std::size_t bin = 0, start = 0; bin < used; start = bins[base + bin++])
+      if (const Index size = bins[base + bin] - start; size > kInsertionLimit)
+        radix_sort(scratch + start, rows + start, size, bins, base + used);
+  insertion_sort(scratch, rows, count);
+}
+
+/// Calls `take(key, row)` on each complete row of a range.
+template <class Take>
+void for_each_key(const Column& values, const Column* partner, Index first, Index end, Take take) {
+  std::uint64_t keys[kKeyStretch];
+  double numbers[kKeyStretch], others[kKeyStretch];
+  for (; first < end; first += kKeyStretch) {
+    const Index count = std::min(kKeyStretch, end - first);
+    load_keys(values, first, count, keys, numbers);
+    if (partner) partner->load(first, count, others);
+    const double* other = partner ? others : numbers;
+    for (Index i = 0; i < count; ++i)
+      if (!std::isunordered(numbers[i], other[i])) take(keys[i], std::uint32_t(first + i));
+  }
+}
+
+/// Maps keys to buckets of about equal size, whatever their distribution. Equal cells of the key range are
+/// divided again in proportion to their share of a sample, which makes the map piecewise linear.
+class Partition {
+ public:
+  Partition(const Column& values, const Column* partner) {
+    constexpr Index kStops = 2048, kRowsPerStop = 4, kBucketRows = 4096, kMostBuckets = 2048;
+    const Index rows = values.rows(), wanted = std::min(kMostBuckets, rows / kBucketRows);
+    std::vector<std::uint64_t> sample;
+    for (Index stop = 0, stops = std::min(kStops, 32 * wanted); stop < stops; ++stop) {
+      const Index first = stop * (rows - kRowsPerStop) / stops;
+      for_each_key(values, partner, first, first + kRowsPerStop, [&](std::uint64_t key, auto) { sample.push_back(key); });
+    }
+    if (sample.empty()) return;
+    // Trimming keeps a few outliers from stretching the range until one cell holds everything.
+    const auto trimmed = [&](std::size_t position) {
+      std::nth_element(sample.begin(), sample.begin() + position, sample.end());
+      return sample[position];
+    };
+    low_ = trimmed(sample.size() / 128);
+    high_ = trimmed(sample.size() - 1 - sample.size() / 128);
+    shift_ = std::max(0, int(std::bit_width(high_ - low_)) - kCellBits);
+    starts_.assign(((high_ - low_) >> shift_) + 2, 0);
+    for (const std::uint64_t key : sample) ++starts_[(distance(key) >> shift_) + 1];
+    for (std::uint64_t seen = 0; std::uint32_t & start : starts_)
+      start = std::uint32_t(((seen += start) * wanted << kFractionBits) / sample.size());
+    buckets_ = wanted + 1;
+  }
+
+  Index buckets() const { return buckets_; }
+
+  Index bucket(std::uint64_t key) const {
+    const std::uint64_t along = distance(key), cell = along >> shift_;
+    const std::uint64_t within = along << 1 << (63 - shift_) >> 32;  // a fraction of the cell, of 2^32
+    return (starts_[cell] + ((starts_[cell + 1] - starts_[cell]) * within >> 32)) >> kFractionBits;
+  }
+
+ private:
+  static constexpr int kCellBits = 12, kFractionBits = 16;
+
+  std::uint64_t distance(std::uint64_t key) const { return std::min(std::max(key, low_), high_) - low_; }
+
+  std::uint64_t low_ = 0, high_ = 0;
+  int shift_ = 0;
+  Index buckets_ = 1;
+  std::vector<std::uint32_t> starts_{0, 0};  ///< The bucket, in fixed point, at which each cell starts.
+};
+
+}  // namespace
+
+void visit_sorted(const Column& values, const Column* partner, const std::function<void(const SortedRun&)>& visit) {
+  const Index rows = values.rows();
+  const Buffer<KeyedRow> items = allocate<KeyedRow>(rows);
+  std::vector<Index> starts{0, 0};
+  if (rows <= 16384) {
+    for_each_key(values, partner, 0, rows, [&](std::uint64_t key, std::uint32_t row) { items[starts[1]++] = {key, row}; });
+  } else {
+    const Partition partition(values, partner);
+    const Index buckets = partition.buckets();
+    const Blocks blocks(rows, kKeyStretch, std::max<Index>(16384, rows / 32));
+    std::vector<std::uint32_t> places(blocks.count() * buckets);
+    const Buffer<std::uint16_t> bucket_of = allocate<std::uint16_t>(rows);
+    const auto each_key = [&](auto take) {
+      parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
+        for_each_key(values, partner, blocks.first(block), blocks.end(block),
+                     [&, place = &places[block * buckets]](std::uint64_t key, std::uint32_t row) { take(place, key, row); });
+      });
+    };
+    each_key([&](std::uint32_t* count, std::uint64_t key, std::uint32_t row) {
+      ++count[bucket_of[row] = std::uint16_t(partition.bucket(key))];
+    });
+    starts.resize(buckets + 1);
+    for (Index bucket = 0, seen = 0; bucket < buckets; starts[++bucket] = seen)
+      for (Index block = 0; block < blocks.count(); ++block)
+        seen += std::exchange(places[block * buckets + bucket], std::uint32_t(seen));
+    each_key([&](std::uint32_t* place, std::uint64_t key, std::uint32_t row) {
+      KeyedRow* to = &items[place[bucket_of[row]]++];
+      __builtin_prefetch(to + 8, 1);
+      *to = {key, row};
+    });
+  }
+  const Blocks groups(std::ssize(starts) - 1, 1, 1);
+  parallel_for(groups.count(), 10 * double(rows), [&](Index group) {
+    Index largest = 0;
+    for (Index bucket = groups.first(group); bucket < groups.end(group); ++bucket)
+      largest = std::max(largest, starts[bucket + 1] - starts[bucket]);
+    const Buffer<KeyedRow> scratch = allocate<KeyedRow>(largest);
+    std::vector<std::uint32_t> bins;
+    for (Index bucket = groups.first(group); bucket < groups.end(group); ++bucket) {
+      const std::span<KeyedRow> run(&items[starts[bucket]], starts[bucket + 1] - starts[bucket]);
+      radix_sort(run.data(), scratch.get(), std::ssize(run), bins, 0);
+      visit({run, starts[bucket], starts.back()});
+    }
+  });
+}
+
+}  // namespace covary

@@ -1,0 +1,164 @@
+#include "survey.hpp"
+
+#include <cmath>
+
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+/// The power of two that brings a positive size to between 1/2 and 1.
+double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
+
+double median_of(double a, double b, double c) { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }
+
+/// The least and greatest value of each column, over the rows in use.
+struct Ranges {
+  struct Range {
+    double low = kInfinity, high = -kInfinity;
+  };
+  std::vector<Range> of;
+
+  void add(const Tile& tile, Index count) {
+    for (Index j = 0; j < tile.columns; ++j) {
+      const double *weights = tile.column(0), *values = tile.column(j);
+      Range range = of[j];
+      for (Index i = 0; i < count; ++i)
+        if (weights[i] > 0) range = {std::min(range.low, values[i]), std::max(range.high, values[i])};
+      of[j] = range;
+    }
+  }
+  void merge(const Ranges& other) {
+    for (std::size_t j = 0; j < of.size(); ++j)
+      of[j] = {std::min(of[j].low, other.of[j].low), std::max(of[j].high, other.of[j].high)};
+  }
+
+  /// Fits the scale to the range, and moves the shift into the range if it is outside.
+  void fit(Index j, Axis& axis) const {
+    const auto [low, high] = of[j];
+    if (low > high) return;
+    if (j == 0) {
+      axis.scale = std::ldexp(1.0, -2 * (std::clamp(std::ilogb(high), -1000, 1000) / 2));
+      return;
+    }
+    axis.shift = std::isinf(high - low) ? 0 : std::clamp(axis.shift, low, high);
+    const double reach = std::max(high - axis.shift, axis.shift - low);
+    axis.scale = reach > 0 ? scale_for(reach) : axis.shift != 0 ? scale_for(axis.shift) : 1;
+  }
+};
+
+/// An integer near the column's values, when they may be too large for a double to tell apart.
+double origin_of(const Column& column) {
+  double values[kRowGroup];
+  for (Index first = 0; first < column.rows(); first += kRowGroup) {
+    const Index count = std::min(kRowGroup, column.rows() - first);
+    column.load(first, count, values);
+    if (std::all_of(values, values + count, [](double value) { return std::isnan(value); })) continue;
+    const auto end = std::remove_if(values, values + count, [](double value) { return std::isnan(value); });
+    std::sort(values, end);
+    const double middle = values[(end - values) / 2];
+    return column.encoding().divisor != 1 || std::abs(middle) > 0x1p52 ? std::trunc(middle) : 0;
+  }
+  return 0;
+}
+
+Axes origins(const Design& design, const Batch& batch) {
+  Axes axes(design.width());
+  if (!design.has_intercept()) return axes;  // nothing could absorb an origin
+  for (Index j = 1; j < design.width(); ++j) {
+    const Index input = design.input_of(j);
+    if (input >= 0 && batch.columns[input].is_wide_integer() && !design.is_operand(design.step_of(j)))
+      axes[j].origin = origin_of(batch.columns[input]);
+  }
+  return axes;
+}
+
+}  // namespace
+
+Axes survey(const Design& design, const Batch& batch) {
+  design.check(batch);
+  Axes axes = origins(design, batch);
+  constexpr Index kPicks = 9;
+  const Index rows = batch.rows(), width = design.width(), stops = rows >= 2048 ? kPicks : rows >= 512 ? 3 : 1;
+  TileReader reader(design, batch, axes, kRowGroup);
+  Ranges ranges{std::vector<Ranges::Range>(width)};
+  Matrix picks(kPicks, width);
+  Index picked = 0;
+  const auto look = [&](Index first) {
+    const Index count = std::min(kRowGroup, rows - first);
+    const Tile& tile = reader.read(first, count);
+    Index usable[kRowGroup], found = 0;
+    for (Index i = 0; i < count; ++i)
+      if (tile.column(0)[i] > 0) usable[found++] = i;
+    ranges.add(tile, count);
+    for (Index k = 0, wanted = kPicks / stops; k < wanted && found > 0; ++k, ++picked)
+      for (Index j = 1; j < width; ++j) picks(picked, j) = tile.column(j)[usable[(2 * k + 1) * found / (2 * wanted)]];
+  };
+  const auto look_around = [&] {
+    for (Index stop = 0; stop < stops && rows > 0; ++stop)
+      look(std::max<Index>(0, (2 * stop + 1) * (rows - kRowGroup) / (2 * stops)));
+  };
+  if (!on_sample(look_around)) return axes;
+  for (Index first = 0; picked == 0 && first < rows; first += kRowGroup) look(first);
+  for (Index j = 0; j < width && picked > 0; ++j) {
+    double* value = picks.column(j);
+    for (Index k = picked; k < kPicks; ++k) value[k] = value[k - picked];
+    const auto third = [&](Index k) { return median_of(value[k], value[k + 3], value[k + 6]); };
+    axes[j].shift = median_of(third(0), third(1), third(2));
+    ranges.fit(j, axes[j]);
+  }
+  return axes;
+}
+
+bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes) {
+  const auto out_of_range = [&](Index j) {
+    const double size = std::abs(extents[j].mean) + extents[j].spread;
+    // Beside a shift that is not zero, no difference is small enough to vanish when squared.
+    return size == 0 ? axes[j].shift == 0 : !(size > 1e-50 && size < 1e50);
+  };
+  bool changed = false;
+  std::optional<Ranges> ranges;
+  for (Index j = 0; j < std::ssize(extents); ++j) {
+    const Axis before = axes[j];
+    if (out_of_range(j)) {
+      if (!ranges) {
+        Axes plain(axes.size());
+        for (std::size_t k = 0; k < axes.size(); ++k) plain[k].origin = axes[k].origin;
+        const auto empty = [&] { return Ranges{std::vector<Ranges::Range>(axes.size())}; };
+        const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile, rows.count); };
+        ranges = reduce_source(design, source, plain, 1, false, empty, add).sums;
+      }
+      ranges->fit(j, axes[j]);
+    } else if (std::abs(extents[j].mean) > far * extents[j].spread) {
+      axes[j].shift += extents[j].mean / axes[j].scale;
+    }
+    changed |= axes[j] != before;
+  }
+  return changed;
+}
+
+Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent) {
+  const double reach = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
+                                 (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
+                                 std::abs((second.origin - first.origin) + (second.shift - first.shift))});
+  return {first.origin, first.shift, reach > 0 ? scale_for(reach) : first.scale};
+}
+
+AxisChange::AxisChange(const Axis& from, const Axis& to)
+    : exponent(std::ilogb(to.scale) - std::ilogb(from.scale)),
+      offset((from.origin - to.origin) * to.scale + (from.shift / 2 - to.shift / 2) * to.scale * 2) {}
+
+std::vector<double> storage_precision(const Design& design, const Batch& batch) {
+  std::vector<double> precision(design.width(), kEpsilon);
+  for (Index j = 1; j < design.width(); ++j) {
+    if (design.input_of(j) < 0) continue;
+    const Column& column = batch.columns[design.input_of(j)];
+    // A quarter of a narrow type's epsilon is still several times the rounding that derived columns show.
+    if (column.encoding().type == Type::float32) precision[j] = 0x1p-25;
+    if (column.encoding().type == Type::float16) precision[j] = 0x1p-12;
+    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j))) precision[j] = 0;
+  }
+  return precision;
+}
+
+}  // namespace covary

@@ -1,0 +1,40 @@
+// Chooses working units. A few rows nearly always give good ones; the sums show when they did not.
+#pragma once
+
+#include "covary/axis.hpp"
+#include "covary/design.hpp"
+
+namespace covary {
+
+/// Axes from a few rows spread over the batch. Each shift is a median of them, and so a value of the data:
+/// a constant column becomes exactly zero.
+Axes survey(const Design& design, const Batch& batch);
+
+/// The size of a column in working units, as a pass found it.
+struct Extent {
+  double mean, spread;  ///< The spread is the root mean square about the mean.
+};
+
+/// Corrects axes under which a pass overflowed, may have underflowed, or was centred more than `far` spreads
+/// from the mean. Returns whether any changed, in which case the pass must be repeated. The extent of column 0
+/// has the root of the mean weight as its spread.
+bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes);
+
+/// Each correction cures one kind of fault, so few are ever needed.
+inline constexpr int kMostCorrections = 3;
+
+/// An axis for the rows of two states together. It has the first one's centre.
+Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent);
+
+/// to = from * 2^exponent + offset.
+struct AxisChange {
+  int exponent;
+  double offset;
+
+  AxisChange(const Axis& from, const Axis& to);
+};
+
+/// The relative rounding error with which each model column was stored.
+std::vector<double> storage_precision(const Design& design, const Batch& batch);
+
+}  // namespace covary

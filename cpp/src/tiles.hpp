@@ -1,0 +1,55 @@
+// Runs a design on a batch, one cache-sized tile at a time.
+#pragma once
+
+#include <memory>
+
+#include "kernels/kernels.hpp"
+
+namespace covary {
+
+/// Rows per tile: as many as keep a narrow design in the first-level cache and a wide one in the second.
+Index tile_rows(const Design& design);
+
+class TileReader {
+ public:
+  /// No read may ask for more than `capacity` rows.
+  TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity);
+  TileReader(const TileReader&) = delete;
+
+  /// The model's columns in working units. Column 0 is the weight. Rows left out are zero in every column.
+  /// Throws on an infinite value, an undefined transform or a negative weight.
+  const Tile& read(Index first, Index count);
+
+  /// Names the rows that will be read next, for kernels to prefetch.
+  void expect(Index first, Index count);
+
+  const RowCount& seen() const { return seen_; }
+  /// An input as last read; in the data's units unless it is also a model column.
+  const double* input(Index k) const { return slot(design_.slot(design_.inputs()[k])); }
+  /// Room for one more column.
+  double* spare() const { return slot(design_.slot_count()); }
+
+ private:
+  /// Inputs that lie side by side in a row-major array and go to adjacent slots.
+  struct Run {
+    Index first_input, inputs;
+  };
+
+  double* slot(Index k) const { return tile_.column(k); }
+  void find_runs();
+  void fill(Index first, Index count);
+  void clear_padding(Index count);
+  Index drop_unusable(Index first, Index count);
+
+  const Design& design_;
+  const Batch& batch_;
+  Axes axes_;  ///< One per slot.
+  std::vector<Run> runs_;
+  std::unique_ptr<double[]> storage_;
+  std::vector<const std::byte*> lines_;
+  Lookahead ahead_;
+  Tile tile_;
+  RowCount seen_;
+};
+
+}  // namespace covary

@@ -1,0 +1,128 @@
+#include "triangulation.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "dense.hpp"
+
+namespace covary {
+namespace {
+
+/// Cholesky's relative error is about epsilon times the largest variance inflation factor.
+constexpr double kMostInflation = 256;
+/// A column is reduced when earlier ones leave less than this share of its sum of squares.
+constexpr double kReduceBelow = 1.0 / 32;
+/// Keeps a pilot's Cholesky going. A share within a hundred times this is too small to plan from.
+constexpr double kRidge = 1e-14;
+
+/// Cholesky, in which a column of zeros gets a diagonal of 1.
+bool factorise(Matrix& gram, double ridge, std::vector<double>& squares) {
+  squares.resize(gram.rows);
+  for (Index j = 0; j < gram.rows; ++j) {
+    squares[j] = gram(j, j);
+    gram(j, j) = squares[j] == 0 ? 1 : squares[j] * (1 + ridge);
+  }
+  return std::ranges::all_of(squares, [](double sum) { return std::isfinite(sum); }) && cholesky(gram);
+}
+
+bool is_well_conditioned(const Matrix& r, const std::vector<double>& squares) {
+  const Matrix inverse = invert_upper(r, r.rows);
+  std::vector<double> inflation(r.rows);
+  for (Index j = 0; j < r.rows; ++j)
+    for (Index i = 0; i <= j; ++i) inflation[i] += inverse(i, j) * inverse(i, j) * squares[i];
+  return std::ranges::all_of(inflation, [](double factor) { return factor <= kMostInflation; });
+}
+
+void clear_zero_columns(Matrix& r, const std::vector<double>& squares) {
+  for (Index j = 0; j < r.rows; ++j)
+    if (squares[j] == 0) std::fill_n(r.column(j), j + 1, 0.0);
+}
+
+}  // namespace
+
+void Products::merge(const Products& other) {
+  if (is_triangle) return merge_triangles(matrix, other.matrix);
+  for (Index j = 0; j < matrix.rows; ++j)
+    for (Index i = j; i < matrix.rows; ++i) matrix(i, j) += other.matrix(i, j);
+}
+
+void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
+  const Kernels& kernel = kernels();
+  tile.columns = width_;
+  if (weighted) kernel.weigh(tile);
+  if (reflect_) return kernel.householder(tile, products.matrix.values.data());
+  for (const auto& [column, multipliers] : reductions_) {
+    Tile earlier = tile;
+    earlier.columns = column + 1;
+    kernel.combine(earlier, 0, multipliers.data(), 0, tile.column(column));
+  }
+  kernel.gram(tile, products.matrix.values.data());
+}
+
+// Each column is its reduced self less the multiples of earlier reduced columns, so the last is restored first.
+void Triangulation::restore(Matrix& r) const {
+  for (auto reduction = reductions_.rbegin(); reduction != reductions_.rend(); ++reduction)
+    for (Index k = 0; k < reduction->column; ++k)
+      for (Index i = 0; i <= k; ++i) r(i, reduction->column) -= reduction->multipliers[k] * r(i, k);
+}
+
+void Triangulation::plan(Products sample) {
+  Matrix& r = sample.matrix;
+  std::vector<double> squares;
+  reflect_ = reflect_ || !factorise(r, kRidge, squares);
+  if (reflect_) return;
+  clear_zero_columns(r, squares);
+  restore(r);
+  reductions_.clear();
+  for (Index j = 0; j < width_ && !reflect_; ++j) {
+    const double total = dot(r.column(j), r.column(j), j + 1), left = r(j, j) * r(j, j);
+    if (total == 0) r(j, j) = 1;
+    if (left >= kReduceBelow * total) continue;
+    reflect_ = left < 100 * kRidge * total;
+    std::vector<double> multipliers(r.column(j), r.column(j) + j + 1);
+    solve_upper(r, j, multipliers.data());
+    for (double& multiplier : multipliers) multiplier = -multiplier;
+    multipliers[j] = 1;
+    reductions_.push_back({j, std::move(multipliers)});
+    std::fill_n(r.column(j), j, 0.0);
+  }
+}
+
+std::optional<Matrix> Triangulation::finish(Products products) {
+  if (products.is_triangle) return std::move(products.matrix);
+  Matrix r = products.matrix;
+  std::vector<double> squares;
+  if (factorise(r, 0, squares) && is_well_conditioned(r, squares)) {
+    clear_zero_columns(r, squares);
+    restore(r);
+    replanned_ = false;
+    return r;
+  }
+  reflect_ = std::exchange(replanned_, true);
+  plan(std::move(products));
+  return std::nullopt;
+}
+
+void merge_triangles(Matrix& r, const Matrix& other) {
+  constexpr Index kRows = 2 * kRowGroup, kStride = kRows + 8;
+  const Index width = r.rows;
+  Matrix rows(kStride, width);
+  Lookahead nothing;
+  for (Index first = 0; first < width; first += kRows) {
+    const Index count = std::min(kRows, width - first);
+    std::ranges::fill(rows.values, 0.0);
+    for (Index j = first; j < width; ++j) std::copy_n(other.column(j) + first, count, rows.column(j));
+    kernels().householder({rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
+                          r.values.data());
+  }
+}
+
+std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows) {
+  std::vector<Extent> extents(r.columns);
+  const double root_weight = std::abs(r(0, 0));
+  extents[0] = {0, root_weight / std::sqrt(double(rows))};
+  for (Index j = 1; j < r.columns; ++j) extents[j] = {r(0, j) / r(0, 0), norm(r.column(j) + 1, j) / root_weight};
+  return extents;
+}
+
+}  // namespace covary

@@ -1,0 +1,56 @@
+// Reduces weighted rows to the R of their QR factorisation, by the cheapest method that loses no accuracy.
+//
+// Cross-products take half the arithmetic of Householder reflections, but square the condition number. They
+// are accepted only when the measured condition is small. A column that is nearly a combination of earlier
+// ones (the response of a close fit, say) first has that combination subtracted, row by row, with multipliers
+// from a pilot R; that usually makes the rest well conditioned, and is undone on R afterwards.
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "survey.hpp"
+
+namespace covary {
+
+/// The rows seen so far, as cross-products or as a triangle.
+struct Products {
+  Matrix matrix;
+  bool is_triangle = false;
+
+  void merge(const Products& other);
+};
+
+class Triangulation {
+ public:
+  Triangulation(Index width, bool reflect) : width_(width), reflect_(reflect) {}
+
+  Products empty() const { return {Matrix(width_, width_), reflect_}; }
+  /// Takes the tile's first `width` columns, with weights in column 0, and destroys them.
+  void absorb(Tile tile, bool weighted, Products& products) const;
+
+  /// Chooses the method from the products of a sample.
+  void plan(Products sample);
+  /// R; or nothing, when the rows must be absorbed again by the method that this has now changed to.
+  std::optional<Matrix> finish(Products products);
+
+ private:
+  struct Reduction {
+    Index column;
+    std::vector<double> multipliers;  ///< Added to the column; the last is its own, 1.
+  };
+  void restore(Matrix& r) const;
+
+  Index width_;
+  bool reflect_, replanned_ = false;
+  std::vector<Reduction> reductions_;
+};
+
+/// Replaces r by the R of both triangles' rows.
+void merge_triangles(Matrix& r, const Matrix& other);
+
+/// A centre this many spreads from the mean costs a triangle four bits.
+inline constexpr double kFarCentre = 16;
+
+/// The extent of each column, from the R of [1 X] over this many rows.
+std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows);
+
+}  // namespace covary

@@ -1,0 +1,26 @@
+"""Correlation and regression with R's answers, on a C++ core."""
+
+from covary._core import VERSION, DataError
+from covary.inference.estimates import Estimate, Test
+from covary.models.correlation import Correlation, correlate
+from covary.models.line import Line, line
+from covary.models.logit import LogisticFit, logit
+from covary.models.ols import LinearFit, ols
+from covary.runtime import build_info, set_threads
+
+__version__ = VERSION
+__all__ = [
+    "Correlation",
+    "DataError",
+    "Estimate",
+    "Line",
+    "LinearFit",
+    "LogisticFit",
+    "Test",
+    "build_info",
+    "correlate",
+    "line",
+    "logit",
+    "ols",
+    "set_threads",
+]

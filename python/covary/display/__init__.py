@@ -1,0 +1,1 @@
+"""Numbers, tables and frames for people. Nothing here knows a model."""

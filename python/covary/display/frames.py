@@ -1,0 +1,26 @@
+"""Frames and plain values going out."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+
+def frame(columns: Mapping[str, Any], library: str) -> Any:
+    """A frame of the library that the input came from; pandas if there was none."""
+    import narwhals
+
+    backend: Any = library or "pandas"
+    return narwhals.from_dict(dict(columns), backend=backend).to_native()
+
+
+def plain(value: Any) -> Any:
+    """What strict JSON can hold: a figure that is not finite becomes None."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,62 @@
+"""Plain-text tables."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from covary.display.numbers import number, p_value, percent
+
+NOTE_WIDTH = 100
+
+
+def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float) -> list[str]:
+    """A row per term. A term with no estimate is marked as aliased."""
+    errors = columns["std_error"]
+
+    def cells(name: str) -> list[str]:
+        return _on_the_point([number(value, beside=error) for value, error in zip(columns[name], errors, strict=True)])
+
+    body = {
+        "estimate": cells("estimate"),
+        "std. error": _on_the_point([number(value, 3) for value in errors]),
+        f"{percent(level)} interval": [
+            f"{low.rstrip():>{len(low)}} to {high.strip():<{len(high)}}"
+            for low, high in zip(cells("conf_low"), cells("conf_high"), strict=True)
+        ],
+        statistic: _on_the_point([number(value, 3) for value in columns["statistic"]]),
+        "p": [p_value(value) for value in columns["p_value"]],
+    }
+    if "odds_ratio" in columns:
+        body["odds ratio"] = _on_the_point([number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]])
+    for row, estimate in enumerate(columns["estimate"]):
+        if estimate != estimate:
+            for heading, column in body.items():
+                column[row] = "aliased" if heading == "estimate" else ""
+    return grid(terms, body)
+
+
+def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
+    first = ["", *map(printable, labels)]
+    columns = [[label.ljust(max(map(len, first))) for label in first]]
+    for heading, cells in body.items():
+        width = max(map(len, [heading, *cells]))
+        columns.append([cell.rjust(width) for cell in [heading, *cells]])
+    return ["   ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
+    wrapped = [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
+    return "\n".join([printable(title), "", *table, "", *wrapped])
+
+
+def printable(text: str) -> str:
+    """Shows control characters in a user's names as escapes, so they cannot disturb the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def _on_the_point(cells: list[str]) -> list[str]:
+    """Pads the cells so that their decimal points line up."""
+    parts = [cell.partition(".") for cell in cells]
+    before, after = max(len(part[0]) for part in parts), max(len(part[1] + part[2]) for part in parts)
+    return [whole.rjust(before) + (point + rest).ljust(after) for whole, point, rest in parts]

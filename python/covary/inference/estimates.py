@@ -1,0 +1,52 @@
+"""One estimate, one test, and the Wald table."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from covary.inference.distributions import ratio, t_p_value, t_quantile
+from covary.inputs.kinds import Floats
+
+Columns: TypeAlias = dict[str, Floats]  # keyed by the fields of an Estimate, with an entry per term
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """One term of a result. Every figure is NaN if the term is aliased."""
+
+    term: str
+    estimate: float
+    std_error: float
+    statistic: float
+    df: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+
+
+@dataclass(frozen=True, slots=True)
+class OddsEstimate(Estimate):
+    odds_ratio: float
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    __test__ = False  # not for pytest to collect
+
+    statistic: float
+    df: float
+    p_value: float
+
+
+def wald_table(estimate: Floats, std_error: Floats, df: float, level: float) -> Columns:
+    statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "statistic": statistic,
+        "df": np.where(np.isnan(estimate), np.nan, df),
+        "p_value": t_p_value(statistic, df),
+        "conf_low": estimate - margin,
+        "conf_high": estimate + margin,
+    }

@@ -1,0 +1,151 @@
+"""From one column of any library to numbers or a factor, without copying where the layout allows."""
+
+import sys
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary._core import DataError
+from covary.inputs.arrow import from_arrow
+from covary.inputs.kinds import TICKS_PER_DAY, Column, Factor, Numbers, sorted_factor, view_of
+
+NOT_A_TIME = np.iinfo(np.int64).min
+
+
+def is_plain(values: Any) -> bool:
+    """Whether the core reads this array as it is."""
+    return type(values) is np.ndarray and values.dtype.char in "dflqih?bBHILQe"
+
+
+def library_of(values: Any) -> str:
+    """The top-level package of the nearest base class that belongs to a frame library."""
+    for kind in type(values).__mro__:
+        if (package := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
+            return package
+    return ""
+
+
+def as_column(values: Any, name: str) -> Column:
+    if is_plain(values) and values.ndim == 1:
+        return Numbers(values, values.dtype)
+    if len(shape := getattr(values, "shape", (0,))) == 1:
+        if library_of(values) == "pandas":
+            column = _from_pandas(getattr(values, "array", values), name)
+            column.owner = values
+            return column
+        if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+            return from_arrow(values, name)
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}.")
+    return _from_numpy(array, name)
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    if isinstance(values, str | bytes | Mapping | Set) or not (
+        isinstance(values, Iterable) or hasattr(values, "__array__")
+    ):
+        raise DataError(f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.")
+    if not hasattr(values, "__len__") and not hasattr(values, "__array__"):
+        values = list(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise DataError(f"`{name}` has rows of different lengths.") from error
+    # NumPy would turn the numbers and NaNs in a list with any text into text too.
+    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+
+
+def _describe(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 40 else f"a {type(value).__name__}"
+
+
+def _from_numpy(array: NDArray[Any], name: str) -> Column:
+    mask = None
+    if isinstance(array, np.ma.MaskedArray):
+        array, mask = np.asarray(array.data), None if array.mask is np.ma.nomask else np.ma.getmaskarray(array)
+    dtype = array.dtype
+    if dtype.kind in "fiub":
+        values = array if dtype.itemsize <= 8 else array.astype(np.float64)
+        return Numbers(values if mask is None else view_of(values, mask), values.dtype)
+    if dtype.kind in "Mm":
+        unit, multiple = np.datetime_data(dtype)
+        if unit not in TICKS_PER_DAY or multiple != 1 or not dtype.isnative:
+            unit = unit if unit in TICKS_PER_DAY else "D" if unit in "YMW" else "ns"
+            array = array.astype(f"{dtype.kind}8[{unit}]")
+        return Numbers(view_of(array.view(np.int64), mask, TICKS_PER_DAY[unit], NOT_A_TIME), array.dtype)
+    if dtype.kind in "US" and mask is None:
+        codes, padded = _core.encode_text([(array, len(array), 0, None, [])])
+        return sorted_factor(codes, np.frombuffer(b"".join(padded), dtype).astype(str).tolist())
+    if dtype.kind in "USTO":
+        objects = array.astype(object, copy=mask is not None)
+        if mask is not None:
+            objects[mask] = None
+        return _from_objects(objects, name)
+    what = "complex numbers" if dtype.kind == "c" else f"values of type {dtype}"
+    raise DataError(f"`{name}` holds {what}. A column must hold real numbers, dates or text.")
+
+
+def _from_objects(objects: NDArray[Any], name: str) -> Column:
+    import pandas as pd
+
+    if not isinstance(next((item for item in objects if pd.isna(item) is not True), None), str):
+        kind = pd.api.types.infer_dtype(present := objects[~(mask := pd.isna(objects))])
+        if kind in ("date", "datetime", "datetime64"):
+            return as_column(pd.to_datetime(objects, utc=True), name)
+        if kind in ("timedelta", "timedelta64"):
+            return as_column(pd.to_timedelta(objects), name)
+        if not any(isinstance(item, str | bytes) for item in present):
+            return _numbers_from_objects(present, mask, kind, name)
+    try:
+        codes, labels = _core.encode_objects(objects)
+    except TypeError as error:
+        raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+    for code in reversed(range(len(labels))):
+        if isinstance(labels[code], str):
+            labels[code] = str.__str__(labels[code])
+        elif pd.isna(labels[code]) is True:
+            del labels[code]
+            codes = np.where(codes == code, -1, codes - (codes > code))
+        else:
+            row = next(i for i, item in enumerate(objects) if isinstance(item, str | bytes))
+            raise DataError(
+                f"`{name}` mixes text ({objects[row]!r} in row {row}) with other values ({labels[code]!r}). "
+                "Make it all numbers or all text."
+            )
+    return sorted_factor(codes, labels)
+
+
+def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: str, name: str) -> Numbers:
+    try:
+        fits_integers = kind == "integer" and -(2**63) <= min(present) <= max(present) < 2**63
+        values = np.zeros(len(mask), bool if kind == "boolean" else np.int64 if fits_integers else np.float64)
+        values[~mask] = present
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+    return Numbers(view_of(values, mask), values.dtype)
+
+
+def _from_pandas(array: Any, name: str) -> Column:
+    pd, dtype = sys.modules["pandas"], array.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels = dtype.categories.tolist()
+        return Factor(view_of(array.codes, null_value=-1), labels, range(len(labels)))
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return from_arrow(array.__arrow_array__(), name)
+    if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return Numbers(view_of(values, array.isna()), values.dtype)
+    if isinstance(dtype, pd.PeriodDtype):
+        array = array.to_timestamp()
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        array = array.tz_convert(None)
+    return _from_numpy(np.asarray(array), name)

@@ -1,0 +1,70 @@
+"""The two kinds of column that a model can use: numbers and factors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+
+Floats: TypeAlias = NDArray[np.float64]
+View: TypeAlias = _core.Column | NDArray[Any]
+Source: TypeAlias = list[list[View]]
+
+TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86400, "ms": 864e5, "us": 864e8, "ns": 864e11}
+UNITS = {"M": "days since 1970-01-01", "m": "days"}
+
+
+@dataclass(slots=True)
+class Numbers:
+    view: View
+    dtype: np.dtype[Any]  # what the values mean, which for dates and decimals is not how they are stored
+    owner: object = None  # while its Series is held, pandas copies on write and leaves these rows alone
+
+
+@dataclass(slots=True)
+class Factor:
+    view: View  # integer codes
+    labels: Sequence[Any]  # by code
+    order: Sequence[int]  # the codes, in the order of the levels
+    owner: object = None
+
+
+Column: TypeAlias = Numbers | Factor
+
+
+def view_of(
+    values: NDArray[Any], mask: NDArray[np.bool_] | None = None, divisor: float = 1, null_value: int | None = None
+) -> _core.Column:
+    column = _core.Column(values.dtype, divisor, null_value)
+    column.append(values, len(values), mask=mask)
+    return column
+
+
+def sorted_factor(codes: View, labels: Sequence[Any]) -> Factor:
+    """A factor with no declared order. In an array of codes, -1 is missing."""
+    view = view_of(codes, null_value=-1) if isinstance(codes, np.ndarray) else codes
+    return Factor(view, labels, sorted(range(len(labels)), key=labels.__getitem__))
+
+
+def as_factor(column: Column) -> Factor:
+    """Each distinct number becomes a level."""
+    if isinstance(column, Factor):
+        return column
+    codes, values = _core.encode_numbers([[column.view]])
+    if column.dtype.kind == "f" and values.dtype.kind != "f" and isinstance(column.view, _core.Column):
+        values = values / column.view.divisor
+    if column.dtype.kind in "Mm":
+        values = values.astype(np.int64)
+    values = values.astype(column.dtype)
+    if column.dtype.kind == "M":
+        labels = np.datetime_as_string(values, unit="auto").tolist()
+    elif column.dtype.kind == "m":
+        labels = (values / np.timedelta64(1, "D")).tolist()
+    elif column.dtype.kind == "f":
+        labels = [float(str(value)) for value in values]  # a float32 0.1 is the level 0.1
+    else:
+        labels = values.tolist()
+    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values).tolist())

@@ -1,0 +1,113 @@
+"""Named columns, from a frame, a dict or an array, converted only when a model asks for them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from covary._core import DataError
+from covary.inputs.columns import as_array, as_column, library_of
+from covary.inputs.kinds import Column, Factor, Numbers, as_factor
+from covary.inputs.options import listing, suggestion
+
+
+class Table:
+    def __init__(self, data: Any = None) -> None:
+        self.library = library_of(data)
+        self._columns: dict[tuple[str, bool], Column] = {}
+        self._index: tuple[str, Any] | None = None
+        self._data = data
+        keys = [] if data is None else column_keys(data)
+        if keys is None:
+            raise DataError(
+                "`data` must be a pandas or polars DataFrame, a pyarrow Table, a dict of columns or a "
+                f"structured array, not a {type(data).__name__}."
+            )
+        self._keys = {str(key): key for key in keys}
+        self._repeated = (
+            {name for name, count in Counter(map(str, keys)).items() if count > 1}
+            if len(keys) > len(self._keys)
+            else set()
+        )
+        self._added: dict[str, Any] = {}
+        self.names = tuple(self._keys)
+
+    def add(self, name: str, values: Any) -> str:
+        """Adds a column that was passed by itself. Returns its name, changed if that one was taken."""
+        while name in self._keys or name in self._added:
+            name += "'"
+        self._added[name] = values
+        return name
+
+    def require(self, name: str) -> None:
+        if name not in self._keys and name not in self._added:
+            raise DataError(f"The data has no column `{name}`. {suggestion(name, self.names, 'columns')}")
+        if name in self._repeated:
+            raise DataError(f"The data has more than one column named `{name}`. Rename or drop all but one.")
+
+    def column(self, name: str, *, categorical: bool = False) -> Column:
+        if (name, categorical) not in self._columns:
+            self._columns[name, categorical] = as_factor(self.column(name)) if categorical else self._convert(name)
+        return self._columns[name, categorical]
+
+    def numbers(self, name: str, purpose: str) -> Numbers:
+        column = self.column(name)
+        if isinstance(column, Factor):
+            levels = listing((column.labels[code] for code in column.order), 4)
+            raise DataError(f"`{name}` is categorical ({levels}), but {purpose} needs numbers.")
+        return column
+
+    def row_count(self) -> int:
+        if isinstance(self._data, Mapping):
+            return len(self.column(self.names[0]).view) if self.names else 0
+        return len(self._data)
+
+    def _convert(self, name: str) -> Column:
+        self.require(name)
+        values = self._added[name] if name in self._added else self._data[self._keys[name]]
+        library = library_of(values)
+        self.library = self.library or library
+        if library == "pandas" and (index := getattr(values, "index", None)) is not None:
+            self._check_index(name, index)
+        return as_column(values, name)
+
+    def _check_index(self, name: str, index: Any) -> None:
+        first_name, first = self._index = self._index or (name, index)
+        if len(first) == len(index) and not first.equals(index):
+            raise DataError(
+                f"`{first_name}` and `{name}` have different pandas indexes, so it is unclear which rows belong "
+                "together. Align them first, or pass `.to_numpy()` to pair them by position."
+            )
+
+
+def column_keys(data: Any) -> list[Any] | None:
+    """The keys of the columns, or None if `data` has no named columns."""
+    library, kind = library_of(data), type(data).__name__
+    if library == "polars" and kind == "LazyFrame":
+        raise DataError("`data` is a LazyFrame. Call `.collect()` on it first.")
+    if library == "pyarrow":
+        return getattr(data, "column_names", None)
+    if library and hasattr(type(data), "columns"):
+        return list(data.columns)
+    if isinstance(data, Mapping):
+        return list(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names)
+    return None
+
+
+def name_of(values: Any, default: str) -> str:
+    """A Series's own name, if it has one."""
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def split_matrix(values: Any, name: str) -> list[Any]:
+    """The columns of a 2-D array or list of rows. Anything 1-D is one column."""
+    if library_of(values):
+        return [values]
+    array = as_array(values, name)
+    if array.ndim > 2:
+        raise DataError(f"`{name}` must have a row per case and a column per predictor, but has shape {array.shape}.")
+    return [array[:, j] for j in range(array.shape[1])] if array.ndim == 2 else [array]

@@ -1,0 +1,1 @@
+"""An entry point and its result per file."""

@@ -1,0 +1,127 @@
+"""Ordinary and weighted least squares."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from covary import _core
+from covary.display.frames import frame
+from covary.display.numbers import number, p_clause
+from covary.inference.distributions import f_p_value, ratio, t_quantile
+from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
+from covary.inputs.problems import prediction_rows, regression_problem
+from covary.models.regression import Regression
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Regression):
+    """The result of `ols`."""
+
+    _state: _core.LeastSquaresFit
+
+    _fitted_output = "link"
+    _residual_output = "residual"
+    _extra_parameters = 1
+    _figure_names = (
+        *("n", "n_dropped", "df", "df_model", "df_residual", "r_squared", "adj_r_squared", "sigma", "deviance"),
+        *("log_likelihood", "aic", "bic", "f_statistic", "f_p_value"),
+    )
+
+    @property
+    def df(self) -> int:
+        return self.df_residual
+
+    @property
+    def r_squared(self) -> float:
+        """Uncentred when there is no intercept."""
+        return float(ratio(self._state.explained, self._state.explained + self._state.residual))
+
+    @property
+    def adj_r_squared(self) -> float:
+        if self.df_residual == 0:
+            return math.nan
+        return self.r_squared - (1 - self.r_squared) * self.df_model / self.df_residual
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation."""
+        return float(ratio(self._state.residual_norm(), math.sqrt(self.df_residual)))
+
+    @property
+    def deviance(self) -> float:
+        """The weighted residual sum of squares."""
+        return self._state.residual_norm() * self._state.residual_norm()
+
+    @property
+    def log_likelihood(self) -> float:
+        if (norm := self._state.residual_norm()) == 0:
+            return math.inf
+        return (self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))) / 2
+
+    @property
+    def f_statistic(self) -> float:
+        """Tests all terms but the intercept."""
+        return float(ratio(self._state.explained * self.df_residual, self._state.residual * self.df_model))
+
+    @property
+    def f_p_value(self) -> float:
+        return f_p_value(self.f_statistic, self.df_model, self.df)
+
+    def predict_interval(
+        self, new: Any, *, kind: Literal["confidence", "prediction"] = "confidence", level: float | None = None
+    ) -> Any:
+        """A frame of `estimate`, `std_error` (of the mean), `conf_low` and `conf_high` for each row of `new`.
+
+        The limits are for the mean, or with `kind="prediction"` for one new case of weight 1.
+        """
+        check_choice("kind", kind, ("confidence", "prediction"))
+        quantile = t_quantile(self._level(level), self.df)
+        rows, library = prediction_rows(self._specification, new)
+        estimate, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
+        margin = quantile * (error if kind == "confidence" else np.hypot(error, self.sigma))
+        columns = {"estimate": estimate, "std_error": error, "conf_low": estimate - margin, "conf_high": estimate + margin}
+        return frame(columns, library or self._library)
+
+    def _describe(self) -> tuple[str, str, list[str]]:
+        centring = "" if self._specification.intercept else "uncentred; "
+        notes = [
+            f"R-squared {number(self.r_squared)} ({centring}adjusted {number(self.adj_r_squared)}), "
+            f"residual SD {number(self.sigma)} on {self.df_residual:,} df, "
+            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
+            f"F = {number(self.f_statistic)} on {self.df_model:,} and {self.df:,} df, {p_clause(self.f_p_value)}."
+            if self.df_model
+            else "F is undefined: there are no predictors to test.",
+        ]
+        if self.df_residual == 0:
+            notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
+        elif math.isnan(self.r_squared):
+            notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
+        elif self._state.residual <= 1e-30 * self._state.explained:
+            notes.append("The fit is exact, so the standard errors and tests mean nothing.")
+        return f"Least squares: {self.formula}", "t", notes
+
+
+def ols(
+    formula: Any,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    intercept: bool = True,
+    level: float = 0.95,
+    missing: Literal["drop", "raise"] = "drop",
+) -> LinearFit:
+    """Least squares, from a formula and a table or from X and y.
+
+    `weights`, a column or its name, are inverse variances. The intercept comes first among the terms.
+
+    >>> fit = ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 6, 10]})
+    >>> fit.terms, round(fit["x"].estimate, 2), round(fit.r_squared, 3)
+    (['Intercept', 'x'], 2.2, 0.931)
+    """
+    level = check_level(level)
+    specification, rows, library = regression_problem(
+        formula, data, weights, check_flag("intercept", intercept), refuses_missing(missing)
+    )
+    return LinearFit(specification, rows, library, level, _core.fit_least_squares(rows.design, rows.source))
