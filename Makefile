@@ -10,22 +10,25 @@ build: .venv/built
 demo: build
 	$(BIN)/python examples/demo.py
 
+# The whole suite runs once on each instruction set that this CPU has.
 test: build .venv/group-test
-	$(BIN)/python -m pytest
+	for isa in $$($(BIN)/python -c "import covary; print(*covary.build_info()['instruction_sets'])"); do \
+		COVARY_ISA=$$isa $(BIN)/python -m pytest || exit 1; \
+	done
 
 lint: build .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 
 format: .venv/group-lint
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
-	$(BIN)/clang-format -i $(CPP)
+	@$(BIN)/clang-format -i $(CPP)
 
 bench: build .venv/group-bench
-	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet $(ARGS)
+	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet --disable-warnings $(ARGS)
 
 clean:
 	rm -rf .venv build

@@ -21,15 +21,22 @@ while (length(request <- readLines(requests, 1))) {
 
 class RSession:
     def __init__(self, package, frame):
-        if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode:
+        if (
+            not shutil.which("Rscript")
+            or subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode
+        ):
             pytest.skip(f"R with {package} is not installed")
-        self.process = subprocess.Popen(["Rscript", "-e", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            ["Rscript", "-e", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         weakref.finalize(self, self.process.communicate)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "data.csv")
             pl.from_pandas(frame).write_csv(path)
             threads = "setFixest_nthreads(0);" if package == "fixest" else ""
-            self.ask(f"{{library({package}); {threads} data <- read.csv('{path}', stringsAsFactors = TRUE); 0}}")
+            self.ask(
+                f"{{library({package}); {threads} data <- read.csv('{path}', stringsAsFactors = TRUE); 0}}"
+            )
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from shared import load, read_csv
 
 import covary as cv
+from shared import load, read_csv
 
 CERTIFIED = load("nist/certified.json", {})
 
@@ -12,7 +12,9 @@ CERTIFIED = load("nist/certified.json", {})
 def fit_set(name, repeats=1):
     facts, data = CERTIFIED[name], read_csv(f"nist/{name}.csv")
     terms = facts.get("predictors") or ["x", *(f"I(x^{k})" for k in range(2, facts["degree"] + 1))]
-    return cv.ols(f"y ~ {' + '.join(terms)}", {k: np.tile(data[k], repeats) for k in data}, intercept=facts["intercept"])
+    return cv.ols(
+        f"y ~ {' + '.join(terms)}", {k: np.tile(data[k], repeats) for k in data}, intercept=facts["intercept"]
+    )
 
 
 def correct_digits(got, want):

@@ -5,9 +5,9 @@ from decimal import Decimal
 import pandas as pd
 import polars as pl
 import pytest
-from shared import assert_matches, cases, read_csv
 
 import covary as cv
+from shared import assert_matches, cases, read_csv
 
 
 def correlation(data, options):
@@ -21,7 +21,9 @@ def regression(fit):
 def prediction(fit):
     def run(data, options):
         model, new = fit(options["formula"], data), options["new"]
-        table = model.predict_interval(new, kind=options.get("interval", "confidence"), level=options.get("level", 0.95))
+        table = model.predict_interval(
+            new, kind=options.get("interval", "confidence"), level=options.get("level", 0.95)
+        )
         assert model.predict(new) == pytest.approx(list(table["estimate"]), rel=1e-14)
         return {name: list(table[name]) for name in table.columns}
 
@@ -67,10 +69,15 @@ def test_reference_case(case, convert):
     options, expected = dict(case["options"]), case["expected"]
     if options.get("interval") == "profile":  # only Wald limits are offered; the other figures are the same
         del options["interval"]
-        terms = {name: {k: v for k, v in term.items() if "conf" not in k} for name, term in expected["terms"].items()}
+        terms = {
+            name: {k: v for k, v in term.items() if "conf" not in k}
+            for name, term in expected["terms"].items()
+        }
         expected = expected | {"terms": terms}
     got = RUNNERS[case["kind"]](convert(read_csv(f"reference/data/{case['data']}")), options)
-    assert_matches(got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path))
+    assert_matches(
+        got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path)
+    )
     if "terms" in expected:
         assert set(got["terms"]) == set(expected["terms"])
     for path, printed in case.get("published", {}).items():

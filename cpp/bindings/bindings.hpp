@@ -45,6 +45,7 @@ class Batches {
   Index rows_ = 0, values_ = 0;
 };
 
+/// Read-only copies.
 py::array_t<double> to_array(const std::vector<double>& values);
 py::array_t<double> to_array(const Matrix& matrix);
 

@@ -18,7 +18,9 @@ TextChunk text_chunk(const TextTuple& parts) {
   using enum TextChunk::Layout;
   const auto& [entries, rows, bit_offset, validity, buffers] = parts;
   const char kind = entries.dtype().kind();
-  TextChunk chunk{kind == 'i' ? (entries.itemsize() == 4 ? offsets32 : offsets64) : kind == 'V' ? views : fixed_width,
+  TextChunk chunk{kind == 'i'   ? (entries.itemsize() == 4 ? offsets32 : offsets64)
+                  : kind == 'V' ? views
+                                : fixed_width,
                   {static_cast<const std::byte*>(entries.data()), rows, entries.strides(0),
                    validity ? validity->data() : nullptr, bit_offset}};
   chunk.width = entries.itemsize();
@@ -48,12 +50,19 @@ py::tuple code_numbers(const py::list& source) {
   Codes codes(column.rows());
   const auto bits = batches.run([&, out = codes.mutable_data()] { return encode_numbers(column, out); });
   const char* type = !column.is_wide_integer() ? "f8" : column.encoding().type == Type::int64 ? "i8" : "u8";
-  return py::make_tuple(codes, py::array(py::dtype(type), std::ssize(bits), static_cast<const void*>(bits.data())));
+  return py::make_tuple(codes,
+                        py::array(py::dtype(type), std::ssize(bits), static_cast<const void*>(bits.data())));
 }
 
-/// Labels in an object array are mostly the same few objects, so their addresses are remembered.
+std::string_view ascii_of(PyObject* item) {
+  if (!item || !PyUnicode_CheckExact(item) || !PyUnicode_IS_COMPACT_ASCII(item)) return {};
+  return {static_cast<const char*>(PyUnicode_DATA(item)), std::size_t(PyUnicode_GET_LENGTH(item))};
+}
+
+/// An object array mostly repeats a few labels, so recent ones are remembered and need no dictionary look-up.
 py::tuple code_objects(const py::array& values) {
-  if (values.dtype().kind() != 'O' || values.ndim() != 1) throw py::type_error("Expected a 1-D array of objects.");
+  if (values.dtype().kind() != 'O' || values.ndim() != 1)
+    throw py::type_error("Expected a 1-D array of objects.");
   Codes codes(values.size());
   std::int32_t* out = codes.mutable_data();
   const auto* first = static_cast<const std::byte*>(values.data());
@@ -62,8 +71,12 @@ py::tuple code_objects(const py::array& values) {
   for (Index i = 0, rows = values.size(), stride = values.strides(0); i < rows; ++i) {
     PyObject* item;
     std::memcpy(&item, first + i * stride, sizeof item);
-    auto& [address, code] = recent[std::uintptr_t(item) % recent.size()];
-    if (address != item) {
+    const std::string_view text = ascii_of(item);
+    const std::size_t hash =
+        text.empty() ? std::uintptr_t(item)
+                     : ((text.size() * 131 + text.front()) * 131 + text[text.size() / 2]) * 131 + text.back();
+    auto& [address, code] = recent[hash % recent.size()];
+    if (text.empty() ? address != item : text != ascii_of(address)) {
       address = item;
       if (item == Py_None || (PyFloat_Check(item) && std::isnan(PyFloat_AS_DOUBLE(item)))) {
         code = -1;
@@ -86,10 +99,11 @@ void bind_factors(py::module_& module) {
   module.def("encode_text", code_text);
   module.def("encode_numbers", code_numbers);
   module.def("encode_objects", code_objects);
-  module.def("levels_in_use", [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
-    const Batches batches(source);
-    return batches.run([&] { return levels_in_use(design, batches.source(), level_counts); });
-  });
+  module.def("levels_in_use",
+             [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
+               const Batches batches(source);
+               return batches.run([&] { return levels_in_use(design, batches.source(), level_counts); });
+             });
 }
 
 }  // namespace covary::bindings

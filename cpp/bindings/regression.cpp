@@ -17,7 +17,9 @@ py::array_t<double> evaluate_rows(const LinearModel& model, const Design& design
                                                      {"probability_residual", probability_residual}};
   const Batches batches(source);
   py::array_t<double> values(batches.rows());
-  batches.run([&, out = values.mutable_data()] { evaluate(model, design, batches.source(), outputs.at(output), fitted, out); });
+  batches.run([&, out = values.mutable_data()] {
+    evaluate(model, design, batches.source(), outputs.at(output), fitted, out);
+  });
   return values;
 }
 
@@ -28,16 +30,27 @@ auto fit_source(const Design& design, const py::list& source) {
 }
 
 template <class Fit>
-py::array_t<double> estimates_of(const Fit& fit) {
-  return to_array(fit.model.estimates());
+Record<Fit> fit_record(py::module_& module, const char* name) {
+  Record<Fit> record(module, name);
+  record.field("model", &Fit::model).field("rows", &Fit::rows);
+  record.type.def("estimates", [](const Fit& fit) { return to_array(fit.model.estimates()); })
+      .def("standard_errors", [](const Fit& fit) { return to_array(fit.model.standard_errors()); })
+      .def("covariance", [](const Fit& fit) { return to_array(fit.model.covariance()); });
+  return record;
 }
 
 }  // namespace
 
 void bind_regression(py::module_& module) {
-  Record<Axis>(module, "Axis").field("origin", &Axis::origin).field("shift", &Axis::shift).field("scale", &Axis::scale)
+  Record<Axis>(module, "Axis")
+      .field("origin", &Axis::origin)
+      .field("shift", &Axis::shift)
+      .field("scale", &Axis::scale)
       .type.def("value_of", &Axis::value_of);
-  Record<Matrix>(module, "Matrix").field("rows", &Matrix::rows).field("columns", &Matrix::columns).field("values", &Matrix::values);
+  Record<Matrix>(module, "Matrix")
+      .field("rows", &Matrix::rows)
+      .field("columns", &Matrix::columns)
+      .field("values", &Matrix::values);
   Record<RowCount>(module, "RowCount").field("used", &RowCount::used).field("dropped", &RowCount::dropped);
 
   Record<LinearModel>(module, "LinearModel")
@@ -49,27 +62,19 @@ void bind_regression(py::module_& module) {
       .field("root", &LinearModel::root)
       .field("dispersion_root", &LinearModel::dispersion_root)
       .field("aliases", &LinearModel::aliases)
-      .type.def("standard_errors", [](const LinearModel& model) { return to_array(model.standard_errors()); })
-      .def("covariance", [](const LinearModel& model) { return to_array(model.covariance()); })
-      .def("evaluate", evaluate_rows);
+      .type.def("evaluate", evaluate_rows);
 
-  Record<LeastSquaresFit>(module, "LeastSquaresFit")
-      .field("model", &LeastSquaresFit::model)
-      .field("rows", &LeastSquaresFit::rows)
+  fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
       .field("explained", &LeastSquaresFit::explained)
       .field("residual", &LeastSquaresFit::residual)
       .field("log_weights", &LeastSquaresFit::log_weights)
-      .type.def("estimates", estimates_of<LeastSquaresFit>)
-      .def("residual_norm", &LeastSquaresFit::residual_norm);
+      .type.def("residual_norm", &LeastSquaresFit::residual_norm);
 
-  Record<LogisticFit>(module, "LogisticFit")
-      .field("model", &LogisticFit::model)
-      .field("rows", &LogisticFit::rows)
+  fit_record<LogisticFit>(module, "LogisticFit")
       .field("deviance", &LogisticFit::deviance)
       .field("null_deviance", &LogisticFit::null_deviance)
       .field("events", &LogisticFit::events)
-      .field("trials", &LogisticFit::trials)
-      .type.def("estimates", estimates_of<LogisticFit>);
+      .field("trials", &LogisticFit::trials);
 
   module.def("fit_least_squares", fit_source<fit_least_squares>);
   module.def("fit_logistic", fit_source<fit_logistic>);

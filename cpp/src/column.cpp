@@ -24,7 +24,12 @@ Index size_of(Type type) {
   return kSizes[int(type)];
 }
 
-Column::Column(std::span<const double> values) {
+Column::Column(Encoding encoding)
+    : encoding_(encoding),
+      is_plain_((encoding.type == Type::float64 || encoding.type == Type::float32) && !encoding.swapped &&
+                encoding.divisor == 1) {}
+
+Column::Column(std::span<const double> values) : Column(Encoding{}) {
   append({.data = std::as_bytes(values).data(), .rows = std::ssize(values), .stride = sizeof(double)});
 }
 
@@ -32,36 +37,24 @@ void Column::append(const Chunk& chunk) {
   if (chunk.rows == 0) return;
   chunks_.push_back({rows_, chunk});
   rows_ += chunk.rows;
+  is_plain_ = is_plain_ && !chunk.validity && !chunk.mask;
 }
 
-Chunk Column::piece_at(Index first, Index most) const {
-  const Placed& placed = *(std::ranges::upper_bound(chunks_, first, {}, &Placed::first) - 1);
-  const Index skipped = first - placed.first;
-  Chunk piece = placed.chunk;
-  piece.data += skipped * piece.stride;
-  piece.rows = std::min(most, piece.rows - skipped);
-  piece.bit_offset += skipped;
-  if (piece.mask) piece.mask += skipped * piece.mask_stride;
-  return piece;
-}
-
-std::optional<Chunk> Column::slice(Index first, Index count) const {
+const double* Column::doubles(Index first, Index count) const {
+  if (!is_plain_ || encoding_.type != Type::float64) return nullptr;
   const Chunk piece = piece_at(first, count);
-  return piece.rows == count ? std::optional(piece) : std::nullopt;
-}
-
-std::optional<Chunk> Column::plain_slice(Index first, Index count) const {
-  const bool is_float = encoding_.type == Type::float64 || encoding_.type == Type::float32;
-  if (!is_float || encoding_.swapped || encoding_.divisor != 1) return std::nullopt;
-  const std::optional<Chunk> piece = slice(first, count);
-  return piece && !piece->validity && !piece->mask ? piece : std::nullopt;
+  const bool adjacent = piece.rows == count && piece.stride == sizeof(double);
+  return adjacent && std::uintptr_t(piece.data) % alignof(double) == 0
+             ? reinterpret_cast<const double*>(piece.data)
+             : nullptr;
 }
 
 void Column::load(Index first, Index count, double* out, double origin) const {
   for_each_piece(first, count, [&](const Chunk& piece, Index done) {
     (encoding_.swapped ? convert_swapped : kernels().convert)(piece, encoding_, origin, out + done);
     if (piece.validity)
-      for_each_clear_bit(piece.validity, piece.bit_offset, piece.rows, [&](Index i) { out[done + i] = kNaN; });
+      for_each_clear_bit(piece.validity, piece.bit_offset, piece.rows,
+                         [&](Index i) { out[done + i] = kNaN; });
   });
 }
 

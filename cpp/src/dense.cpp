@@ -65,7 +65,9 @@ Matrix outer_square(const Matrix& a) {
   return square;
 }
 
-double dot(const double* a, const double* b, Index size) { return ConstVector(a, size).dot(ConstVector(b, size)); }
+double dot(const double* a, const double* b, Index size) {
+  return ConstVector(a, size).dot(ConstVector(b, size));
+}
 
 double norm(const double* values, Index size) { return ConstVector(values, size).norm(); }
 

@@ -28,19 +28,22 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
     const Operation operation = steps_[step].operation;
     if (slots_[step] < 0) slots_[step] = slot_count_++;
     if (operation == Operation::input) inputs_.push_back(step);
-    const int operands = operation <= Operation::constant                                ? 0
+    const int operands = operation <= Operation::constant                               ? 0
                          : operation >= Operation::add && operation <= Operation::power ? 2
-                                                                                         : 1;
+                                                                                        : 1;
     for (int k = 0; k < operands; ++k) {
       const Index operand = k == 0 ? steps_[step].left : steps_[step].right;
-      if (operand < 0 || operand >= step) throw std::invalid_argument("A step's operands must come before it.");
+      if (operand < 0 || operand >= step)
+        throw std::invalid_argument("A step's operands must come before it.");
       is_operand_[operand] = true;
     }
   }
 }
 
 Index Design::step_of(Index column) const {
-  return column == 0 ? roles_.weights : column <= predictors() ? roles_.predictors[column - 1] : roles_.response;
+  return column == 0              ? roles_.weights
+         : column <= predictors() ? roles_.predictors[column - 1]
+                                  : roles_.response;
 }
 
 Index Design::input_of(Index column) const {

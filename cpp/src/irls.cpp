@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "dense.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
 
@@ -31,7 +32,8 @@ Tile without_response(Tile tile) {
   return tile;
 }
 
-/// The range over the rows of a combination of the predictors, signed so that positive favours the outcome seen.
+/// The range over the rows of a combination of the predictors, signed so that positive favours the outcome
+/// seen.
 struct Margins {
   double least = kInfinity, most = -kInfinity;
 
@@ -47,7 +49,9 @@ Margins margins_of(const LogisticRows& rows, const std::vector<double>& combinat
       if (const double margin = link[i] * (2 * tile.column(tile.columns)[i] - 1); tile.column(0)[i] > 0)
         margins.merge({margin, margin});
   };
-  return reduce_source(rows.design, rows.source, rows.axes, rows.every, false, [] { return Margins{}; }, add).sums;
+  return reduce_source(
+             rows.design, rows.source, rows.axes, rows.every, false, [] { return Margins{}; }, add)
+      .sums;
 }
 
 double largest(const std::vector<double>& values) {
@@ -56,9 +60,9 @@ double largest(const std::vector<double>& values) {
   return most;
 }
 
-/// Judges an exact Newton step that has stopped shrinking. Both outcomes rest on a certificate, not on the size
-/// of a coefficient. A combination that favours the outcome seen in every row proves separation (Albert and
-/// Anderson 1984). A step that changes no link by as much as 1 proves the opposite: it gives positive row
+/// Judges an exact Newton step that has stopped shrinking. Both outcomes rest on a certificate, not on the
+/// size of a coefficient. A combination that favours the outcome seen in every row proves separation (Albert
+/// and Anderson 1984). A step that changes no link by as much as 1 proves the opposite: it gives positive row
 /// multipliers under which the signed rows sum to zero, so no such combination exists.
 std::optional<Verdict> judge_stall(const LogisticRows& rows, Iterate& iterate, double gain) {
   if (margins_of(rows, iterate.coefficients).least > 0) {
@@ -67,20 +71,37 @@ std::optional<Verdict> judge_stall(const LogisticRows& rows, Iterate& iterate, d
   }
   const auto [least, most] = margins_of(rows, iterate.direction);
   if (std::max(most, -least) < 1e-3) return Verdict::converged;  // what is left is rounding
-  if (least > 1e-6 * most) return Verdict::completely_separated;
+  if (least > 1e-12 * most) return Verdict::completely_separated;
   // In the second case the rows that still move have probabilities within rounding of 0 or 1.
   const double mean_weight = iterate.at.sums.trials / double(iterate.at.rows.used);
   if (least >= -1e-12 * most || (most > 0.5 && gain < 1e-14 * mean_weight)) return Verdict::quasi_separated;
   return std::nullopt;
 }
 
+/// The BFGS update, which brings an old inverse information into line with the step just taken.
+void update_root(Iterate& iterate, std::vector<double> fall) {
+  Matrix& root = iterate.root;
+  const double* step = iterate.direction.data();
+  for (Index j = 0; j < root.rows; ++j) fall[j] -= iterate.at.gradient[j];
+  const double curvature = dot(fall.data(), step, root.rows);
+  if (!(curvature > 0)) return;
+  for (Index k = 0; k < root.columns; ++k) {
+    const double along = dot(fall.data(), root.column(k), root.rows) / curvature;
+    for (Index j = 0; j < root.rows; ++j) root(j, k) -= along * step[j];
+  }
+  for (Index j = 0; j < root.rows; ++j) root.values.push_back(step[j] / std::sqrt(curvature));
+  ++root.columns;
+}
+
 /// Takes as much of the step as does not raise the deviance. Returns the share taken, 0 if none will do.
 double halve_until_better(const LogisticRows& rows, Triangulation* method, Iterate& iterate) {
-  const double longest = 8 + 2 * largest(iterate.coefficients), allowed = iterate.at.sums.deviance * (1 + 1e-10);
+  const double longest = 8 + 2 * largest(iterate.coefficients),
+               allowed = iterate.at.sums.deviance * (1 + 1e-10);
   std::vector<double> trial(iterate.coefficients.size());
   double share = std::min(1.0, longest / largest(iterate.direction));
   for (int halvings = 0; halvings < 60; ++halvings, share /= 2) {
-    for (std::size_t j = 0; j < trial.size(); ++j) trial[j] = iterate.coefficients[j] + share * iterate.direction[j];
+    for (std::size_t j = 0; j < trial.size(); ++j)
+      trial[j] = iterate.coefficients[j] + share * iterate.direction[j];
     Evaluation there = evaluate_likelihood(rows, trial, method);
     if (there.sums.deviance <= allowed) {
       iterate.coefficients = std::move(trial);
@@ -93,9 +114,12 @@ double halve_until_better(const LogisticRows& rows, Triangulation* method, Itera
 
 }  // namespace
 
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method) {
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients,
+                               Triangulation* method) {
   const Kernels& kernel = kernels();
-  const auto empty = [&] { return Sums{{}, std::vector<double>(coefficients.size()), method ? method->empty() : Products{}}; };
+  const auto empty = [&] {
+    return Sums{{}, std::vector<double>(coefficients.size()), method ? method->empty() : Products{}};
+  };
   const auto add = [&](const TileRows& part, Sums& sums) {
     const Tile tile = without_response(part.tile);
     double* link = part.reader.spare();
@@ -111,10 +135,10 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
   }
 }
 
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
-                            Triangulation& method, Iterate& iterate) {
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance,
+                            int most_steps, Triangulation& method, Iterate& iterate) {
   // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
-  const bool may_reuse = std::ssize(kept) > 24 && rows.every == 1 && iterate.root.rows > 0;
+  const bool may_reuse = std::ssize(kept) > 18 && rows.every == 1 && iterate.root.rows > 0;
   iterate.at = evaluate_likelihood(rows, iterate.coefficients, may_reuse ? nullptr : &method);
   double previous = kInfinity;
   bool was_exact = false;
@@ -126,7 +150,8 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
     auto [change, gain] = newton_step(iterate.root, iterate.at.gradient);
     if (!std::isfinite(gain)) return Verdict::unfinished;
     iterate.direction = std::move(change);
-    const double move = largest(iterate.direction), rate = move / previous;  // working columns are about 1 in size
+    const double move = largest(iterate.direction),
+                 rate = move / previous;  // working columns are about 1 in size
 
     std::optional<Verdict> verdict;
     if (is_exact && move <= tolerance)
@@ -134,13 +159,16 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
     else if (is_exact && was_exact && rate > 0.25 && steps >= 5)
       verdict = judge_stall(rows, iterate, gain);
     if (verdict == Verdict::converged)
-      for (std::size_t j = 0; j < iterate.direction.size(); ++j) iterate.coefficients[j] += iterate.direction[j];
+      for (std::size_t j = 0; j < iterate.direction.size(); ++j)
+        iterate.coefficients[j] += iterate.direction[j];
     if (verdict) return *verdict;
 
     const double next_move = move * (is_exact ? move : rate);
     const bool reuse = may_reuse && rate < 0.25 && (steps == 0 || next_move > tolerance);
+    const std::vector<double> gradient_before = iterate.at.gradient;
     const double share = halve_until_better(rows, reuse ? nullptr : &method, iterate);
     if (share == 0) return Verdict::unfinished;
+    if (reuse && share == 1) update_root(iterate, gradient_before);
     previous = share * move;
     was_exact = is_exact;
   }

@@ -23,7 +23,8 @@ struct Evaluation {
 };
 
 /// With no `method`, the information is not computed.
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method);
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients,
+                               Triangulation* method);
 
 enum class Verdict { converged, completely_separated, quasi_separated, unfinished };
 
@@ -35,7 +36,7 @@ struct Iterate {
 };
 
 /// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
-                            Triangulation& method, Iterate& iterate);
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance,
+                            int most_steps, Triangulation& method, Iterate& iterate);
 
 }  // namespace covary

@@ -8,8 +8,8 @@ namespace covary {
 /// The most rows `load_keys` takes at once.
 inline constexpr Index kKeyStretch = 1024;
 
-/// Writes a key per row, and the value as a double, which is NaN where it is missing. The two zeros share a key,
-/// and 64-bit integers keep every bit.
+/// Writes a key per row, and the value as a double, which is NaN where it is missing. The two zeros share a
+/// key, and 64-bit integers keep every bit.
 void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values);
 
 /// The bits of the double or 64-bit integer that has this key.

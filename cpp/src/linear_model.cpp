@@ -13,7 +13,8 @@ namespace {
 template <class Visit>
 void for_each_kept(const LinearModel& model, Visit visit) {
   const int response = std::ilogb(model.axes.back().scale);
-  for (const Index j : model.kept) visit(j - !model.has_intercept, j, (j ? std::ilogb(model.axes[j].scale) : 0) - response);
+  for (const Index j : model.kept)
+    visit(j - !model.has_intercept, j, (j ? std::ilogb(model.axes[j].scale) : 0) - response);
 }
 
 Index term_count(const LinearModel& model) { return std::ssize(model.coefficients) - !model.has_intercept; }
@@ -39,10 +40,11 @@ void require_estimable(const LinearModel& model, const Design& design, const Til
       double reach = 1;  // rounding grows with the distance from the data
       for (Index j = 1; j < tile.columns; ++j) reach = std::max(reach, 1e-3 * std::abs(tile.column(j)[i]));
       if (std::abs(gap[i]) > reach)
-        throw DataError("Row " + std::to_string(first_row + rows.first + i) + " (counting from 0) cannot be predicted. `" +
-                        design.name(column) +
-                        "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
-                        "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
+        throw DataError(
+            "Row " + std::to_string(first_row + rows.first + i) +
+            " (counting from 0) cannot be predicted. `" + design.name(column) +
+            "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
+            "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
     }
   }
 }
@@ -59,10 +61,12 @@ void write_link_errors(const LinearModel& model, const TileRows& rows, Tile tile
   for (Index i = 0; i < rows.count; ++i) out[i] = std::sqrt(out[i]) * unit;
 }
 
-void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, Output output, double* out) {
+void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, Output output,
+                  double* out) {
   double* link = rows.reader.spare();
   kernels().combine(tile, 1, model.coefficients.data(), model.coefficients[0], link);
-  if (output == Output::probability || output == Output::probability_residual) kernels().inverse_logit(link, tile.rows);
+  if (output == Output::probability || output == Output::probability_residual)
+    kernels().inverse_logit(link, tile.rows);
   const Axis axis = model.axes.back();
   const double unit = 1 / axis.scale;
   if (output == Output::residual || output == Output::probability_residual) {
@@ -78,8 +82,11 @@ void write_values(const LinearModel& model, const TileRows& rows, const Tile& ti
 std::vector<double> LinearModel::estimates() const {
   std::vector<double> out(term_count(*this), kNaN);
   double at_zero = intercept + axes.back().origin * axes.back().scale;
-  for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
-  for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit); });
+  for (Index j = 1; j < std::ssize(coefficients); ++j)
+    at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
+  for_each_kept(*this, [&](Index term, Index j, int unit) {
+    out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit);
+  });
   return out;
 }
 
@@ -88,7 +95,8 @@ std::vector<double> LinearModel::standard_errors() const {
   std::vector<double> squares(factor.rows), out(term_count(*this), kNaN);
   for (Index k = 0; k < factor.columns; ++k)
     for (Index j = 0; j < factor.rows; ++j) squares[j] += factor(j, k) * factor(j, k);
-  for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
+  for_each_kept(*this,
+                [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
   return out;
 }
 
@@ -97,7 +105,8 @@ Matrix LinearModel::covariance() const {
   Matrix out(term_count(*this), term_count(*this));
   std::ranges::fill(out.values, kNaN);
   for_each_kept(*this, [&](Index b, Index k, int b_unit) {
-    for_each_kept(*this, [&](Index a, Index j, int a_unit) { out(a, b) = std::ldexp(working(j, k), a_unit + b_unit); });
+    for_each_kept(
+        *this, [&](Index a, Index j, int a_unit) { out(a, b) = std::ldexp(working(j, k), a_unit + b_unit); });
   });
   return out;
 }
@@ -124,7 +133,9 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
         write_values(model, rows, tile, output, to);
       for (Index i = 0; i < rows.count; ++i) to[i] += constant[i] > 0 ? 0.0 : kNaN;
     };
-    seen.merge(reduce_tiles({design, batch, axes, 1, output == Output::link_error}, [] { return NoSums{}; }, write).rows);
+    seen.merge(reduce_tiles(
+                   {design, batch, axes, 1, output == Output::link_error}, [] { return NoSums{}; }, write)
+                   .rows);
   });
   if (fitted) require_same_rows(*fitted, seen);
 }
@@ -132,7 +143,8 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
 void require_same_rows(const RowCount& fitted, const RowCount& seen) {
   if (seen != fitted)
     throw DataError(
-        "The data has changed since the fit. A result refers to its data without copying it, so fit again, or fit "
+        "The data has changed since the fit. A result refers to its data without copying it, so fit again, "
+        "or fit "
         "a copy of data that you mean to change.");
 }
 

@@ -16,7 +16,8 @@ constexpr Index kGrowth = 8;  // from one sample to the next
 
 class LogisticFitter {
  public:
-  LogisticFitter(const Design& design, const Source& source) : design_(design), source_(source), terms_(design.predictors() + 1) {
+  LogisticFitter(const Design& design, const Source& source)
+      : design_(design), source_(source), terms_(design.predictors() + 1) {
     if (design.width() != terms_ + 1) throw std::invalid_argument("Logistic regression needs a response.");
     Index longest = -1;
     source([&](const Batch& batch) {
@@ -61,16 +62,19 @@ class LogisticFitter {
     Index every = 1;
     while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
     while (every > 1 && iterate.coefficients.empty()) {
-      const Evaluation start = evaluate_likelihood({design_, source_, axes_, every}, std::vector<double>(terms_), nullptr);
+      const Evaluation start =
+          evaluate_likelihood({design_, source_, axes_, every}, std::vector<double>(terms_), nullptr);
       const double share = start.sums.events / start.sums.trials;
-      if (has_both_outcomes(start.sums) && std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
+      if (has_both_outcomes(start.sums) &&
+          std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
         iterate.coefficients = null_coefficients(start.sums);
       else
         every /= kGrowth;  // rare events need a larger sample
     }
     if (every == 1) return false;
     for (; every > 1; every /= kGrowth) {
-      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) != Verdict::converged ||
+      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) !=
+              Verdict::converged ||
           solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept != all)
         return false;
       for (double& entry : iterate.root.values) entry /= std::sqrt(double(kGrowth));
@@ -87,10 +91,12 @@ class LogisticFitter {
     bool started = false;
     on_sample([&] { started = climb_samples(all, method, iterate); });
     if (!started) return std::nullopt;
-    const Verdict verdict = maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
+    const Verdict verdict =
+        maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
     if (verdict != Verdict::converged || !has_both_outcomes(iterate.at.sums)) return std::nullopt;
     Axes checked = axes_;
-    if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked)) return std::nullopt;
+    if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked))
+      return std::nullopt;
     LinearModel basis = solve_ranked(*iterate.at.r, design_, axes_, precision_).model;
     if (basis.kept != all) return std::nullopt;
     return result(std::move(basis), std::move(iterate));
@@ -100,21 +106,26 @@ class LogisticFitter {
   std::pair<LinearModel, std::vector<double>> examine() {
     for (int round = 0;; ++round) {
       Triangulation method = new_method();
-      const Evaluation at = evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
+      const Evaluation at =
+          evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
       require_rows(at.rows);
-      if (round < kMostCorrections && correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
+      if (round < kMostCorrections &&
+          correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
         continue;
       const std::string outcome = "The outcome " + quoted(design_.name(terms_));
       if (at.sums.non_binary != 0)
-        throw DataError(outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
+        throw DataError(
+            outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
       if (!has_both_outcomes(at.sums))
         throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
-                        rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.");
+                        rows_text(at.rows.used) +
+                        " in use are events. Logistic regression needs both outcomes.");
       return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
     }
   }
 
-  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance, Iterate& iterate) const {
+  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance,
+                Iterate& iterate) const {
     Triangulation method = new_method();
     iterate = {};
     iterate.coefficients = start;
@@ -133,7 +144,7 @@ class LogisticFitter {
     const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
     std::ranges::stable_sort(suspects, std::greater{}, part);
     std::erase_if(suspects, [&, most = part(suspects.at(0))](Index j) { return part(j) < 1e-6 * most; });
-    for (Index count = 1; count < std::ssize(suspects) && verdict == Verdict::completely_separated; count *= 2) {
+    for (Index count = 1; count < std::ssize(suspects); count *= 2) {
       std::vector<Index> few(suspects.begin(), suspects.begin() + count);
       if (design_.has_intercept()) few.push_back(0);
       std::ranges::sort(few);
@@ -146,9 +157,10 @@ class LogisticFitter {
       names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
     if (hidden) names += " and " + std::to_string(hidden) + " more";
     const bool complete = verdict == Verdict::completely_separated;
-    throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " + outcome +
-                    " perfectly" + (complete ? "" : " in some rows") +
-                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
+    throw DataError(
+        std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
+        outcome + " perfectly" + (complete ? "" : " in some rows") +
+        ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
   }
 
   LogisticFit result(LinearModel model, Iterate iterate) const {
@@ -159,8 +171,10 @@ class LogisticFitter {
     model.dispersion_root = std::sqrt(axes_[0].scale);
     derive_intercept(model);
     const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
-    const double null_deviance = -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
-    return {std::move(model), iterate.at.rows, sums.deviance * unit, null_deviance * unit, sums.events * unit, sums.trials * unit};
+    const double null_deviance =
+        -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
+    return {std::move(model),     iterate.at.rows,    sums.deviance * unit,
+            null_deviance * unit, sums.events * unit, sums.trials * unit};
   }
 
   const Design& design_;
@@ -172,6 +186,8 @@ class LogisticFitter {
 
 }  // namespace
 
-LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
+LogisticFit fit_logistic(const Design& design, const Source& source) {
+  return LogisticFitter(design, source).fit();
+}
 
 }  // namespace covary

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <optional>
 
 #include "covary/base.hpp"
@@ -20,6 +21,21 @@ void run_in_order(Index tasks, Index workers, Index window, const std::function<
 inline void parallel_for(Index tasks, double nanoseconds, const std::function<void(Index)>& work) {
   run_in_order(tasks, workers_for(tasks, nanoseconds), tasks, work, [](Index) {});
 }
+
+/// A total that threads add to in any order, which is safe only for exact sums such as those of integers.
+template <class Sums>
+class SharedTotal {
+ public:
+  void merge(const Sums& part) {
+    const std::lock_guard lock(mutex_);
+    total_.merge(part);
+  }
+  const Sums& value() const { return total_; }
+
+ private:
+  std::mutex mutex_;
+  Sums total_{};
+};
 
 /// Merges map(0), map(1), ... from the left, holding only a few results at a time. Needs at least one task.
 template <class Map>

@@ -40,12 +40,13 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   for (Axis& axis : unshifted) axis.shift = 0;
   std::vector<double> start = model.coefficients;
   start[0] = model.intercept;
-  const Gradient exact = reduce_source(
-                             design, source, unshifted, 1, false, [&] { return Gradient{std::vector<DoubleDouble>(terms)}; },
-                             [&](const TileRows& rows, Gradient& gradient) {
-                               gradient.squares += kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
-                             })
-                             .sums;
+  const Gradient exact =
+      reduce_source(
+          design, source, unshifted, 1, false, [&] { return Gradient{std::vector<DoubleDouble>(terms)}; },
+          [&](const TileRows& rows, Gradient& gradient) {
+            gradient.squares += kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
+          })
+          .sums;
   std::vector<double> centred(terms);
   for (Index j = 0; j < terms; ++j) {
     DoubleDouble sum = exact.sums[j];
@@ -68,7 +69,7 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   if (model.has_intercept) model.intercept += intercept_change;
   const bool mostly_error = gain > 0.5 * exact.squares;
   fit.set_residual(gain > (1 - 1e-6) * exact.squares ? 0 : exact.squares - gain);
-  return largest < 1e-8 && !mostly_error;
+  return largest < 1e-7 && !mostly_error;
 }
 
 }  // namespace
@@ -97,19 +98,24 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
   }
   const double noise = kEpsilon * std::sqrt(size + condition * fit.residual / double(fit.rows.used));
 
-  // A pass over a small table costs microseconds, so there the aim is the last digits. Otherwise it is to be
-  // far inside the standard error too, since a coefficient near zero has no relative accuracy to keep.
-  const bool is_small = fit.rows.used * terms <= 20'000;
-  const double tolerance = is_small ? 2e-14 : 1e-9, sigma = is_small ? 0 : std::sqrt(fit.residual / double(fit.rows.used));
-  const auto is_doubtful = [&](double estimate, double variance, double cancellation) {
-    return noise * std::sqrt(variance) + cancellation > tolerance * std::max(std::abs(estimate), sigma * std::sqrt(variance));
+  // A pass over a small table costs microseconds, so there the aim is the last digits of every figure. Over
+  // millions of values it triples the time, and is taken only when fewer than seven digits are assured of a
+  // coefficient that is not negligible in the fit.
+  constexpr double kLoosest = 1e-7;
+  const double rows = double(fit.rows.used), excess = std::max(1.0, rows * double(terms) / 20'000);
+  const double tolerance = std::min(kLoosest, 2e-14 * excess * excess * excess);
+  const bool is_large = tolerance == kLoosest;
+  const auto is_doubtful = [&](Index j, double estimate, double variance, double cancellation) {
+    const double negligible = is_large ? 1e-3 * std::sqrt(size) / norm(r.column(j), j + 1) : 0;
+    return noise * std::sqrt(variance) + cancellation > tolerance * std::max(std::abs(estimate), negligible);
   };
-  if (fit.df_residual() > 0 && kEpsilon * std::sqrt(size / double(fit.rows.used)) > tolerance * std::sqrt(fit.residual))
+  if (!is_large && fit.df_residual() > 0 &&
+      kEpsilon * std::sqrt(size / rows) > tolerance * std::sqrt(fit.residual))
     return true;
-  if (model.has_intercept && is_doubtful(model.intercept, intercept_variance, kEpsilon * intercept_parts)) return true;
-  for (Index j = 1; j < terms; ++j)
-    if (is_doubtful(model.coefficients[j], variances[j], 0)) return true;
-  return false;
+  if (model.has_intercept && is_doubtful(0, model.intercept, intercept_variance, kEpsilon * intercept_parts))
+    return true;
+  return std::ranges::any_of(
+      model.kept, [&](Index j) { return j > 0 && is_doubtful(j, model.coefficients[j], variances[j], 0); });
 }
 
 void refine(const Design& design, const Source& source, LeastSquaresFit& fit) {

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "buffer.hpp"
+#include "covary/ranks.hpp"
 #include "keys.hpp"
+#include "messages.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -22,9 +23,10 @@ void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
   }
 }
 
-/// Spreads the rows over about as many bins as there are rows, by the bits in which their keys differ. Crowded
-/// bins are sorted the same way, and one insertion sort finishes the rest.
-void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins, std::size_t base) {
+/// Spreads the rows over about as many bins as there are rows, by the bits in which their keys differ.
+/// Crowded bins are sorted the same way, and one insertion sort finishes the rest.
+void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins,
+                std::size_t base) {
   if (count <= kInsertionLimit) return insertion_sort(rows, rows, count);
   std::uint64_t low = ~0ull, high = 0;
   for (Index i = 0; i < count; ++i) low = std::min(low, +rows[i].key), high = std::max(high, +rows[i].key);
@@ -62,7 +64,7 @@ void for_each_key(const Column& values, const Column* partner, Index first, Inde
     if (partner) partner->load(first, count, others);
     const double* other = partner ? others : numbers;
     for (Index i = 0; i < count; ++i)
-      if (!std::isunordered(numbers[i], other[i])) take(keys[i], std::uint32_t(first + i));
+      if (!std::isunordered(numbers[i], other[i])) take(keys[i], first + i);
   }
 }
 
@@ -71,12 +73,15 @@ void for_each_key(const Column& values, const Column* partner, Index first, Inde
 class Partition {
  public:
   Partition(const Column& values, const Column* partner) {
-    constexpr Index kStops = 2048, kRowsPerStop = 4, kBucketRows = 4096, kMostBuckets = 2048;
-    const Index rows = values.rows(), wanted = std::min(kMostBuckets, rows / kBucketRows);
+    constexpr Index kStops = 2048, kRowsPerStop = 4, kFewestRows = 256, kCachedRows = 16384;
+    // More buckets than this would scatter over more lines than the cache holds.
+    const Index rows = values.rows(),
+                wanted = std::min(rows / kFewestRows, std::clamp<Index>(rows / kCachedRows, 512, 2048));
     std::vector<std::uint64_t> sample;
-    for (Index stop = 0, stops = std::min(kStops, 32 * wanted); stop < stops; ++stop) {
+    for (Index stop = 0, stops = std::min(kStops, 4 * wanted); stop < stops; ++stop) {
       const Index first = stop * (rows - kRowsPerStop) / stops;
-      for_each_key(values, partner, first, first + kRowsPerStop, [&](std::uint64_t key, auto) { sample.push_back(key); });
+      for_each_key(values, partner, first, first + kRowsPerStop,
+                   [&](std::uint64_t key, auto) { sample.push_back(key); });
     }
     if (sample.empty()) return;
     // Trimming keeps a few outliers from stretching the range until one cell holds everything.
@@ -86,26 +91,33 @@ class Partition {
     };
     low_ = trimmed(sample.size() / 128);
     high_ = trimmed(sample.size() - 1 - sample.size() / 128);
-    shift_ = std::max(0, int(std::bit_width(high_ - low_)) - kCellBits);
+    shift_ = std::max(
+        0, int(std::bit_width(high_ - low_)) - std::min(kCellBits, int(std::bit_width(sample.size())) + 4));
     starts_.assign(((high_ - low_) >> shift_) + 2, 0);
-    for (const std::uint64_t key : sample) ++starts_[(distance(key) >> shift_) + 1];
-    for (std::uint64_t seen = 0; std::uint32_t & start : starts_)
+    for (const std::uint64_t key : sample) ++starts_[((clamp(key, low_, high_) - low_) >> shift_) + 1];
+    for (std::uint64_t seen = 0; std::uint32_t& start : starts_)
       start = std::uint32_t(((seen += start) * wanted << kFractionBits) / sample.size());
     buckets_ = wanted + 1;
   }
 
   Index buckets() const { return buckets_; }
 
-  Index bucket(std::uint64_t key) const {
-    const std::uint64_t along = distance(key), cell = along >> shift_;
-    const std::uint64_t within = along << 1 << (63 - shift_) >> 32;  // a fraction of the cell, of 2^32
-    return (starts_[cell] + ((starts_[cell + 1] - starts_[cell]) * within >> 32)) >> kFractionBits;
+  /// The function from key to bucket. It holds copies, which stay in registers.
+  auto map() const {
+    return [low = low_, high = high_, shift = Index{shift_}, starts = starts_.data()](std::uint64_t key) {
+      const std::uint64_t along = clamp(key, low, high) - low, cell = along >> shift;
+      const std::uint64_t within = along << 1 << (63 - shift) >> 32;  // a fraction of the cell, of 2^32
+      return (starts[cell] + ((starts[cell + 1] - starts[cell]) * within >> 32)) >> kFractionBits;
+    };
   }
 
  private:
   static constexpr int kCellBits = 12, kFractionBits = 16;
 
-  std::uint64_t distance(std::uint64_t key) const { return std::min(std::max(key, low_), high_) - low_; }
+  static std::uint64_t clamp(std::uint64_t key, std::uint64_t low, std::uint64_t high) {
+    key = key < low ? low : key;
+    return key > high ? high : key;
+  }
 
   std::uint64_t low_ = 0, high_ = 0;
   int shift_ = 0;
@@ -115,46 +127,70 @@ class Partition {
 
 }  // namespace
 
-void visit_sorted(const Column& values, const Column* partner, const std::function<void(const SortedRun&)>& visit) {
+RowSorter::RowSorter(Index rows) {
+  if (rows > kMaxRankedRows)
+    throw DataError("Ranks are limited to " + rows_text(kMaxRankedRows) + ", and the data has " +
+                    rows_text(rows) + ".");
+  items_ = allocate<KeyedRow>(rows);
+  bucket_of_ = allocate<std::uint16_t>(rows);
+}
+
+std::vector<Index> RowSorter::distribute(const Column& values, const Column* partner,
+                                         const std::int32_t* tags) {
   const Index rows = values.rows();
-  const Buffer<KeyedRow> items = allocate<KeyedRow>(rows);
-  std::vector<Index> starts{0, 0};
-  if (rows <= 16384) {
-    for_each_key(values, partner, 0, rows, [&](std::uint64_t key, std::uint32_t row) { items[starts[1]++] = {key, row}; });
-  } else {
-    const Partition partition(values, partner);
-    const Index buckets = partition.buckets();
-    const Blocks blocks(rows, kKeyStretch, std::max<Index>(16384, rows / 32));
-    std::vector<std::uint32_t> places(blocks.count() * buckets);
-    const Buffer<std::uint16_t> bucket_of = allocate<std::uint16_t>(rows);
-    const auto each_key = [&](auto take) {
-      parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
-        for_each_key(values, partner, blocks.first(block), blocks.end(block),
-                     [&, place = &places[block * buckets]](std::uint64_t key, std::uint32_t row) { take(place, key, row); });
-      });
-    };
-    each_key([&](std::uint32_t* count, std::uint64_t key, std::uint32_t row) {
-      ++count[bucket_of[row] = std::uint16_t(partition.bucket(key))];
-    });
-    starts.resize(buckets + 1);
-    for (Index bucket = 0, seen = 0; bucket < buckets; starts[++bucket] = seen)
-      for (Index block = 0; block < blocks.count(); ++block)
-        seen += std::exchange(places[block * buckets + bucket], std::uint32_t(seen));
-    each_key([&](std::uint32_t* place, std::uint64_t key, std::uint32_t row) {
-      KeyedRow* to = &items[place[bucket_of[row]]++];
-      __builtin_prefetch(to + 8, 1);
-      *to = {key, row};
-    });
+  KeyedRow* const items = items_.get();
+  const auto keyed = [tags](std::uint64_t key, Index row) {
+    return KeyedRow{key, tags ? tags[row] : std::int32_t(row)};
+  };
+  if (rows <= 512) {
+    Index count = 0;
+    for_each_key(values, partner, 0, rows,
+                 [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
+    return {0, count};
   }
-  const Blocks groups(std::ssize(starts) - 1, 1, 1);
-  parallel_for(groups.count(), 10 * double(rows), [&](Index group) {
+  const Partition partition(values, partner);
+  const Index buckets = partition.buckets();
+  const Blocks blocks(rows, kKeyStretch, std::max<Index>(16384, rows / 16));
+  const Index bins = buckets + 1;  // the last counts the rows left out
+  std::vector<std::uint32_t> places(blocks.count() * bins);
+  std::uint16_t* const bucket_of = bucket_of_.get();
+  parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
+    const Index first = blocks.first(block), end = blocks.end(block);
+    std::fill(bucket_of + first, bucket_of + end, buckets);
+    for_each_key(values, partner, first, end,
+                 [bucket_of, map = partition.map()](std::uint64_t key, Index row) {
+                   bucket_of[row] = std::uint16_t(map(key));
+                 });
+    std::uint32_t* counts = &places[block * bins];
+    for (Index row = first; row < end; ++row) ++counts[bucket_of[row]];
+  });
+  std::vector<Index> starts(buckets + 1);
+  for (Index bucket = 0, seen = 0; bucket < buckets; starts[++bucket] = seen)
+    for (Index block = 0; block < blocks.count(); ++block)
+      seen += std::exchange(places[block * bins + bucket], std::uint32_t(seen));
+  parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
+    for_each_key(values, partner, blocks.first(block), blocks.end(block),
+                 [=, place = &places[block * bins]](std::uint64_t key, Index row) {
+                   KeyedRow* to = items + place[bucket_of[row]]++;
+                   __builtin_prefetch(to + 8, 1);
+                   *to = keyed(key, row);
+                 });
+  });
+  return starts;
+}
+
+void RowSorter::sort(const Column& values, const Column* partner, const std::int32_t* tags,
+                     const std::function<void(const SortedRun&)>& visit) {
+  const std::vector<Index> starts = distribute(values, partner, tags);
+  const Blocks groups(std::ssize(starts) - 1, 1, 2);
+  parallel_for(groups.count(), 10 * double(values.rows()), [&](Index group) {
     Index largest = 0;
     for (Index bucket = groups.first(group); bucket < groups.end(group); ++bucket)
       largest = std::max(largest, starts[bucket + 1] - starts[bucket]);
     const Buffer<KeyedRow> scratch = allocate<KeyedRow>(largest);
     std::vector<std::uint32_t> bins;
     for (Index bucket = groups.first(group); bucket < groups.end(group); ++bucket) {
-      const std::span<KeyedRow> run(&items[starts[bucket]], starts[bucket + 1] - starts[bucket]);
+      const std::span<KeyedRow> run(&items_[starts[bucket]], starts[bucket + 1] - starts[bucket]);
       radix_sort(run.data(), scratch.get(), std::ssize(run), bins, 0);
       visit({run, starts[bucket], starts.back()});
     }

@@ -3,13 +3,14 @@
 
 #include <functional>
 
+#include "buffer.hpp"
 #include "covary/column.hpp"
 
 namespace covary {
 
 struct [[gnu::packed, gnu::aligned(4)]] KeyedRow {
   std::uint64_t key;
-  std::uint32_t row;
+  std::int32_t tag;
 };
 
 /// A stretch of the sorted order. Equal keys always share one, in row order.
@@ -19,8 +20,34 @@ struct SortedRun {
   Index total;   ///< Rows in all runs.
 };
 
-/// Sorts the rows where neither `values` nor `partner` (which may be null) is missing. Shows `visit` each run while
-/// it is still in cache, from several threads and in no particular order.
-void visit_sorted(const Column& values, const Column* partner, const std::function<void(const SortedRun&)>& visit);
+/// Holds room for one column's rows, and can sort several columns in turn.
+class RowSorter {
+ public:
+  explicit RowSorter(Index rows);
+
+  /// Sorts the rows where neither `values` nor `partner` is missing. Each carries its entry of `tags`, or
+  /// else its position; both pointers may be null. Shows `visit` each run while it is still in cache, from
+  /// several threads and in no particular order.
+  void sort(const Column& values, const Column* partner, const std::int32_t* tags,
+            const std::function<void(const SortedRun&)>& visit);
+
+ private:
+  /// Fills `items_` bucket by bucket, and returns where each starts.
+  std::vector<Index> distribute(const Column& values, const Column* partner, const std::int32_t* tags);
+
+  Buffer<KeyedRow> items_;
+  Buffer<std::uint16_t> bucket_of_;
+};
+
+/// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a
+/// tie.
+template <class Visit>
+void for_each_centred_rank(const SortedRun& run, Visit visit) {
+  const auto [rows, before, total] = run;
+  for (Index first = 0, end = 0, count = std::ssize(rows); first < count; first = end) {
+    while (++end < count && rows[end].key == rows[first].key) continue;
+    for (Index i = first; i < end; ++i) visit(i, 2 * before + first + end - total);
+  }
+}
 
 }  // namespace covary

@@ -10,7 +10,9 @@ namespace {
 /// The power of two that brings a positive size to between 1/2 and 1.
 double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
 
-double median_of(double a, double b, double c) { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }
+double median_of(double a, double b, double c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
+}
 
 /// The least and greatest value of each column, over the rows in use.
 struct Ranges {
@@ -19,14 +21,9 @@ struct Ranges {
   };
   std::vector<Range> of;
 
-  void add(const Tile& tile, Index count) {
-    for (Index j = 0; j < tile.columns; ++j) {
-      const double *weights = tile.column(0), *values = tile.column(j);
-      Range range = of[j];
-      for (Index i = 0; i < count; ++i)
-        if (weights[i] > 0) range = {std::min(range.low, values[i]), std::max(range.high, values[i])};
-      of[j] = range;
-    }
+  void add(const Tile& tile) {
+    for (Index j = 0; j < tile.columns; ++j)
+      kernels().widen_range(tile.column(j), tile.column(0), tile.rows, of[j].low, of[j].high);
   }
   void merge(const Ranges& other) {
     for (std::size_t j = 0; j < of.size(); ++j)
@@ -79,7 +76,10 @@ Axes survey(const Design& design, const Batch& batch) {
   design.check(batch);
   Axes axes = origins(design, batch);
   constexpr Index kPicks = 9;
-  const Index rows = batch.rows(), width = design.width(), stops = rows >= 2048 ? kPicks : rows >= 512 ? 3 : 1;
+  const Index rows = batch.rows(), width = design.width(),
+              stops = rows >= 2048  ? kPicks
+                      : rows >= 512 ? 3
+                                    : 1;
   TileReader reader(design, batch, axes, kRowGroup);
   Ranges ranges{std::vector<Ranges::Range>(width)};
   Matrix picks(kPicks, width);
@@ -90,9 +90,11 @@ Axes survey(const Design& design, const Batch& batch) {
     Index usable[kRowGroup], found = 0;
     for (Index i = 0; i < count; ++i)
       if (tile.column(0)[i] > 0) usable[found++] = i;
-    ranges.add(tile, count);
-    for (Index k = 0, wanted = kPicks / stops; k < wanted && found > 0; ++k, ++picked)
-      for (Index j = 1; j < width; ++j) picks(picked, j) = tile.column(j)[usable[(2 * k + 1) * found / (2 * wanted)]];
+    ranges.add(tile);
+    for (Index k = 0, wanted = kPicks / stops; k < wanted && found > 0; ++k, ++picked) {
+      const Index row = usable[(2 * k + 1) * found / (2 * wanted)];
+      for (Index j = 1; j < width; ++j) picks(picked, j) = tile.column(j)[row];
+    }
   };
   const auto look_around = [&] {
     for (Index stop = 0; stop < stops && rows > 0; ++stop)
@@ -110,7 +112,8 @@ Axes survey(const Design& design, const Batch& batch) {
   return axes;
 }
 
-bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes) {
+bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far,
+                  Axes& axes) {
   const auto out_of_range = [&](Index j) {
     const double size = std::abs(extents[j].mean) + extents[j].spread;
     // Beside a shift that is not zero, no difference is small enough to vanish when squared.
@@ -125,7 +128,7 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
         Axes plain(axes.size());
         for (std::size_t k = 0; k < axes.size(); ++k) plain[k].origin = axes[k].origin;
         const auto empty = [&] { return Ranges{std::vector<Ranges::Range>(axes.size())}; };
-        const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile, rows.count); };
+        const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile); };
         ranges = reduce_source(design, source, plain, 1, false, empty, add).sums;
       }
       ranges->fit(j, axes[j]);
@@ -137,7 +140,8 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
   return changed;
 }
 
-Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent) {
+Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second,
+                 const Extent& second_extent) {
   const double reach = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
                                  (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
                                  std::abs((second.origin - first.origin) + (second.shift - first.shift))});
@@ -156,7 +160,8 @@ std::vector<double> storage_precision(const Design& design, const Batch& batch) 
     // A quarter of a narrow type's epsilon is still several times the rounding that derived columns show.
     if (column.encoding().type == Type::float32) precision[j] = 0x1p-25;
     if (column.encoding().type == Type::float16) precision[j] = 0x1p-12;
-    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j))) precision[j] = 0;
+    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j)))
+      precision[j] = 0;
   }
   return precision;
 }

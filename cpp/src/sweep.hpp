@@ -34,8 +34,8 @@ struct Sweep {
   bool quadratic = false;  ///< Whether the work per row grows as the square of the width.
 };
 
-/// Runs work on a sample, and returns whether it finished. A bad row is left for the full pass to report, since
-/// the sample may have skipped an earlier one.
+/// Runs work on a sample, and returns whether it finished. A bad row is left for the full pass to report,
+/// since the sample may have skipped an earlier one.
 template <class Work>
 bool on_sample(Work work) {
   try {
@@ -68,14 +68,21 @@ auto reduce_tiles(const Sweep& sweep, MakeSums make_sums, Add add) {
   const Index width = sweep.design.width(), rows = sweep.batch.rows();
   const Index tile = tile_rows(sweep.design), step = tile * sweep.every;
   const Blocks blocks(rows, step, sweep.every * std::max(65536 / width, sweep.quadratic ? 8 * width : 0));
-  const double row_cost = 0.4 * double(sweep.design.slot_count()) + sweep.quadratic * 0.025 * double(width * width);
+  const double row_cost =
+      0.4 * double(sweep.design.slot_count()) + sweep.quadratic * 0.025 * double(width * width);
+  // Where the arithmetic is long enough to hide all the reading, prefetches during loading would only stall
+  // it.
+  const bool prefetch_late = sweep.quadratic && width > 24;
   return parallel_reduce(blocks.count(), row_cost * double(rows / sweep.every), [&](Index block) {
     TileReader reader(sweep.design, sweep.batch, sweep.axes, std::min(tile, rows));
     auto sums = make_sums();
     for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += step) {
       const Index count = std::min(tile, end - first);
-      if (blocks.count() > 1) reader.expect(first + step, std::min(tile, end - first - step));
-      add(TileRows{reader.read(first, count), reader, first, count}, sums);
+      const Index next_count = blocks.count() > 1 ? std::min(tile, end - first - step) : 0;
+      if (!prefetch_late) reader.expect(first + step, next_count);
+      const Tile& values = reader.read(first, count);
+      if (prefetch_late) reader.expect(first + step, next_count);
+      add(TileRows{values, reader, first, count}, sums);
     }
     return Swept<decltype(sums)>{std::move(sums), reader.seen()};
   });

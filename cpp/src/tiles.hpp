@@ -33,12 +33,12 @@ class TileReader {
   /// Inputs that lie side by side in a row-major array and go to adjacent slots.
   struct Run {
     Index first_input, inputs;
+    const double* doubles;  ///< The whole column, if it can be read where it lies.
   };
 
   double* slot(Index k) const { return tile_.column(k); }
   void find_runs();
-  void fill(Index first, Index count);
-  void clear_padding(Index count);
+  void fill(const Tile& slots, Index first, Index count);
   Index drop_unusable(Index first, Index count);
 
   const Design& design_;
@@ -46,7 +46,8 @@ class TileReader {
   Axes axes_;  ///< One per slot.
   std::vector<Run> runs_;
   std::unique_ptr<double[]> storage_;
-  std::vector<const std::byte*> lines_;
+  std::vector<const double*> values_;  ///< Where each slot's values are before they are standardised.
+  std::vector<Lookahead::Span> spans_;
   Lookahead ahead_;
   Tile tile_;
   RowCount seen_;

@@ -59,7 +59,8 @@ void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
   kernel.gram(tile, products.matrix.values.data());
 }
 
-// Each column is its reduced self less the multiples of earlier reduced columns, so the last is restored first.
+// Each column is its reduced self less the multiples of earlier reduced columns, so the last is restored
+// first.
 void Triangulation::restore(Matrix& r) const {
   for (auto reduction = reductions_.rbegin(); reduction != reductions_.rend(); ++reduction)
     for (Index k = 0; k < reduction->column; ++k)
@@ -74,11 +75,15 @@ void Triangulation::plan(Products sample) {
   clear_zero_columns(r, squares);
   restore(r);
   reductions_.clear();
+  const auto share_left = [&](Index j) { return r(j, j) * r(j, j) / dot(r.column(j), r.column(j), j + 1); };
+  double inflation = 0;  // a lower bound, which leaves out the effect of later columns
+  for (Index j = 0; j < width_; ++j) inflation = std::fmax(inflation, 1 / share_left(j));
+  if (!replanned_ && inflation < kMostInflation / 3) return;
   for (Index j = 0; j < width_ && !reflect_; ++j) {
-    const double total = dot(r.column(j), r.column(j), j + 1), left = r(j, j) * r(j, j);
-    if (total == 0) r(j, j) = 1;
-    if (left >= kReduceBelow * total) continue;
-    reflect_ = left < 100 * kRidge * total;
+    const double left = share_left(j);
+    if (std::isnan(left)) r(j, j) = 1;  // a column of zeros
+    if (!(left < kReduceBelow)) continue;
+    reflect_ = left < 100 * kRidge;
     std::vector<double> multipliers(r.column(j), r.column(j) + j + 1);
     solve_upper(r, j, multipliers.data());
     for (double& multiplier : multipliers) multiplier = -multiplier;
@@ -112,8 +117,9 @@ void merge_triangles(Matrix& r, const Matrix& other) {
     const Index count = std::min(kRows, width - first);
     std::ranges::fill(rows.values, 0.0);
     for (Index j = first; j < width; ++j) std::copy_n(other.column(j) + first, count, rows.column(j));
-    kernels().householder({rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
-                          r.values.data());
+    kernels().householder(
+        {rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
+        r.values.data());
   }
 }
 
@@ -121,7 +127,8 @@ std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows) {
   std::vector<Extent> extents(r.columns);
   const double root_weight = std::abs(r(0, 0));
   extents[0] = {0, root_weight / std::sqrt(double(rows))};
-  for (Index j = 1; j < r.columns; ++j) extents[j] = {r(0, j) / r(0, 0), norm(r.column(j) + 1, j) / root_weight};
+  for (Index j = 1; j < r.columns; ++j)
+    extents[j] = {r(0, j) / r(0, 0), norm(r.column(j) + 1, j) / root_weight};
   return extents;
 }
 

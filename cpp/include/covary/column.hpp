@@ -52,7 +52,7 @@ struct Encoding {
 
 class Column {
  public:
-  explicit Column(Encoding encoding) : encoding_(encoding) {}
+  explicit Column(Encoding encoding);
   explicit Column(std::span<const double> values);
 
   void append(const Chunk& chunk);
@@ -65,11 +65,26 @@ class Column {
   /// origin: it is subtracted before rounding, so nanosecond timestamps keep every digit.
   void load(Index first, Index count, double* out, double origin = 0) const;
 
-  /// The rows as one chunk, or nothing when they cross a boundary.
-  std::optional<Chunk> slice(Index first, Index count) const;
+  /// Whether the values are native floats, none of them masked, that need no decoding.
+  bool is_plain() const { return is_plain_; }
+  /// The rows where they lie, if they are adjacent plain doubles; otherwise null.
+  const double* doubles(Index first, Index count) const;
 
-  /// As `slice`, for native floats that need no decoding.
-  std::optional<Chunk> plain_slice(Index first, Index count) const;
+  /// As many as `most` rows from `first` on, stopping at the end of their chunk.
+  Chunk piece_at(Index first, Index most) const {
+    const Placed& placed = chunks_.size() == 1
+                               ? chunks_[0]
+                               : *(std::ranges::upper_bound(chunks_, first, {}, &Placed::first) - 1);
+    const Chunk& whole = placed.chunk;
+    const Index skipped = first - placed.first;
+    return {whole.data + skipped * whole.stride,
+            std::min(most, whole.rows - skipped),
+            whole.stride,
+            whole.validity,
+            whole.bit_offset + skipped,
+            whole.mask ? whole.mask + skipped * whole.mask_stride : nullptr,
+            whole.mask_stride};
+  }
 
   /// Calls `visit(chunk, done)` on each piece of the rows; `done` rows come before it.
   template <class Visit>
@@ -86,11 +101,11 @@ class Column {
     Index first;
     Chunk chunk;
   };
-  Chunk piece_at(Index first, Index most) const;
 
   Encoding encoding_;
   std::vector<Placed> chunks_;
   Index rows_ = 0;
+  bool is_plain_;
 };
 
 struct Batch {

@@ -12,7 +12,7 @@ namespace covary {
 struct LinearModel {
   Axes axes;  ///< These include the response's.
   bool has_intercept = true;
-  std::vector<Index> kept;          ///< Model columns that are not aliased.
+  std::vector<Index> kept;           ///< Model columns that are not aliased.
   std::vector<double> coefficients;  ///< 0 where aliased.
   double intercept = 0;              ///< The value where every predictor is at its origin.
   Matrix root;                       ///< root root' is the inverse of the information matrix.

@@ -9,7 +9,8 @@ namespace covary {
 inline constexpr Index kMaxRankedRows = std::numeric_limits<std::int32_t>::max();
 
 /// Writes 2 rank - (n + 1), an integer even for the mean rank of a tie, for each of the n rows where neither
-/// `values` nor `partner` (which may be null) is missing. The other rows get 0, which adds nothing to any sum.
+/// `values` nor `partner` (which may be null) is missing. The other rows get 0, which adds nothing to any
+/// sum.
 void centred_ranks(const Column& values, const Column* partner, std::int32_t* out);
 
 struct RankCorrelation {

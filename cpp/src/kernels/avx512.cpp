@@ -11,6 +11,9 @@ using Vec = double __attribute__((vector_size(64)));
 
 COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_pd(a, b, c); }
 COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
+COVARY_INLINE Vec load_floats(const void* from) {
+  return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(static_cast<const float*>(from)));
+}
 COVARY_INLINE Vec sqrt(Vec a) { return _mm512_maskz_sqrt_pd(0xff, a); }
 
 #include "kernels/table.inc"

@@ -10,6 +10,11 @@ using Vec = double __attribute__((vector_size(16)));
 COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) {
   return Vec{__builtin_fma(a[0], b[0], c[0]), __builtin_fma(a[1], b[1], c[1])};
 }
+COVARY_INLINE Vec load_floats(const void* from) {
+  float pair[2];
+  std::memcpy(pair, from, sizeof pair);
+  return Vec{pair[0], pair[1]};
+}
 COVARY_INLINE Vec sqrt(Vec a) { return Vec{__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
 
 #if defined(__aarch64__)

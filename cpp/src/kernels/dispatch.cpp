@@ -38,7 +38,8 @@ const Kernels& choose() {
     if (std::string(forced) == table->name) return *table;
     names += (names.empty() ? "" : ", ") + std::string(table->name);
   }
-  throw std::runtime_error("COVARY_ISA is '" + std::string(forced) + "', but this CPU runs only: " + names + ".");
+  throw std::runtime_error("COVARY_ISA is '" + std::string(forced) + "', but this CPU runs only: " + names +
+                           ".");
 }
 
 }  // namespace

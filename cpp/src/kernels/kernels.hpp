@@ -12,10 +12,13 @@ namespace covary {
 inline constexpr Index kRowGroup = 32;
 inline constexpr Index kCacheLine = 64;
 
-/// The cache lines of the next tile. Kernels request them a few at a time, so reading overlaps arithmetic.
+/// The memory of the next tile. Kernels request it a line at a time, so reading overlaps arithmetic.
 struct Lookahead {
-  const std::byte* const* next = nullptr;
-  const std::byte* const* end = nullptr;
+  struct Span {
+    std::uintptr_t at = 0, end = 0, step = 0;
+  };
+  Span span;
+  const Span* next = nullptr;  ///< The list ends with an empty span.
 };
 
 /// A few rows of the model's columns, in cache.
@@ -53,15 +56,17 @@ struct Kernels {
 
   /// Decodes a chunk of native byte order, with its null value and byte mask.
   void (*convert)(const Chunk& chunk, const Encoding& encoding, double origin, double* out);
-  /// Copies `columns` adjacent float columns of a row-major array. Needs at least `lanes` of them.
+  /// Copies two or more adjacent float columns of a row-major array.
   void (*transpose)(const Chunk& first_column, Type type, Index columns, double* out, Index out_stride);
-  Index lanes;
   /// Runs one step of a design.
   void (*apply)(const Step& step, const double* left, const double* right, Index rows, double* out);
-  /// Moves every column to working units, and sets a positive weight to -1 in rows that are not finite.
-  Inspection (*standardise)(const Tile& tile, const Axis* axes);
+  /// Fills the tile with `values` in working units, and makes the weight negative in rows that are not
+  /// finite. With no values for column 0, the weights are 1.
+  Inspection (*standardise)(const Tile& tile, const double* const* values, const Axis* axes);
   /// Replaces the weights in column 0 by their roots, and multiplies the other columns by those.
   void (*weigh)(const Tile& tile);
+  /// Extends a range to the values that have a positive weight.
+  void (*widen_range)(const double* values, const double* weights, Index rows, double& low, double& high);
   /// Sum of the logarithms of the positive values.
   double (*sum_logs)(const double* values, Index rows);
 

@@ -70,7 +70,7 @@ void convert_bits(const Chunk& chunk, double* out) {
 
 void convert_values(const Chunk& chunk, const Encoding& encoding, double origin, double* out) {
   switch (encoding.type) {
-    // clang-format off
+      // clang-format off
     case Type::float64: return convert_as<double>(chunk, encoding, origin, out);
     case Type::float32: return convert_as<float>(chunk, encoding, origin, out);
     case Type::int64: return convert_as<std::int64_t>(chunk, encoding, origin, out);
@@ -105,12 +105,12 @@ void convert(const Chunk& chunk, const Encoding& encoding, double origin, double
     apply_mask(chunk.mask, chunk.mask_stride, rows, out);
 }
 
-template <class T, int... Lane>
-COVARY_INLINE Vec load_as(const std::byte* from, std::integer_sequence<int, Lane...>) {
+template <class T>
+COVARY_INLINE Vec load_as(const std::byte* from) {
   if constexpr (std::is_same_v<T, double>)
     return load(from);
   else
-    return Vec{double(read<T>(from + Lane * sizeof(T)))...};
+    return load_floats(from);
 }
 
 template <int Step = 1>
@@ -123,27 +123,50 @@ COVARY_INLINE void transpose_square(Vec (&square)[kLanes]) {
   }
 }
 
-template <class T>
-void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out, Index out_stride) {
+/// With `Narrow`, there are fewer columns than lanes, and each load runs on into the following rows.
+template <class T, bool Narrow>
+void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out,
+                  Index out_stride) {
+  constexpr Index kBand = 8;  // rows that fill a cache line of each column
   Index i = 0;
-  for (; i + kLanes <= rows; i += kLanes) {
+  for (; i + kBand + (Narrow ? kLanes / 2 : 0) <= rows; i += kBand) {
     for (Index next = 0; next < columns; next += kLanes) {
-      const Index j = next + kLanes <= columns ? next : columns - kLanes;  // the last square overlaps
-      Vec square[kLanes];
+      const Index j =
+          Narrow || next + kLanes <= columns ? next : columns - kLanes;  // the last square overlaps
+      const std::byte* row = from + i * stride + j * Index(sizeof(T));
+      double* column = out + j * out_stride + i;
+      Vec squares[kBand / kLanes][kLanes];
       COVARY_UNROLL
-      for (int k = 0; k < kLanes; ++k)
-        square[k] = load_as<T>(from + (i + k) * stride + j * Index(sizeof(T)),
-                               std::make_integer_sequence<int, kLanes>{});
-      transpose_square(square);
+      for (auto& square : squares) {
+        COVARY_UNROLL
+        for (int k = 0; k < kLanes; ++k, row += stride) square[k] = load_as<T>(row);
+        transpose_square(square);
+      }
       COVARY_UNROLL
-      for (int k = 0; k < kLanes; ++k) store(out + (j + k) * out_stride + i, square[k]);
+      for (int k = 0; k < kLanes; ++k, column += out_stride) {
+        if (Narrow && k == columns) break;
+        COVARY_UNROLL
+        for (int part = 0; part < kBand / kLanes; ++part) store(column + part * kLanes, squares[part][k]);
+      }
     }
   }
   for (; i < rows; ++i)
-    for (Index j = 0; j < columns; ++j) out[j * out_stride + i] = read<T>(from + i * stride + j * Index(sizeof(T)));
+    for (Index j = 0; j < columns; ++j)
+      out[j * out_stride + i] = read<T>(from + i * stride + j * Index(sizeof(T)));
+}
+
+template <class T>
+void transpose_floats(const Chunk& first, Index columns, double* out, Index out_stride) {
+  if (columns >= kLanes)
+    return transpose_as<T, false>(first.data, first.stride, first.rows, columns, out, out_stride);
+  if (first.stride == columns * Index(sizeof(T)))
+    return transpose_as<T, true>(first.data, first.stride, first.rows, columns, out, out_stride);
+  for (Index j = 0; j < columns; ++j)
+    convert_run<T, false>(first.data + j * Index(sizeof(T)), first.stride, first.rows, 0, 0,
+                          out + j * out_stride);
 }
 
 void transpose(const Chunk& first, Type type, Index columns, double* out, Index out_stride) {
-  (type == Type::float64 ? transpose_as<double> : transpose_as<float>)(first.data, first.stride, first.rows,
-                                                                       columns, out, out_stride);
+  (type == Type::float64 ? transpose_floats<double> : transpose_floats<float>)(first, columns, out,
+                                                                               out_stride);
 }

@@ -24,7 +24,8 @@ PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_a
     __builtin_prefetch(x + i + kDistance);
     __builtin_prefetch(y + i + kDistance);
     COVARY_UNROLL
-    for (Index k = 0; k < kLineValues; k += kLanes) lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
+    for (Index k = 0; k < kLineValues; k += kLanes)
+      lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
   }
   for (; i < rows; i += kLanes) {
     Vec last_x = splat(kNaN), last_y = splat(kNaN);
@@ -45,7 +46,7 @@ void combine(const Tile& tile, Index first, const double* coefficients, double c
     for (int u = 0; u < kVectors; ++u) total[u] = splat(constant);
     for (Index j = first; j < columns; ++j) {
       const Vec coefficient = splat(coefficients[j]);
-      prefetch(ahead, 1);
+      prefetch(ahead);
       COVARY_UNROLL
       for (int u = 0; u < kVectors; ++u)
         total[u] = fma(load(data + j * stride + i + u * kLanes), coefficient, total[u]);
@@ -63,7 +64,7 @@ COVARY_INLINE void project_some(const double* columns, Index stride, Index rows,
   Vec total[Count][2] = {};
   for (Index i = 0; i < rows; i += 2 * kLanes) {
     const Vec first = load(values + i), second = load(values + i + kLanes);
-    prefetch(ahead, 1);
+    prefetch(ahead);
     COVARY_UNROLL
     for (int j = 0; j < Count; ++j) {
       total[j][0] = fma(load(columns + j * stride + i), first, total[j][0]);
@@ -86,7 +87,8 @@ void project_columns(const Tile& tile, Index first, const double* values, double
 
 void project(const Tile& tile, const double* values, double* sums) {
   Vec first = {}, second = {};
-  for (Index i = 0; i < tile.rows; i += 2 * kLanes) first += load(values + i), second += load(values + i + kLanes);
+  for (Index i = 0; i < tile.rows; i += 2 * kLanes)
+    first += load(values + i), second += load(values + i + kLanes);
   sums[0] += sum(first + second);
   project_columns(tile, 1, values, sums);
 }

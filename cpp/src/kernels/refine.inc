@@ -49,8 +49,9 @@ double exact_gradient(const Tile& tile, const double* coefficients, DoubleDouble
         residual[u].add(splat(-coefficients[0]));
       }
       for (Index j = 1; j < columns - 1; ++j) {
-        prefetch(ahead, 1);
-        for (int u = 0; u < 2; ++u) residual[u].add_product(load(row + j * stride + u * kLanes), splat(-coefficients[j]));
+        prefetch(ahead);
+        for (int u = 0; u < 2; ++u)
+          residual[u].add_product(load(row + j * stride + u * kLanes), splat(-coefficients[j]));
       }
       for (int u = 0; u < 2; ++u) {
         Compensated tidy{residual[u].high, Vec{}};
@@ -61,7 +62,8 @@ double exact_gradient(const Tile& tile, const double* coefficients, DoubleDouble
       }
     }
     add_gradient(nullptr, weighted, count, gradient[0]);
-    for (Index j = 1; j < columns - 1; ++j) add_gradient(data + j * stride + first, weighted, count, gradient[j]);
+    for (Index j = 1; j < columns - 1; ++j)
+      add_gradient(data + j * stride + first, weighted, count, gradient[j]);
   }
   *lookahead = ahead;
   return sum(squares);

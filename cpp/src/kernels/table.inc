@@ -1,4 +1,4 @@
-// Included once per instruction set, after it has defined Vec, kLanes, kGramDepth, fma, exact_fma and sqrt.
+// Included once per instruction set, after it has defined Vec and the few operations that need intrinsics.
 namespace {
 #include "kernels/vector.inc"
 
@@ -16,10 +16,10 @@ extern const Kernels table;
 constexpr Kernels table{.name = kName,
                         .convert = convert,
                         .transpose = transpose,
-                        .lanes = kLanes,
                         .apply = apply,
                         .standardise = standardise,
                         .weigh = weigh,
+                        .widen_range = widen_range,
                         .sum_logs = sum_logs,
                         .pair_sums = pair_sums,
                         .combine = combine,

@@ -9,7 +9,7 @@ void apply(const Step& step, const double* a, const double* b, Index rows, doubl
   for (Index i = 0; i < rows; ++i) out[i] = (expression); \
   return
   switch (step.operation) {
-    // clang-format off
+      // clang-format off
     case Operation::input: return;
     case Operation::constant: COVARY_EACH(value);
     case Operation::copy: COVARY_EACH(a[i]);
@@ -32,29 +32,32 @@ void apply(const Step& step, const double* a, const double* b, Index rows, doubl
 #undef COVARY_EACH
 }
 
-Inspection standardise(const Tile& tile, const Axis* axes) {
+Inspection standardise(const Tile& tile, const double* const* values, const Axis* axes) {
   const auto [data, stride, rows, columns, lookahead] = tile;
+  const Index first = values[0] ? 0 : 1;
   Lookahead ahead = *lookahead;
   Bits hash[kWays] = {};
   Mask usable = ~Mask{};
   for (Index i = 0; i < rows; i += kTurn) {
     Vec total[kWays] = {};  // not finite exactly when some value in the row is not
-    for (Index j = 0; j < columns; ++j) {
-      const Vec shift = splat(axes[j].shift), scale = splat(axes[j].scale);
-      double* at = data + j * stride + i;
-      prefetch(ahead, 1);
+    for (Index j = first; j < columns; ++j) {
+      // The scale is a power of two, so only the subtraction rounds.
+      const Vec scale = splat(axes[j].scale), offset = -(splat(axes[j].shift) * scale);
+      const double* from = values[j] + i;
+      double* to = data + j * stride + i;
+      prefetch(ahead);
       COVARY_UNROLL
       for (int u = 0; u < kWays; ++u) {
-        const Vec value = in_register(load(at + u * kLanes)), working = (value - shift) * scale;
+        const Vec value = in_register(load(from + u * kLanes)), working = fma(value, scale, offset);
         hash[u] = (hash[u] ^ (hash[u] >> 7)) + (Bits)value;
         total[u] += working;
-        store(at + u * kLanes, working);
+        store(to + u * kLanes, working);
       }
     }
     COVARY_UNROLL
     for (int u = 0; u < kWays; ++u) {
-      const Vec given = load(data + i + u * kLanes);
-      const Vec weight = (given > 0.0) & (total[u] * 0.0 != 0.0) ? splat(-1) : given;
+      const Vec given = first == 0 ? load(data + i + u * kLanes) : splat(1);
+      const Vec weight = (Vec)((Bits)given | (Bits)where(total[u] * 0.0 != 0.0, splat(-0.0)));
       usable &= weight > 0.0;
       store(data + i + u * kLanes, weight);
     }
@@ -82,6 +85,17 @@ void weigh(const Tile& tile) {
       for (int u = 0; u < kWays; ++u) store(at + u * kLanes, load(at + u * kLanes) * root[u]);
     }
   }
+}
+
+void widen_range(const double* values, const double* weights, Index rows, double& low, double& high) {
+  Vec least = splat(low), most = splat(high);
+  for (Index i = 0; i < rows; i += kLanes) {
+    const Vec value = load(weights + i) > 0.0 ? load(values + i) : splat(kNaN);
+    least = value < least ? value : least;
+    most = value > most ? value : most;
+  }
+  for (int k = 0; k < kLanes; ++k)
+    low = least[k] < low ? least[k] : low, high = most[k] > high ? most[k] : high;
 }
 
 double sum_logs(const double* values, Index rows) {

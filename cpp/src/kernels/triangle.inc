@@ -7,7 +7,7 @@ COVARY_INLINE void gram_diagonal(const double* columns, Index stride, Index rows
   Vec total[Size][Size] = {};
   for (Index i = 0; i < rows; i += kLanes) {
     Vec value[Size];
-    prefetch(ahead, 1);
+    if (width <= 24) prefetch(ahead);
     COVARY_UNROLL
     for (int a = 0; a < Size; ++a) {
       value[a] = in_register(load(columns + a * stride + i));
@@ -24,11 +24,13 @@ COVARY_INLINE void gram_diagonal(const double* columns, Index stride, Index rows
 
 /// The products of four columns with `Depth` earlier ones, all summed in registers.
 template <int Depth, bool Prefetch>
-COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows, double* sums,
-                              Index width, Lookahead& ahead) {
+COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows,
+                              double* sums, Index width, Lookahead& ahead) {
+  // Memory cannot keep up with a request per turn, so they are spread as thinly as the work allows.
+  const Index skip = width >= 96 ? 6 * kLanes : width >= 48 ? 2 * kLanes : 0;
   Vec total[Depth][4] = {};
   for (Index i = 0; i < rows; i += 2 * kLanes) {
-    if constexpr (Prefetch) prefetch(ahead, 1);
+    if (Prefetch && (i & skip) == 0) prefetch(ahead);
     COVARY_UNROLL
     for (Index at = i; at < i + 2 * kLanes; at += kLanes) {
       Vec held[Depth];
@@ -43,17 +45,19 @@ COVARY_INLINE void gram_block(const double* four, const double* earlier, Index s
     }
   }
   COVARY_UNROLL
-  for (int b = 0; b < Depth; ++b) add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
+  for (int b = 0; b < Depth; ++b)
+    add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
 }
 
 /// Columns [j, j + 4) against columns [i, last).
 template <int Depth>
-COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums, Lookahead& ahead) {
+COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums,
+                              Lookahead& ahead) {
   const auto [data, stride, rows, width, lookahead] = tile;
   // A remainder of one column would be bound by latency, so the last blocks share it.
   for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
     double* to = sums + i * width + j;
-    if (ahead.next != ahead.end)
+    if (is_pending(ahead))
       gram_block<Depth, true>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
     else
       gram_block<Depth, false>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
@@ -79,8 +83,8 @@ void gram(const Tile& tile, double* sums) {
   *lookahead = ahead;
 }
 
-/// Subtracts multiples of `pivot` from `Count` columns, and replaces each multiple by the new column's product
-/// with `next`, the following pivot. `next` may be the first of the columns.
+/// Subtracts multiples of `pivot` from `Count` columns, and replaces each multiple by the new column's
+/// product with `next`, the following pivot. `next` may be the first of the columns.
 template <int Count>
 COVARY_INLINE void reflect(double* columns, Index stride, Index rows, const double* pivot, const double* next,
                            double* multiples, Lookahead& ahead) {
@@ -88,7 +92,7 @@ COVARY_INLINE void reflect(double* columns, Index stride, Index rows, const doub
   COVARY_UNROLL
   for (int j = 0; j < Count; ++j) multiple[j] = splat(-multiples[j]);
   for (Index i = 0; i < rows; i += 2 * kLanes) {
-    prefetch(ahead, 1);
+    prefetch(ahead);
     COVARY_UNROLL
     for (int u = 0; u < 2; ++u) {
       const Index at = i + u * kLanes;
@@ -126,8 +130,10 @@ void householder(const Tile& tile, double* r) {
     }
     const double *pivot = data + k * stride, *next = pivot + stride;
     Index j = k + 1;
-    for (; j + 4 <= width; j += 4) reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
-    for (; j + 2 <= width; j += 2) reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    for (; j + 4 <= width; j += 4)
+      reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    for (; j + 2 <= width; j += 2)
+      reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
     if (j < width) reflect<1>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
   }
   *lookahead = ahead;

@@ -74,6 +74,12 @@ COVARY_INLINE void add_four_sums(double* to, Vec a, Vec b, Vec c, Vec d) {
   }
 }
 
-COVARY_INLINE void prefetch(Lookahead& ahead, int lines) {
-  for (; lines > 0 && ahead.next != ahead.end; --lines) __builtin_prefetch(*ahead.next++, 0, 2);
+COVARY_INLINE bool is_pending(const Lookahead& ahead) { return ahead.span.at < ahead.span.end; }
+
+COVARY_INLINE void prefetch(Lookahead& ahead) {
+  if (!is_pending(ahead)) return;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead.span.at), 0, 2);
+  ahead.span.at += ahead.span.step;
+  if (!is_pending(ahead)) [[unlikely]]
+    ahead.span = *ahead.next++;
 }

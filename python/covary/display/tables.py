@@ -10,25 +10,30 @@ from covary.display.numbers import number, p_value, percent
 NOTE_WIDTH = 100
 
 
-def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float) -> list[str]:
+def estimates_table(
+    terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float
+) -> list[str]:
     """A row per term. A term with no estimate is marked as aliased."""
     errors = columns["std_error"]
 
     def cells(name: str) -> list[str]:
-        return _on_the_point([number(value, beside=error) for value, error in zip(columns[name], errors, strict=True)])
+        return [number(value, beside=error) for value, error in zip(columns[name], errors, strict=True)]
 
+    highs = cells("conf_high")
+    width = max(map(len, highs))
     body = {
-        "estimate": cells("estimate"),
+        "estimate": _on_the_point(cells("estimate")),
         "std. error": _on_the_point([number(value, 3) for value in errors]),
         f"{percent(level)} interval": [
-            f"{low.rstrip():>{len(low)}} to {high.strip():<{len(high)}}"
-            for low, high in zip(cells("conf_low"), cells("conf_high"), strict=True)
+            f"{low} to {high:<{width}}" for low, high in zip(cells("conf_low"), highs, strict=True)
         ],
         statistic: _on_the_point([number(value, 3) for value in columns["statistic"]]),
         "p": [p_value(value) for value in columns["p_value"]],
     }
     if "odds_ratio" in columns:
-        body["odds ratio"] = _on_the_point([number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]])
+        body["odds ratio"] = _on_the_point(
+            [number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]]
+        )
     for row, estimate in enumerate(columns["estimate"]):
         if estimate != estimate:
             for heading, column in body.items():
@@ -46,7 +51,9 @@ def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
-    wrapped = [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
+    wrapped = [
+        line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")
+    ]
     return "\n".join([printable(title), "", *table, "", *wrapped])
 
 

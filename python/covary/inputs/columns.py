@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Set
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,28 +22,41 @@ def is_plain(values: Any) -> bool:
 
 
 def library_of(values: Any) -> str:
-    """The top-level package of the nearest base class that belongs to a frame library."""
-    for kind in type(values).__mro__:
-        if (package := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
-            return package
-    return ""
+    """The frame library that the value belongs to, if any."""
+    kind: type = type(values)
+    return _library_of_type(kind)
+
+
+@lru_cache(maxsize=256)
+def _library_of_type(kind: type) -> str:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), "")
 
 
 def as_column(values: Any, name: str) -> Column:
     if is_plain(values) and values.ndim == 1:
         return Numbers(values, values.dtype)
     if len(shape := getattr(values, "shape", (0,))) == 1:
-        if library_of(values) == "pandas":
-            column = _from_pandas(getattr(values, "array", values), name)
+        if (library := library_of(values)) == "pandas":
+            column = _from_pandas(values, name)
             column.owner = values
             return column
+        if (
+            library == "polars"
+            and values.dtype.is_float()
+            and values.n_chunks() == 1
+            and not values.null_count()
+        ):
+            return _from_numpy(values.to_numpy(), name)  # also a view, and quicker to get
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return from_arrow(values, name)
     array = as_array(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise DataError(f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}.")
+        raise DataError(
+            f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}."
+        )
     return _from_numpy(array, name)
 
 
@@ -52,7 +66,9 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     if isinstance(values, str | bytes | Mapping | Set) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
     ):
-        raise DataError(f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.")
+        raise DataError(
+            f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}."
+        )
     if not hasattr(values, "__len__") and not hasattr(values, "__array__"):
         values = list(values)
     try:
@@ -60,7 +76,9 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     except ValueError as error:
         raise DataError(f"`{name}` has rows of different lengths.") from error
     # NumPy would turn the numbers and NaNs in a list with any text into text too.
-    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+    return (
+        np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+    )
 
 
 def _describe(value: Any) -> str:
@@ -71,7 +89,10 @@ def _describe(value: Any) -> str:
 def _from_numpy(array: NDArray[Any], name: str) -> Column:
     mask = None
     if isinstance(array, np.ma.MaskedArray):
-        array, mask = np.asarray(array.data), None if array.mask is np.ma.nomask else np.ma.getmaskarray(array)
+        array, mask = (
+            np.asarray(array.data),
+            None if array.mask is np.ma.nomask else np.ma.getmaskarray(array),
+        )
     dtype = array.dtype
     if dtype.kind in "fiub":
         values = array if dtype.itemsize <= 8 else array.astype(np.float64)
@@ -134,16 +155,18 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
     return Numbers(view_of(values, mask), values.dtype)
 
 
-def _from_pandas(array: Any, name: str) -> Column:
-    pd, dtype = sys.modules["pandas"], array.dtype
+def _from_pandas(values: Any, name: str) -> Column:
+    if isinstance(dtype := values.dtype, np.dtype):
+        return _from_numpy(values.to_numpy(), name)
+    pd, array = sys.modules["pandas"], getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = dtype.categories.tolist()
         return Factor(view_of(array.codes, null_value=-1), labels, range(len(labels)))
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__(), name)
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
-        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return Numbers(view_of(values, array.isna()), values.dtype)
+        filled = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return Numbers(view_of(filled, array.isna()), filled.dtype)
     if isinstance(dtype, pd.PeriodDtype):
         array = array.to_timestamp()
     elif isinstance(dtype, pd.DatetimeTZDtype):

@@ -27,7 +27,8 @@ class Input(NamedTuple):
     unit: str = ""
 
 
-class Rows(NamedTuple):
+@dataclass(slots=True)
+class Rows:
     """What the core needs for a pass."""
 
     design: _core.Design
@@ -57,7 +58,9 @@ class Specification:
 
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
         steps = _with_codes(self.steps, self.inputs, columns)
-        return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing)
+        return _core.Design(
+            steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing
+        )
 
     def new_rows(self, table: Table, names: list[str]) -> Rows:
         """The predictors alone, from the columns of `table` that stand for the inputs."""
@@ -86,7 +89,9 @@ def _with_codes(steps: tuple[Step, ...], inputs: Any, columns: list[Column]) -> 
             code_of = {label: code for code, label in enumerate(column.labels)}
             codes[item.step] = [code_of.get(level, -1) for level in item.levels]
     return [
-        step._replace(value=codes[step.left][int(step.value)]) if step.operation == "equals" and step.left in codes else step
+        step._replace(value=codes[step.left][int(step.value)])
+        if step.operation == "equals" and step.left in codes
+        else step
         for step in steps
     ]
 
@@ -95,14 +100,18 @@ def _new_column(table: Table, name: str, fitted: Input) -> Column:
     if fitted.levels is None:
         numbers = table.numbers(name, "the fitted model")
         if (unit := UNITS.get(numbers.dtype.kind, fitted.unit)) != fitted.unit:
-            raise DataError(f"`{name}` counts {unit} here, but {fitted.unit or 'plain numbers'} in the fitted data.")
+            raise DataError(
+                f"`{name}` counts {unit} here, but {fitted.unit or 'plain numbers'} in the fitted data."
+            )
         return numbers
     factor = table.column(name, categorical=True)
     assert isinstance(factor, Factor)
     known = set(fitted.levels)
     if not known.issuperset(factor.labels):
         (used,) = codes_in_use([name], [factor])
-        if unseen := [label for label, occurs in zip(factor.labels, used, strict=True) if occurs and label not in known]:
+        if unseen := [
+            label for label, occurs in zip(factor.labels, used, strict=True) if occurs and label not in known
+        ]:
             raise DataError(
                 f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
                 f"The fitted levels are {listing(fitted.levels)}."

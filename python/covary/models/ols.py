@@ -25,7 +25,17 @@ class LinearFit(Regression):
     _residual_output = "residual"
     _extra_parameters = 1
     _figure_names = (
-        *("n", "n_dropped", "df", "df_model", "df_residual", "r_squared", "adj_r_squared", "sigma", "deviance"),
+        *(
+            "n",
+            "n_dropped",
+            "df",
+            "df_model",
+            "df_residual",
+            "r_squared",
+            "adj_r_squared",
+            "sigma",
+            "deviance",
+        ),
         *("log_likelihood", "aic", "bic", "f_statistic", "f_p_value"),
     )
 
@@ -58,7 +68,9 @@ class LinearFit(Regression):
     def log_likelihood(self) -> float:
         if (norm := self._state.residual_norm()) == 0:
             return math.inf
-        return (self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))) / 2
+        return (
+            self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))
+        ) / 2
 
     @property
     def f_statistic(self) -> float:
@@ -70,7 +82,11 @@ class LinearFit(Regression):
         return f_p_value(self.f_statistic, self.df_model, self.df)
 
     def predict_interval(
-        self, new: Any, *, kind: Literal["confidence", "prediction"] = "confidence", level: float | None = None
+        self,
+        new: Any,
+        *,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        level: float | None = None,
     ) -> Any:
         """A frame of `estimate`, `std_error` (of the mean), `conf_low` and `conf_high` for each row of `new`.
 
@@ -81,23 +97,30 @@ class LinearFit(Regression):
         rows, library = prediction_rows(self._specification, new)
         estimate, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
         margin = quantile * (error if kind == "confidence" else np.hypot(error, self.sigma))
-        columns = {"estimate": estimate, "std_error": error, "conf_low": estimate - margin, "conf_high": estimate + margin}
+        columns = {
+            "estimate": estimate,
+            "std_error": error,
+            "conf_low": estimate - margin,
+            "conf_high": estimate + margin,
+        }
         return frame(columns, library or self._library)
 
     def _describe(self) -> tuple[str, str, list[str]]:
         centring = "" if self._specification.intercept else "uncentred; "
         notes = [
             f"R-squared {number(self.r_squared)} ({centring}adjusted {number(self.adj_r_squared)}), "
-            f"residual SD {number(self.sigma)} on {self.df_residual:,} df, "
-            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
+            f"residual SD {number(self.sigma)} on {self.df_residual:,} df.",
             f"F = {number(self.f_statistic)} on {self.df_model:,} and {self.df:,} df, {p_clause(self.f_p_value)}."
             if self.df_model
             else "F is undefined: there are no predictors to test.",
+            f"Log likelihood {self.log_likelihood:.1f}, AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
         ]
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
         elif math.isnan(self.r_squared):
-            notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
+            notes.append(
+                f"R-squared and the tests are undefined: {self._specification.response_name} is constant."
+            )
         elif self._state.residual <= 1e-30 * self._state.explained:
             notes.append("The fit is exact, so the standard errors and tests mean nothing.")
         return f"Least squares: {self.formula}", "t", notes

@@ -78,16 +78,16 @@ class Regression(Result):
     @lazy
     def coef(self) -> Floats:
         """A coefficient per term, NaN where it is aliased."""
-        return read_only(self._state.estimates())
+        return self._state.estimates()
 
     @lazy
     def std_error(self) -> Floats:
-        return read_only(self._state.model.standard_errors())
+        return self._state.standard_errors()
 
     @lazy
     def cov(self) -> Floats:
         """The covariance matrix of `coef`."""
-        return read_only(self._state.model.covariance())
+        return self._state.covariance()
 
     @lazy
     def fitted(self) -> Floats:
@@ -119,5 +119,7 @@ class Regression(Result):
     def _data_notes(self) -> list[str]:
         notes = super()._data_notes()
         if aliased := [term for term, value in zip(self.terms, self.coef, strict=True) if np.isnan(value)]:
-            notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}.")
+            notes.append(
+                f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}."
+            )
         return notes

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import covary as cv
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("shared", "oracles")
+
+
+def pytest_report_header():
+    return f"covary: {cv.build_info()}"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20)
+
+
+@pytest.fixture
+def penguins():
+    return pd.read_csv(Path(__file__).parents[1] / "examples" / "penguins.csv")
+
+
+@pytest.fixture
+def frame(rng):
+    n = 90
+    x, z = rng.uniform(1, 5, n), rng.normal(size=n)
+    g, h = rng.choice(["a", "b", "c"], n), rng.choice(["p", "q"], n)
+    y = 2 + x * (g == "b") + z + rng.normal(size=n)
+    ill = (rng.random(n) < 1 / (1 + np.exp(1 - 0.4 * x - z))).astype(int)
+    return pd.DataFrame({"y": y, "x": x, "z": z, "g": g, "h": h, "w": rng.integers(1, 5, n), "ill": ill})

@@ -1,0 +1,142 @@
+import math
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import stats
+
+import covary as cv
+from oracles import close, exact_correlation
+
+METHODS = ["pearson", "spearman"]
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+def test_pearson_matches_scipy(frame, alternative):
+    r = cv.correlate("z", "y", frame, alternative=alternative, level=0.9)
+    want = stats.pearsonr(frame.z, frame.y, alternative=alternative)
+    assert (r.estimate, r.p_value) == close(tuple(want))
+    assert (r.conf_low, r.conf_high) == close(tuple(want.confidence_interval(0.9)))
+    assert (r.n, r.df, r.statistic) == close((90, 88, r.estimate * math.sqrt(88 / (1 - r.estimate**2))))
+
+
+def test_spearman_has_the_bonett_wright_interval(frame):
+    r, want = cv.correlate("w", "y", frame, method="spearman"), stats.spearmanr(frame.w, frame.y)
+    margin = stats.norm.ppf(0.975) * math.sqrt((1 + want.statistic**2 / 2) / 87)
+    assert (r.estimate, r.p_value, r.statistic) == close((*want, (90**3 - 90) * (1 - want.statistic) / 6))
+    assert [r.conf_low, r.conf_high] == close(
+        np.tanh(np.arctanh(want.statistic) + np.array([-margin, margin]))
+    )
+
+
+@pytest.mark.parametrize("y", [(0, 2, 1, 5, 3, 4), (5, 4, 3, 2, 1, 0), (2, 5, 0, 3, 1, 4)])
+def test_small_spearman_counts_orderings(y):
+    sums = np.array([sum((i - v) ** 2 for i, v in enumerate(order)) for order in permutations(range(6))])
+    seen = sum((i - v) ** 2 for i, v in enumerate(y))
+    greater, less = np.mean(sums <= seen), np.mean(sums >= seen)
+    for alternative, want in [
+        ("greater", greater),
+        ("less", less),
+        ("two-sided", min(1, 2 * min(less, greater))),
+    ]:
+        assert cv.correlate(range(6), y, method="spearman", alternative=alternative).p_value == close(want)
+
+
+SHAPES = {
+    "normal": lambda x: x,
+    "few ties": lambda x: x.round(3),
+    "five values": np.round,
+    "skewed": lambda x: np.exp(20 * x),
+    "mostly zero": lambda x: np.where(x > 1, x, 0),
+    "one outlier": lambda x: np.append(1e9 + x[1:], 0),
+    "two clusters": lambda x: x * 1e-9 + (x > 0),
+    "sorted": np.sort,
+    "float32": lambda x: x.astype("f4"),
+    "adjacent int64": lambda x: 2**62 * np.sign(x).astype(np.int64) + (x * 1000).astype(np.int64),
+    "missing": lambda x: np.where(x > 1.5, np.nan, x),
+}
+
+
+@pytest.mark.parametrize("n", [30, 513, 70_001])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ranks_of_any_distribution(rng, shape, n):
+    base = rng.normal(size=n)
+    x, y = SHAPES[shape](base), SHAPES[shape](base + rng.normal(size=n))
+    keep = ~np.isnan(x + 0.0 * y)
+    ranks = [stats.rankdata(np.unique(values[keep], return_inverse=True)[1]) for values in (x, y)]
+    r = cv.correlate(x, y, method="spearman")
+    assert (r.estimate, r.n) == close((np.corrcoef(*ranks)[0, 1], keep.sum()), 1e-12)
+
+
+@given(
+    st.lists(st.tuples(st.integers(-1000, 1000), st.integers(-1000, 1000)), min_size=3, max_size=70),
+    st.sampled_from([0, 1e6, -1e14]),
+    st.sampled_from([1, 1e-200, 1e200, 1e-320, 1e290]),
+)
+def test_pearson_is_exact_at_any_offset_and_scale(points, offset, scale):
+    x, y = np.array(points, float).T
+    x, y = (x + offset) * scale, y * scale
+    assume(x.min() < x.max() and y.min() < y.max())
+    r = cv.correlate(x, y).estimate
+    assert r == close(exact_correlation(x, y), 1e-12, 1e-14)
+    assert abs(r) <= 1
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(1, 1e200), (0, 1e-200), (1e308, -1e308), (0, 1)])
+def test_a_scale_that_only_a_few_rows_show(rng, usual, rare):
+    x, y = np.full(3000, float(usual)), rng.normal(size=3000)
+    x[[1, 2999]] = rare
+    assert cv.correlate(x, y).estimate == close(exact_correlation(x, y), 1e-11)
+
+
+def test_wide_integers_keep_their_last_digits(rng):
+    steps = rng.integers(0, 50, 40)
+    y = steps + rng.normal(size=40)
+    for x in (2**62 + steps, -(2**62) + steps, np.uint64(2**63) + steps.astype(np.uint64)):
+        assert cv.correlate(x, y).estimate == close(exact_correlation(steps, y), 1e-13)
+
+
+@pytest.mark.parametrize(
+    ("r", "word"),
+    [(0.29, "little if any"), (0.3, "low"), (-0.5, "moderate"), (0.7, "high"), (-0.95, "very high")],
+)
+def test_strength(r, word):
+    x, other = np.array([1, -1, 1, -1]), np.array([1, 1, -1, -1])
+    assert cv.correlate(x, r * x + math.sqrt(1 - r * r) * other).strength == word
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_edges(method):
+    perfect = cv.correlate(range(20), range(20, 0, -1), method=method)
+    assert (perfect.estimate, perfect.p_value, perfect.conf_low, perfect.conf_high) == (-1, 0, -1, -1)
+    assert "< 1e-300" in str(perfect)
+    three = cv.correlate([1, 2, 4], [3, 1, 7], method=method)
+    assert math.isnan(three.conf_low)
+    assert "interval is undefined" in str(three)
+    assert cv.correlate("a", "a", {"a": [1, 5, 2]}, method=method).estimate == 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("a", "message"),
+    [
+        ([0.7] * 4, "`a` is constant: it is 0.7"),
+        ([1, None, None, 4], "2 rows with both values"),
+        ([1, 2, np.inf, 4], "`a` is infinite in row 2"),
+        (list("wxyz"), "`a` is categorical"),
+        ([1, 2, 3], "`a` has 3 rows but `b` has 4"),
+    ],
+)
+def test_errors_name_the_column(method, a, message):
+    with pytest.raises(cv.DataError, match=message):
+        cv.correlate("a", "b", {"a": a, "b": [1, 3, 2, 5]}, method=method)
+
+
+@pytest.mark.parametrize(
+    "option", [{"method": "kendal"}, {"level": 95}, {"alternative": "up"}, {"missing": "keep"}]
+)
+def test_bad_options(option):
+    with pytest.raises(cv.DataError, match=next(iter(option))):
+        cv.correlate([1, 2, 3], [1, 3, 2], **option)

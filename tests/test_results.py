@@ -1,0 +1,130 @@
+"""The shape that every result shares."""
+
+import copy
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import covary as cv
+from oracles import close
+
+FITS = {
+    "pearson": lambda data: cv.correlate("x", "y", data),
+    "spearman": lambda data: cv.correlate("x", "y", data, method="spearman"),
+    "line": lambda data: cv.line("x", "w", data, log=True),
+    "ols": lambda data: cv.ols("y ~ poly(x, 2) + g + I(2 * z) + z", data, weights="w"),
+    "logit": lambda data: cv.logit("h ~ x * g", data),
+}
+COLUMNS = ["term", "estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high"]
+each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+
+
+@each_fit
+def test_views_agree(fit, frame):
+    result = fit(frame)
+    tidy, stored = result.tidy(), json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert list(tidy.columns[:8]) == COLUMNS
+    assert list(tidy.term) == result.terms == list(stored["terms"])
+    for row in tidy.to_dict("records"):
+        term = row.pop("term")
+        assert {name: getattr(result[term], name) for name in row} == close(row, 0)
+        assert stored["terms"][term]["estimate"] == (None if np.isnan(row["estimate"]) else row["estimate"])
+        assert term in str(result)
+    (glance,) = result.glance().to_dict("records")
+    assert (
+        glance == {name: getattr(result, name) for name in glance} == {name: stored[name] for name in glance}
+    )
+
+
+@each_fit
+@pytest.mark.parametrize(
+    ("convert", "kind"),
+    [
+        (pl.from_pandas, pl.DataFrame),
+        (pa.table, pa.Table),
+        (lambda frame: frame.to_dict("list"), pd.DataFrame),
+    ],
+)
+def test_frames_come_back_in_the_inputs_library(fit, frame, convert, kind):
+    result = fit(convert(frame))
+    assert isinstance(result.tidy(), kind)
+    assert isinstance(result.glance(), kind)
+    assert result.to_dict() == fit(frame).to_dict()
+
+
+def test_results_are_immutable(frame):
+    fit = cv.ols("y ~ x", frame)
+    for name in ("n", "coef", "level", "anything"):
+        with pytest.raises(AttributeError):
+            setattr(fit, name, 1)
+    for array in (fit.coef, fit.cov, fit.std_error, fit.fitted):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
+    table = fit.tidy()
+    table.loc[0, "p_value"] = 7
+    assert fit["Intercept"].p_value != 7
+    with pytest.raises(KeyError, match="Did you mean `Intercept`"):
+        fit["intercept"]
+
+
+@each_fit
+def test_a_pickle_keeps_the_figures_and_no_rows(fit, frame):
+    result = fit(frame)
+    restored = pickle.loads(pickle.dumps(result))
+    assert (restored.to_dict(), str(restored)) == (result.to_dict(), str(result))
+    assert len(pickle.dumps(fit(pd.concat([frame] * 100)))) < len(pickle.dumps(result)) + 100
+    if hasattr(result, "predict"):
+        assert np.array_equal(restored.predict(frame), result.predict(frame))
+    if hasattr(result, "fitted"):
+        assert np.array_equal(copy.deepcopy(result).fitted, result.fitted)
+        with pytest.raises(cv.DataError, match="stored without its rows"):
+            _ = restored.fitted
+
+
+@pytest.mark.parametrize("fit", [cv.ols, cv.logit])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X, y: X.__setitem__((400, 1), np.nextafter(X[400, 1], 9)),
+        lambda X, y: X.__imul__(-1),
+        lambda X, y: X.__setitem__(slice(None), X[:, ::-1].copy()),
+        lambda X, y: (X.__setitem__([0, 16], X[[16, 0]]), y.__setitem__([0, 16], y[[16, 0]])),
+        lambda X, y: y.__setitem__(999, 1 - y[999]),
+    ],
+    ids=["last bit", "signs", "columns swapped", "rows swapped", "response"],
+)
+def test_changed_data_is_noticed(rng, fit, change):
+    X, y = rng.integers(1, 9, (1000, 4)).astype(float), rng.integers(2, size=1000).astype(float)
+    result = fit(X, y)
+    change(X, y)
+    with pytest.raises(cv.DataError, match="changed since the fit"):
+        _ = result.residuals
+
+
+def test_the_printed_table(penguins):
+    assert str(cv.ols("flipper_length_mm ~ body_mass_g + species", penguins)).splitlines() == [
+        "Least squares: flipper_length_mm ~ body_mass_g + species",
+        "",
+        "                         estimate   std. error           95% interval       t          p",
+        "Intercept              158.9          2.39          154.2 to 163.6      66.6    2.5e-196",
+        "body_mass_g              0.008402     0.000634   0.007155 to 0.009649   13.3     1.4e-32",
+        "species[T.Chinstrap]     5.597        0.788         4.047 to 7.148       7.10    7.3e-12",
+        "species[T.Gentoo]       15.68         1.09          13.53 to 17.82      14.4     6.8e-37",
+        "",
+        "R-squared 0.8541 (adjusted 0.8528), residual SD 5.395 on 338 df.",
+        "F = 659.4 on 3 and 338 df, p = 7.4e-141.",
+        "Log likelihood -1059.7, AIC 2129.4, BIC 2148.6.",
+        "342 rows used; 2 dropped for a missing value.",
+        "Baseline: species = Adelie.",
+    ]
+
+
+def test_control_characters_in_levels_are_shown_as_text():
+    text = str(cv.ols("y ~ g", {"y": [1, 2, 3, 5], "g": ["a\n", "b\x1b[2J"] * 2}))
+    assert "\x1b" not in text
+    assert r"g[T.b\x1b[2J]" in text
