@@ -105,9 +105,7 @@ def fixest(formula, **options):
 
     def in_r(frame):
         session = RSession("fixest", frame)
-        return partial(
-            session.ask, f"sort(coef(feols({formula}, data, vcov = '{options.get('vcov', 'iid')}')))"
-        )
+        return partial(session.ask, f"sort(coef(feols({formula}, data, vcov = '{options.get('vcov', 'iid')}')))")
 
     return {"pyfixest": in_python, "R fixest": in_r}
 
@@ -155,12 +153,7 @@ JOBS = [
     Job("OLS, 2e5 x 300", 1.3, partial(linear, 2 * 10**5, 300), OLS),
     Job("OLS, 5e6 x 10, condition 1e5", 2, partial(linear, 5 * 10**6, 10, 1e-5), OLS, 1e-6, "numpy lstsq"),
     Job("OLS, 5e6 x 10, condition 1e7", 2, partial(linear, 5 * 10**6, 10, 1e-7), OLS, 1e-6, "numpy lstsq"),
-    Job(
-        f"OLS, {FORMULA}, 2e6",
-        15,
-        partial(grouped, 2 * 10**6),
-        {"covary": covary_formula(FORMULA)} | fixest(FORMULA),
-    ),
+    Job(f"OLS, {FORMULA}, 2e6", 15, partial(grouped, 2 * 10**6), {"covary": covary_formula(FORMULA)} | fixest(FORMULA)),
     Job("logit, 2e6 x 10", 3, partial(binary, 2 * 10**6, 10), LOGIT, 1e-3),
     Job("logit, 5e5 x 50", 2, partial(binary, 5 * 10**5, 50), LOGIT, 1e-3),
     Job("Pearson, 100", 3, partial(pair, 100), PEARSON),

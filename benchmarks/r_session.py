@@ -34,9 +34,7 @@ class RSession:
             path = Path(folder, "data.csv")
             pl.from_pandas(frame).write_csv(path)
             threads = "setFixest_nthreads(0);" if package == "fixest" else ""
-            self.ask(
-                f"{{library({package}); {threads} data <- read.csv('{path}', stringsAsFactors = TRUE); 0}}"
-            )
+            self.ask(f"{{library({package}); {threads} data <- read.csv('{path}', stringsAsFactors = TRUE); 0}}")
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)

@@ -16,11 +16,7 @@ def prepared(position):
 
 @pytest.mark.parametrize(
     ("position", "contestant"),
-    [
-        pytest.param(i, name, id=f"{job.name}-{name}")
-        for i, job in enumerate(JOBS)
-        for name in job.contestants
-    ],
+    [pytest.param(i, name, id=f"{job.name}-{name}") for i, job in enumerate(JOBS) for name in job.contestants],
 )
 @pytest.mark.benchmark(min_rounds=5, max_time=1.0)
 def test_speed(benchmark, timings, position, contestant):

@@ -36,9 +36,7 @@ def assert_matches(got, want, allowed, path=""):
             assert_matches(mine, item, allowed, f"{path}/{i}")
     elif want is None:
         figures = got.values() if isinstance(got, dict) else [got]
-        assert all(figure is None or math.isnan(figure) for figure in figures), (
-            f"{path}: {got} is not undefined"
-        )
+        assert all(figure is None or math.isnan(figure) for figure in figures), f"{path}: {got} is not undefined"
     else:
         assert got is not None, path
         assert abs(got - want) <= allowed(path, want), f"{path}: got {got!r}, want {want!r}"

@@ -26,9 +26,7 @@ def test_spearman_has_the_bonett_wright_interval(frame):
     r, want = cv.correlate("w", "y", frame, method="spearman"), stats.spearmanr(frame.w, frame.y)
     margin = stats.norm.ppf(0.975) * math.sqrt((1 + want.statistic**2 / 2) / 87)
     assert (r.estimate, r.p_value, r.statistic) == close((*want, (90**3 - 90) * (1 - want.statistic) / 6))
-    assert [r.conf_low, r.conf_high] == close(
-        np.tanh(np.arctanh(want.statistic) + np.array([-margin, margin]))
-    )
+    assert [r.conf_low, r.conf_high] == close(np.tanh(np.arctanh(want.statistic) + np.array([-margin, margin])))
 
 
 @pytest.mark.parametrize("y", [(0, 2, 1, 5, 3, 4), (5, 4, 3, 2, 1, 0), (2, 5, 0, 3, 1, 4)])
@@ -36,11 +34,7 @@ def test_small_spearman_counts_orderings(y):
     sums = np.array([sum((i - v) ** 2 for i, v in enumerate(order)) for order in permutations(range(6))])
     seen = sum((i - v) ** 2 for i, v in enumerate(y))
     greater, less = np.mean(sums <= seen), np.mean(sums >= seen)
-    for alternative, want in [
-        ("greater", greater),
-        ("less", less),
-        ("two-sided", min(1, 2 * min(less, greater))),
-    ]:
+    for alternative, want in [("greater", greater), ("less", less), ("two-sided", min(1, 2 * min(less, greater)))]:
         assert cv.correlate(range(6), y, method="spearman", alternative=alternative).p_value == close(want)
 
 
@@ -99,8 +93,7 @@ def test_wide_integers_keep_their_last_digits(rng):
 
 
 @pytest.mark.parametrize(
-    ("r", "word"),
-    [(0.29, "little if any"), (0.3, "low"), (-0.5, "moderate"), (0.7, "high"), (-0.95, "very high")],
+    ("r", "word"), [(0.29, "little if any"), (0.3, "low"), (-0.5, "moderate"), (0.7, "high"), (-0.95, "very high")]
 )
 def test_strength(r, word):
     x, other = np.array([1, -1, 1, -1]), np.array([1, 1, -1, -1])
@@ -134,9 +127,7 @@ def test_errors_name_the_column(method, a, message):
         cv.correlate("a", "b", {"a": a, "b": [1, 3, 2, 5]}, method=method)
 
 
-@pytest.mark.parametrize(
-    "option", [{"method": "kendal"}, {"level": 95}, {"alternative": "up"}, {"missing": "keep"}]
-)
+@pytest.mark.parametrize("option", [{"method": "kendal"}, {"level": 95}, {"alternative": "up"}, {"missing": "keep"}])
 def test_bad_options(option):
     with pytest.raises(cv.DataError, match=next(iter(option))):
         cv.correlate([1, 2, 3], [1, 3, 2], **option)

@@ -41,14 +41,10 @@ def test_columns_and_names_are_formulaics(frame, formula):
 def test_caret_is_a_power_inside_a_call(frame):
     fit = cv.ols("y ~ I(-x^2 + 1) + I((x+z)^3)", frame)
     assert fit.terms[1:] == ["I(-x ^ 2 + 1)", "I((x + z) ^ 3)"]
-    assert fit.coef == close(
-        cv.ols(np.column_stack([1 - frame.x**2, (frame.x + frame.z) ** 3]), frame.y).coef
-    )
+    assert fit.coef == close(cv.ols(np.column_stack([1 - frame.x**2, (frame.x + frame.z) ** 3]), frame.y).coef)
 
 
-@pytest.mark.parametrize(
-    "name", ["body mass (g)", "Sepal.Length", "yield", "µ", "a^b", "log", "_0", "v0", "1", "."]
-)
+@pytest.mark.parametrize("name", ["body mass (g)", "Sepal.Length", "yield", "µ", "a^b", "log", "_0", "v0", "1", "."])
 def test_odd_names(frame, name):
     data, want = frame.rename(columns={"x": name}), cv.ols("y ~ x + log(x)", frame).coef
     fit = cv.ols(f"y ~ `{name}` + log(`{name}`)", data)

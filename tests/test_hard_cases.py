@@ -19,11 +19,7 @@ def run(case, data):
 
 def is_supported(case):
     method = case["options"].get("method", "sma")
-    return case["kind"] in ("correlation", "ols", "logit", "line") and method in (
-        "pearson",
-        "spearman",
-        "sma",
-    )
+    return case["kind"] in ("correlation", "ols", "logit", "line") and method in ("pearson", "spearman", "sma")
 
 
 def values_of(case, name):
@@ -35,9 +31,7 @@ def numpy_column(case, name):
     values, dtype, layout = values_of(case, name), case["dtypes"][name], case.get("layout", {}).get(name)
     if dtype == "str":
         return (
-            pd.Categorical(values, case["levels"][name])
-            if name in case.get("levels", {})
-            else np.array(values, object)
+            pd.Categorical(values, case["levels"][name]) if name in case.get("levels", {}) else np.array(values, object)
         )
     mask = np.array([v is None for v in values])
     array = np.array([99 if v is None else v for v in values], dtype)
@@ -60,18 +54,12 @@ def arrow_table(case):
             pa.string() if dtype == "str" else pa.from_numpy_dtype(np.dtype(dtype).newbyteorder("=")),
         )
 
-    return pa.concat_tables(
-        [pa.table({name: column(name) for name in case["columns"]})] * case.get("repeat", 1)
-    )
+    return pa.concat_tables([pa.table({name: column(name) for name in case["columns"]})] * case.get("repeat", 1))
 
 
 def numpy_table(case):
     columns = {name: numpy_column(case, name) for name in case["columns"]}
-    return (
-        {name: np.tile(values, case["repeat"]) for name, values in columns.items()}
-        if "repeat" in case
-        else columns
-    )
+    return {name: np.tile(values, case["repeat"]) for name, values in columns.items()} if "repeat" in case else columns
 
 
 LIBRARIES = {

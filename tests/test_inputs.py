@@ -32,9 +32,7 @@ def assert_same_fit(column, values):
     plain = np.array(values, float)
     assert cv.ols("y ~ x", {"x": column, "y": Y}).coef == close(cv.ols(plain, Y).coef, 1e-12)
     for method in ("pearson", "spearman"):
-        assert cv.correlate(column, Y, method=method).estimate == close(
-            cv.correlate(plain, Y, method=method).estimate
-        )
+        assert cv.correlate(column, Y, method=method).estimate == close(cv.correlate(plain, Y, method=method).estimate)
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -59,9 +57,7 @@ WITH_HOLES = {
         for t in ["f8", "Int8", "Float32", "int64[pyarrow]", object]
     },
     "pandas sparse": lambda: pd.Series(HOLES, dtype="Sparse[float]"),
-    **{
-        f"polars {t}": lambda t=t: pl.Series(HOLES).cast(t) for t in [pl.UInt16, pl.Float32, pl.Decimal(9, 2)]
-    },
+    **{f"polars {t}": lambda t=t: pl.Series(HOLES).cast(t) for t in [pl.UInt16, pl.Float32, pl.Decimal(9, 2)]},
     **{
         f"arrow {t}": lambda t=t: in_chunks(pa.array(HOLES, "i1").cast(t))
         for t in [pa.int64(), pa.float64(), pa.decimal128(20, 3), pa.decimal256(60, 30), pa.decimal64(9, 1)]
@@ -86,14 +82,7 @@ def test_dates_and_timestamps_count_days():
     days, stamps = [x and 18261 + x for x in HOLES], pd.Series(pd.to_datetime(dates))
     zoned = stamps.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
     for column in (
-        *(
-            dates,
-            np.array(dates, "M8[D]"),
-            np.array(dates, "M8[ns]"),
-            np.array(dates, ">M8[h]"),
-            stamps,
-            zoned,
-        ),
+        *(dates, np.array(dates, "M8[D]"), np.array(dates, "M8[ns]"), np.array(dates, ">M8[h]"), stamps, zoned),
         *(stamps.dt.to_period("D"), pl.Series(dates), pa.array(zoned), pa.array(dates, pa.date64())),
     ):
         assert_same_fit(column, days)
@@ -112,9 +101,7 @@ def test_timestamps_microseconds_apart():
 
 TEXT = {
     "objects": lambda: np.array([np.nan if label is None else label for label in LABELS], object),
-    "masked": lambda: np.ma.array(
-        [label or "" for label in LABELS], mask=[label is None for label in LABELS]
-    ),
+    "masked": lambda: np.ma.array([label or "" for label in LABELS], mask=[label is None for label in LABELS]),
     "pandas python": lambda: pd.Series(LABELS, dtype="string[python]"),
     "pandas arrow": lambda: pd.Series(LABELS, dtype="string[pyarrow]"),
     "pandas category": lambda: pd.Series(LABELS, dtype="category"),

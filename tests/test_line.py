@@ -21,9 +21,7 @@ def test_sma_follows_its_definition(frame, sign, intercept):
     slope, spread = sign * math.sqrt((dy @ dy) / (dx @ dx)), t**2 * (1 - r**2) / df
     fit = cv.line(x, y, intercept=intercept, level=0.9)
     limits = sorted(slope * (math.sqrt(spread + 1) + side * math.sqrt(spread)) for side in (-1, 1))
-    assert [fit.slope, fit["slope"].conf_low, fit["slope"].conf_high, fit.r_squared] == close(
-        [slope, *limits, r**2]
-    )
+    assert [fit.slope, fit["slope"].conf_low, fit["slope"].conf_high, fit.r_squared] == close([slope, *limits, r**2])
     assert fit.intercept == close(y.mean() - slope * x.mean() if intercept else 0)
     assert fit.predict([0, 2]) == close([fit.intercept, fit.intercept + 2 * slope])
     rho, test = correlation(dy - sign * dx, dy + sign * dx), fit.test(slope=sign)

@@ -43,16 +43,10 @@ def test_a_two_by_two_table():
     fit = cv.logit("ill ~ exposed", data, weights="count", level=0.9)
     error = math.sqrt(1 / 30 + 1 / 10 + 1 / 20 + 1 / 40)
     term = fit["exposed"]
-    assert (term.odds_ratio, term.std_error, term.p_value) == close(
-        (6, error, 2 * stats.norm.sf(math.log(6) / error))
-    )
+    assert (term.odds_ratio, term.std_error, term.p_value) == close((6, error, 2 * stats.norm.sf(math.log(6) / error)))
     deviance = -2 * (30 * math.log(0.75) + 10 * math.log(0.25) + 20 * math.log(1 / 3) + 40 * math.log(2 / 3))
-    assert (fit.deviance, fit.null_deviance, fit.log_likelihood) == close(
-        (deviance, 200 * math.log(2), -deviance / 2)
-    )
-    assert (fit.n, fit.df_residual, fit.aic, fit.bic) == close(
-        (4, 2, deviance + 4, deviance + 2 * math.log(4))
-    )
+    assert (fit.deviance, fit.null_deviance, fit.log_likelihood) == close((deviance, 200 * math.log(2), -deviance / 2))
+    assert (fit.n, fit.df_residual, fit.aic, fit.bic) == close((4, 2, deviance + 4, deviance + 2 * math.log(4)))
     assert fit.fitted == close([0.75, 0.75, 1 / 3, 1 / 3])
     assert fit.residuals == close([0.25, -0.75, 2 / 3, -1 / 3])
     low, high = np.exp(stats.norm.interval(0.9, math.log(6), error))
@@ -126,6 +120,13 @@ def test_separation_names_its_terms(rng, n):
         cv.logit(X, y)
 
 
+def test_a_level_whose_rows_are_all_but_certain_still_has_its_estimate(frame):
+    want = cv.logit("ill ~ z", frame).coef
+    links = np.array([50, -60])
+    data = {"ill": [*frame.ill, 1, 0], "z": [*frame.z, *(links - want[0]) / want[1]], "rare": [0] * 90 + [1, 1]}
+    assert cv.logit("ill ~ z + rare", data).coef == close([*want, 5], 1e-9)
+
+
 def is_separated(design, y):
     """Konis's linear programme."""
     signed = design * np.where(y, 1, -1)[:, None]
@@ -133,9 +134,7 @@ def is_separated(design, y):
 
 
 @settings(max_examples=300)
-@given(
-    st.integers(0, 2**32), st.integers(1, 5), st.integers(4, 40), st.sampled_from([1, 3, 100]), st.booleans()
-)
+@given(st.integers(0, 2**32), st.integers(1, 5), st.integers(4, 40), st.sampled_from([1, 3, 100]), st.booleans())
 def test_separation_agrees_with_linear_programming(seed, p, n, values, intercept):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, values + 1, (n, p)).astype(float)

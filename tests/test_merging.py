@@ -35,18 +35,13 @@ def awkward_columns(scale):
 def test_moments(bounds, scale):
     drifting, late, y, _ = awkward_columns(scale)
     for x in (drifting, late):
-        assert _core.pearson(design(1), split([x, y], bounds)) == close(
-            _core.pearson(design(1), [[x, y]]), 1e-12
-        )
+        assert _core.pearson(design(1), split([x, y], bounds)) == close(_core.pearson(design(1), [[x, y]]), 1e-12)
 
 
 @given(cuts, scales)
 def test_least_squares(bounds, scale):
     columns, recipe = list(awkward_columns(scale)), design(2, weighted=True)
-    parts, whole = (
-        _core.fit_least_squares(recipe, split(columns, bounds)),
-        _core.fit_least_squares(recipe, [columns]),
-    )
+    parts, whole = (_core.fit_least_squares(recipe, split(columns, bounds)), _core.fit_least_squares(recipe, [columns]))
     assert parts.estimates() == close(whole.estimates())
     assert parts.standard_errors() == close(whole.standard_errors(), 1e-12)
     assert (parts.log_weights, parts.rows.used, parts.rows.dropped) == close((whole.log_weights, 550, 50))
@@ -58,10 +53,5 @@ def test_least_squares(bounds, scale):
 def test_logistic(bounds, scale):
     drifting, late, y, _ = awkward_columns(scale)
     columns = [drifting, late, np.heaviside(y - 3, 0)]
-    parts, whole = (
-        _core.fit_logistic(design(2), split(columns, bounds)),
-        _core.fit_logistic(design(2), [columns]),
-    )
-    assert [*parts.estimates(), *parts.standard_errors()] == close(
-        [*whole.estimates(), *whole.standard_errors()], 1e-9
-    )
+    parts, whole = (_core.fit_logistic(design(2), split(columns, bounds)), _core.fit_logistic(design(2), [columns]))
+    assert [*parts.estimates(), *parts.standard_errors()] == close([*whole.estimates(), *whole.standard_errors()], 1e-9)

@@ -12,9 +12,7 @@ from oracles import close, exact_least_squares, qr_fit, with_ones
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(
-    ("n", "p"), [(7, 1), (33, 3), (300, 9), (1000, 14), (5003, 2), (70_000, 6), (3000, 131)]
-)
+@pytest.mark.parametrize(("n", "p"), [(7, 1), (33, 3), (300, 9), (1000, 14), (5003, 2), (70_000, 6), (3000, 131)])
 def test_matches_qr(rng, n, p, intercept, weighted):
     X, weights = rng.normal(1, 2, (n, p)), rng.uniform(0.1, 3, n) if weighted else None
     y = X @ rng.normal(size=p) + rng.normal(size=n)
@@ -55,9 +53,7 @@ def test_model_figures(frame):
 
 def test_intercept_only_is_the_one_sample_t_test(frame):
     fit = cv.ols("y ~ 1", frame)
-    assert (fit["Intercept"].statistic, fit["Intercept"].p_value) == close(
-        tuple(stats.ttest_1samp(frame.y, 0))
-    )
+    assert (fit["Intercept"].statistic, fit["Intercept"].p_value) == close(tuple(stats.ttest_1samp(frame.y, 0)))
     assert (fit.r_squared, fit.df_model) == (0, 0)
     assert math.isnan(fit.f_statistic)
     assert "F is undefined" in str(fit)
@@ -69,10 +65,7 @@ def test_small_fits_reach_the_exact_solution(seed, offset, scale, weighted):
     rng = np.random.default_rng(seed)
     t = rng.uniform(3, 4, 25)
     columns = [(t + offset) * scale, t**2, t**3, rng.normal(size=25) * 1e-9]
-    y, weights = (
-        (t + rng.normal(size=25)) * math.sqrt(scale),
-        rng.uniform(1, 9, 25) / scale if weighted else None,
-    )
+    y, weights = ((t + rng.normal(size=25)) * math.sqrt(scale), rng.uniform(1, 9, 25) / scale if weighted else None)
     want, _ = exact_least_squares([np.ones(25), *columns], y, weights)
     assert cv.ols(np.column_stack(columns), y, weights=weights).coef == close(want, 1e-13)
 
@@ -116,7 +109,7 @@ def test_a_float32_total_is_aliased(rng):
 def test_a_prediction_that_needs_an_aliased_term_is_refused(penguins):
     fit = cv.ols("body_mass_g ~ species * island", penguins)
     assert fit.predict({"species": ["Gentoo"], "island": ["Biscoe"]}) == close([5076.016260162602])
-    with pytest.raises(cv.DataError, match="Row 1 .* cannot be predicted"):
+    with pytest.raises(cv.DataError, match=r"Row 1 .* cannot be predicted"):
         fit.predict({"species": ["Gentoo"] * 2, "island": ["Biscoe", "Dream"]})
 
 
@@ -150,9 +143,7 @@ def test_dropped_rows_keep_their_places(frame):
     kept = cv.ols("y ~ x + z", frame.drop([3, 5, 8]), weights="w")
     assert (fit.n, fit.n_dropped) == (87, 3)
     assert (
-        np.flatnonzero(np.isnan(fit.fitted)).tolist()
-        == np.flatnonzero(np.isnan(fit.residuals)).tolist()
-        == [3, 5, 8]
+        np.flatnonzero(np.isnan(fit.fitted)).tolist() == np.flatnonzero(np.isnan(fit.residuals)).tolist() == [3, 5, 8]
     )
     assert [*fit.coef, fit.aic] == close([*kept.coef, kept.aic])
     assert np.flatnonzero(np.isnan(fit.predict(frame[:7]))).tolist() == [3]

@@ -69,15 +69,10 @@ def test_reference_case(case, convert):
     options, expected = dict(case["options"]), case["expected"]
     if options.get("interval") == "profile":  # only Wald limits are offered; the other figures are the same
         del options["interval"]
-        terms = {
-            name: {k: v for k, v in term.items() if "conf" not in k}
-            for name, term in expected["terms"].items()
-        }
+        terms = {name: {k: v for k, v in term.items() if "conf" not in k} for name, term in expected["terms"].items()}
         expected = expected | {"terms": terms}
     got = RUNNERS[case["kind"]](convert(read_csv(f"reference/data/{case['data']}")), options)
-    assert_matches(
-        got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path)
-    )
+    assert_matches(got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path))
     if "terms" in expected:
         assert set(got["terms"]) == set(expected["terms"])
     for path, printed in case.get("published", {}).items():

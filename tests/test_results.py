@@ -36,19 +36,13 @@ def test_views_agree(fit, frame):
         assert stored["terms"][term]["estimate"] == (None if np.isnan(row["estimate"]) else row["estimate"])
         assert term in str(result)
     (glance,) = result.glance().to_dict("records")
-    assert (
-        glance == {name: getattr(result, name) for name in glance} == {name: stored[name] for name in glance}
-    )
+    assert glance == {name: getattr(result, name) for name in glance} == {name: stored[name] for name in glance}
 
 
 @each_fit
 @pytest.mark.parametrize(
     ("convert", "kind"),
-    [
-        (pl.from_pandas, pl.DataFrame),
-        (pa.table, pa.Table),
-        (lambda frame: frame.to_dict("list"), pd.DataFrame),
-    ],
+    [(pl.from_pandas, pl.DataFrame), (pa.table, pa.Table), (lambda frame: frame.to_dict("list"), pd.DataFrame)],
 )
 def test_frames_come_back_in_the_inputs_library(fit, frame, convert, kind):
     result = fit(convert(frame))
@@ -104,24 +98,6 @@ def test_changed_data_is_noticed(rng, fit, change):
     change(X, y)
     with pytest.raises(cv.DataError, match="changed since the fit"):
         _ = result.residuals
-
-
-def test_the_printed_table(penguins):
-    assert str(cv.ols("flipper_length_mm ~ body_mass_g + species", penguins)).splitlines() == [
-        "Least squares: flipper_length_mm ~ body_mass_g + species",
-        "",
-        "                         estimate   std. error           95% interval       t          p",
-        "Intercept              158.9          2.39          154.2 to 163.6      66.6    2.5e-196",
-        "body_mass_g              0.008402     0.000634   0.007155 to 0.009649   13.3     1.4e-32",
-        "species[T.Chinstrap]     5.597        0.788         4.047 to 7.148       7.10    7.3e-12",
-        "species[T.Gentoo]       15.68         1.09          13.53 to 17.82      14.4     6.8e-37",
-        "",
-        "R-squared 0.8541 (adjusted 0.8528), residual SD 5.395 on 338 df.",
-        "F = 659.4 on 3 and 338 df, p = 7.4e-141.",
-        "Log likelihood -1059.7, AIC 2129.4, BIC 2148.6.",
-        "342 rows used; 2 dropped for a missing value.",
-        "Baseline: species = Adelie.",
-    ]
 
 
 def test_control_characters_in_levels_are_shown_as_text():

@@ -23,9 +23,8 @@ Encoding encoding_of(const py::dtype& dtype) {
 
 Chunk chunk_of(const py::array& values, Index column = 0) {
   const auto* data = static_cast<const std::byte*>(values.data());
-  return {.data = column ? data + column * values.strides(1) : data,
-          .rows = values.shape(0),
-          .stride = values.strides(0)};
+  return {
+      .data = column ? data + column * values.strides(1) : data, .rows = values.shape(0), .stride = values.strides(0)};
 }
 
 py::array_t<double> read_only(py::array_t<double> array) {
@@ -43,8 +42,7 @@ void append(OwnedColumn& self, const py::array& values, Index rows, Index bit_of
   const Encoding& encoding = self.column.encoding();
   const bool packed = encoding.type == Type::bit;
   require(values.ndim() == 1 && rows >= 0 && bit_offset >= 0 &&
-          (packed ? 8 * values.size() >= bits
-                  : values.size() == rows && values.itemsize() == size_of(encoding.type)));
+          (packed ? 8 * values.size() >= bits : values.size() == rows && values.itemsize() == size_of(encoding.type)));
   Chunk chunk = chunk_of(values);
   chunk.rows = rows;
   chunk.bit_offset = bit_offset;
@@ -99,25 +97,21 @@ py::array_t<double> to_array(const std::vector<double>& values) {
 }
 
 py::array_t<double> to_array(const Matrix& matrix) {
-  return read_only(
-      py::array_t<double, py::array::f_style>({matrix.rows, matrix.columns}, matrix.values.data()));
+  return read_only(py::array_t<double, py::array::f_style>({matrix.rows, matrix.columns}, matrix.values.data()));
 }
 
 void bind_columns(py::module_& module) {
   using namespace py::literals;
   py::class_<OwnedColumn>(module, "Column")
-      .def(py::init([](const std::optional<py::dtype>& dtype, double divisor,
-                       std::optional<std::int64_t> null_value) {
+      .def(py::init([](const std::optional<py::dtype>& dtype, double divisor, std::optional<std::int64_t> null_value) {
              Encoding encoding = dtype ? encoding_of(*dtype) : Encoding{.type = Type::bit};
              encoding.divisor = divisor;
              encoding.null_value = null_value;
              return OwnedColumn{Column(encoding)};
            }),
            "dtype"_a, "divisor"_a = 1.0, "null_value"_a = py::none())
-      .def("append", append, "values"_a, "rows"_a, "bit_offset"_a = 0, "validity"_a = py::none(),
-           "mask"_a = py::none())
-      .def_property_readonly("divisor",
-                             [](const OwnedColumn& self) { return self.column.encoding().divisor; })
+      .def("append", append, "values"_a, "rows"_a, "bit_offset"_a = 0, "validity"_a = py::none(), "mask"_a = py::none())
+      .def_property_readonly("divisor", [](const OwnedColumn& self) { return self.column.encoding().divisor; })
       .def("__len__", [](const OwnedColumn& self) { return self.column.rows(); });
 }
 

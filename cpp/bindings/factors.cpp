@@ -50,8 +50,7 @@ py::tuple code_numbers(const py::list& source) {
   Codes codes(column.rows());
   const auto bits = batches.run([&, out = codes.mutable_data()] { return encode_numbers(column, out); });
   const char* type = !column.is_wide_integer() ? "f8" : column.encoding().type == Type::int64 ? "i8" : "u8";
-  return py::make_tuple(codes,
-                        py::array(py::dtype(type), std::ssize(bits), static_cast<const void*>(bits.data())));
+  return py::make_tuple(codes, py::array(py::dtype(type), std::ssize(bits), static_cast<const void*>(bits.data())));
 }
 
 std::string_view ascii_of(PyObject* item) {
@@ -61,8 +60,7 @@ std::string_view ascii_of(PyObject* item) {
 
 /// An object array mostly repeats a few labels, so recent ones are remembered and need no dictionary look-up.
 py::tuple code_objects(const py::array& values) {
-  if (values.dtype().kind() != 'O' || values.ndim() != 1)
-    throw py::type_error("Expected a 1-D array of objects.");
+  if (values.dtype().kind() != 'O' || values.ndim() != 1) throw py::type_error("Expected a 1-D array of objects.");
   Codes codes(values.size());
   std::int32_t* out = codes.mutable_data();
   const auto* first = static_cast<const std::byte*>(values.data());
@@ -99,11 +97,10 @@ void bind_factors(py::module_& module) {
   module.def("encode_text", code_text);
   module.def("encode_numbers", code_numbers);
   module.def("encode_objects", code_objects);
-  module.def("levels_in_use",
-             [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
-               const Batches batches(source);
-               return batches.run([&] { return levels_in_use(design, batches.source(), level_counts); });
-             });
+  module.def("levels_in_use", [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
+    const Batches batches(source);
+    return batches.run([&] { return levels_in_use(design, batches.source(), level_counts); });
+  });
 }
 
 }  // namespace covary::bindings

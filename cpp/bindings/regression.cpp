@@ -17,9 +17,8 @@ py::array_t<double> evaluate_rows(const LinearModel& model, const Design& design
                                                      {"probability_residual", probability_residual}};
   const Batches batches(source);
   py::array_t<double> values(batches.rows());
-  batches.run([&, out = values.mutable_data()] {
-    evaluate(model, design, batches.source(), outputs.at(output), fitted, out);
-  });
+  batches.run(
+      [&, out = values.mutable_data()] { evaluate(model, design, batches.source(), outputs.at(output), fitted, out); });
   return values;
 }
 

@@ -12,9 +12,7 @@ namespace covary {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline bool bit_is_set(const std::uint8_t* bits, Index position) {
-  return bits[position >> 3] >> (position & 7) & 1;
-}
+inline bool bit_is_set(const std::uint8_t* bits, Index position) { return bits[position >> 3] >> (position & 7) & 1; }
 
 /// Calls `visit(i)` for each i below `count` where bit offset + i is clear.
 template <class Visit>

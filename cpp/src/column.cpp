@@ -44,17 +44,15 @@ const double* Column::doubles(Index first, Index count) const {
   if (!is_plain_ || encoding_.type != Type::float64) return nullptr;
   const Chunk piece = piece_at(first, count);
   const bool adjacent = piece.rows == count && piece.stride == sizeof(double);
-  return adjacent && std::uintptr_t(piece.data) % alignof(double) == 0
-             ? reinterpret_cast<const double*>(piece.data)
-             : nullptr;
+  return adjacent && std::uintptr_t(piece.data) % alignof(double) == 0 ? reinterpret_cast<const double*>(piece.data)
+                                                                       : nullptr;
 }
 
 void Column::load(Index first, Index count, double* out, double origin) const {
   for_each_piece(first, count, [&](const Chunk& piece, Index done) {
     (encoding_.swapped ? convert_swapped : kernels().convert)(piece, encoding_, origin, out + done);
     if (piece.validity)
-      for_each_clear_bit(piece.validity, piece.bit_offset, piece.rows,
-                         [&](Index i) { out[done + i] = kNaN; });
+      for_each_clear_bit(piece.validity, piece.bit_offset, piece.rows, [&](Index i) { out[done + i] = kNaN; });
   });
 }
 

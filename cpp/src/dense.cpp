@@ -65,9 +65,14 @@ Matrix outer_square(const Matrix& a) {
   return square;
 }
 
-double dot(const double* a, const double* b, Index size) {
-  return ConstVector(a, size).dot(ConstVector(b, size));
+std::vector<double> squared_row_norms(const Matrix& a) {
+  std::vector<double> squares(a.rows);
+  for (Index j = 0; j < a.columns; ++j)
+    for (Index i = 0; i < a.rows; ++i) squares[i] += a(i, j) * a(i, j);
+  return squares;
 }
+
+double dot(const double* a, const double* b, Index size) { return ConstVector(a, size).dot(ConstVector(b, size)); }
 
 double norm(const double* values, Index size) { return ConstVector(values, size).norm(); }
 

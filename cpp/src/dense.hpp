@@ -21,6 +21,8 @@ void zero_below(Matrix& a, Index top, Index bottom, Index column);
 /// a a'.
 Matrix outer_square(const Matrix& a);
 
+std::vector<double> squared_row_norms(const Matrix& a);
+
 double dot(const double* a, const double* b, Index size);
 double norm(const double* values, Index size);
 

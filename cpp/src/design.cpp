@@ -33,17 +33,14 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
                                                                                         : 1;
     for (int k = 0; k < operands; ++k) {
       const Index operand = k == 0 ? steps_[step].left : steps_[step].right;
-      if (operand < 0 || operand >= step)
-        throw std::invalid_argument("A step's operands must come before it.");
+      if (operand < 0 || operand >= step) throw std::invalid_argument("A step's operands must come before it.");
       is_operand_[operand] = true;
     }
   }
 }
 
 Index Design::step_of(Index column) const {
-  return column == 0              ? roles_.weights
-         : column <= predictors() ? roles_.predictors[column - 1]
-                                  : roles_.response;
+  return column == 0 ? roles_.weights : column <= predictors() ? roles_.predictors[column - 1] : roles_.response;
 }
 
 Index Design::input_of(Index column) const {

@@ -97,12 +97,10 @@ std::vector<Key> encode(Index rows, std::int32_t* codes, CodeRows code_rows) {
   });
   std::vector<std::vector<std::int32_t>> recodings(blocks.count(), {-1});
   for (Index block = 1; block < blocks.count(); ++block)
-    for (const Key& key : dictionaries[block].keys())
-      recodings[block].push_back(dictionaries[0].code_of(key));
+    for (const Key& key : dictionaries[block].keys()) recodings[block].push_back(dictionaries[0].code_of(key));
   parallel_for(blocks.count() - 1, 0.5 * double(rows), [&](Index later) {
     const std::int32_t* recoded = recodings[later + 1].data() + 1;
-    for (Index i = blocks.first(later + 1), end = blocks.end(later + 1); i < end; ++i)
-      codes[i] = recoded[codes[i]];
+    for (Index i = blocks.first(later + 1), end = blocks.end(later + 1); i < end; ++i) codes[i] = recoded[codes[i]];
   });
   return dictionaries[0].keys();
 }
@@ -114,8 +112,7 @@ Text text_at(const TextChunk& chunk, Index row) {
     return {entry, std::size_t(chunk.width)};
   } else if constexpr (layout == TextChunk::Layout::views) {
     const auto size = read<std::uint32_t>(entry);
-    return {size <= 12 ? entry + 4
-                       : chunk.buffers[read<std::int32_t>(entry + 8)] + read<std::int32_t>(entry + 12),
+    return {size <= 12 ? entry + 4 : chunk.buffers[read<std::int32_t>(entry + 8)] + read<std::int32_t>(entry + 12),
             size};
   } else {
     using Offset = std::conditional_t<layout == TextChunk::Layout::offsets32, std::int32_t, std::int64_t>;
@@ -125,8 +122,7 @@ Text text_at(const TextChunk& chunk, Index row) {
 }
 
 template <TextChunk::Layout layout>
-void code_text(const TextChunk& chunk, Index first, Index end, Dictionary<Text>& dictionary,
-               std::int32_t* codes) {
+void code_text(const TextChunk& chunk, Index first, Index end, Dictionary<Text>& dictionary, std::int32_t* codes) {
   const std::uint8_t* validity = chunk.entries.validity;
   for (Index i = first; i < end; ++i)
     codes[i] = validity && !bit_is_set(validity, chunk.entries.bit_offset + i)
@@ -138,18 +134,16 @@ void code_text(const TextChunk& chunk, Index first, Index end, Dictionary<Text>&
 
 std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int32_t* codes) {
   using enum TextChunk::Layout;
-  constexpr std::array kCoders{code_text<offsets32>, code_text<offsets64>, code_text<views>,
-                               code_text<fixed_width>};
+  constexpr std::array kCoders{code_text<offsets32>, code_text<offsets64>, code_text<views>, code_text<fixed_width>};
   Index rows = 0;
   for (const TextChunk& chunk : chunks) rows += chunk.entries.rows;
-  const std::vector<Text> keys =
-      encode<Text>(rows, codes, [&](Index first, Index end, Dictionary<Text>& dictionary) {
-        for (Index start = 0; const TextChunk& chunk : chunks) {
-          kCoders[int(chunk.layout)](chunk, std::max<Index>(0, first - start),
-                                     std::min(chunk.entries.rows, end - start), dictionary, codes + start);
-          start += chunk.entries.rows;
-        }
-      });
+  const std::vector<Text> keys = encode<Text>(rows, codes, [&](Index first, Index end, Dictionary<Text>& dictionary) {
+    for (Index start = 0; const TextChunk& chunk : chunks) {
+      kCoders[int(chunk.layout)](chunk, std::max<Index>(0, first - start), std::min(chunk.entries.rows, end - start),
+                                 dictionary, codes + start);
+      start += chunk.entries.rows;
+    }
+  });
   std::vector<std::string> labels;
   for (const Text& key : keys) labels.emplace_back(key.text);
   return labels;
@@ -162,8 +156,7 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
     for (; first < end; first += kKeyStretch) {
       const Index count = std::min(kKeyStretch, end - first);
       load_keys(column, first, count, keys, values);
-      for (Index i = 0; i < count; ++i)
-        codes[first + i] = std::isnan(values[i]) ? -1 : dictionary.code_of({keys[i]});
+      for (Index i = 0; i < count; ++i) codes[first + i] = std::isnan(values[i]) ? -1 : dictionary.code_of({keys[i]});
     }
   };
   std::vector<std::uint64_t> bits;
@@ -188,17 +181,14 @@ std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source&
         if (!(codes[i] >= 0 && codes[i] < levels))
           throw DataError("`" + design.steps()[design.inputs()[k]].name +
                           "` has a code that is not one of its levels.");
-        if (std::atomic<bool>& flag = marks[Index(codes[i])]; !flag.load(std::memory_order_relaxed))
-          flag = true;
+        if (std::atomic<bool>& flag = marks[Index(codes[i])]; !flag.load(std::memory_order_relaxed)) flag = true;
       }
     }
   };
   const auto is_complete = [](const auto& marks) { return std::ranges::all_of(marks, std::identity{}); };
   source([&](const Batch& batch) {
     const Axes axes(1);
-    const auto pass = [&](Index every) {
-      reduce_tiles({design, batch, axes, every}, [] { return NoSums{}; }, mark);
-    };
+    const auto pass = [&](Index every) { reduce_tiles({design, batch, axes, every}, [] { return NoSums{}; }, mark); };
     const Index every = batch.rows() / (16 * tile_rows(design));
     if (every >= 8) on_sample([&] { pass(every); });
     if (!std::ranges::all_of(seen, is_complete)) pass(1);

@@ -49,15 +49,19 @@ Margins margins_of(const LogisticRows& rows, const std::vector<double>& combinat
       if (const double margin = link[i] * (2 * tile.column(tile.columns)[i] - 1); tile.column(0)[i] > 0)
         margins.merge({margin, margin});
   };
-  return reduce_source(
-             rows.design, rows.source, rows.axes, rows.every, false, [] { return Margins{}; }, add)
-      .sums;
+  return reduce_source(rows.design, rows.source, rows.axes, rows.every, false, [] { return Margins{}; }, add).sums;
 }
 
 double largest(const std::vector<double>& values) {
   double most = 0;
   for (const double value : values) most = std::max(most, std::abs(value));
   return most;
+}
+
+double largest_inflation(const Matrix& r, const Matrix& root) {
+  std::vector<double> factors = squared_row_norms(root);
+  for (Index j = 0; j < root.rows; ++j) factors[j] *= dot(r.column(j), r.column(j), j + 1);
+  return largest(factors);
 }
 
 /// Judges an exact Newton step that has stopped shrinking. Both outcomes rest on a certificate, not on the
@@ -72,9 +76,11 @@ std::optional<Verdict> judge_stall(const LogisticRows& rows, Iterate& iterate, d
   const auto [least, most] = margins_of(rows, iterate.direction);
   if (std::max(most, -least) < 1e-3) return Verdict::converged;  // what is left is rounding
   if (least > 1e-12 * most) return Verdict::completely_separated;
-  // In the second case the rows that still move have probabilities within rounding of 0 or 1.
+  if (least >= -1e-12 * most) return Verdict::quasi_separated;
+  // The rows that still move are within rounding of 0 or 1, and the other rows' rounding now hides them.
   const double mean_weight = iterate.at.sums.trials / double(iterate.at.rows.used);
-  if (least >= -1e-12 * most || (most > 0.5 && gain < 1e-14 * mean_weight)) return Verdict::quasi_separated;
+  if (most > 0.5 && gain < 1e-14 * mean_weight && largest_inflation(*iterate.at.r, iterate.root) > 1e14)
+    return Verdict::quasi_separated;
   return std::nullopt;
 }
 
@@ -95,13 +101,11 @@ void update_root(Iterate& iterate, std::vector<double> fall) {
 
 /// Takes as much of the step as does not raise the deviance. Returns the share taken, 0 if none will do.
 double halve_until_better(const LogisticRows& rows, Triangulation* method, Iterate& iterate) {
-  const double longest = 8 + 2 * largest(iterate.coefficients),
-               allowed = iterate.at.sums.deviance * (1 + 1e-10);
+  const double longest = 8 + 2 * largest(iterate.coefficients), allowed = iterate.at.sums.deviance * (1 + 1e-10);
   std::vector<double> trial(iterate.coefficients.size());
   double share = std::min(1.0, longest / largest(iterate.direction));
   for (int halvings = 0; halvings < 60; ++halvings, share /= 2) {
-    for (std::size_t j = 0; j < trial.size(); ++j)
-      trial[j] = iterate.coefficients[j] + share * iterate.direction[j];
+    for (std::size_t j = 0; j < trial.size(); ++j) trial[j] = iterate.coefficients[j] + share * iterate.direction[j];
     Evaluation there = evaluate_likelihood(rows, trial, method);
     if (there.sums.deviance <= allowed) {
       iterate.coefficients = std::move(trial);
@@ -135,8 +139,8 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
   }
 }
 
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance,
-                            int most_steps, Triangulation& method, Iterate& iterate) {
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+                            Triangulation& method, Iterate& iterate) {
   // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
   const bool may_reuse = std::ssize(kept) > 18 && rows.every == 1 && iterate.root.rows > 0;
   iterate.at = evaluate_likelihood(rows, iterate.coefficients, may_reuse ? nullptr : &method);
@@ -159,8 +163,7 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
     else if (is_exact && was_exact && rate > 0.25 && steps >= 5)
       verdict = judge_stall(rows, iterate, gain);
     if (verdict == Verdict::converged)
-      for (std::size_t j = 0; j < iterate.direction.size(); ++j)
-        iterate.coefficients[j] += iterate.direction[j];
+      for (std::size_t j = 0; j < iterate.direction.size(); ++j) iterate.coefficients[j] += iterate.direction[j];
     if (verdict) return *verdict;
 
     const double next_move = move * (is_exact ? move : rate);

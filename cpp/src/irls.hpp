@@ -36,7 +36,7 @@ struct Iterate {
 };
 
 /// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance,
-                            int most_steps, Triangulation& method, Iterate& iterate);
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+                            Triangulation& method, Iterate& iterate);
 
 }  // namespace covary

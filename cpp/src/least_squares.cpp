@@ -28,8 +28,7 @@ Swept<Sums> triangulate(const Design& design, const Batch& batch, const Axes& ax
     return reduce_tiles(
         {design, batch, axes, every, true}, [&] { return Sums{method.empty()}; },
         [&](const TileRows& rows, Sums& sums) {
-          if (design.has_weights())
-            sums.log_weights += kernels().sum_logs(rows.tile.column(0), rows.tile.rows);
+          if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.tile.column(0), rows.tile.rows);
           method.absorb(rows.tile, design.has_weights(), sums.products);
         });
   };
@@ -47,8 +46,7 @@ Swept<Sums> triangulate(const Design& design, const Batch& batch, const Axes& ax
 }  // namespace
 
 void LeastSquares::update(const Design& design, const Batch& batch) {
-  if (design.width() != design.predictors() + 2)
-    throw std::invalid_argument("Least squares needs a response.");
+  if (design.width() != design.predictors() + 2) throw std::invalid_argument("Least squares needs a response.");
   LeastSquares part;
   part.axes_ = survey(design, batch);
   for (int round = 0;; ++round) {
@@ -83,8 +81,7 @@ void LeastSquares::merge(LeastSquares other) {
     throw DataError("Cannot merge fits with different numbers of predictors.");
   if (root_weight(other) > root_weight(*this)) std::swap(*this, other);
   if (other.rows_.used) {
-    const std::vector<Extent> mine = extents_of(r_, rows_.used),
-                              theirs = extents_of(other.r_, other.rows_.used);
+    const std::vector<Extent> mine = extents_of(r_, rows_.used), theirs = extents_of(other.r_, other.rows_.used);
     Axes axes = axes_;
     for (Index j = 1; j < r_.columns; ++j) {
       axes[j] = shared_axis(axes_[j], mine[j], other.axes_[j], theirs[j]);

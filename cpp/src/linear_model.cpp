@@ -40,11 +40,10 @@ void require_estimable(const LinearModel& model, const Design& design, const Til
       double reach = 1;  // rounding grows with the distance from the data
       for (Index j = 1; j < tile.columns; ++j) reach = std::max(reach, 1e-3 * std::abs(tile.column(j)[i]));
       if (std::abs(gap[i]) > reach)
-        throw DataError(
-            "Row " + std::to_string(first_row + rows.first + i) +
-            " (counting from 0) cannot be predicted. `" + design.name(column) +
-            "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
-            "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
+        throw DataError("Row " + std::to_string(first_row + rows.first + i) +
+                        " (counting from 0) cannot be predicted. `" + design.name(column) +
+                        "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
+                        "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
     }
   }
 }
@@ -61,12 +60,10 @@ void write_link_errors(const LinearModel& model, const TileRows& rows, Tile tile
   for (Index i = 0; i < rows.count; ++i) out[i] = std::sqrt(out[i]) * unit;
 }
 
-void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, Output output,
-                  double* out) {
+void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, Output output, double* out) {
   double* link = rows.reader.spare();
   kernels().combine(tile, 1, model.coefficients.data(), model.coefficients[0], link);
-  if (output == Output::probability || output == Output::probability_residual)
-    kernels().inverse_logit(link, tile.rows);
+  if (output == Output::probability || output == Output::probability_residual) kernels().inverse_logit(link, tile.rows);
   const Axis axis = model.axes.back();
   const double unit = 1 / axis.scale;
   if (output == Output::residual || output == Output::probability_residual) {
@@ -82,21 +79,16 @@ void write_values(const LinearModel& model, const TileRows& rows, const Tile& ti
 std::vector<double> LinearModel::estimates() const {
   std::vector<double> out(term_count(*this), kNaN);
   double at_zero = intercept + axes.back().origin * axes.back().scale;
-  for (Index j = 1; j < std::ssize(coefficients); ++j)
-    at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
-  for_each_kept(*this, [&](Index term, Index j, int unit) {
-    out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit);
-  });
+  for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
+  for_each_kept(*this,
+                [&](Index term, Index j, int unit) { out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit); });
   return out;
 }
 
 std::vector<double> LinearModel::standard_errors() const {
-  const Matrix factor = covariance_root(*this);
-  std::vector<double> squares(factor.rows), out(term_count(*this), kNaN);
-  for (Index k = 0; k < factor.columns; ++k)
-    for (Index j = 0; j < factor.rows; ++j) squares[j] += factor(j, k) * factor(j, k);
-  for_each_kept(*this,
-                [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
+  const std::vector<double> squares = squared_row_norms(covariance_root(*this));
+  std::vector<double> out(term_count(*this), kNaN);
+  for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
   return out;
 }
 
@@ -105,8 +97,7 @@ Matrix LinearModel::covariance() const {
   Matrix out(term_count(*this), term_count(*this));
   std::ranges::fill(out.values, kNaN);
   for_each_kept(*this, [&](Index b, Index k, int b_unit) {
-    for_each_kept(
-        *this, [&](Index a, Index j, int a_unit) { out(a, b) = std::ldexp(working(j, k), a_unit + b_unit); });
+    for_each_kept(*this, [&](Index a, Index j, int a_unit) { out(a, b) = std::ldexp(working(j, k), a_unit + b_unit); });
   });
   return out;
 }
@@ -133,9 +124,8 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
         write_values(model, rows, tile, output, to);
       for (Index i = 0; i < rows.count; ++i) to[i] += constant[i] > 0 ? 0.0 : kNaN;
     };
-    seen.merge(reduce_tiles(
-                   {design, batch, axes, 1, output == Output::link_error}, [] { return NoSums{}; }, write)
-                   .rows);
+    seen.merge(
+        reduce_tiles({design, batch, axes, 1, output == Output::link_error}, [] { return NoSums{}; }, write).rows);
   });
   if (fitted) require_same_rows(*fitted, seen);
 }

@@ -7,11 +7,7 @@
 namespace covary {
 
 SmaLine::SmaLine(const Moments& moments, bool has_intercept)
-    : moments_(moments),
-      has_intercept_(has_intercept),
-      sxx_(moments.sxx),
-      sxy_(moments.sxy),
-      syy_(moments.syy) {
+    : moments_(moments), has_intercept_(has_intercept), sxx_(moments.sxx), sxy_(moments.sxy), syy_(moments.syy) {
   if (!has_intercept) {
     const double x = moments.x_axis.offset() + moments.x_mean, y = moments.y_axis.offset() + moments.y_mean;
     sxx_ += double(moments.n) * x * x;
@@ -28,8 +24,7 @@ double SmaLine::slope() const { return working_slope_ * (moments_.x_axis.scale /
 double SmaLine::slope_error() const { return std::abs(slope()) * std::sqrt(unexplained() / df()); }
 
 std::pair<double, double> SmaLine::slope_limits(double quantile) const {
-  const double spread = quantile * quantile * unexplained() / df(),
-               ratio = std::sqrt(spread + 1) + std::sqrt(spread);
+  const double spread = quantile * quantile * unexplained() / df(), ratio = std::sqrt(spread + 1) + std::sqrt(spread);
   return std::minmax({slope() / ratio, slope() * ratio});
 }
 
@@ -49,8 +44,7 @@ double SmaLine::intercept() const {
 double SmaLine::intercept_error() const {
   if (!has_intercept_) return 0;
   const double residual_variance = 2 * syy_ * (1 - std::abs(correlation())) / df();
-  const double x = moments_.x_axis.offset() + moments_.x_mean,
-               slope_variance = syy_ / sxx_ * unexplained() / df();
+  const double x = moments_.x_axis.offset() + moments_.x_mean, slope_variance = syy_ / sxx_ * unexplained() / df();
   return std::sqrt(residual_variance / double(moments_.n) + x * x * slope_variance) / moments_.y_axis.scale;
 }
 
@@ -68,9 +62,8 @@ SmaLine fit_sma(const Design& design, const Source& source) {
   require_variation(moments, design, design.has_intercept() ? 3 : 2);
   const SmaLine line(moments, design.has_intercept());
   if (std::abs(line.correlation()) < 4 * kEpsilon)
-    throw DataError(
-        quoted(design.name(1)) + " and " + quoted(design.name(2)) +
-        " have a correlation of exactly 0, so the slope of a standardised major axis has no sign.");
+    throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) +
+                    " have a correlation of exactly 0, so the slope of a standardised major axis has no sign.");
   return line;
 }
 

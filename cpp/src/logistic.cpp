@@ -11,8 +11,8 @@
 namespace covary {
 namespace {
 
-constexpr int kMostSteps = 200;
-constexpr Index kGrowth = 8;  // from one sample to the next
+constexpr int kMostSteps = 800;  // a step can move a link by as little as 1, and exp underflows past 708
+constexpr Index kGrowth = 8;     // from one sample to the next
 
 class LogisticFitter {
  public:
@@ -65,16 +65,14 @@ class LogisticFitter {
       const Evaluation start =
           evaluate_likelihood({design_, source_, axes_, every}, std::vector<double>(terms_), nullptr);
       const double share = start.sums.events / start.sums.trials;
-      if (has_both_outcomes(start.sums) &&
-          std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
+      if (has_both_outcomes(start.sums) && std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
         iterate.coefficients = null_coefficients(start.sums);
       else
         every /= kGrowth;  // rare events need a larger sample
     }
     if (every == 1) return false;
     for (; every > 1; every /= kGrowth) {
-      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) !=
-              Verdict::converged ||
+      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) != Verdict::converged ||
           solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept != all)
         return false;
       for (double& entry : iterate.root.values) entry /= std::sqrt(double(kGrowth));
@@ -91,8 +89,7 @@ class LogisticFitter {
     bool started = false;
     on_sample([&] { started = climb_samples(all, method, iterate); });
     if (!started) return std::nullopt;
-    const Verdict verdict =
-        maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
+    const Verdict verdict = maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
     if (verdict != Verdict::converged || !has_both_outcomes(iterate.at.sums)) return std::nullopt;
     Axes checked = axes_;
     if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked))
@@ -106,20 +103,18 @@ class LogisticFitter {
   std::pair<LinearModel, std::vector<double>> examine() {
     for (int round = 0;; ++round) {
       Triangulation method = new_method();
-      const Evaluation at =
-          evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
+      const Evaluation at = evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
       require_rows(at.rows);
       if (round < kMostCorrections &&
           correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
         continue;
       const std::string outcome = "The outcome " + quoted(design_.name(terms_));
       if (at.sums.non_binary != 0)
-        throw DataError(
-            outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
+        throw DataError(outcome +
+                        " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
       if (!has_both_outcomes(at.sums))
         throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
-                        rows_text(at.rows.used) +
-                        " in use are events. Logistic regression needs both outcomes.");
+                        rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.");
       return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
     }
   }
@@ -157,10 +152,9 @@ class LogisticFitter {
       names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
     if (hidden) names += " and " + std::to_string(hidden) + " more";
     const bool complete = verdict == Verdict::completely_separated;
-    throw DataError(
-        std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
-        outcome + " perfectly" + (complete ? "" : " in some rows") +
-        ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
+    throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
+                    outcome + " perfectly" + (complete ? "" : " in some rows") +
+                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
   }
 
   LogisticFit result(LinearModel model, Iterate iterate) const {
@@ -186,8 +180,6 @@ class LogisticFitter {
 
 }  // namespace
 
-LogisticFit fit_logistic(const Design& design, const Source& source) {
-  return LogisticFitter(design, source).fit();
-}
+LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
 
 }  // namespace covary

@@ -15,8 +15,6 @@ inline std::string number_text(double value) {
   return text;
 }
 
-inline std::string rows_text(std::int64_t count) {
-  return std::to_string(count) + (count == 1 ? " row" : " rows");
-}
+inline std::string rows_text(std::int64_t count) { return std::to_string(count) + (count == 1 ? " row" : " rows"); }
 
 }  // namespace covary

@@ -50,10 +50,8 @@ Totals sum_in_place(const Column& x, const Column& y, const Axes& axes) {
 Moments reduce(const Design& design, const Batch& batch, const Axes& axes) {
   const Index x = design.input_of(1), y = design.input_of(2);
   std::optional<Totals> sums;
-  if (x >= 0 && y >= 0 && batch.columns.size() == 2)
-    sums = sum_in_place(batch.columns[x], batch.columns[y], axes);
-  if (!sums || !std::isfinite(sums->xx + sums->yy) ||
-      (design.refuses_missing() && sums->n < double(batch.rows())))
+  if (x >= 0 && y >= 0 && batch.columns.size() == 2) sums = sum_in_place(batch.columns[x], batch.columns[y], axes);
+  if (!sums || !std::isfinite(sums->xx + sums->yy) || (design.refuses_missing() && sums->n < double(batch.rows())))
     sums = sum_tiles(design, batch, axes);
   const auto n = std::int64_t(sums->n);
   if (n == 0) return {.dropped = batch.rows(), .x_axis = {}, .y_axis = {}};
@@ -94,8 +92,7 @@ void Moments::update(const Design& design, const Batch& batch) {
   Axes axes = survey(design, batch);
   Moments part = reduce(design, batch, axes);
   for (int round = 0; round < kMostCorrections && part.n > 0; ++round) {
-    const Extent extents[] = {
-        {0, 1}, extent(part.x_mean, part.sxx, part.n), extent(part.y_mean, part.syy, part.n)};
+    const Extent extents[] = {{0, 1}, extent(part.x_mean, part.sxx, part.n), extent(part.y_mean, part.syy, part.n)};
     // A centre four spreads from the mean costs four bits of the centred sums.
     if (!correct_axes(design, source_of({&batch, 1}), extents, 4, axes)) break;
     part = reduce(design, batch, axes);
@@ -107,10 +104,8 @@ void Moments::merge(Moments other) {
   if (other.n > n) std::swap(*this, other);
   dropped += other.dropped;
   if (other.n == 0) return;
-  const Axis x =
-      shared_axis(x_axis, extent(x_mean, sxx, n), other.x_axis, extent(other.x_mean, other.sxx, other.n));
-  const Axis y =
-      shared_axis(y_axis, extent(y_mean, syy, n), other.y_axis, extent(other.y_mean, other.syy, other.n));
+  const Axis x = shared_axis(x_axis, extent(x_mean, sxx, n), other.x_axis, extent(other.x_mean, other.sxx, other.n));
+  const Axis y = shared_axis(y_axis, extent(y_mean, syy, n), other.y_axis, extent(other.y_mean, other.syy, other.n));
   move_to(*this, x, y);
   move_to(other, x, y);
   const double share = double(other.n) / double(n + other.n), weight = share * double(n);
@@ -125,9 +120,7 @@ void Moments::merge(Moments other) {
 
 double Moments::correlation() const { return correlation_of(sxx, sxy, syy); }
 
-double correlation_of(double sxx, double sxy, double syy) {
-  return std::clamp(sxy / std::sqrt(sxx * syy), -1.0, 1.0);
-}
+double correlation_of(double sxx, double sxy, double syy) { return std::clamp(sxy / std::sqrt(sxx * syy), -1.0, 1.0); }
 
 Moments moments_of(const Design& design, const Source& source) {
   Moments moments;
@@ -137,18 +130,15 @@ Moments moments_of(const Design& design, const Source& source) {
 
 void require_variation(const Moments& moments, const Design& design, Index fewest) {
   if (moments.n < fewest)
-    throw DataError(
-        quoted(design.name(1)) + " and " + quoted(design.name(2)) + " have " + rows_text(moments.n) +
-        " with both values" +
-        (moments.dropped ? " (and " + std::to_string(moments.dropped) + " with a missing value)" : "") +
-        ", but at least " + std::to_string(fewest) + " are needed.");
+    throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) + " have " + rows_text(moments.n) +
+                    " with both values" +
+                    (moments.dropped ? " (and " + std::to_string(moments.dropped) + " with a missing value)" : "") +
+                    ", but at least " + std::to_string(fewest) + " are needed.");
   if (moments.sxx > 0 && moments.syy > 0) return;
   const Index column = moments.sxx > 0 ? 2 : 1;
-  const double value =
-      column == 1 ? moments.x_axis.value_of(moments.x_mean) : moments.y_axis.value_of(moments.y_mean);
+  const double value = column == 1 ? moments.x_axis.value_of(moments.x_mean) : moments.y_axis.value_of(moments.y_mean);
   throw DataError(quoted(design.name(column)) + " is constant: it is " + number_text(value) + " in all " +
-                  rows_text(moments.n) + " in use, so it cannot vary with " +
-                  quoted(design.name(3 - column)) + ".");
+                  rows_text(moments.n) + " in use, so it cannot vary with " + quoted(design.name(3 - column)) + ".");
 }
 
 }  // namespace covary

@@ -50,16 +50,16 @@ RankCorrelation spearman(const Design& design, const Batch& batch) {
   // Each row takes its rank in x through the sort of y, so the ranks in y are never stored.
   sorter.sort(y, moments.dropped ? &x : nullptr, x_ranks.get(), [&](const SortedRun& run) {
     RankSums part;
-    for_each_centred_rank(
-        run, [&](Index i, std::int64_t rank) { part.merge({0, run.rows[i].tag * rank, rank * rank}); });
+    for_each_centred_rank(run,
+                          [&](Index i, std::int64_t rank) { part.merge({0, run.rows[i].tag * rank, rank * rank}); });
     total.merge(part);
   });
   const RankSums& sums = total.value();
   const Wide n = moments.n, untied = (n * n * n - n) / 3;
   const bool has_ties = sums.xx != untied || sums.yy != untied;
   const double rho = correlation_of(double(sums.xx), double(sums.xy), double(sums.yy));
-  return {moments.n, moments.dropped, rho,
-          (has_ties ? double(untied) * (1 - rho) : double(untied - sums.xy)) / 2, has_ties};
+  return {moments.n, moments.dropped, rho, (has_ties ? double(untied) * (1 - rho) : double(untied - sums.xy)) / 2,
+          has_ties};
 }
 
 }  // namespace covary

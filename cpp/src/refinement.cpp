@@ -78,14 +78,11 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
   const LinearModel& model = fit.model;
   const Index terms = model.root.rows;
   // The usual perturbation bound for QR, with the rows' errors taken as independent.
-  std::vector<double> variances(terms);
+  const std::vector<double> variances = squared_row_norms(model.root);
   double intercept_variance = 0;
   for (Index k = 0; k < model.root.columns; ++k) {
     double at_origin = model.root(0, k);
-    for (Index j = 1; j < terms; ++j) {
-      variances[j] += model.root(j, k) * model.root(j, k);
-      at_origin -= working_shift(model.axes[j]) * model.root(j, k);
-    }
+    for (Index j = 1; j < terms; ++j) at_origin -= working_shift(model.axes[j]) * model.root(j, k);
     intercept_variance += at_origin * at_origin;
   }
   double size = norm(r.column(terms), terms + 1), condition = 0, intercept_parts = 0;
@@ -109,13 +106,12 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
     const double negligible = is_large ? 1e-3 * std::sqrt(size) / norm(r.column(j), j + 1) : 0;
     return noise * std::sqrt(variance) + cancellation > tolerance * std::max(std::abs(estimate), negligible);
   };
-  if (!is_large && fit.df_residual() > 0 &&
-      kEpsilon * std::sqrt(size / rows) > tolerance * std::sqrt(fit.residual))
+  if (!is_large && fit.df_residual() > 0 && kEpsilon * std::sqrt(size / rows) > tolerance * std::sqrt(fit.residual))
     return true;
   if (model.has_intercept && is_doubtful(0, model.intercept, intercept_variance, kEpsilon * intercept_parts))
     return true;
-  return std::ranges::any_of(
-      model.kept, [&](Index j) { return j > 0 && is_doubtful(j, model.coefficients[j], variances[j], 0); });
+  return std::ranges::any_of(model.kept,
+                             [&](Index j) { return j > 0 && is_doubtful(j, model.coefficients[j], variances[j], 0); });
 }
 
 void refine(const Design& design, const Source& source, LeastSquaresFit& fit) {

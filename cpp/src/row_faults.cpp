@@ -12,9 +12,7 @@ std::string explain(const Design& design, const Step& step, const std::vector<do
                     const std::string& where) {
   const std::string way_out = ". Correct such values, or set them to NaN to leave those rows out.";
   if (step.operation == Operation::input) return quoted(step.name) + " is infinite" + where + way_out;
-  const auto operand = [&](Index k) {
-    return quoted(design.steps()[k].name) + " is " + number_text(values[k]);
-  };
+  const auto operand = [&](Index k) { return quoted(design.steps()[k].name) + " is " + number_text(values[k]); };
   const std::string undefined = quoted(step.name) + " is undefined" + where + ", where ";
   switch (step.operation) {
     case Operation::log:
@@ -36,9 +34,7 @@ std::string explain(const Design& design, const Step& step, const std::vector<do
 
 std::optional<double> weight_of_sound_row(const Design& design, const Batch& batch, Index row) {
   const std::vector<Step>& steps = design.steps();
-  const auto where = [&] {
-    return " in row " + std::to_string(batch.first_row + row) + " (counting from 0)";
-  };
+  const auto where = [&] { return " in row " + std::to_string(batch.first_row + row) + " (counting from 0)"; };
   std::vector<double> values(steps.size());
   for (Index k = 0; const Index step : design.inputs()) {
     batch.columns[k++].load(row, 1, &values[step]);
@@ -57,8 +53,8 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
   const double weight = design.has_weights() ? values[design.step_of(0)] : 1;
   if (weight == 0) return std::nullopt;
   if (weight < 0)
-    throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" +
-                    where() + ". Weights must be zero or more.");
+    throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" + where() +
+                    ". Weights must be zero or more.");
   for (Index k = 0; k < std::ssize(steps); ++k)
     if (!std::isfinite(values[k])) throw DataError(explain(design, steps[k], values, where()));
   return weight;

@@ -14,17 +14,13 @@ namespace {
 class Elimination {
  public:
   Elimination(Matrix r, const Design& design, const Axes& axes)
-      : r_(std::move(r)),
-        terms_(design.predictors() + 1),
-        inverse_(terms_, terms_),
-        root_weight_(std::abs(r_(0, 0))) {
+      : r_(std::move(r)), terms_(design.predictors() + 1), inverse_(terms_, terms_), root_weight_(std::abs(r_(0, 0))) {
     model_.axes = axes;
     model_.has_intercept = design.has_intercept();
     model_.kept.reserve(terms_);
     sizes_.resize(terms_);
     for (Index j = 1; j < r_.columns; ++j) {
-      const double uncentred_top = r_(0, j) + r_(0, 0) * axes[j].offset(),
-                   centred = norm(r_.column(j) + 1, j);
+      const double uncentred_top = r_(0, j) + r_(0, 0) * axes[j].offset(), centred = norm(r_.column(j) + 1, j);
       if (j < terms_) sizes_[j] = {centred, std::hypot(centred, uncentred_top)};
       if (!model_.has_intercept) r_(0, j) = uncentred_top;
     }
@@ -120,8 +116,8 @@ void require_rows(const RowCount& rows) {
 Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const double> precision) {
   Elimination elimination(std::move(r), design, axes);
   for (Index j = !design.has_intercept(); j <= design.predictors(); ++j)
-    elimination.offer(
-        j, [&](const double* combination) { return elimination.rounding_limit(j, combination, precision); });
+    elimination.offer(j,
+                      [&](const double* combination) { return elimination.rounding_limit(j, combination, precision); });
   return std::move(elimination).finish();
 }
 
@@ -145,8 +141,7 @@ void derive_intercept(LinearModel& model) {
   if (!model.has_intercept) return;
   const Index terms = std::ssize(model.coefficients);
   double at_origin = model.axes[terms].shift * model.axes[terms].scale;
-  for (Index j = 1; j < terms; ++j)
-    at_origin -= model.coefficients[j] * (model.axes[j].shift * model.axes[j].scale);
+  for (Index j = 1; j < terms; ++j) at_origin -= model.coefficients[j] * (model.axes[j].shift * model.axes[j].scale);
   model.intercept = at_origin + model.coefficients[0];
 }
 

@@ -25,8 +25,7 @@ void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
 
 /// Spreads the rows over about as many bins as there are rows, by the bits in which their keys differ.
 /// Crowded bins are sorted the same way, and one insertion sort finishes the rest.
-void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins,
-                std::size_t base) {
+void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins, std::size_t base) {
   if (count <= kInsertionLimit) return insertion_sort(rows, rows, count);
   std::uint64_t low = ~0ull, high = 0;
   for (Index i = 0; i < count; ++i) low = std::min(low, +rows[i].key), high = std::max(high, +rows[i].key);
@@ -91,8 +90,8 @@ class Partition {
     };
     low_ = trimmed(sample.size() / 128);
     high_ = trimmed(sample.size() - 1 - sample.size() / 128);
-    shift_ = std::max(
-        0, int(std::bit_width(high_ - low_)) - std::min(kCellBits, int(std::bit_width(sample.size())) + 4));
+    shift_ =
+        std::max(0, int(std::bit_width(high_ - low_)) - std::min(kCellBits, int(std::bit_width(sample.size())) + 4));
     starts_.assign(((high_ - low_) >> shift_) + 2, 0);
     for (const std::uint64_t key : sample) ++starts_[((clamp(key, low_, high_) - low_) >> shift_) + 1];
     for (std::uint64_t seen = 0; std::uint32_t& start : starts_)
@@ -129,14 +128,13 @@ class Partition {
 
 RowSorter::RowSorter(Index rows) {
   if (rows > kMaxRankedRows)
-    throw DataError("Ranks are limited to " + rows_text(kMaxRankedRows) + ", and the data has " +
-                    rows_text(rows) + ".");
+    throw DataError("Ranks are limited to " + rows_text(kMaxRankedRows) + ", and the data has " + rows_text(rows) +
+                    ".");
   items_ = allocate<KeyedRow>(rows);
   bucket_of_ = allocate<std::uint16_t>(rows);
 }
 
-std::vector<Index> RowSorter::distribute(const Column& values, const Column* partner,
-                                         const std::int32_t* tags) {
+std::vector<Index> RowSorter::distribute(const Column& values, const Column* partner, const std::int32_t* tags) {
   const Index rows = values.rows();
   KeyedRow* const items = items_.get();
   const auto keyed = [tags](std::uint64_t key, Index row) {
@@ -144,8 +142,7 @@ std::vector<Index> RowSorter::distribute(const Column& values, const Column* par
   };
   if (rows <= 512) {
     Index count = 0;
-    for_each_key(values, partner, 0, rows,
-                 [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
+    for_each_key(values, partner, 0, rows, [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
     return {0, count};
   }
   const Partition partition(values, partner);
@@ -157,10 +154,9 @@ std::vector<Index> RowSorter::distribute(const Column& values, const Column* par
   parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
     const Index first = blocks.first(block), end = blocks.end(block);
     std::fill(bucket_of + first, bucket_of + end, buckets);
-    for_each_key(values, partner, first, end,
-                 [bucket_of, map = partition.map()](std::uint64_t key, Index row) {
-                   bucket_of[row] = std::uint16_t(map(key));
-                 });
+    for_each_key(values, partner, first, end, [bucket_of, map = partition.map()](std::uint64_t key, Index row) {
+      bucket_of[row] = std::uint16_t(map(key));
+    });
     std::uint32_t* counts = &places[block * bins];
     for (Index row = first; row < end; ++row) ++counts[bucket_of[row]];
   });

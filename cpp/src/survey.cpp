@@ -10,9 +10,7 @@ namespace {
 /// The power of two that brings a positive size to between 1/2 and 1.
 double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
 
-double median_of(double a, double b, double c) {
-  return std::max(std::min(a, b), std::min(std::max(a, b), c));
-}
+double median_of(double a, double b, double c) { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }
 
 /// The least and greatest value of each column, over the rows in use.
 struct Ranges {
@@ -76,10 +74,7 @@ Axes survey(const Design& design, const Batch& batch) {
   design.check(batch);
   Axes axes = origins(design, batch);
   constexpr Index kPicks = 9;
-  const Index rows = batch.rows(), width = design.width(),
-              stops = rows >= 2048  ? kPicks
-                      : rows >= 512 ? 3
-                                    : 1;
+  const Index rows = batch.rows(), width = design.width(), stops = rows >= 2048 ? kPicks : rows >= 512 ? 3 : 1;
   TileReader reader(design, batch, axes, kRowGroup);
   Ranges ranges{std::vector<Ranges::Range>(width)};
   Matrix picks(kPicks, width);
@@ -112,8 +107,7 @@ Axes survey(const Design& design, const Batch& batch) {
   return axes;
 }
 
-bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far,
-                  Axes& axes) {
+bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes) {
   const auto out_of_range = [&](Index j) {
     const double size = std::abs(extents[j].mean) + extents[j].spread;
     // Beside a shift that is not zero, no difference is small enough to vanish when squared.
@@ -140,8 +134,7 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
   return changed;
 }
 
-Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second,
-                 const Extent& second_extent) {
+Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent) {
   const double reach = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
                                  (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
                                  std::abs((second.origin - first.origin) + (second.shift - first.shift))});
@@ -160,8 +153,7 @@ std::vector<double> storage_precision(const Design& design, const Batch& batch) 
     // A quarter of a narrow type's epsilon is still several times the rounding that derived columns show.
     if (column.encoding().type == Type::float32) precision[j] = 0x1p-25;
     if (column.encoding().type == Type::float16) precision[j] = 0x1p-12;
-    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j)))
-      precision[j] = 0;
+    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j))) precision[j] = 0;
   }
   return precision;
 }

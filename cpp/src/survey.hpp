@@ -18,15 +18,13 @@ struct Extent {
 /// Corrects axes under which a pass overflowed, may have underflowed, or was centred more than `far` spreads
 /// from the mean. Returns whether any changed, in which case the pass must be repeated. The extent of column
 /// 0 has the root of the mean weight as its spread.
-bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far,
-                  Axes& axes);
+bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes);
 
 /// Each correction cures one kind of fault, so few are ever needed.
 inline constexpr int kMostCorrections = 3;
 
 /// An axis for the rows of two states together. It has the first one's centre.
-Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second,
-                 const Extent& second_extent);
+Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent);
 
 /// to = from * 2^exponent + offset.
 struct AxisChange {

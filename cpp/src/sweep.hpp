@@ -68,8 +68,7 @@ auto reduce_tiles(const Sweep& sweep, MakeSums make_sums, Add add) {
   const Index width = sweep.design.width(), rows = sweep.batch.rows();
   const Index tile = tile_rows(sweep.design), step = tile * sweep.every;
   const Blocks blocks(rows, step, sweep.every * std::max(65536 / width, sweep.quadratic ? 8 * width : 0));
-  const double row_cost =
-      0.4 * double(sweep.design.slot_count()) + sweep.quadratic * 0.025 * double(width * width);
+  const double row_cost = 0.4 * double(sweep.design.slot_count()) + sweep.quadratic * 0.025 * double(width * width);
   // Where the arithmetic is long enough to hide all the reading, prefetches during loading would only stall
   // it.
   const bool prefetch_late = sweep.quadratic && width > 24;

@@ -40,8 +40,8 @@ TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axe
   storage_.reset(new double[size + kLineValues]);
   void* start = storage_.get();
   std::size_t room = (size + kLineValues) * sizeof(double);
-  tile_ = {static_cast<double*>(std::align(kCacheLine, size * sizeof(double), start, room)), stride, 0,
-           design.width(), &ahead_};
+  tile_ = {static_cast<double*>(std::align(kCacheLine, size * sizeof(double), start, room)), stride, 0, design.width(),
+           &ahead_};
   if (batch.rows() > 0) find_runs();
 }
 
@@ -123,8 +123,8 @@ Index TileReader::drop_unusable(Index first, Index count) {
   for (Index i = 0; i < count; ++i) {
     if (weights[i] > 0) [[likely]]
       continue;
-    const bool missing = std::ranges::any_of(
-        design_.inputs(), [&](Index step) { return std::isnan(slot(design_.slot(step))[i]); });
+    const bool missing =
+        std::ranges::any_of(design_.inputs(), [&](Index step) { return std::isnan(slot(design_.slot(step))[i]); });
     if (missing ? design_.refuses_missing() : weights[i] != 0) {
       const std::optional<double> weight = weight_of_sound_row(design_, batch_, first + i);
       if (weight) {  // only working units overflowed, which the sums will show

@@ -26,11 +26,10 @@ bool factorise(Matrix& gram, double ridge, std::vector<double>& squares) {
 }
 
 bool is_well_conditioned(const Matrix& r, const std::vector<double>& squares) {
-  const Matrix inverse = invert_upper(r, r.rows);
-  std::vector<double> inflation(r.rows);
+  const std::vector<double> variances = squared_row_norms(invert_upper(r, r.rows));
   for (Index j = 0; j < r.rows; ++j)
-    for (Index i = 0; i <= j; ++i) inflation[i] += inverse(i, j) * inverse(i, j) * squares[i];
-  return std::ranges::all_of(inflation, [](double factor) { return factor <= kMostInflation; });
+    if (!(variances[j] * squares[j] <= kMostInflation)) return false;
+  return true;
 }
 
 void clear_zero_columns(Matrix& r, const std::vector<double>& squares) {
@@ -117,9 +116,8 @@ void merge_triangles(Matrix& r, const Matrix& other) {
     const Index count = std::min(kRows, width - first);
     std::ranges::fill(rows.values, 0.0);
     for (Index j = first; j < width; ++j) std::copy_n(other.column(j) + first, count, rows.column(j));
-    kernels().householder(
-        {rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
-        r.values.data());
+    kernels().householder({rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
+                          r.values.data());
   }
 }
 
@@ -127,8 +125,7 @@ std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows) {
   std::vector<Extent> extents(r.columns);
   const double root_weight = std::abs(r(0, 0));
   extents[0] = {0, root_weight / std::sqrt(double(rows))};
-  for (Index j = 1; j < r.columns; ++j)
-    extents[j] = {r(0, j) / r(0, 0), norm(r.column(j) + 1, j) / root_weight};
+  for (Index j = 1; j < r.columns; ++j) extents[j] = {r(0, j) / r(0, 0), norm(r.column(j) + 1, j) / root_weight};
   return extents;
 }
 

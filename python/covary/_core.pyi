@@ -21,9 +21,7 @@ def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 
 class Column:
-    def __init__(
-        self, dtype: np.dtype[Any] | None, divisor: float = 1.0, null_value: int | None = None
-    ) -> None: ...
+    def __init__(self, dtype: np.dtype[Any] | None, divisor: float = 1.0, null_value: int | None = None) -> None: ...
     def append(
         self,
         values: NDArray[Any],
@@ -78,9 +76,7 @@ class LinearModel:
     root: Matrix
     dispersion_root: float
     aliases: Matrix
-    def evaluate(
-        self, design: Design, source: _Source, output: str, fitted: RowCount | None, /
-    ) -> _Floats: ...
+    def evaluate(self, design: Design, source: _Source, output: str, fitted: RowCount | None, /) -> _Floats: ...
 
 class _Fit:
     model: LinearModel

@@ -41,9 +41,7 @@ def flatten(value: Any) -> Any:
         return type(value)(map(flatten, value)) if is_nested else value
     is_dataclass = dataclasses.is_dataclass(value)
     names = [field.name for field in dataclasses.fields(value)] if is_dataclass else value._fields
-    return {"kind": kind} | {
-        name: None if name == "_rows" else flatten(getattr(value, name)) for name in names
-    }
+    return {"kind": kind} | {name: None if name == "_rows" else flatten(getattr(value, name)) for name in names}
 
 
 def restore(format_number: int, stored: Any) -> Any:

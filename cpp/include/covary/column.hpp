@@ -72,9 +72,8 @@ class Column {
 
   /// As many as `most` rows from `first` on, stopping at the end of their chunk.
   Chunk piece_at(Index first, Index most) const {
-    const Placed& placed = chunks_.size() == 1
-                               ? chunks_[0]
-                               : *(std::ranges::upper_bound(chunks_, first, {}, &Placed::first) - 1);
+    const Placed& placed =
+        chunks_.size() == 1 ? chunks_[0] : *(std::ranges::upper_bound(chunks_, first, {}, &Placed::first) - 1);
     const Chunk& whole = placed.chunk;
     const Index skipped = first - placed.first;
     return {whole.data + skipped * whole.stride,

@@ -17,7 +17,7 @@ struct LinearModel {
   double intercept = 0;              ///< The value where every predictor is at its origin.
   Matrix root;                       ///< root root' is the inverse of the information matrix.
   double dispersion_root = 1;        ///< The covariance is its square times that inverse.
-  Matrix aliases;  ///< A combination per aliased column that is within 1 of zero on every fitted row.
+  Matrix aliases;                    ///< A combination per aliased column that is within 1 of zero on every fitted row.
 
   /// These have an entry per term, in the data's units, and NaN where the term is aliased.
   std::vector<double> estimates() const;

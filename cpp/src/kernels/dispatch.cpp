@@ -23,8 +23,8 @@ std::vector<const Kernels*> supported() {
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return tables;
   tables.push_back(&avx2::table);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512bw"))
     tables.push_back(&avx512::table);
 #endif
   return tables;
@@ -38,8 +38,7 @@ const Kernels& choose() {
     if (std::string(forced) == table->name) return *table;
     names += (names.empty() ? "" : ", ") + std::string(table->name);
   }
-  throw std::runtime_error("COVARY_ISA is '" + std::string(forced) + "', but this CPU runs only: " + names +
-                           ".");
+  throw std::runtime_error("COVARY_ISA is '" + std::string(forced) + "', but this CPU runs only: " + names + ".");
 }
 
 }  // namespace

@@ -57,5 +57,5 @@ COVARY_INLINE Vec logarithm(Vec x, const LogBase& base) {
   const Vec k = (Vec)((moved >> 52) | 0x4330000000000000) - (0x1p52 + 1023) - where(subnormal, splat(54));
   const Vec fraction = log_near_one((Vec)((moved & 0xfffffffffffff) + kRootHalf) - 1.0);
   const Vec result = fma(k, splat(base.two_high), fma(fraction, splat(base.e), k * base.two_low));
-  return (x > 0.0) & (x < kInfinity) ? result : splat(kNaN);
+  return x > 0.0 ? fma(x, Vec{}, result) : splat(kNaN);
 }

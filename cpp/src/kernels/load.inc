@@ -125,14 +125,12 @@ COVARY_INLINE void transpose_square(Vec (&square)[kLanes]) {
 
 /// With `Narrow`, there are fewer columns than lanes, and each load runs on into the following rows.
 template <class T, bool Narrow>
-void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out,
-                  Index out_stride) {
+void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out, Index out_stride) {
   constexpr Index kBand = 8;  // rows that fill a cache line of each column
   Index i = 0;
   for (; i + kBand + (Narrow ? kLanes / 2 : 0) <= rows; i += kBand) {
     for (Index next = 0; next < columns; next += kLanes) {
-      const Index j =
-          Narrow || next + kLanes <= columns ? next : columns - kLanes;  // the last square overlaps
+      const Index j = Narrow || next + kLanes <= columns ? next : columns - kLanes;  // the last square overlaps
       const std::byte* row = from + i * stride + j * Index(sizeof(T));
       double* column = out + j * out_stride + i;
       Vec squares[kBand / kLanes][kLanes];
@@ -151,22 +149,18 @@ void transpose_as(const std::byte* from, Index stride, Index rows, Index columns
     }
   }
   for (; i < rows; ++i)
-    for (Index j = 0; j < columns; ++j)
-      out[j * out_stride + i] = read<T>(from + i * stride + j * Index(sizeof(T)));
+    for (Index j = 0; j < columns; ++j) out[j * out_stride + i] = read<T>(from + i * stride + j * Index(sizeof(T)));
 }
 
 template <class T>
 void transpose_floats(const Chunk& first, Index columns, double* out, Index out_stride) {
-  if (columns >= kLanes)
-    return transpose_as<T, false>(first.data, first.stride, first.rows, columns, out, out_stride);
+  if (columns >= kLanes) return transpose_as<T, false>(first.data, first.stride, first.rows, columns, out, out_stride);
   if (first.stride == columns * Index(sizeof(T)))
     return transpose_as<T, true>(first.data, first.stride, first.rows, columns, out, out_stride);
   for (Index j = 0; j < columns; ++j)
-    convert_run<T, false>(first.data + j * Index(sizeof(T)), first.stride, first.rows, 0, 0,
-                          out + j * out_stride);
+    convert_run<T, false>(first.data + j * Index(sizeof(T)), first.stride, first.rows, 0, 0, out + j * out_stride);
 }
 
 void transpose(const Chunk& first, Type type, Index columns, double* out, Index out_stride) {
-  (type == Type::float64 ? transpose_floats<double> : transpose_floats<float>)(first, columns, out,
-                                                                               out_stride);
+  (type == Type::float64 ? transpose_floats<double> : transpose_floats<float>)(first, columns, out, out_stride);
 }

@@ -4,8 +4,7 @@ LogisticSums logistic(double* link, const double* response, double* weights, Ind
   // Short loops let the processor overlap the long chains of successive vectors.
   for (Index first = 0; first < rows; first += kRowGroup) {
     Vec tails[kRowGroup / kLanes];
-    for (Index k = 0; k < kRowGroup / kLanes; ++k)
-      tails[k] = exp_of_minus_abs(load(link + first + k * kLanes));
+    for (Index k = 0; k < kRowGroup / kLanes; ++k) tails[k] = exp_of_minus_abs(load(link + first + k * kLanes));
     for (Index k = 0; k < kRowGroup / kLanes; ++k)
       deviance = fma(load(weights + first + k * kLanes), log_one_plus(tails[k]), deviance);
     for (Index k = 0, i = first; k < kRowGroup / kLanes; ++k, i += kLanes) {

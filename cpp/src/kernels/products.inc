@@ -24,8 +24,7 @@ PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_a
     __builtin_prefetch(x + i + kDistance);
     __builtin_prefetch(y + i + kDistance);
     COVARY_UNROLL
-    for (Index k = 0; k < kLineValues; k += kLanes)
-      lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
+    for (Index k = 0; k < kLineValues; k += kLanes) lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
   }
   for (; i < rows; i += kLanes) {
     Vec last_x = splat(kNaN), last_y = splat(kNaN);
@@ -59,8 +58,8 @@ void combine(const Tile& tile, Index first, const double* coefficients, double c
 
 /// Adds the products of `values` with `Count` adjacent columns to `sums`.
 template <int Count>
-COVARY_INLINE void project_some(const double* columns, Index stride, Index rows, const double* values,
-                                double* sums, Lookahead& ahead) {
+COVARY_INLINE void project_some(const double* columns, Index stride, Index rows, const double* values, double* sums,
+                                Lookahead& ahead) {
   Vec total[Count][2] = {};
   for (Index i = 0; i < rows; i += 2 * kLanes) {
     const Vec first = load(values + i), second = load(values + i + kLanes);
@@ -87,8 +86,7 @@ void project_columns(const Tile& tile, Index first, const double* values, double
 
 void project(const Tile& tile, const double* values, double* sums) {
   Vec first = {}, second = {};
-  for (Index i = 0; i < tile.rows; i += 2 * kLanes)
-    first += load(values + i), second += load(values + i + kLanes);
+  for (Index i = 0; i < tile.rows; i += 2 * kLanes) first += load(values + i), second += load(values + i + kLanes);
   sums[0] += sum(first + second);
   project_columns(tile, 1, values, sums);
 }

@@ -15,8 +15,7 @@ struct Compensated {
 };
 
 /// Adds the products of a column (of ones, if null) with the residuals to `total`.
-COVARY_INLINE void add_gradient(const double* column, const Compensated* residuals, Index rows,
-                                DoubleDouble& total) {
+COVARY_INLINE void add_gradient(const double* column, const Compensated* residuals, Index rows, DoubleDouble& total) {
   Compensated part[2] = {};
   for (Index i = 0; i < rows; i += 2 * kLanes) {
     COVARY_UNROLL
@@ -62,8 +61,7 @@ double exact_gradient(const Tile& tile, const double* coefficients, DoubleDouble
       }
     }
     add_gradient(nullptr, weighted, count, gradient[0]);
-    for (Index j = 1; j < columns - 1; ++j)
-      add_gradient(data + j * stride + first, weighted, count, gradient[j]);
+    for (Index j = 1; j < columns - 1; ++j) add_gradient(data + j * stride + first, weighted, count, gradient[j]);
   }
   *lookahead = ahead;
   return sum(squares);

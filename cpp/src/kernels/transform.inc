@@ -94,8 +94,7 @@ void widen_range(const double* values, const double* weights, Index rows, double
     least = value < least ? value : least;
     most = value > most ? value : most;
   }
-  for (int k = 0; k < kLanes; ++k)
-    low = least[k] < low ? least[k] : low, high = most[k] > high ? most[k] : high;
+  for (int k = 0; k < kLanes; ++k) low = least[k] < low ? least[k] : low, high = most[k] > high ? most[k] : high;
 }
 
 double sum_logs(const double* values, Index rows) {

@@ -24,8 +24,8 @@ COVARY_INLINE void gram_diagonal(const double* columns, Index stride, Index rows
 
 /// The products of four columns with `Depth` earlier ones, all summed in registers.
 template <int Depth, bool Prefetch>
-COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows,
-                              double* sums, Index width, Lookahead& ahead) {
+COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows, double* sums,
+                              Index width, Lookahead& ahead) {
   // Memory cannot keep up with a request per turn, so they are spread as thinly as the work allows.
   const Index skip = width >= 96 ? 6 * kLanes : width >= 48 ? 2 * kLanes : 0;
   Vec total[Depth][4] = {};
@@ -45,14 +45,12 @@ COVARY_INLINE void gram_block(const double* four, const double* earlier, Index s
     }
   }
   COVARY_UNROLL
-  for (int b = 0; b < Depth; ++b)
-    add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
+  for (int b = 0; b < Depth; ++b) add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
 }
 
 /// Columns [j, j + 4) against columns [i, last).
 template <int Depth>
-COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums,
-                              Lookahead& ahead) {
+COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums, Lookahead& ahead) {
   const auto [data, stride, rows, width, lookahead] = tile;
   // A remainder of one column would be bound by latency, so the last blocks share it.
   for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
@@ -130,10 +128,8 @@ void householder(const Tile& tile, double* r) {
     }
     const double *pivot = data + k * stride, *next = pivot + stride;
     Index j = k + 1;
-    for (; j + 4 <= width; j += 4)
-      reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
-    for (; j + 2 <= width; j += 2)
-      reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    for (; j + 4 <= width; j += 4) reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
+    for (; j + 2 <= width; j += 2) reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
     if (j < width) reflect<1>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
   }
   *lookahead = ahead;

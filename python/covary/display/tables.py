@@ -10,9 +10,7 @@ from covary.display.numbers import number, p_value, percent
 NOTE_WIDTH = 100
 
 
-def estimates_table(
-    terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float
-) -> list[str]:
+def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float) -> list[str]:
     """A row per term. A term with no estimate is marked as aliased."""
     errors = columns["std_error"]
 
@@ -31,9 +29,7 @@ def estimates_table(
         "p": [p_value(value) for value in columns["p_value"]],
     }
     if "odds_ratio" in columns:
-        body["odds ratio"] = _on_the_point(
-            [number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]]
-        )
+        body["odds ratio"] = _on_the_point([number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]])
     for row, estimate in enumerate(columns["estimate"]):
         if estimate != estimate:
             for heading, column in body.items():
@@ -51,9 +47,7 @@ def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
-    wrapped = [
-        line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")
-    ]
+    wrapped = [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
     return "\n".join([printable(title), "", *table, "", *wrapped])
 
 

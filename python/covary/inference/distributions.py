@@ -12,9 +12,7 @@ def t_p_value(statistic: Any, df: float, alternative: str = "two-sided") -> Any:
     """With infinite `df`, the normal distribution."""
     from scipy import special
 
-    lower = (
-        -abs(statistic) if alternative == "two-sided" else statistic if alternative == "less" else -statistic
-    )
+    lower = -abs(statistic) if alternative == "two-sided" else statistic if alternative == "less" else -statistic
     tail = special.ndtr(lower) if df == math.inf else special.stdtr(df, lower)
     return 2 * tail if alternative == "two-sided" else tail
 

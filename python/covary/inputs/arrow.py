@@ -10,9 +10,7 @@ from covary._core import DataError
 from covary.inputs.kinds import TICKS_PER_DAY, Column, Factor, Numbers, as_factor, sorted_factor
 
 # Keys are format strings of the Arrow C data interface.
-NUMBERS = dict(
-    zip("cCsSiIlLefg", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], strict=True)
-)
+NUMBERS = dict(zip("cCsSiIlLefg", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], strict=True))
 TEXT = {"u": "i4", "U": "i8", "vu": "V16"}
 TIME_UNITS = {"D": "D", "s": "s", "m": "ms", "u": "us", "n": "ns"}
 DECIMALS = {32: "i4", 64: "i8", 128: "V16", 256: "V32"}
@@ -76,9 +74,7 @@ def _text(form: str, chunks: Any) -> tuple[NDArray[np.int32], list[str]]:
     for chunk in chunks:
         if rows := len(chunk):
             validity, (entries, *data) = _buffers(chunk)
-            parts.append(
-                (_entries(entries, TEXT[form], chunk.offset, rows), rows, chunk.offset, validity, data)
-            )
+            parts.append((_entries(entries, TEXT[form], chunk.offset, rows), rows, chunk.offset, validity, data))
     codes, labels = _core.encode_text(parts)
     return codes, [label.decode(errors="backslashreplace") for label in labels]
 

@@ -64,9 +64,7 @@ class _Coder:
             for name in variable.expression.columns():
                 table.require(name)
         used = sorted({index for term in formula.terms for index in term})
-        self.levels = self._find_levels(
-            [*(formula.variables[index] for index in used), formula.response], weights
-        )
+        self.levels = self._find_levels([*(formula.variables[index] for index in used), formula.response], weights)
         self.factors = frozenset(index for index in used if formula.variables[index] in self.levels)
 
     def _is_factor(self, variable: Variable) -> bool:
@@ -101,9 +99,7 @@ class _Coder:
         """Each term's name, with the name and step of each of its columns."""
         formula = self.formula
         if len(formula.terms) > MAX_PREDICTORS:
-            raise DataError(
-                f"The model has {len(formula.terms):,} terms, and the limit is {MAX_PREDICTORS:,}."
-            )
+            raise DataError(f"The model has {len(formula.terms):,} terms, and the limit is {MAX_PREDICTORS:,}.")
         coded = code_terms(formula.terms, formula.intercept, self.factors)
         self._check_size([block for blocks in coded for block in blocks])
         return [
@@ -122,9 +118,7 @@ class _Coder:
             return int(variable.expression.value[0]) if variable.expression.operation == "poly" else 1
 
         if (total := sum(math.prod(width(*part) for part in block) for block in blocks)) > MAX_PREDICTORS:
-            widest = max(
-                (index for block in blocks for index, _ in block), key=lambda index: width(index, False)
-            )
+            widest = max((index for block in blocks for index, _ in block), key=lambda index: width(index, False))
             raise DataError(
                 f"The model would have {total:,} columns, and the limit is {MAX_PREDICTORS:,}. "
                 f"`{self.formula.variables[widest].name}` alone has {width(widest, False):,} levels or columns: "
@@ -133,9 +127,7 @@ class _Coder:
 
     def _block(self, block: Block) -> list[tuple[str, int]]:
         columns = []
-        for backwards in product(
-            *reversed([self._columns(*part) for part in block])
-        ):  # the first varies fastest
+        for backwards in product(*reversed([self._columns(*part) for part in block])):  # the first varies fastest
             (name, step), *rest = reversed(backwards)
             for next_name, next_step in rest:
                 name = f"{name}:{next_name}"
@@ -152,9 +144,7 @@ class _Coder:
                     raise DataError(f"The term `{variable.name}` uses no column.")
                 is_polynomial = expression.operation == "poly"
                 self._numeric[variable] = (
-                    recipe.polynomial(expression)
-                    if is_polynomial
-                    else [(variable.name, recipe.lower(expression))]
+                    recipe.polynomial(expression) if is_polynomial else [(variable.name, recipe.lower(expression))]
                 )
             return self._numeric[variable]
         levels = self.levels[variable]
@@ -162,17 +152,13 @@ class _Coder:
         if reduced and levels:
             self.baselines[variable.name] = levels[0]
         names = [f"{variable.name}[{'T.' * reduced}{level}]" for level in levels]
-        return [
-            (names[k], recipe.add("equals", names[k], codes, value=k)) for k in range(reduced, len(levels))
-        ]
+        return [(names[k], recipe.add("equals", names[k], codes, value=k)) for k in range(reduced, len(levels))]
 
     def numeric_response(self) -> int:
         response = self.formula.response
         if response.expression.operation == "C" or not response.expression.columns():
             raise DataError(f"The response `{response.name}` must be a column of numbers.")
-        return self.recipe.lower(
-            response.expression, "the response of least squares (for two classes, see `logit`)"
-        )
+        return self.recipe.lower(response.expression, "the response of least squares (for two classes, see `logit`)")
 
     def outcome(self, event: Any) -> tuple[int, Any]:
         """The step that is 1 for an event and 0 otherwise, and the event."""
@@ -191,12 +177,8 @@ class _Coder:
                 "regression needs two. Keep the rows of two, or set one against the rest with `event=`."
             )
         codes = recipe.input(response.expression.columns()[0], levels or (None,))
-        position = (
-            max(0, len(levels) - 1) if event is None else _position(event, levels, "event", response.name)
-        )
-        return recipe.add("equals", response.name, codes, value=position), levels[
-            position
-        ] if levels else None
+        position = max(0, len(levels) - 1) if event is None else _position(event, levels, "event", response.name)
+        return recipe.add("equals", response.name, codes, value=position), levels[position] if levels else None
 
 
 def _position(level: Any, levels: Any, role: str, name: str) -> int:

@@ -41,12 +41,7 @@ def as_column(values: Any, name: str) -> Column:
             column = _from_pandas(values, name)
             column.owner = values
             return column
-        if (
-            library == "polars"
-            and values.dtype.is_float()
-            and values.n_chunks() == 1
-            and not values.null_count()
-        ):
+        if library == "polars" and values.dtype.is_float() and values.n_chunks() == 1 and not values.null_count():
             return _from_numpy(values.to_numpy(), name)  # also a view, and quicker to get
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return from_arrow(values, name)
@@ -54,9 +49,7 @@ def as_column(values: Any, name: str) -> Column:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise DataError(
-            f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}."
-        )
+        raise DataError(f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}.")
     return _from_numpy(array, name)
 
 
@@ -66,9 +59,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     if isinstance(values, str | bytes | Mapping | Set) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
     ):
-        raise DataError(
-            f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}."
-        )
+        raise DataError(f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.")
     if not hasattr(values, "__len__") and not hasattr(values, "__array__"):
         values = list(values)
     try:
@@ -76,9 +67,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     except ValueError as error:
         raise DataError(f"`{name}` has rows of different lengths.") from error
     # NumPy would turn the numbers and NaNs in a list with any text into text too.
-    return (
-        np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
-    )
+    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
 
 
 def _describe(value: Any) -> str:
@@ -89,10 +78,8 @@ def _describe(value: Any) -> str:
 def _from_numpy(array: NDArray[Any], name: str) -> Column:
     mask = None
     if isinstance(array, np.ma.MaskedArray):
-        array, mask = (
-            np.asarray(array.data),
-            None if array.mask is np.ma.nomask else np.ma.getmaskarray(array),
-        )
+        mask = None if array.mask is np.ma.nomask else np.ma.getmaskarray(array)
+        array = np.asarray(array.data)
     dtype = array.dtype
     if dtype.kind in "fiub":
         values = array if dtype.itemsize <= 8 else array.astype(np.float64)

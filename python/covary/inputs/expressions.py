@@ -36,9 +36,7 @@ class Expression(NamedTuple):
 def parse_expression(source: str) -> tuple[str, Expression]:
     """The term's name, spaced as formulaic would, and its meaning."""
     if len(source) > MAX_LENGTH:
-        raise DataError(
-            f"A term in the formula has {len(source):,} characters, and the limit is {MAX_LENGTH:,}."
-        )
+        raise DataError(f"A term in the formula has {len(source):,} characters, and the limit is {MAX_LENGTH:,}.")
     return _Parser(source).parse()
 
 
@@ -115,13 +113,9 @@ class _Parser:
             raise self._refusal(f"`{function}` is not a known function")
         names = OPTIONS.get(function, ())
         given = [*zip(names, call.args[1:], strict=False)]
-        given += [
-            (self._word(keyword.arg)[0] if keyword.arg else "", keyword.value) for keyword in call.keywords
-        ]
+        given += [(self._word(keyword.arg)[0] if keyword.arg else "", keyword.value) for keyword in call.keywords]
         if not 1 <= len(call.args) <= 1 + len(names) or any(name not in names for name, _ in given):
-            raise self._refusal(
-                f"`{function}` takes {' and '.join(['one value', *(f'`{n}=`' for n in names)])}"
-            )
+            raise self._refusal(f"`{function}` takes {' and '.join(['one value', *(f'`{n}=`' for n in names)])}")
         options = {name: self._literal(value) for name, value in given}
         operand = self._expression(call.args[0], depth + 1)
         if function == "I":

@@ -50,11 +50,7 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
 
     try:
         tokens = list(tokenize(text))
-        if (
-            len(tokens) < 3
-            or not tokens[1].token.startswith("~")
-            or tokens[0].kind.value not in ("name", "python")
-        ):
+        if len(tokens) < 3 or not tokens[1].token.startswith("~") or tokens[0].kind.value not in ("name", "python"):
             raise _refusal(text, "it needs one response, then `~`, then the predictors, as in `y ~ x + g`")
         response = _variable(tokens[0])
         others = [column_variable(name) for name in columns if name not in response.expression.columns()]
@@ -73,11 +69,7 @@ def _refusal(text: str, reason: str) -> DataError:
 
 
 def _variable(token: Any) -> Variable:
-    return (
-        column_variable(token.token)
-        if token.kind.value == "name"
-        else Variable(*parse_expression(token.token))
-    )
+    return column_variable(token.token) if token.kind.value == "name" else Variable(*parse_expression(token.token))
 
 
 def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tuple[tuple[Variable, ...], str]:
@@ -91,9 +83,7 @@ def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tup
         kind, word = token.kind.value, token.token
         depth += (word == "(") - (word == ")") if kind == "context" else 0
         if depth > MAX_NESTING or len(others) > MAX_TERMS:
-            raise _refusal(
-                text, f"it has over {MAX_NESTING} nested brackets or `.` is over {MAX_TERMS:,} columns"
-            )
+            raise _refusal(text, f"it has over {MAX_NESTING} nested brackets or `.` is over {MAX_TERMS:,} columns")
         if kind in ("name", "python"):
             parts.append(stand_in(_variable(token)))
         elif word == ".":
@@ -106,8 +96,7 @@ def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tup
             parts.append(word)
         else:
             raise _refusal(
-                text,
-                f"`{word}` has no meaning there. Put arithmetic inside I(...), and odd names in backticks",
+                text, f"`{word}` has no meaning there. Put arithmetic inside I(...), and odd names in backticks"
             )
     return tuple(numbers), " ".join(parts)
 
@@ -141,8 +130,7 @@ def _work_to_expand(text: str, root: Any) -> int:
                 raise _refusal(text, "the power of a sum of terms must be a positive whole number")
             if sizes[0] == 1:
                 raise _refusal(
-                    text,
-                    "outside a call `^` crosses terms, and changes nothing in one. For a power write I(x^2)",
+                    text, "outside a call `^` crosses terms, and changes nothing in one. For a power write I(x^2)"
                 )
             count = sizes[0] ** int(power)
         if count > MAX_TERMS:
@@ -166,9 +154,7 @@ def code_terms(
     return tuple(coded.get(term, (tuple((variable, False) for variable in term),)) for term in terms)
 
 
-def _ask_formulaic(
-    terms: list[tuple[int, ...]], intercept: bool, factors: frozenset[int]
-) -> list[tuple[Block, ...]]:
+def _ask_formulaic(terms: list[tuple[int, ...]], intercept: bool, factors: frozenset[int]) -> list[tuple[Block, ...]]:
     import formulaic
     import pandas as pd
 
@@ -180,9 +166,6 @@ def _ask_formulaic(
     text = "+".join([str(int(intercept)), *(":".join(f"v{variable}" for variable in term) for term in terms)])
     structure = formulaic.model_matrix(text, pd.DataFrame(no_rows), context={}).model_spec.structure
     return [
-        tuple(
-            tuple((int(part.factor.expr[1:]), part.reduced) for part in block.factors)
-            for block in term.scoped_terms
-        )
+        tuple(tuple((int(part.factor.expr[1:]), part.reduced) for part in block.factors) for block in term.scoped_terms)
         for term in structure[intercept:]
     ]

@@ -36,10 +36,7 @@ Column: TypeAlias = Numbers | Factor
 
 
 def view_of(
-    values: NDArray[Any],
-    mask: NDArray[np.bool_] | None = None,
-    divisor: float = 1,
-    null_value: int | None = None,
+    values: NDArray[Any], mask: NDArray[np.bool_] | None = None, divisor: float = 1, null_value: int | None = None
 ) -> _core.Column:
     column = _core.Column(values.dtype, divisor, null_value)
     column.append(values, len(values), mask=mask)

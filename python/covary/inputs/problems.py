@@ -25,9 +25,7 @@ def regression_problem(
     """From a formula and a table, or from X and y."""
     if is_plain(model) and is_plain(data) and data.ndim == 1 and 1 <= model.ndim <= 2:
         weighted = weights is not None
-        if (not weighted or (is_plain(weights) and weights.ndim == 1)) and (
-            binary is None or binary.event is None
-        ):
+        if (not weighted or (is_plain(weights) and weights.ndim == 1)) and (binary is None or binary.event is None):
             width = model.shape[1] if model.ndim == 2 else 1
             outcome = data.dtype.char if binary else ""
             specification, design = _array_regression(width, weighted, intercept, refuse_missing, outcome)
@@ -47,9 +45,7 @@ def regression_problem(
 
 def _main_effects(x: Any, y: Any, weights: Any, intercept: bool) -> tuple[Table, Formula]:
     if y is None or isinstance(y, str):
-        raise DataError(
-            'Pass predictors and a response, as in (X, y), or a formula and data, as in ("y ~ x", df).'
-        )
+        raise DataError('Pass predictors and a response, as in (X, y), or a formula and data, as in ("y ~ x", df).')
     if column_keys(x) is None:
         table, columns = Table(), split_matrix(x, "X")
         names = [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]
@@ -60,9 +56,7 @@ def _main_effects(x: Any, y: Any, weights: Any, intercept: bool) -> tuple[Table,
     shown = names if len(names) <= 6 else [*names[:2], "...", names[-1]]
     text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"
     terms = tuple((j,) for j in range(len(names)))
-    return table, Formula(
-        text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True
-    )
+    return table, Formula(text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True)
 
 
 @lru_cache(maxsize=64)
@@ -71,9 +65,7 @@ def _array_regression(
 ) -> tuple[Specification, _core.Design]:
     """For plain arrays these depend on the shape alone, so they are worked out once, on no rows."""
     if width > _core.MAX_PREDICTORS:
-        raise DataError(
-            f"`X` has {width:,} columns, and the limit is {_core.MAX_PREDICTORS:,}. Is it transposed?"
-        )
+        raise DataError(f"`X` has {width:,} columns, and the limit is {_core.MAX_PREDICTORS:,}. Is it transposed?")
     table, formula = _main_effects(np.empty((0, width)), np.empty(0, outcome or float), None, intercept)
     weights = table.add("weights", np.empty(0)) if weighted else None
     specification, rows = specify(formula, table, weights, Binary(None) if outcome else None, refuse_missing)
@@ -88,9 +80,7 @@ def pair_problem(
         specification, design = _specify_pair("x", "y", FLOAT, FLOAT, log, intercept, refuse_missing)
         return specification, Rows(design, [[x, y]]), ""
     table = Table(data)
-    names = [
-        column_name(table, values, default, data is not None) for values, default in ((x, "x"), (y, "y"))
-    ]
+    names = [column_name(table, values, default, data is not None) for values, default in ((x, "x"), (y, "y"))]
     columns = [table.numbers(name, purpose) for name in dict.fromkeys(names)]
     dtypes = columns[0].dtype, columns[-1].dtype
     specification, design = _specify_pair(*names, *dtypes, log, intercept, refuse_missing)
@@ -108,25 +98,16 @@ def column_name(table: Table, values: Any, default: str, has_data: bool) -> str:
 
 @lru_cache(maxsize=256)
 def _specify_pair(
-    x: str,
-    y: str,
-    x_dtype: np.dtype[Any],
-    y_dtype: np.dtype[Any],
-    log: bool,
-    intercept: bool,
-    refuse_missing: bool,
+    x: str, y: str, x_dtype: np.dtype[Any], y_dtype: np.dtype[Any], log: bool, intercept: bool, refuse_missing: bool
 ) -> tuple[Specification, _core.Design]:
     """These depend on the names and types alone, so they are worked out once, on no rows."""
     variables = [column_variable(x), column_variable(y)]
     if log:
         names = [f"log10({variable.name})" for variable in variables]
         variables = [
-            Variable(n, Expression("log10", n, (v.expression,)))
-            for n, v in zip(names, variables, strict=True)
+            Variable(n, Expression("log10", n, (v.expression,))) for n, v in zip(names, variables, strict=True)
         ]
-    formula = Formula(
-        f"{variables[1].name} ~ {variables[0].name}", variables[1], (variables[0],), ((0,),), intercept
-    )
+    formula = Formula(f"{variables[1].name} ~ {variables[0].name}", variables[1], (variables[0],), ((0,),), intercept)
     table = Table({x: np.empty(0, x_dtype), y: np.empty(0, y_dtype)})
     specification, rows = specify(formula, table, None, None, refuse_missing)
     return specification, rows.design
@@ -143,8 +124,6 @@ def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
     if len(distinct) > 1 and not specification.by_position:
         raise DataError(f"Pass the new rows as a frame or dict with the columns {listing(distinct)}.")
     if distinct and len(columns) != len(distinct):
-        raise DataError(
-            f"The model has {len(distinct)} predictors, but the new rows have {len(columns)} columns."
-        )
+        raise DataError(f"The model has {len(distinct)} predictors, but the new rows have {len(columns)} columns.")
     table = Table(dict(zip(distinct or ["new"], columns, strict=False)))
     return specification.new_rows(table, names), table.library

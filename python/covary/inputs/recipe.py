@@ -76,10 +76,7 @@ class Recipe:
         scratch._orthonormal(expression, constants)
         size = math.sqrt(self._spread(operand, text)[2])
         steps = self._orthonormal(expression, constants)
-        return [
-            (f"{text}[{k}]", self._with("divide", f"{text}[{k}]", step, size))
-            for k, step in enumerate(steps, 1)
-        ]
+        return [(f"{text}[{k}]", self._with("divide", f"{text}[{k}]", step, size)) for k, step in enumerate(steps, 1)]
 
     def _orthonormal(self, expression: Expression, constants: list[float]) -> list[int]:
         """Stieltjes's recurrence, b q[k+1] = (q[1] - a) q[k] - b' q[k-1], with each q of mean square 1.
@@ -95,9 +92,7 @@ class Recipe:
             if len(constants) == 2 * k:
                 sums = self._moments(steps[-1], self.add("multiply", text, first, steps[-1]))
                 constants.append(sums.sxy / sums.x_axis.scale / sums.y_axis.scale / sums.n)
-            raised = self.add(
-                "multiply", text, self._with("subtract", text, first, constants[2 * k]), steps[-1]
-            )
+            raised = self.add("multiply", text, self._with("subtract", text, first, constants[2 * k]), steps[-1])
             following = self.add("subtract", text, raised, self._with("multiply", text, steps[-2], size))
             if len(constants) == 2 * k + 1:
                 constants.append(_deviation(self._moments(following, following)))

@@ -58,9 +58,7 @@ class Specification:
 
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
         steps = _with_codes(self.steps, self.inputs, columns)
-        return _core.Design(
-            steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing
-        )
+        return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing)
 
     def new_rows(self, table: Table, names: list[str]) -> Rows:
         """The predictors alone, from the columns of `table` that stand for the inputs."""
@@ -100,9 +98,7 @@ def _new_column(table: Table, name: str, fitted: Input) -> Column:
     if fitted.levels is None:
         numbers = table.numbers(name, "the fitted model")
         if (unit := UNITS.get(numbers.dtype.kind, fitted.unit)) != fitted.unit:
-            raise DataError(
-                f"`{name}` counts {unit} here, but {fitted.unit or 'plain numbers'} in the fitted data."
-            )
+            raise DataError(f"`{name}` counts {unit} here, but {fitted.unit or 'plain numbers'} in the fitted data.")
         return numbers
     factor = table.column(name, categorical=True)
     assert isinstance(factor, Factor)

@@ -48,9 +48,7 @@ class Table:
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         if (name, categorical) not in self._columns:
-            self._columns[name, categorical] = (
-                as_factor(self.column(name)) if categorical else self._convert(name)
-            )
+            self._columns[name, categorical] = as_factor(self.column(name)) if categorical else self._convert(name)
         return self._columns[name, categorical]
 
     def numbers(self, name: str, purpose: str) -> Numbers:
@@ -111,7 +109,5 @@ def split_matrix(values: Any, name: str) -> list[Any]:
         return [values]
     array = as_array(values, name)
     if array.ndim > 2:
-        raise DataError(
-            f"`{name}` must have a row per case and a column per predictor, but has shape {array.shape}."
-        )
+        raise DataError(f"`{name}` must have a row per case and a column per predictor, but has shape {array.shape}.")
     return [array[:, j] for j in range(array.shape[1])] if array.ndim == 2 else [array]

@@ -32,9 +32,7 @@ class Correlation(Result):
 
     method: str
     alternative: str
-    _state: tuple[
-        Any, ...
-    ]  # the estimate, n and rows dropped; for ranks also the statistic and whether any tie
+    _state: tuple[Any, ...]  # the estimate, n and rows dropped; for ranks also the statistic and whether any tie
 
     _figure_names = (
         *("x", "y", "method", "alternative", "n", "n_dropped", "estimate", "statistic", "df", "p_value"),
@@ -114,14 +112,9 @@ class Correlation(Result):
         return {name: np.array([getattr(self, name)], float) for name in names}
 
     def _describe(self) -> tuple[str, str, list[str]]:
-        sides = {
-            "less": "one-sided, for a negative correlation",
-            "greater": "one-sided, for a positive correlation",
-        }
+        sides = {"less": "one-sided, for a negative correlation", "greater": "one-sided, for a positive correlation"}
         basis = "exact" if self._is_exact else f"from t on {self.df:,} df"
-        notes = [
-            f"Strength: {self.strength}. The p-value is {basis}, and {sides.get(self.alternative, 'two-sided')}."
-        ]
+        notes = [f"Strength: {self.strength}. The p-value is {basis}, and {sides.get(self.alternative, 'two-sided')}."]
         if self.df < 2:
             notes.append("The interval is undefined: it needs one more row.")
         title = f"{self.method.title()} correlation of {self.x} and {self.y}"

@@ -98,15 +98,11 @@ class Line(Result):
         return table
 
     def _describe(self) -> tuple[str, str, list[str]]:
-        notes = [
-            f"R-squared {number(self.r_squared)} on {self.df:,} df. The slope's t and p test for a correlation."
-        ]
+        notes = [f"R-squared {number(self.r_squared)} on {self.df:,} df. The slope's t and p test for a correlation."]
         if not self._specification.intercept:
             notes.append("The line passes through the origin, so R-squared is uncentred.")
         if self["slope"].p_value > 1 - self.level:
-            notes.append(
-                "There is no clear correlation, so the sign of the slope is uncertain despite its interval."
-            )
+            notes.append("There is no clear correlation, so the sign of the slope is uncertain despite its interval.")
         if self.r_squared == 1:
             notes.append("The points lie on the line exactly, so the standard errors are 0.")
         return f"Standardised major axis: {self._specification.description}", "t", notes
@@ -136,7 +132,5 @@ def line(
         )
     check_choice("method", method, METHODS)
     log, intercept, level = check_flag("log", log), check_flag("intercept", intercept), check_level(level)
-    specification, rows, library = pair_problem(
-        x, y, data, "a line", refuses_missing(missing), log, intercept
-    )
+    specification, rows, library = pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept)
     return Line(specification, rows, library, level, method, log, _core.fit_sma(rows.design, rows.source))

@@ -67,15 +67,11 @@ class LogisticFit(Regression):
         units = np.ones(len(self.terms))
         for term, unit in (per or {}).items():
             if term not in self._positions:
-                raise DataError(
-                    f"`per` names `{term}`, which is not a term. {suggestion(term, self.terms, 'terms')}"
-                )
+                raise DataError(f"`per` names `{term}`, which is not a term. {suggestion(term, self.terms, 'terms')}")
             if not isinstance(unit, Real) or not math.isfinite(unit) or unit == 0:
                 raise DataError(f"The unit for `{term}` must be a finite number other than 0, not {unit!r}.")
             units[self._positions[term]] = unit
-        ratios, one_end, other_end = (
-            _exp(self._table[name] * units) for name in ("estimate", "conf_low", "conf_high")
-        )
+        ratios, one_end, other_end = (_exp(self._table[name] * units) for name in ("estimate", "conf_low", "conf_high"))
         limits = {"conf_low": np.minimum(one_end, other_end), "conf_high": np.maximum(one_end, other_end)}
         columns = {"term": self.terms, "per": units, "odds_ratio": ratios, **limits}
         return frame(columns | {"p_value": self._table["p_value"].copy()}, self._library)

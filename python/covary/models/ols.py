@@ -25,17 +25,7 @@ class LinearFit(Regression):
     _residual_output = "residual"
     _extra_parameters = 1
     _figure_names = (
-        *(
-            "n",
-            "n_dropped",
-            "df",
-            "df_model",
-            "df_residual",
-            "r_squared",
-            "adj_r_squared",
-            "sigma",
-            "deviance",
-        ),
+        *("n", "n_dropped", "df", "df_model", "df_residual", "r_squared", "adj_r_squared", "sigma", "deviance"),
         *("log_likelihood", "aic", "bic", "f_statistic", "f_p_value"),
     )
 
@@ -68,9 +58,7 @@ class LinearFit(Regression):
     def log_likelihood(self) -> float:
         if (norm := self._state.residual_norm()) == 0:
             return math.inf
-        return (
-            self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))
-        ) / 2
+        return (self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))) / 2
 
     @property
     def f_statistic(self) -> float:
@@ -82,11 +70,7 @@ class LinearFit(Regression):
         return f_p_value(self.f_statistic, self.df_model, self.df)
 
     def predict_interval(
-        self,
-        new: Any,
-        *,
-        kind: Literal["confidence", "prediction"] = "confidence",
-        level: float | None = None,
+        self, new: Any, *, kind: Literal["confidence", "prediction"] = "confidence", level: float | None = None
     ) -> Any:
         """A frame of `estimate`, `std_error` (of the mean), `conf_low` and `conf_high` for each row of `new`.
 
@@ -118,9 +102,7 @@ class LinearFit(Regression):
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
         elif math.isnan(self.r_squared):
-            notes.append(
-                f"R-squared and the tests are undefined: {self._specification.response_name} is constant."
-            )
+            notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
         elif self._state.residual <= 1e-30 * self._state.explained:
             notes.append("The fit is exact, so the standard errors and tests mean nothing.")
         return f"Least squares: {self.formula}", "t", notes

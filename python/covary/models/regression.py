@@ -119,7 +119,5 @@ class Regression(Result):
     def _data_notes(self) -> list[str]:
         notes = super()._data_notes()
         if aliased := [term for term, value in zip(self.terms, self.coef, strict=True) if np.isnan(value)]:
-            notes.append(
-                f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}."
-            )
+            notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}.")
         return notes

@@ -28,11 +28,7 @@ class lazy(Generic[T]):
     @overload
     def __get__(self, result: object, owner: Any = None) -> T: ...
     def __get__(self, result: Any, owner: Any = None) -> Any:
-        return (
-            self
-            if result is None
-            else result.__dict__.setdefault(self.compute.__name__, self.compute(result))
-        )
+        return self if result is None else result.__dict__.setdefault(self.compute.__name__, self.compute(result))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,8 +85,7 @@ class Result(ABC):
     def tidy(self) -> Any:
         """A frame with a row per term."""
         return frame(
-            {"term": self.terms} | {name: column.copy() for name, column in self._table.items()},
-            self._library,
+            {"term": self.terms} | {name: column.copy() for name, column in self._table.items()}, self._library
         )
 
     def glance(self) -> Any:
@@ -99,9 +94,7 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, and under `terms` each estimate, as values that `json.dumps` takes."""
-        terms = {
-            term: {key: value for key, value in asdict(self[term]).items() if key != "term"} for term in self
-        }
+        terms = {term: {key: value for key, value in asdict(self[term]).items() if key != "term"} for term in self}
         return dict(plain(self._figures() | {"level": self.level, "terms": terms}))
 
     def _figures(self) -> dict[str, Any]:
@@ -109,9 +102,7 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         title, statistic, notes = self._describe()
-        return page(
-            title, estimates_table(self.terms, self._table, statistic, self.level), notes + self._data_notes()
-        )
+        return page(title, estimates_table(self.terms, self._table, statistic, self.level), notes + self._data_notes())
 
     def _data_notes(self) -> list[str]:
         specification = self._specification
@@ -121,23 +112,17 @@ class Result(ABC):
         if specification.weights >= 0:
             notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
         if specification.baselines:
-            notes.append(
-                f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}."
-            )
+            notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
         for item in specification.inputs:
             if item.unit:
                 notes.append(f"{item.name} is counted in {item.unit}.")
             if item.levels is not None and len(item.levels) == 1:
-                notes.append(
-                    f"{item.name} has only one level in these rows, so there is nothing to compare it with."
-                )
+                notes.append(f"{item.name} has only one level in these rows, so there is nothing to compare it with.")
         return notes
 
     def _fitted_rows(self) -> Rows:
         if self._rows is None:
-            raise DataError(
-                "This result was stored without its rows. Use `predict` on the data, or fit again."
-            )
+            raise DataError("This result was stored without its rows. Use `predict` on the data, or fit again.")
         return self._rows
 
     def __reduce__(self) -> tuple[Any, ...]:
