@@ -92,28 +92,100 @@ def estimator(module, name, **options):
     return prepare
 
 
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
 def with_constant(solve):
-    return lambda data: partial(solve, np.column_stack([np.ones(len(data[1])), data[0]]), data[1])
+    return lambda data: partial(solve, with_ones(data[0]), data[1])
 
 
-def fixest(formula, **options):
-    """Coefficients are sorted, since each library orders and names its terms differently."""
+def formula_fits(formula, robust=False):
+    """Standard errors are compared, sorted, since each library orders and names its terms differently."""
+    vcov = "hetero" if robust else "iid"
+
+    def ours(frame):
+        return lambda: np.sort(cv.ols(formula, frame, se="HC1" if robust else "classical").std_error)
 
     def in_python(frame):
         feols, frame = optional("pyfixest").feols, frame.astype({"g": "category"})
-        return lambda: np.sort(feols(formula, frame, vcov=options.get("vcov", "iid"), lean=True).coef())
+        return lambda: np.sort(feols(formula, frame, vcov=vcov, lean=True).se())
 
     def in_r(frame):
-        session = RSession("fixest", frame)
-        return partial(session.ask, f"sort(coef(feols({formula}, data, vcov = '{options.get('vcov', 'iid')}')))")
+        return partial(RSession("fixest", frame).ask, f"sort(se(feols({formula}, data, vcov = '{vcov}')))")
 
-    return {"pyfixest": in_python, "R fixest": in_r}
-
-
-def covary_formula(formula, **options):
-    return lambda frame: lambda: np.sort(covary_fit(cv.ols, **options)(formula, frame))
+    return {"covary": ours, "pyfixest": in_python, "R fixest": in_r}
 
 
+def matrix(rows, columns, missing=0.0):
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
+    X[rng.random(X.shape) < missing] = np.nan
+    return (X,)
+
+
+def polars_ds_kendall(data):
+    return in_polars(optional("polars_ds").kendall_tau("x", "y"))(data)
+
+
+def numbagg_matrix(data):
+    return partial(optional("numbagg").nancorrmatrix, np.ascontiguousarray(data[0].T))
+
+
+def covary_influence(data):
+    fit = cv.ols(*data)
+    return lambda: fit.influence().iloc[:100, 1:].to_numpy().ravel()
+
+
+def statsmodels_influence(data):
+    """Its own studentised residuals and DFBETAS refit once per row, which would take days, so those are formed
+    from its leverages and pseudo-inverse."""
+    fit = optional("statsmodels.api").OLS(data[1], with_ones(data[0])).fit()
+
+    def run():
+        influence = fit.get_influence()
+        h, standard = influence.hat_matrix_diag, influence.resid_studentized_internal
+        ratio = np.sqrt((fit.df_resid - 1) / (fit.df_resid - standard**2))
+        dfbetas = fit.model.pinv_wexog / fit.bse[:, None] * (fit.resid / (1 - h) * ratio)
+        columns = [h, standard, standard * ratio, influence.cooks_distance[0], influence.dffits_internal[0] * ratio]
+        return np.array([column[:100] for column in [*columns, *dfbetas]]).T.ravel()
+
+    return run
+
+
+def covary_checks(data):
+    fit = cv.ols(*data)
+
+    def run():
+        checks = fit.check()
+        return [*checks.tidy().statistic, *checks.vif.values()]
+
+    return run
+
+
+def statsmodels_checks(data):
+    sm, X = optional("statsmodels.api"), with_ones(data[0])
+    fit, vif = sm.OLS(data[1], X).fit(), optional("statsmodels.stats.outliers_influence").variance_inflation_factor
+    return lambda: [
+        sm.stats.het_breuschpagan(fit.resid, X)[0],
+        sm.stats.durbin_watson(fit.resid),
+        stats.shapiro(fit.resid).statistic,
+        sm.stats.linear_reset(fit, power=3, use_f=True).statistic,
+        *(vif(X, j) for j in range(1, X.shape[1])),
+    ]
+
+
+def covary_matrix(**options):
+    return on_pair(lambda X: cv.correlation_matrix(X, **options).estimate.ravel("K"))
+
+
+KENDALL = {
+    "covary": on_pair(lambda x, y: cv.correlate(x, y, method="kendall").estimate),
+    "polars-ds": polars_ds_kendall,
+    "scipy": on_pair(lambda x, y: stats.kendalltau(x, y).statistic),
+}
+MATRIX = {"covary": covary_matrix(), "numpy": on_pair(lambda X: np.corrcoef(X, rowvar=False))}
+RANK_MATRIX = {"covary": covary_matrix(method="spearman"), "scipy": on_pair(lambda X: stats.spearmanr(X).statistic)}
 PEARSON = {
     "covary": on_pair(lambda x, y: cv.correlate(x, y).estimate),
     "polars": in_polars(pl.corr("x", "y")),
@@ -153,9 +225,31 @@ JOBS = [
     Job("OLS, 2e5 x 300", 1.3, partial(linear, 2 * 10**5, 300), OLS),
     Job("OLS, 5e6 x 10, condition 1e5", 2, partial(linear, 5 * 10**6, 10, 1e-5), OLS, 1e-6, "numpy lstsq"),
     Job("OLS, 5e6 x 10, condition 1e7", 2, partial(linear, 5 * 10**6, 10, 1e-7), OLS, 1e-6, "numpy lstsq"),
-    Job(f"OLS, {FORMULA}, 2e6", 15, partial(grouped, 2 * 10**6), {"covary": covary_formula(FORMULA)} | fixest(FORMULA)),
+    Job(f"OLS, {FORMULA}, 2e6", 15, partial(grouped, 2 * 10**6), formula_fits(FORMULA)),
+    Job(f"OLS, {FORMULA}, HC1", 15, partial(grouped, 2 * 10**6), formula_fits(FORMULA, robust=True)),
     Job("logit, 2e6 x 10", 3, partial(binary, 2 * 10**6, 10), LOGIT, 1e-3),
     Job("logit, 5e5 x 50", 2, partial(binary, 5 * 10**5, 50), LOGIT, 1e-3),
     Job("Pearson, 100", 3, partial(pair, 100), PEARSON),
     Job("OLS, 100 x 3", 2, partial(linear, 100, 3), LSTSQ),
+    Job("Kendall, 1e6", 4, partial(pair, 10**6), KENDALL),
+    Job("matrix, 20,000 x 500", 1.3, partial(matrix, 20_000, 500), MATRIX),
+    Job(
+        "matrix, 5% missing",
+        15,
+        partial(matrix, 20_000, 500, 0.05),
+        {"covary": covary_matrix(), "numbagg": numbagg_matrix},
+    ),
+    Job("matrix, Spearman", 6, partial(matrix, 20_000, 500), RANK_MATRIX),
+    Job(
+        "influence(), 1e6 x 10",
+        10,
+        partial(linear, 10**6, 10),
+        {"covary": covary_influence, "statsmodels": statsmodels_influence},
+    ),
+    Job(
+        "check(), 1e6 x 10",
+        10,
+        partial(linear, 10**6, 10),
+        {"covary": covary_checks, "statsmodels": statsmodels_checks},
+    ),
 ]

@@ -36,6 +36,26 @@ JOBS = {
 }
 
 
+def diagnose(method, X, y):
+    return getattr(cv.ols(X, y), method)()
+
+
+def warmed_up(method, rows):
+    diagnose(method, *linear(100, 10))  # imports are not the job's memory
+    return linear(rows, 10)
+
+
+JOBS |= {
+    f"{method}(), {millions}e6 x 10": (
+        partial(warmed_up, method, millions * 10**6),
+        partial(diagnose, method),
+        160 * millions,
+    )
+    for method in ("influence", "check")
+    for millions in (1, 4)
+}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("name", JOBS)
 def test_memory(memory, name):

@@ -18,7 +18,7 @@ def prepared(position):
     ("position", "contestant"),
     [pytest.param(i, name, id=f"{job.name}-{name}") for i, job in enumerate(JOBS) for name in job.contestants],
 )
-@pytest.mark.benchmark(min_rounds=5, max_time=1.0)
+@pytest.mark.benchmark(min_rounds=3, max_time=1.0)
 def test_speed(benchmark, timings, position, contestant):
     job, (data, expected) = JOBS[position], prepared(position)
     call = job.contestants[contestant](data)

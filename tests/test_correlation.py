@@ -10,7 +10,7 @@ from scipy import stats
 import covary as cv
 from oracles import close, exact_correlation
 
-METHODS = ["pearson", "spearman"]
+METHODS = ["pearson", "spearman", "kendall"]
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
@@ -62,6 +62,38 @@ def test_ranks_of_any_distribution(rng, shape, n):
     ranks = [stats.rankdata(np.unique(values[keep], return_inverse=True)[1]) for values in (x, y)]
     r = cv.correlate(x, y, method="spearman")
     assert (r.estimate, r.n) == close((np.corrcoef(*ranks)[0, 1], keep.sum()), 1e-12)
+    tau = cv.correlate(x, y, method="kendall")
+    assert (tau.estimate, tau.p_value) == close(
+        tuple(stats.kendalltau(*ranks, method="auto" if n < 50 else "asymptotic"))
+    )
+
+
+@pytest.mark.parametrize("n", [5, 49, 65, 1025, 1_100_000])
+@pytest.mark.parametrize("alternative", ["less", "two-sided"])
+def test_kendall_matches_scipy(rng, n, alternative):
+    x, y = rng.normal(size=(2, n))
+    tau = cv.correlate(x, y, method="kendall", alternative=alternative)
+    want = stats.kendalltau(x, y, alternative=alternative, method="exact" if n < 50 else "asymptotic")
+    assert (tau.estimate, tau.p_value) == close(tuple(want))
+    z = stats.norm.ppf(0.95 if alternative == "less" else 0.975)
+    assert tau.conf_high == close(math.tanh(math.atanh(tau.estimate) + z * math.sqrt(0.437 / (n - 4))))
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_partial_correlation_is_that_of_residuals(frame, method):
+    frame.loc[4, "w"] = np.nan
+    rows = frame.dropna()[["x", "y", "z", "w"]]
+    rows = rows.rank() if method == "spearman" else rows
+    want = cv.correlate(*(cv.ols(f"{name} ~ z + w", rows).residuals for name in "xy")).estimate
+    r = cv.correlate("x", "y", frame, given=["z", "w"], method=method)
+    assert (r.estimate, r.n, r.df, r.p_value) == close((want, 89, 85, cv.ols("y ~ x + z + w", rows)["x"].p_value))
+    for given_columns in ([frame.z, frame.w], frame[["z", "w"]], frame[["z", "w"]].to_numpy()):
+        assert cv.correlate(frame.x, frame.y, given=given_columns, method=method).estimate == close(want)
+    for pair in (("x", "twice"), ("twice", "x")):
+        with pytest.raises(cv.DataError, match="`twice` is constant or follows exactly from `z`"):
+            cv.correlate(*pair, frame.assign(twice=2 * frame.z), given="z", method=method)
+    with pytest.raises(cv.DataError, match="needs at least 5"):
+        cv.correlate("x", "y", frame[:4], given=["z", "w"], method=method)
 
 
 @given(
@@ -103,8 +135,9 @@ def test_strength(r, word):
 @pytest.mark.parametrize("method", METHODS)
 def test_edges(method):
     perfect = cv.correlate(range(20), range(20, 0, -1), method=method)
-    assert (perfect.estimate, perfect.p_value, perfect.conf_low, perfect.conf_high) == (-1, 0, -1, -1)
-    assert "< 1e-300" in str(perfect)
+    assert (perfect.estimate, perfect.conf_low, perfect.conf_high) == (-1, -1, -1)
+    assert perfect.p_value == close(2 / math.factorial(20) if method == "kendall" else 0)
+    assert ("< 1e-300" in str(perfect)) == (method != "kendall")
     three = cv.correlate([1, 2, 4], [3, 1, 7], method=method)
     assert math.isnan(three.conf_low)
     assert "interval is undefined" in str(three)

@@ -19,7 +19,12 @@ def run(case, data):
 
 def is_supported(case):
     method = case["options"].get("method", "sma")
-    return case["kind"] in ("correlation", "ols", "logit", "line") and method in ("pearson", "spearman", "sma")
+    return case["kind"] in ("correlation", "ols", "logit", "line") and method in (
+        "pearson",
+        "spearman",
+        "kendall",
+        "sma",
+    )
 
 
 def values_of(case, name):

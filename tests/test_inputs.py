@@ -160,6 +160,28 @@ def test_x_may_be_any_table_or_matrix(frame):
         cv.ols(matrix, y).predict([1, 2, 3])
 
 
+def test_new_values_must_be_of_the_fitted_kind(frame):
+    dates = pd.Series(pd.date_range("2020-01-01", periods=90))
+    fit = cv.ols("y ~ t", frame.assign(t=dates))
+    assert fit.predict(dates[3]) == close(fit.fitted[3:4])
+    with pytest.raises(cv.DataError, match="counts plain numbers here, but days since"):
+        fit.predict({"t": dates.astype("int64")})
+    by_day = cv.ols("y ~ t", frame.assign(t=pd.Categorical(np.tile(dates[:3], 30))))
+    assert by_day.predict({"t": dates[:3]}) == close(by_day.fitted[:3])
+    fit = cv.ols("y ~ x", frame)
+    assert fit.predict(frame.iloc[5]) == close(fit.fitted[5:6])
+
+
+def test_long_identifiers_and_bytes_as_levels():
+    ids, y = [10**18 + i % 3 for i in range(9)], range(10)
+    assert len(cv.ols("y ~ C(k)", {"k": [*ids, np.nan], "y": y}).terms) == 3
+    with pytest.raises(cv.DataError, match="too many digits"):
+        cv.ols("y ~ C(k)", {"k": pl.Series([*ids, None], dtype=pl.Int128), "y": y})
+    for labels in (["é".encode(), b"a"] * 5, np.array(["é".encode(), b"a"] * 5)):
+        assert cv.ols("y ~ g", {"g": labels, "y": y}).terms[1] == "g[T.é]"
+    assert cv.ols("y ~ g", {"g": ["\udc80", "A"] * 5, "y": y}).terms[1] == r"g[T.\udc80]"
+
+
 def test_pandas_indexes_must_agree(frame):
     shuffled = frame.y.sample(frac=1, random_state=1)
     for call in (
@@ -183,6 +205,8 @@ def test_pandas_indexes_must_agree(frame):
         (pl.Series([None] * 3), "0 rows with both"),
         ({1, 2, 3}, "must be a column"),
         (3.0, "must be a column"),
+        (pl.col("x"), "must be a column"),
+        (pd.NA, "must be a column"),
         ("mass", "`data=`"),
     ],
 )

@@ -34,6 +34,16 @@ def test_sma_follows_its_definition(frame, sign, intercept):
         assert fit.test(intercept=fit["intercept"].conf_low).p_value == close(0.1)
 
 
+@pytest.mark.parametrize(("offset", "noise", "intercept"), [(0, 1e-8, True), (1.7e9, 1, False)])
+def test_the_slope_test_survives_a_correlation_near_one(rng, offset, noise, intercept):
+    x = offset + np.arange(40)
+    y = x + noise * rng.normal(size=40)
+    want = cv.ols(x + y, y - x, intercept=intercept)["x0"].p_value
+    assert cv.line(x, y, intercept=intercept).test(slope=1).p_value == close(want, 1e-5)
+    x = rng.normal(size=40)
+    assert cv.line(x, 3 * x, intercept=intercept).test(slope=3).p_value == 1
+
+
 def test_log_fits_log10_and_predicts_original_units(penguins):
     fit = cv.line("flipper_length_mm", "body_mass_g", data=penguins, log=True)
     plain = cv.line(np.log10(penguins.flipper_length_mm), np.log10(penguins.body_mass_g))

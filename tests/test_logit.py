@@ -66,6 +66,7 @@ def test_outcomes_of_every_kind(frame):
         (words, "no", "no", -1),
         (frame.ill, 0, 0, -1),
         (frame.ill + 1, 2, 2, 1),
+        ((frame.ill / 10).astype("f4"), 0.1, 0.1, 1),
         (pd.Categorical(words, ["yes", "unused", "no"]), None, "no", -1),
     ]:
         fit = cv.logit("ill ~ x", frame.assign(ill=outcome), event=event)
@@ -91,6 +92,20 @@ def test_offsets_scales_and_outliers(frame):
         frame.loc[90] = frame.loc[0]
         frame.loc[90, ["z", "ill"]] = far, 1
         assert cv.logit("ill ~ w + z", frame.sort_index(ascending=False)).coef == close(want.coef, 1e-9)
+
+
+@pytest.mark.parametrize("n", [2000, 50_000, 200_000])
+@pytest.mark.parametrize("code", [999_999_999, 1e13])
+def test_an_extreme_value_does_not_end_the_fit_early(rng, n, code):
+    x = rng.random(n)
+    y = rng.random(n) < expit(3 * x - 1)
+    want = cv.logit(x, y)
+    for place in (0, n):
+        fit = cv.logit(np.insert(x, place, code), np.insert(y, place, True))
+        assert [*fit.coef, *fit.std_error] == close([*want.coef, *want.std_error], 1e-8)
+    x, y = np.append(x, 99_999_999), np.append(y, False)
+    assert_is_maximum(cv.logit(x, y), with_ones(x), y)
+    assert cv.logit([1, 2, 3, 4, 5, 6, code], [0, 0, 1, 0, 1, 1, 1]).coef[1] == close(1.214027585851)
 
 
 def test_nearly_collinear_columns_converge(rng):

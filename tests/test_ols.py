@@ -106,6 +106,24 @@ def test_a_float32_total_is_aliased(rng):
     assert np.isnan(fit.coef).tolist() == [False] * 4 + [True]
 
 
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 0), ("f8", 1.7e9)])
+@pytest.mark.parametrize(
+    "terms", ["center(a) + center(b) + center(s)", "scale(a) + scale(b) + scale(s)", "g / (a + b + s)"]
+)
+def test_derived_columns_inherit_their_inputs_rounding(rng, dtype, offset, terms):
+    a, b = rng.normal(offset, 1, (2, 400)).astype(dtype)
+    fit = cv.ols(f"y ~ {terms}", {"a": a, "b": b, "s": a + b, "g": ["p", "q"] * 200, "y": rng.normal(size=400)})
+    assert np.isnan(fit.coef).tolist() == [term.rstrip(")").endswith("s") for term in fit.terms]
+
+
+def test_exact_values_are_not_mistaken_for_rounded_ones(rng):
+    year, y = np.tile([2019.0, 2020, 2021, 2022], 10), rng.normal(size=40)
+    X = np.column_stack([year, year**2])
+    assert cv.ols(X.astype("f4"), y).coef == close(cv.ols(X, y).coef)
+    data = {"t": 1.7e9 + np.arange(40), "g": ["a", "b"] * 20, "y": y}
+    assert cv.ols("y ~ t * g", data).coef[[1, 3]] == close(cv.ols("y ~ center(t) * g", data).coef[[1, 3]])
+
+
 def test_a_prediction_that_needs_an_aliased_term_is_refused(penguins):
     fit = cv.ols("body_mass_g ~ species * island", penguins)
     assert fit.predict({"species": ["Gentoo"], "island": ["Biscoe"]}) == close([5076.016260162602])

@@ -1,13 +1,14 @@
 """R's answers."""
 
 from decimal import Decimal
+from functools import partial
 
 import pandas as pd
 import polars as pl
 import pytest
 
 import covary as cv
-from shared import assert_matches, cases, read_csv
+from shared import assert_matches, cases, load, read_csv
 
 
 def correlation(data, options):
@@ -40,22 +41,42 @@ def line(data, options):
     return answer
 
 
+def columns_of(table):
+    return {name: list(table[name]) for name in table.columns}
+
+
+def influence(data, options):
+    table = columns_of(cv.ols(data=data, **options).influence())
+    return table | {"dfbetas": {name[8:]: values for name, values in table.items() if name.startswith("dfbetas_")}}
+
+
+def anova(data, options):
+    table = columns_of(cv.ols(options["formula"], data).anova(type=options["type"]))
+    terms = {term: {name: values[k] for name, values in table.items()} for k, term in enumerate(table["term"])}
+    return {"terms": terms, "df_residual": table["df_residual"][0], "deviance": table["deviance"][0]}
+
+
 RUNNERS = {
     "correlation": correlation,
+    "partial_correlation": correlation,
+    "correlation_matrix": lambda data, options: cv.correlation_matrix(data, **options).to_dict(),
     "ols": regression(cv.ols),
-    "logit": regression(cv.logit),
     "ols_predict": prediction(cv.ols),
+    "ols_influence": influence,
+    "ols_checks": lambda data, options: cv.ols(data=data, **options).check().to_dict(),
+    "anova": anova,
+    "anova_nested": lambda data, options: columns_of(cv.anova(*(cv.ols(f, data) for f in options["formulas"]))),
+    "logit": regression(cv.logit),
     "logit_predict": prediction(cv.logit),
+    "firth": regression(partial(cv.logit, firth=True)),
     "line": line,
 }
 
 
 def is_supported(case):
     options = case["options"]
-    return (
-        case["kind"] in RUNNERS
-        and options.get("method", "sma") in ("pearson", "spearman", "sma")
-        and not {"se", "robust"} & set(options)
+    return case["kind"] in RUNNERS and (
+        case["kind"] != "line" or (options["method"] == "sma" and "robust" not in options)
     )
 
 
@@ -67,10 +88,6 @@ def as_polars(frame):
 @pytest.mark.parametrize("case", cases("reference/cases.json", is_supported))
 def test_reference_case(case, convert):
     options, expected = dict(case["options"]), case["expected"]
-    if options.get("interval") == "profile":  # only Wald limits are offered; the other figures are the same
-        del options["interval"]
-        terms = {name: {k: v for k, v in term.items() if "conf" not in k} for name, term in expected["terms"].items()}
-        expected = expected | {"terms": terms}
     got = RUNNERS[case["kind"]](convert(read_csv(f"reference/data/{case['data']}")), options)
     assert_matches(got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path))
     if "terms" in expected:
@@ -80,3 +97,26 @@ def test_reference_case(case, convert):
         for part in path.split("/"):
             value = value[int(part)] if isinstance(value, list) else value[part]
         assert Decimal(value).quantize(Decimal(printed)) == Decimal(printed), path
+
+
+@pytest.mark.parametrize("entry", load("reference/cautions.json", []), ids=lambda entry: entry["data"])
+def test_cautions(entry):
+    data, (y, x) = read_csv(f"reference/data/{entry['data']}"), entry["formula"].split(" ~ ")
+
+    def fit():
+        return (
+            cv.correlate(x, y, data)
+            if entry["model"] == "correlation"
+            else getattr(cv, entry["model"])(entry["formula"], data)
+        )
+
+    if entry["fire"] in (["separation"], ["categorical"]):
+        with pytest.raises(cv.DataError, match=entry["fire"][0]):
+            fit()
+        return
+    results = [fit()]
+    if entry["model"] == "ols" and "+" not in x:
+        results += [cv.correlate(x, y, data), cv.line(x, y, data)]
+    for result in results:
+        raised = set(result.check(reference_range=entry.get("reference_range")).cautions)
+        assert set(entry["fire"]) <= raised <= set(entry["fire"] + entry["may_fire"])

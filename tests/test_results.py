@@ -18,6 +18,10 @@ FITS = {
     "spearman": lambda data: cv.correlate("x", "y", data, method="spearman"),
     "line": lambda data: cv.line("x", "w", data, log=True),
     "ols": lambda data: cv.ols("y ~ poly(x, 2) + g + I(2 * z) + z", data, weights="w"),
+    "kendall": lambda data: cv.correlate("x", "y", data, method="kendall"),
+    "partial": lambda data: cv.correlate("x", "y", data, given=["z", "g"]),
+    "clustered": lambda data: cv.ols("y ~ x", data, cluster="w"),
+    "firth": lambda data: cv.logit("ill ~ x", data, firth=True),
     "logit": lambda data: cv.logit("h ~ x * g", data),
 }
 COLUMNS = ["term", "estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high"]
@@ -36,7 +40,8 @@ def test_views_agree(fit, frame):
         assert stored["terms"][term]["estimate"] == (None if np.isnan(row["estimate"]) else row["estimate"])
         assert term in str(result)
     (glance,) = result.glance().to_dict("records")
-    assert glance == {name: getattr(result, name) for name in glance} == {name: stored[name] for name in glance}
+    assert glance == {name: getattr(result, name) for name in glance}
+    assert all(stored[name] == (None if value == np.inf else value) for name, value in glance.items())
 
 
 @each_fit

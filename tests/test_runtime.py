@@ -22,7 +22,9 @@ def test_the_thread_count_changes_no_bit(rng):
 
     def answers():
         fits = [cv.ols(X, y), cv.ols(collinear, y), cv.ols("y ~ x * g", table), cv.logit(X, y > 0)]
+        fits += [cv.ols(X, y, se="HC3"), cv.ols(X, y, lags=3), cv.ols("y ~ x", table, cluster="g")]
         pairs = [cv.correlate(X[:, 0], y), cv.correlate(X[:, 0], y, method="spearman"), cv.line(X[:, 1], y)]
+        pairs += [cv.correlate(X[:, 0], y, method="kendall"), cv.correlation_matrix(X), fits[2].check()]
         return [result.to_dict() for result in fits + pairs] + [fit.residuals.tobytes() for fit in fits]
 
     try:

@@ -102,6 +102,13 @@ py::array_t<double> to_array(const Matrix& matrix) {
 
 void bind_columns(py::module_& module) {
   using namespace py::literals;
+  module.def("load_values", [](const py::list& source, Index most) {
+    const Batches batches(source);
+    const Column& column = batches.only().columns.at(0);
+    py::array_t<double> values(std::clamp<Index>(most, 0, column.rows()));
+    column.load(0, values.size(), values.mutable_data());
+    return values;
+  });
   py::class_<OwnedColumn>(module, "Column")
       .def(py::init([](const std::optional<py::dtype>& dtype, double divisor, std::optional<std::int64_t> null_value) {
              Encoding encoding = dtype ? encoding_of(*dtype) : Encoding{.type = Type::bit};

@@ -1,8 +1,45 @@
 #include "bindings.hpp"
+#include "covary/correlation_matrix.hpp"
 #include "covary/lines.hpp"
 #include "covary/ranks.hpp"
 
 namespace covary::bindings {
+namespace {
+
+auto summary(const Moments& moments) { return std::tuple(moments.correlation(), moments.n, moments.dropped); }
+
+template <auto correlate>
+auto correlate_ranks(const Design& design, const py::list& source) {
+  const Batches batches(source);
+  const RankCorrelation result = batches.run([&, &batch = batches.only()] { return correlate(design, batch); });
+  return std::tuple(result.estimate, result.n, result.dropped, result.statistic, result.is_untied);
+}
+
+/// A row of centred ranks per column, over the rows that the design keeps.
+py::array_t<std::int32_t> complete_ranks(const Design& design, const py::list& source) {
+  const Batches batches(source);
+  const Batch& batch = batches.only();
+  py::array_t<std::int32_t> ranks({std::ssize(batch.columns), batch.rows()});
+  batches.run([&, out = ranks.mutable_data()] {
+    const std::vector<double> marks = rows_in_use(design, batch);
+    const Column partner(marks);
+    centred_ranks(batch, &partner, out);
+  });
+  return ranks;
+}
+
+py::tuple correlate_columns(const py::list& source, const std::vector<std::string>& names, const std::string& name,
+                            bool pairwise) {
+  using enum CorrelationMethod;
+  const CorrelationMethod method = name == "kendall" ? kendall : name == "spearman" ? spearman : pearson;
+  const Batches batches(source);
+  const CorrelationMatrix result =
+      batches.run([&, &batch = batches.only()] { return correlation_matrix(batch, names, method, pairwise); });
+  return py::make_tuple(to_array(result.estimate), to_array(result.n), to_array(result.statistic),
+                        to_array(result.is_untied));
+}
+
+}  // namespace
 
 void bind_correlation(py::module_& module) {
   Record<Moments>(module, "Moments")
@@ -14,10 +51,11 @@ void bind_correlation(py::module_& module) {
       .field("y_mean", &Moments::y_mean)
       .field("sxx", &Moments::sxx)
       .field("sxy", &Moments::sxy)
-      .field("syy", &Moments::syy);
+      .field("syy", &Moments::syy)
+      .type.def("summary", summary);
 
   py::class_<SmaLine>(module, "SmaLine")
-      .def(py::init<const Moments&, bool>())
+      .def(py::init<const Moments&, bool, double>())
       .def_property_readonly("df", &SmaLine::df)
       .def_property_readonly("correlation", &SmaLine::correlation)
       .def_property_readonly("slope", &SmaLine::slope)
@@ -36,16 +74,17 @@ void bind_correlation(py::module_& module) {
     const Batches batches(source);
     const Moments moments = batches.run([&] { return moments_of(design, batches.source()); });
     require_variation(moments, design, 3);
-    return std::tuple(moments.correlation(), moments.n, moments.dropped);
+    return summary(moments);
   });
-  module.def("spearman", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    const RankCorrelation rho = batches.run([&, &batch = batches.only()] { return spearman(design, batch); });
-    return std::tuple(rho.estimate, rho.n, rho.dropped, rho.statistic, rho.has_ties);
-  });
+  module.def("spearman", correlate_ranks<spearman>);
+  module.def("kendall", correlate_ranks<kendall>);
+  module.def("complete_ranks", complete_ranks);
+  module.attr("NO_RANK") = kNoRank;
+  module.def("correlation_matrix", correlate_columns);
   module.def("fit_sma", [](const Design& design, const py::list& source) {
     const Batches batches(source);
-    return batches.run([&] { return fit_sma(design, batches.source()).moments(); });
+    const SmaLine line = batches.run([&] { return fit_sma(design, batches.source()); });
+    return std::pair(line.moments(), line.unexplained());
   });
 }
 

@@ -22,5 +22,6 @@ PYBIND11_MODULE(_core, module) {
   bind_design(module);
   bind_factors(module);
   bind_regression(module);
+  bind_inference(module);
   bind_correlation(module);
 }

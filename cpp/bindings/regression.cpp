@@ -10,11 +10,9 @@ namespace {
 py::array_t<double> evaluate_rows(const LinearModel& model, const Design& design, const py::list& source,
                                   const std::string& output, const std::optional<RowCount>& fitted) {
   using enum Output;
-  static const std::map<std::string, Output> outputs{{"link", link},
-                                                     {"link_error", link_error},
-                                                     {"probability", probability},
-                                                     {"residual", residual},
-                                                     {"probability_residual", probability_residual}};
+  static const std::map<std::string, Output> outputs{{"link", link},         {"link_error", link_error},
+                                                     {"mean", mean},         {"residual", residual},
+                                                     {"response", response}, {"weight", weight}};
   const Batches batches(source);
   py::array_t<double> values(batches.rows());
   batches.run(
@@ -49,18 +47,21 @@ void bind_regression(py::module_& module) {
   Record<Matrix>(module, "Matrix")
       .field("rows", &Matrix::rows)
       .field("columns", &Matrix::columns)
-      .field("values", &Matrix::values);
+      .field("values", &Matrix::values)
+      .type.def("array", [](const Matrix& matrix) { return to_array(matrix); });
   Record<RowCount>(module, "RowCount").field("used", &RowCount::used).field("dropped", &RowCount::dropped);
 
   Record<LinearModel>(module, "LinearModel")
       .field("axes", &LinearModel::axes)
       .field("has_intercept", &LinearModel::has_intercept)
+      .field("is_logistic", &LinearModel::is_logistic)
       .field("kept", &LinearModel::kept)
       .field("coefficients", &LinearModel::coefficients)
       .field("intercept", &LinearModel::intercept)
       .field("root", &LinearModel::root)
       .field("dispersion_root", &LinearModel::dispersion_root)
       .field("aliases", &LinearModel::aliases)
+      .field("sandwich", &LinearModel::sandwich)
       .type.def("evaluate", evaluate_rows);
 
   fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
@@ -72,11 +73,15 @@ void bind_regression(py::module_& module) {
   fit_record<LogisticFit>(module, "LogisticFit")
       .field("deviance", &LogisticFit::deviance)
       .field("null_deviance", &LogisticFit::null_deviance)
+      .field("is_firth", &LogisticFit::is_firth)
+      .field("penalty", &LogisticFit::penalty)
       .field("events", &LogisticFit::events)
       .field("trials", &LogisticFit::trials);
 
+  module.attr("CHANGED_ROWS") = kChangedRows;
   module.def("fit_least_squares", fit_source<fit_least_squares>);
   module.def("fit_logistic", fit_source<fit_logistic>);
+  module.def("fit_firth", fit_source<fit_firth>);
 }
 
 }  // namespace covary::bindings

@@ -57,6 +57,20 @@ void zero_below(Matrix& a, Index top, Index bottom, Index column) {
   target[0] = head;
 }
 
+Matrix product(const Matrix& a, const Matrix& b) {
+  Matrix result(a.rows, b.columns);
+  view(result).noalias() = view(a) * view(b);
+  return result;
+}
+
+Matrix transposed(const Matrix& a) {
+  Matrix result(a.columns, a.rows);
+  view(result) = view(a).transpose();
+  return result;
+}
+
+void scale_by(Matrix& a, double factor) { view(a) *= factor; }
+
 Matrix outer_square(const Matrix& a) {
   Matrix square(a.rows, a.rows);
   if (a.columns == 0) return square;

@@ -18,6 +18,10 @@ void solve_upper(const Matrix& r, Index size, double* b);
 /// Reflects rows `top` to `bottom` so that `column` is zero below the first of them. Later columns follow.
 void zero_below(Matrix& a, Index top, Index bottom, Index column);
 
+Matrix product(const Matrix& a, const Matrix& b);
+Matrix transposed(const Matrix& a);
+void scale_by(Matrix& a, double factor);
+
 /// a a'.
 Matrix outer_square(const Matrix& a);
 

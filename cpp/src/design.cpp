@@ -1,5 +1,7 @@
 #include "covary/design.hpp"
 
+#include <numeric>
+
 #include "messages.hpp"
 
 namespace covary {
@@ -37,6 +39,16 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
       is_operand_[operand] = true;
     }
   }
+}
+
+Design Design::of_inputs(const std::vector<std::string>& names, Index predictors, bool response, bool keep_incomplete) {
+  std::vector<Step> steps;
+  for (const std::string& name : names) steps.push_back({Operation::input, name});
+  Roles roles{.predictors = std::vector<Index>(predictors),
+              .response = response ? predictors : -1,
+              .keep_incomplete = keep_incomplete};
+  std::iota(roles.predictors.begin(), roles.predictors.end(), 0);
+  return {std::move(steps), std::move(roles)};
 }
 
 Index Design::step_of(Index column) const {

@@ -188,7 +188,7 @@ std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source&
   const auto is_complete = [](const auto& marks) { return std::ranges::all_of(marks, std::identity{}); };
   source([&](const Batch& batch) {
     const Axes axes(1);
-    const auto pass = [&](Index every) { reduce_tiles({design, batch, axes, every}, [] { return NoSums{}; }, mark); };
+    const auto pass = [&](Index every) { reduce_tiles(design, batch, axes, {every}, [] { return NoSums{}; }, mark); };
     const Index every = batch.rows() / (16 * tile_rows(design));
     if (every >= 8) on_sample([&] { pass(every); });
     if (!std::ranges::all_of(seen, is_complete)) pass(1);

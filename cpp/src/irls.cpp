@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dense.hpp"
+#include "newton.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
 
@@ -32,30 +33,37 @@ Tile without_response(Tile tile) {
   return tile;
 }
 
-/// The range over the rows of a combination of the predictors, signed so that positive favours the outcome
-/// seen.
-struct Margins {
+struct Range {
   double least = kInfinity, most = -kInfinity;
 
-  void merge(const Margins& other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
+  void merge(const Range& other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
 };
 
-Margins margins_of(const LogisticRows& rows, const std::vector<double>& combination) {
+/// The links and their changes under a step, signed so that positive favours the outcome seen.
+struct Margins {
+  Range link, change;
+  double moved = 0;  ///< The largest change among rows whose probability has not underflowed.
+
+  void merge(const Margins& other) {
+    link.merge(other.link), change.merge(other.change), moved = std::max(moved, other.moved);
+  }
+};
+
+Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
   const auto add = [&](const TileRows& part, Margins& margins) {
     const Tile tile = without_response(part.tile);
-    double* link = part.reader.spare();
-    kernels().combine(tile, 1, combination.data(), combination[0], link);
-    for (Index i = 0; i < part.count; ++i)
-      if (const double margin = link[i] * (2 * tile.column(tile.columns)[i] - 1); tile.column(0)[i] > 0)
-        margins.merge({margin, margin});
+    double *links = part.reader.spare(0), *changes = part.reader.spare(1);
+    kernels().combine(tile, 1, iterate.coefficients.data(), iterate.coefficients[0], links);
+    kernels().combine(tile, 1, iterate.direction.data(), iterate.direction[0], changes);
+    for (Index i = 0; i < part.count; ++i) {
+      const double sign = 2 * tile.column(tile.columns)[i] - 1, link = sign * links[i], change = sign * changes[i];
+      if (tile.column(0)[i] > 0)
+        margins.merge({{link, link}, {change, change}, link - std::abs(change) < 750 ? std::abs(change) : 0});
+    }
   };
-  return reduce_source(rows.design, rows.source, rows.axes, rows.every, false, [] { return Margins{}; }, add).sums;
-}
-
-double largest(const std::vector<double>& values) {
-  double most = 0;
-  for (const double value : values) most = std::max(most, std::abs(value));
-  return most;
+  return reduce_source(
+             rows.design, rows.source, rows.axes, {.every = rows.every, .spare = 2}, [] { return Margins{}; }, add)
+      .sums;
 }
 
 double largest_inflation(const Matrix& r, const Matrix& root) {
@@ -69,51 +77,21 @@ double largest_inflation(const Matrix& r, const Matrix& root) {
 /// and Anderson 1984). A step that changes no link by as much as 1 proves the opposite: it gives positive row
 /// multipliers under which the signed rows sum to zero, so no such combination exists.
 std::optional<Verdict> judge_stall(const LogisticRows& rows, Iterate& iterate, double gain) {
-  if (margins_of(rows, iterate.coefficients).least > 0) {
+  const auto [links, changes, moved] = margins_of(rows, iterate);
+  if (links.least > 0) {
     iterate.direction = iterate.coefficients;
     return Verdict::completely_separated;
   }
-  const auto [least, most] = margins_of(rows, iterate.direction);
-  if (std::max(most, -least) < 1e-3) return Verdict::converged;  // what is left is rounding
+  if (moved < 1e-3) return Verdict::converged;  // what is left is rounding
+  const auto [least, most] = changes;
   if (least > 1e-12 * most) return Verdict::completely_separated;
-  if (least >= -1e-12 * most) return Verdict::quasi_separated;
-  // The rows that still move are within rounding of 0 or 1, and the other rows' rounding now hides them.
-  const double mean_weight = iterate.at.sums.trials / double(iterate.at.rows.used);
-  if (most > 0.5 && gain < 1e-14 * mean_weight && largest_inflation(*iterate.at.r, iterate.root) > 1e14)
+  if (least >= -4 * kEpsilon * most) return Verdict::quasi_separated;
+  // When nothing is left to gain, the rows that still move are within rounding of 0 or 1. That is separation if the
+  // others all but stand still, or if their rounding now hides those rows.
+  const bool has_settled = most > 0.5 && gain < 1e-14 * iterate.at.sums.trials / double(iterate.at.rows.used);
+  if (has_settled && (least >= -1e-12 * most || largest_inflation(*iterate.at.r, iterate.root) > 1e14))
     return Verdict::quasi_separated;
   return std::nullopt;
-}
-
-/// The BFGS update, which brings an old inverse information into line with the step just taken.
-void update_root(Iterate& iterate, std::vector<double> fall) {
-  Matrix& root = iterate.root;
-  const double* step = iterate.direction.data();
-  for (Index j = 0; j < root.rows; ++j) fall[j] -= iterate.at.gradient[j];
-  const double curvature = dot(fall.data(), step, root.rows);
-  if (!(curvature > 0)) return;
-  for (Index k = 0; k < root.columns; ++k) {
-    const double along = dot(fall.data(), root.column(k), root.rows) / curvature;
-    for (Index j = 0; j < root.rows; ++j) root(j, k) -= along * step[j];
-  }
-  for (Index j = 0; j < root.rows; ++j) root.values.push_back(step[j] / std::sqrt(curvature));
-  ++root.columns;
-}
-
-/// Takes as much of the step as does not raise the deviance. Returns the share taken, 0 if none will do.
-double halve_until_better(const LogisticRows& rows, Triangulation* method, Iterate& iterate) {
-  const double longest = 8 + 2 * largest(iterate.coefficients), allowed = iterate.at.sums.deviance * (1 + 1e-10);
-  std::vector<double> trial(iterate.coefficients.size());
-  double share = std::min(1.0, longest / largest(iterate.direction));
-  for (int halvings = 0; halvings < 60; ++halvings, share /= 2) {
-    for (std::size_t j = 0; j < trial.size(); ++j) trial[j] = iterate.coefficients[j] + share * iterate.direction[j];
-    Evaluation there = evaluate_likelihood(rows, trial, method);
-    if (there.sums.deviance <= allowed) {
-      iterate.coefficients = std::move(trial);
-      iterate.at = std::move(there);
-      return share;
-    }
-  }
-  return 0;
 }
 
 }  // namespace
@@ -133,7 +111,8 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
     if (method) method->absorb(tile, true, sums.products);
   };
   while (true) {
-    auto [sums, count] = reduce_source(rows.design, rows.source, rows.axes, rows.every, method, empty, add);
+    auto [sums, count] =
+        reduce_source(rows.design, rows.source, rows.axes, {rows.every, method != nullptr}, empty, add);
     Evaluation evaluation{sums.likelihood, count, std::move(sums.gradient), {}};
     if (!method || (evaluation.r = method->finish(std::move(sums.products)))) return evaluation;
   }
@@ -154,11 +133,12 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
     auto [change, gain] = newton_step(iterate.root, iterate.at.gradient);
     if (!std::isfinite(gain)) return Verdict::unfinished;
     iterate.direction = std::move(change);
-    const double move = largest(iterate.direction),
-                 rate = move / previous;  // working columns are about 1 in size
+    const double move = largest(iterate.direction), rate = move / previous;
 
     std::optional<Verdict> verdict;
-    if (is_exact && move <= tolerance)
+    // Working columns are about 1 in size, so `move` is about the change in a link, unless some row lies far out.
+    if (is_exact && move <= tolerance &&
+        (iterate.at.rows.reach < 1e3 || margins_of(rows, iterate).moved <= 10 * tolerance))
       verdict = Verdict::converged;
     else if (is_exact && was_exact && rate > 0.25 && steps >= 5)
       verdict = judge_stall(rows, iterate, gain);
@@ -168,10 +148,15 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
 
     const double next_move = move * (is_exact ? move : rate);
     const bool reuse = may_reuse && rate < 0.25 && (steps == 0 || next_move > tolerance);
-    const std::vector<double> gradient_before = iterate.at.gradient;
-    const double share = halve_until_better(rows, reuse ? nullptr : &method, iterate);
+    Evaluation there;
+    const auto deviance_at = [&](const std::vector<double>& trial) {
+      return (there = evaluate_likelihood(rows, trial, reuse ? nullptr : &method)).sums.deviance;
+    };
+    const double share =
+        halve_until_better(iterate.coefficients, iterate.direction, iterate.at.sums.deviance, deviance_at);
     if (share == 0) return Verdict::unfinished;
-    if (reuse && share == 1) update_root(iterate, gradient_before);
+    if (reuse && share == 1) update_root(iterate.root, iterate.direction, iterate.at.gradient, there.gradient);
+    iterate.at = std::move(there);
     previous = share * move;
     was_exact = is_exact;
   }

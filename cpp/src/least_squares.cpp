@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "precision.hpp"
 #include "refinement.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
@@ -21,12 +22,12 @@ struct Sums {
 };
 
 /// The batch's R, in `sums.products`.
-Swept<Sums> triangulate(const Design& design, const Batch& batch, const Axes& axes) {
+Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes) {
   const Index width = design.width();
   Triangulation method(width, batch.rows() <= std::max<Index>(256, 2 * width));
   const auto pass = [&](Index every) {
     return reduce_tiles(
-        {design, batch, axes, every, true}, [&] { return Sums{method.empty()}; },
+        design, batch, axes, {every, true}, [&] { return Sums{method.empty()}; },
         [&](const TileRows& rows, Sums& sums) {
           if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.tile.column(0), rows.tile.rows);
           method.absorb(rows.tile, design.has_weights(), sums.products);
@@ -34,13 +35,10 @@ Swept<Sums> triangulate(const Design& design, const Batch& batch, const Axes& ax
   };
   const Index every = batch.rows() / std::max(16 * tile_rows(design), 4 * width);
   if (every >= 16) on_sample([&] { method.plan(pass(every).sums.products); });
-  while (true) {
-    Swept<Sums> swept = pass(1);
-    if (std::optional<Matrix> r = method.finish(std::move(swept.sums.products))) {
-      swept.sums.products = {std::move(*r), true};
-      return swept;
-    }
-  }
+  Swept<Sums> swept;
+  Matrix r = triangulate(method, [&] { return std::move((swept = pass(1)).sums.products); });
+  swept.sums.products = {std::move(r), true};
+  return swept;
 }
 
 }  // namespace
@@ -50,7 +48,7 @@ void LeastSquares::update(const Design& design, const Batch& batch) {
   LeastSquares part;
   part.axes_ = survey(design, batch);
   for (int round = 0;; ++round) {
-    auto [sums, rows] = triangulate(design, batch, part.axes_);
+    auto [sums, rows] = reduce(design, batch, part.axes_);
     part.r_ = std::move(sums.products.matrix);
     part.rows_ = rows;
     part.log_weights_ = sums.log_weights - double(rows.used) * std::log(part.axes_[0].scale);
@@ -85,7 +83,7 @@ void LeastSquares::merge(LeastSquares other) {
     Axes axes = axes_;
     for (Index j = 1; j < r_.columns; ++j) {
       axes[j] = shared_axis(axes_[j], mine[j], other.axes_[j], theirs[j]);
-      precision_[j] = std::max(precision_[j], other.precision_[j]);
+      precision_[j].stored = std::max(precision_[j].stored, other.precision_[j].stored);
     }
     move_to(axes);
     other.move_to(axes);

@@ -3,8 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "dense.hpp"
 #include "irls.hpp"
+#include "likelihood.hpp"
 #include "messages.hpp"
+#include "precision.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
 
@@ -42,6 +45,18 @@ class LogisticFitter {
     return result(basis, std::move(iterate));
   }
 
+  LogisticFit fit_penalised() {
+    std::optional<LogisticFit> start = fit_from_sample(1e-3);
+    if (!start) {
+      auto [basis, coefficients] = examine();
+      Iterate at_null{
+          coefficients, basis.root, evaluate_likelihood({design_, source_, axes_}, coefficients, nullptr), {}};
+      start = result(std::move(basis), std::move(at_null));
+    }
+    maximise_penalised(design_, source_, *start);
+    return std::move(*start);
+  }
+
  private:
   Triangulation new_method() const { return {terms_, row_count_ <= std::max<Index>(256, 2 * terms_)}; }
 
@@ -75,7 +90,7 @@ class LogisticFitter {
       if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) != Verdict::converged ||
           solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept != all)
         return false;
-      for (double& entry : iterate.root.values) entry /= std::sqrt(double(kGrowth));
+      scale_by(iterate.root, 1 / std::sqrt(double(kGrowth)));
     }
     return true;
   }
@@ -154,7 +169,8 @@ class LogisticFitter {
     const bool complete = verdict == Verdict::completely_separated;
     throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
                     outcome + " perfectly" + (complete ? "" : " in some rows") +
-                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, or add data.");
+                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data, or pass "
+                    "`firth=True` for a penalised fit.");
   }
 
   LogisticFit result(LinearModel model, Iterate iterate) const {
@@ -163,23 +179,42 @@ class LogisticFitter {
     model.coefficients = std::move(iterate.coefficients);
     model.root = std::move(iterate.root);
     model.dispersion_root = std::sqrt(axes_[0].scale);
+    model.is_logistic = true;
     derive_intercept(model);
     const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
     const double null_deviance =
         -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
-    return {std::move(model),     iterate.at.rows,    sums.deviance * unit,
-            null_deviance * unit, sums.events * unit, sums.trials * unit};
+    return {std::move(model),   iterate.at.rows,   sums.deviance * unit, null_deviance * unit, false, 0,
+            sums.events * unit, sums.trials * unit};
   }
 
   const Design& design_;
   const Source& source_;
   Index terms_, row_count_ = 0;
   Axes axes_;
-  std::vector<double> precision_;
+  std::vector<Precision> precision_;
 };
 
 }  // namespace
 
 LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
+
+LogisticFit fit_firth(const Design& design, const Source& source) {
+  return LogisticFitter(design, source).fit_penalised();
+}
+
+double deviance_with(const LogisticFit& fit, const Design& design, const Source& source,
+                     std::span<const Index> columns) {
+  const Index terms = design.predictors() + 1;
+  Triangulation method(terms, false);
+  Iterate iterate;
+  iterate.coefficients.resize(terms);
+  if (design.has_intercept()) iterate.coefficients[0] = std::log(fit.events / (fit.trials - fit.events));
+  const Verdict verdict =
+      maximise_likelihood({design, source, fit.model.axes}, columns, 1e-8, kMostSteps, method, iterate);
+  require_same_rows(fit.rows, iterate.at.rows);
+  if (verdict != Verdict::converged) throw DataError("A logistic fit with fewer terms did not converge.");
+  return iterate.at.sums.deviance / fit.model.axes[0].scale;
+}
 
 }  // namespace covary

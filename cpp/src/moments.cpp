@@ -21,7 +21,7 @@ Totals sum_tiles(const Design& design, const Batch& batch, const Axes& axes) {
   const auto add = [](const TileRows& rows, Totals& totals) {
     totals.merge(kernels().pair_sums(rows.tile.column(1), rows.tile.column(2), rows.count, {}, {}));
   };
-  auto [totals, rows] = reduce_tiles({design, batch, axes}, [] { return Totals{}; }, add);
+  auto [totals, rows] = reduce_tiles(design, batch, axes, {}, [] { return Totals{}; }, add);
   totals.n = double(rows.used);  // dropped rows were zeros
   return totals;
 }

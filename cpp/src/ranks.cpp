@@ -1,13 +1,11 @@
 #include "covary/ranks.hpp"
 
 #include "covary/moments.hpp"
-#include "parallel.hpp"
 #include "sorting.hpp"
+#include "sweep.hpp"
 
 namespace covary {
 namespace {
-
-__extension__ using Wide = __int128;
 
 /// Exact sums of products of centred ranks.
 struct RankSums {
@@ -31,12 +29,59 @@ Wide write_ranks(RowSorter& sorter, const Column& values, const Column* partner,
   return total.value().xx;
 }
 
+RankCorrelation correlate(const RankSums& sums, std::int64_t count, std::int64_t dropped) {
+  const Wide n = count, untied = (n * n * n - n) / 3;
+  const bool has_ties = sums.xx != untied || sums.yy != untied;
+  const double rho = correlation_of(double(sums.xx), double(sums.xy), double(sums.yy));
+  return {count, dropped, rho, (has_ties ? double(untied) * (1 - rho) : double(untied - sums.xy)) / 2, has_ties};
+}
+
 }  // namespace
 
-void centred_ranks(const Column& values, const Column* partner, std::int32_t* out) {
-  RowSorter sorter(values.rows());
-  std::fill_n(out, values.rows(), 0);
-  write_ranks(sorter, values, partner, out);
+void centred_ranks(const Batch& batch, const Column* partner, std::int32_t* out) {
+  const Index rows = batch.rows(), columns = std::ssize(batch.columns);
+  // Long columns are sorted one at a time, each on all threads; short ones share the threads out.
+  const Blocks groups(columns, 1, rows > 1 << 18 ? columns : 1);
+  parallel_for(groups.count(), 20 * double(rows * columns), [&](Index group) {
+    RowSorter sorter(rows);
+    for (Index j = groups.first(group); j < groups.end(group); ++j) {
+      std::fill_n(out + j * rows, rows, kNoRank);
+      write_ranks(sorter, batch.columns[j], partner, out + j * rows);
+    }
+  });
+}
+
+std::vector<double> rows_in_use(const Design& design, const Batch& batch) {
+  std::vector<double> marks(batch.rows());
+  const auto mark = [&](const TileRows& rows, NoSums&) {
+    for (Index i = 0; i < rows.count; ++i)
+      marks[rows.first - batch.first_row + i] = rows.tile.column(0)[i] > 0 ? 0 : kNaN;
+  };
+  reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, mark);
+  return marks;
+}
+
+RankCorrelation spearman_of_ranks(std::span<const std::int32_t> x, std::span<const std::int32_t> y) {
+  // A tie's place in its whole column indexes a count of its common rows, and then its rank among those.
+  const Index rows = std::ssize(x);
+  const auto place = [rows](std::int32_t rank) { return (rank + rows) >> 1; };
+  std::vector<std::int32_t> x_ranks(rows), y_ranks(rows);
+  std::int64_t n = 0;
+  for (Index i = 0; i < rows; ++i)
+    if (x[i] != kNoRank && y[i] != kNoRank) ++x_ranks[place(x[i])], ++y_ranks[place(y[i])], ++n;
+  for (std::vector<std::int32_t>* ranks : {&x_ranks, &y_ranks})
+    for (std::int64_t twice_before = -n; std::int32_t& entry : *ranks) {
+      const std::int64_t size = entry;
+      entry = std::int32_t(twice_before + size);
+      twice_before += 2 * size;
+    }
+  RankSums sums;
+  for (Index i = 0; i < rows; ++i) {
+    if (x[i] == kNoRank || y[i] == kNoRank) continue;
+    const std::int64_t a = x_ranks[place(x[i])], b = y_ranks[place(y[i])];
+    sums.merge({a * a, a * b, b * b});
+  }
+  return correlate(sums, n, rows - n);
 }
 
 RankCorrelation spearman(const Design& design, const Batch& batch) {
@@ -54,12 +99,7 @@ RankCorrelation spearman(const Design& design, const Batch& batch) {
                           [&](Index i, std::int64_t rank) { part.merge({0, run.rows[i].tag * rank, rank * rank}); });
     total.merge(part);
   });
-  const RankSums& sums = total.value();
-  const Wide n = moments.n, untied = (n * n * n - n) / 3;
-  const bool has_ties = sums.xx != untied || sums.yy != untied;
-  const double rho = correlation_of(double(sums.xx), double(sums.xy), double(sums.yy));
-  return {moments.n, moments.dropped, rho, (has_ties ? double(untied) * (1 - rho) : double(untied - sums.xy)) / 2,
-          has_ties};
+  return correlate(total.value(), moments.n, moments.dropped);
 }
 
 }  // namespace covary

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "dense.hpp"
-#include "solver.hpp"
+#include "newton.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -40,13 +40,13 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   for (Axis& axis : unshifted) axis.shift = 0;
   std::vector<double> start = model.coefficients;
   start[0] = model.intercept;
-  const Gradient exact =
-      reduce_source(
-          design, source, unshifted, 1, false, [&] { return Gradient{std::vector<DoubleDouble>(terms)}; },
-          [&](const TileRows& rows, Gradient& gradient) {
-            gradient.squares += kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
-          })
-          .sums;
+  const Gradient exact = reduce_source(
+                             design, source, unshifted, {}, [&] { return Gradient{std::vector<DoubleDouble>(terms)}; },
+                             [&](const TileRows& rows, Gradient& gradient) {
+                               gradient.squares +=
+                                   kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
+                             })
+                             .sums;
   std::vector<double> centred(terms);
   for (Index j = 0; j < terms; ++j) {
     DoubleDouble sum = exact.sums[j];

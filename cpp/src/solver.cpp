@@ -43,11 +43,11 @@ class Elimination {
     model_.kept.push_back(j);
   }
 
-  double rounding_limit(Index j, const double* combination, std::span<const double> precision) const {
-    double stored = precision[j] * sizes_[j].uncentred;
+  double rounding_limit(Index j, const double* combination, std::span<const Precision> precision) const {
+    double stored = precision[j].stored * sizes_[j].uncentred;
     for (Index i = 0; const Index kept : model_.kept)
-      stored += precision[kept] * std::abs(combination[i++]) * sizes_[kept].uncentred;
-    return std::max(1e-8 * sizes_[j].centred, 8 * stored);
+      stored += precision[kept].stored * std::abs(combination[i++]) * sizes_[kept].uncentred;
+    return std::max(precision[j].negligible * sizes_[j].centred, 8 * stored);
   }
 
   Solution finish() && {
@@ -113,7 +113,7 @@ void require_rows(const RowCount& rows) {
                                           " has a missing value or a weight of zero.");
 }
 
-Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const double> precision) {
+Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision) {
   Elimination elimination(std::move(r), design, axes);
   for (Index j = !design.has_intercept(); j <= design.predictors(); ++j)
     elimination.offer(j,
@@ -125,16 +125,6 @@ Solution solve_columns(Matrix r, const Design& design, const Axes& axes, std::sp
   Elimination elimination(std::move(r), design, axes);
   for (const Index j : kept) elimination.offer(j, [](const double*) { return 0.0; });
   return std::move(elimination).finish();
-}
-
-NewtonStep newton_step(const Matrix& root, std::span<const double> gradient) {
-  NewtonStep step{std::vector<double>(root.rows)};
-  for (Index k = 0; k < root.columns; ++k) {
-    const double score = dot(root.column(k), gradient.data(), root.rows);
-    step.gain += score * score;
-    for (Index j = 0; j < root.rows; ++j) step.change[j] += root(j, k) * score;
-  }
-  return step;
 }
 
 void derive_intercept(LinearModel& model) {

@@ -126,6 +126,12 @@ class Partition {
 
 }  // namespace
 
+void sort_by_key(std::span<KeyedRow> rows) {
+  if (std::ssize(rows) <= kInsertionLimit) return insertion_sort(rows.data(), rows.data(), std::ssize(rows));
+  std::vector<std::uint32_t> bins;
+  radix_sort(rows.data(), allocate<KeyedRow>(std::ssize(rows)).get(), std::ssize(rows), bins, 0);
+}
+
 RowSorter::RowSorter(Index rows) {
   if (rows > kMaxRankedRows)
     throw DataError("Ranks are limited to " + rows_text(kMaxRankedRows) + ", and the data has " + rows_text(rows) +

@@ -8,6 +8,9 @@
 
 namespace covary {
 
+/// Holds sums of cubes of counts exactly.
+__extension__ using Wide = __int128;
+
 struct [[gnu::packed, gnu::aligned(4)]] KeyedRow {
   std::uint64_t key;
   std::int32_t tag;
@@ -15,7 +18,7 @@ struct [[gnu::packed, gnu::aligned(4)]] KeyedRow {
 
 /// A stretch of the sorted order. Equal keys always share one, in row order.
 struct SortedRun {
-  std::span<const KeyedRow> rows;
+  std::span<KeyedRow> rows;
   Index before;  ///< Rows in earlier runs.
   Index total;   ///< Rows in all runs.
 };
@@ -39,15 +42,24 @@ class RowSorter {
   Buffer<std::uint16_t> bucket_of_;
 };
 
-/// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a
-/// tie.
+/// Sorts a few rows on the calling thread. Equal keys keep their order.
+void sort_by_key(std::span<KeyedRow> rows);
+
+/// Calls `visit(first, end)` on each stretch of equal keys.
 template <class Visit>
-void for_each_centred_rank(const SortedRun& run, Visit visit) {
-  const auto [rows, before, total] = run;
+void for_each_tie(std::span<const KeyedRow> rows, Visit visit) {
   for (Index first = 0, end = 0, count = std::ssize(rows); first < count; first = end) {
     while (++end < count && rows[end].key == rows[first].key) continue;
-    for (Index i = first; i < end; ++i) visit(i, 2 * before + first + end - total);
+    visit(first, end);
   }
+}
+
+/// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a tie.
+template <class Visit>
+void for_each_centred_rank(const SortedRun& run, Visit visit) {
+  for_each_tie(run.rows, [&, base = 2 * run.before - run.total](Index first, Index end) {
+    for (Index i = first; i < end; ++i) visit(i, base + first + end);
+  });
 }
 
 }  // namespace covary

@@ -59,16 +59,19 @@ double origin_of(const Column& column) {
 
 Axes origins(const Design& design, const Batch& batch) {
   Axes axes(design.width());
-  if (!design.has_intercept()) return axes;  // nothing could absorb an origin
   for (Index j = 1; j < design.width(); ++j) {
-    const Index input = design.input_of(j);
-    if (input >= 0 && batch.columns[input].is_wide_integer() && !design.is_operand(design.step_of(j)))
-      axes[j].origin = origin_of(batch.columns[input]);
+    if (takes_origin(design, batch, j)) axes[j].origin = origin_of(batch.columns[design.input_of(j)]);
   }
   return axes;
 }
 
 }  // namespace
+
+bool takes_origin(const Design& design, const Batch& batch, Index column) {
+  const Index input = design.input_of(column);
+  return design.has_intercept() && input >= 0 && batch.columns[input].is_wide_integer() &&
+         !design.is_operand(design.step_of(column));
+}
 
 Axes survey(const Design& design, const Batch& batch) {
   design.check(batch);
@@ -88,7 +91,11 @@ Axes survey(const Design& design, const Batch& batch) {
     ranges.add(tile);
     for (Index k = 0, wanted = kPicks / stops; k < wanted && found > 0; ++k, ++picked) {
       const Index row = usable[(2 * k + 1) * found / (2 * wanted)];
-      for (Index j = 1; j < width; ++j) picks(picked, j) = tile.column(j)[row];
+      for (Index j = 1; j < width; ++j) {
+        Index at = row;  // a gap, where rows with gaps are kept, gives way to the next value
+        for (Index tries = 1; tries < count && std::isnan(tile.column(j)[at]); ++tries) at = (at + 1) % count;
+        picks(picked, j) = tile.column(j)[at];
+      }
     }
   };
   const auto look_around = [&] {
@@ -99,7 +106,9 @@ Axes survey(const Design& design, const Batch& batch) {
   for (Index first = 0; picked == 0 && first < rows; first += kRowGroup) look(first);
   for (Index j = 0; j < width && picked > 0; ++j) {
     double* value = picks.column(j);
-    for (Index k = picked; k < kPicks; ++k) value[k] = value[k - picked];
+    const Index present = std::remove_if(value, value + picked, [](double pick) { return std::isnan(pick); }) - value;
+    if (present == 0) continue;
+    for (Index k = present; k < kPicks; ++k) value[k] = value[k - present];
     const auto third = [&](Index k) { return median_of(value[k], value[k + 3], value[k + 6]); };
     axes[j].shift = median_of(third(0), third(1), third(2));
     ranges.fit(j, axes[j]);
@@ -123,7 +132,7 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
         for (std::size_t k = 0; k < axes.size(); ++k) plain[k].origin = axes[k].origin;
         const auto empty = [&] { return Ranges{std::vector<Ranges::Range>(axes.size())}; };
         const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile); };
-        ranges = reduce_source(design, source, plain, 1, false, empty, add).sums;
+        ranges = reduce_source(design, source, plain, {}, empty, add).sums;
       }
       ranges->fit(j, axes[j]);
     } else if (std::abs(extents[j].mean) > far * extents[j].spread) {
@@ -144,18 +153,5 @@ Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& seco
 AxisChange::AxisChange(const Axis& from, const Axis& to)
     : exponent(std::ilogb(to.scale) - std::ilogb(from.scale)),
       offset((from.origin - to.origin) * to.scale + (from.shift / 2 - to.shift / 2) * to.scale * 2) {}
-
-std::vector<double> storage_precision(const Design& design, const Batch& batch) {
-  std::vector<double> precision(design.width(), kEpsilon);
-  for (Index j = 1; j < design.width(); ++j) {
-    if (design.input_of(j) < 0) continue;
-    const Column& column = batch.columns[design.input_of(j)];
-    // A quarter of a narrow type's epsilon is still several times the rounding that derived columns show.
-    if (column.encoding().type == Type::float32) precision[j] = 0x1p-25;
-    if (column.encoding().type == Type::float16) precision[j] = 0x1p-12;
-    if (column.is_wide_integer() && design.has_intercept() && !design.is_operand(design.step_of(j))) precision[j] = 0;
-  }
-  return precision;
-}
 
 }  // namespace covary

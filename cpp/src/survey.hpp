@@ -10,6 +10,9 @@ namespace covary {
 /// a constant column becomes exactly zero.
 Axes survey(const Design& design, const Batch& batch);
 
+/// Whether a model column is a 64-bit integer, used as it is, beside an intercept that can absorb an origin.
+bool takes_origin(const Design& design, const Batch& batch, Index column);
+
 /// The size of a column in working units, as a pass found it.
 struct Extent {
   double mean, spread;  ///< The spread is the root mean square about the mean.
@@ -33,8 +36,5 @@ struct AxisChange {
 
   AxisChange(const Axis& from, const Axis& to);
 };
-
-/// The relative rounding error with which each model column was stored.
-std::vector<double> storage_precision(const Design& design, const Batch& batch);
 
 }  // namespace covary

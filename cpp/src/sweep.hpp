@@ -1,18 +1,22 @@
 // One pass over a batch: tiles are reduced into blocks, and blocks are merged in order.
 #pragma once
 
+#include <bit>
+
 #include "parallel.hpp"
 #include "tiles.hpp"
 
 namespace covary {
 
-/// Splits rows into blocks of whole tiles. The split depends on the data's shape alone.
+/// Splits rows into blocks of whole tiles. The split depends on the data's shape alone. The count is a power of
+/// two, or just under, so that even a few blocks share out evenly.
 struct Blocks {
   Index rows, block_rows;
 
   Blocks(Index row_count, Index tile, Index fewest_rows) : rows(row_count) {
     constexpr Index kMostBlocks = 256;
-    block_rows = (std::max(fewest_rows, rows / kMostBlocks) + tile - 1) / tile * tile;
+    const auto wanted = Index(std::bit_floor(std::size_t(std::clamp<Index>(rows / fewest_rows, 1, kMostBlocks))));
+    block_rows = std::max<Index>(1, (rows + wanted * tile - 1) / (wanted * tile)) * tile;
   }
   Index count() const { return std::max<Index>(1, (rows + block_rows - 1) / block_rows); }
   Index first(Index block) const { return block * block_rows; }
@@ -23,15 +27,14 @@ struct Blocks {
 struct TileRows {
   const Tile& tile;
   const TileReader& reader;
-  Index first, count;
+  Index first, count;  ///< `first` counts from the start of the source.
 };
 
-struct Sweep {
-  const Design& design;
-  const Batch& batch;
-  const Axes& axes;
+struct Pass {
   Index every = 1;         ///< Reads one tile in this many, for a sample spread over the rows.
   bool quadratic = false;  ///< Whether the work per row grows as the square of the width.
+  Index spare = 1;         ///< Columns of scratch after the reader's own.
+  Index fewest_rows = 0;   ///< In a block, when its sums are costly to make and merge.
 };
 
 /// Runs work on a sample, and returns whether it finished. A bad row is left for the full pass to report,
@@ -64,16 +67,16 @@ struct Swept {
 
 /// Calls `add(TileRows, Sums&)` on each tile, starting every block from `make_sums()`.
 template <class MakeSums, class Add>
-auto reduce_tiles(const Sweep& sweep, MakeSums make_sums, Add add) {
-  const Index width = sweep.design.width(), rows = sweep.batch.rows();
-  const Index tile = tile_rows(sweep.design), step = tile * sweep.every;
-  const Blocks blocks(rows, step, sweep.every * std::max(65536 / width, sweep.quadratic ? 8 * width : 0));
-  const double row_cost = 0.4 * double(sweep.design.slot_count()) + sweep.quadratic * 0.025 * double(width * width);
+auto reduce_tiles(const Design& design, const Batch& batch, const Axes& axes, Pass pass, MakeSums make_sums, Add add) {
+  const Index width = design.width(), rows = batch.rows(), tile = tile_rows(design), step = tile * pass.every;
+  const Blocks blocks(rows, step, pass.every * std::max({49152 / width, pass.quadratic * 4 * width, pass.fewest_rows}));
+  const double row_cost =
+      0.4 * double(design.slot_count() + pass.spare) + pass.quadratic * 0.025 * double(width * width);
   // Where the arithmetic is long enough to hide all the reading, prefetches during loading would only stall
   // it.
-  const bool prefetch_late = sweep.quadratic && width > 24;
-  return parallel_reduce(blocks.count(), row_cost * double(rows / sweep.every), [&](Index block) {
-    TileReader reader(sweep.design, sweep.batch, sweep.axes, std::min(tile, rows));
+  const bool prefetch_late = pass.quadratic && width > 24;
+  return parallel_reduce(blocks.count(), row_cost * double(rows / pass.every), [&](Index block) {
+    TileReader reader(design, batch, axes, std::min(tile, rows), pass.spare);
     auto sums = make_sums();
     for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += step) {
       const Index count = std::min(tile, end - first);
@@ -81,7 +84,7 @@ auto reduce_tiles(const Sweep& sweep, MakeSums make_sums, Add add) {
       if (!prefetch_late) reader.expect(first + step, next_count);
       const Tile& values = reader.read(first, count);
       if (prefetch_late) reader.expect(first + step, next_count);
-      add(TileRows{values, reader, first, count}, sums);
+      add(TileRows{values, reader, batch.first_row + first, count}, sums);
     }
     return Swept<decltype(sums)>{std::move(sums), reader.seen()};
   });
@@ -89,11 +92,11 @@ auto reduce_tiles(const Sweep& sweep, MakeSums make_sums, Add add) {
 
 /// As `reduce_tiles`, over every batch of a source.
 template <class MakeSums, class Add>
-auto reduce_source(const Design& design, const Source& source, const Axes& axes, Index every, bool quadratic,
-                   MakeSums make_sums, Add add) {
+auto reduce_source(const Design& design, const Source& source, const Axes& axes, Pass pass, MakeSums make_sums,
+                   Add add) {
   std::optional<Swept<decltype(make_sums())>> total;
   source([&](const Batch& batch) {
-    auto part = reduce_tiles({design, batch, axes, every, quadratic}, make_sums, add);
+    auto part = reduce_tiles(design, batch, axes, pass, make_sums, add);
     if (total)
       total->merge(std::move(part));
     else

@@ -30,13 +30,13 @@ Index tile_rows(const Design& design) {
   return slots <= 6 ? 512 : slots <= 128 ? 192 : 128;
 }
 
-TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity)
+TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity, Index spare_columns)
     : design_(design), batch_(batch), axes_(design.slot_count()), values_(design.slot_count()) {
   design.check(batch);
   std::copy_n(axes.begin(), std::min(design.width(), std::ssize(axes)), axes_.begin());
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
-  const Index stride = padded(capacity) + kLineValues, size = stride * (design.slot_count() + 1);
+  const Index stride = padded(capacity) + kLineValues, size = stride * (design.slot_count() + spare_columns);
   storage_.reset(new double[size + kLineValues]);
   void* start = storage_.get();
   std::size_t room = (size + kLineValues) * sizeof(double);
@@ -110,10 +110,13 @@ const Tile& TileReader::read(Index first, Index count) {
   Tile slots = tile_;
   slots.columns = design_.slot_count();
   fill(slots, first, count);
-  const auto [checksum, all_usable] = kernels().standardise(slots, values_.data(), axes_.data());
+  const auto [checksum, reach, all_usable] = kernels().standardise(slots, values_.data(), axes_.data());
   clear_padding(slots, count);
+  has_gaps_ =
+      design_.keeps_incomplete() && std::any_of(slot(0), slot(0) + count, [](double weight) { return weight < 0; });
+  if (has_gaps_) std::fill_n(slot(0), count, 1.0);
   const Index dropped = all_usable ? 0 : drop_unusable(first, count);
-  seen_.merge({count - dropped, dropped, checksum * (2 * std::uint64_t(batch_.first_row + first) + 1)});
+  seen_.merge({count - dropped, dropped, checksum * (2 * std::uint64_t(batch_.first_row + first) + 1), reach});
   return tile_;
 }
 

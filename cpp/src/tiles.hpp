@@ -13,7 +13,7 @@ Index tile_rows(const Design& design);
 class TileReader {
  public:
   /// No read may ask for more than `capacity` rows.
-  TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity);
+  TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity, Index spare_columns = 1);
   TileReader(const TileReader&) = delete;
 
   /// The model's columns in working units. Column 0 is the weight. Rows left out are zero in every column.
@@ -26,8 +26,10 @@ class TileReader {
   const RowCount& seen() const { return seen_; }
   /// An input as last read; in the data's units unless it is also a model column.
   const double* input(Index k) const { return slot(design_.slot(design_.inputs()[k])); }
-  /// Room for one more column.
-  double* spare() const { return slot(design_.slot_count()); }
+  /// Scratch columns, which follow the design's own in the tile.
+  double* spare(Index k = 0) const { return slot(design_.slot_count() + k); }
+  /// Whether the last read left missing values in place, as it does for a design that keeps incomplete rows.
+  bool has_gaps() const { return has_gaps_; }
 
  private:
   /// Inputs that lie side by side in a row-major array and go to adjacent slots.
@@ -51,6 +53,7 @@ class TileReader {
   Lookahead ahead_;
   Tile tile_;
   RowCount seen_;
+  bool has_gaps_ = false;
 };
 
 }  // namespace covary

@@ -107,18 +107,23 @@ std::optional<Matrix> Triangulation::finish(Products products) {
   return std::nullopt;
 }
 
-void merge_triangles(Matrix& r, const Matrix& other) {
-  constexpr Index kRows = 2 * kRowGroup, kStride = kRows + 8;
-  const Index width = r.rows;
-  Matrix rows(kStride, width);
+void RowFolder::flush() {
+  const Index padded = (count_ + kRowGroup - 1) / kRowGroup * kRowGroup;
+  for (Index j = 0; j < r_.rows; ++j) std::fill(rows_.column(j) + count_, rows_.column(j) + padded, 0.0);
   Lookahead nothing;
-  for (Index first = 0; first < width; first += kRows) {
-    const Index count = std::min(kRows, width - first);
-    std::ranges::fill(rows.values, 0.0);
-    for (Index j = first; j < width; ++j) std::copy_n(other.column(j) + first, count, rows.column(j));
-    kernels().householder({rows.values.data(), kStride, count > kRowGroup ? kRows : kRowGroup, width, &nothing},
-                          r.values.data());
-  }
+  if (count_ > 0) kernels().householder({rows_.values.data(), rows_.rows, padded, r_.rows, &nothing}, r_.values.data());
+  count_ = 0;
+}
+
+Matrix RowFolder::finish() && {
+  flush();
+  return std::move(r_);
+}
+
+void merge_triangles(Matrix& r, const Matrix& other) {
+  RowFolder folder(std::move(r));
+  for (Index i = 0; i < other.rows; ++i) folder.add(&other.values[i], other.rows);
+  r = std::move(folder).finish();
 }
 
 std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows) {

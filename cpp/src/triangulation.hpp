@@ -44,11 +44,37 @@ class Triangulation {
   std::vector<Reduction> reductions_;
 };
 
+/// Folds rows, given one at a time, into a triangle by Householder reflections.
+class RowFolder {
+ public:
+  explicit RowFolder(Matrix r) : r_(std::move(r)), rows_(kRows + 8, r_.rows) {}
+
+  void add(const double* row, Index stride = 1) {
+    for (Index j = 0; j < r_.rows; ++j) rows_(count_, j) = row[j * stride];
+    if (++count_ == kRows) flush();
+  }
+  Matrix finish() &&;
+
+ private:
+  static constexpr Index kRows = 4 * kRowGroup;
+  void flush();
+
+  Matrix r_, rows_;
+  Index count_ = 0;
+};
+
 /// Replaces r by the R of both triangles' rows.
 void merge_triangles(Matrix& r, const Matrix& other);
 
 /// A centre this many spreads from the mean costs a triangle four bits.
 inline constexpr double kFarCentre = 16;
+
+/// Runs `pass()`, which returns Products, until the method accepts them; and gives their R.
+template <class RunPass>
+Matrix triangulate(Triangulation& method, RunPass pass) {
+  while (true)
+    if (std::optional<Matrix> r = method.finish(pass())) return std::move(*r);
+}
 
 /// The extent of each column, from the R of [1 X] over this many rows.
 std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows);

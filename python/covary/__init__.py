@@ -2,23 +2,30 @@
 
 from covary._core import VERSION, DataError
 from covary.inference.estimates import Estimate, Test
+from covary.models.anova import anova
+from covary.models.checks import Checks
 from covary.models.correlation import Correlation, correlate
 from covary.models.line import Line, line
 from covary.models.logit import LogisticFit, logit
+from covary.models.matrix import CorrelationMatrix, correlation_matrix
 from covary.models.ols import LinearFit, ols
 from covary.runtime import build_info, set_threads
 
 __version__ = VERSION
 __all__ = [
+    "Checks",
     "Correlation",
+    "CorrelationMatrix",
     "DataError",
     "Estimate",
     "Line",
     "LinearFit",
     "LogisticFit",
     "Test",
+    "anova",
     "build_info",
     "correlate",
+    "correlation_matrix",
     "line",
     "logit",
     "ols",

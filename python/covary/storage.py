@@ -5,6 +5,8 @@ import dataclasses
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from covary import _core
 
 FORMAT = 1
@@ -13,13 +15,21 @@ FORMAT = 1
 @cache
 def _kinds() -> dict[str, type]:
     import covary
-    from covary.inputs.specification import Input, Specification, Step
+    from covary.inference.estimates import FTest
+    from covary.inference.robust import Errors
+    from covary.inputs.specification import Group, Input, Specification, Step
 
     return {
         "correlation": covary.Correlation,
         "line": covary.Line,
         "ols": covary.LinearFit,
         "logit": covary.LogisticFit,
+        "correlation matrix": covary.CorrelationMatrix,
+        "checks": covary.Checks,
+        "test": covary.Test,
+        "f test": FTest,
+        "errors": Errors,
+        "group": Group,
         "specification": Specification,
         "step": Step,
         "input": Input,
@@ -34,14 +44,16 @@ def _kinds() -> dict[str, type]:
 
 
 def flatten(value: Any) -> Any:
-    """Records become {"kind": name, field: value, ...}. A field named `_rows` is left out."""
+    """Records become {"@": name, field: value, ...}. A field named `_rows` is left out."""
     kind = next((name for name, known in _kinds().items() if type(value) is known), None)
+    if isinstance(value, np.ndarray):
+        return {"@": "array", "shape": value.shape, "bytes": value.astype("<f8").tobytes()}
     if kind is None:
         is_nested = type(value) in (list, tuple) and not all(type(item) is float for item in value)
         return type(value)(map(flatten, value)) if is_nested else value
     is_dataclass = dataclasses.is_dataclass(value)
     names = [field.name for field in dataclasses.fields(value)] if is_dataclass else value._fields
-    return {"kind": kind} | {name: None if name == "_rows" else flatten(getattr(value, name)) for name in names}
+    return {"@": kind} | {name: None if name == "_rows" else flatten(getattr(value, name)) for name in names}
 
 
 def restore(format_number: int, stored: Any) -> Any:
@@ -58,8 +70,10 @@ def _rebuild(value: Any) -> Any:
         return type(value)(map(_rebuild, value))
     if not isinstance(value, dict):
         return value
-    kind = _kinds()[value["kind"]]
-    fields = {name: _rebuild(item) for name, item in value.items() if name != "kind"}
+    if value["@"] == "array":
+        return np.frombuffer(value["bytes"], "<f8").reshape(value["shape"])
+    kind = _kinds()[value["@"]]
+    fields = {name: _rebuild(item) for name, item in value.items() if name != "@"}
     if kind.__module__ != _core.__name__:
         return kind(**fields)
     record = kind()

@@ -2,6 +2,7 @@
 // squares cannot leave the range of a double.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "covary/base.hpp"
@@ -23,17 +24,27 @@ struct Axis {
 /// An axis per model column. That of column 0 scales the weights, by a power of four.
 using Axes = std::vector<Axis>;
 
+/// How finely a model column can be told from a combination of others.
+struct Precision {
+  double stored = kEpsilon;  ///< The rounding in its values, relative to their size.
+  double negligible = 1e-8;  ///< The share of its spread that is too little to estimate from.
+};
+
 /// What a pass saw of its rows.
 struct RowCount {
   std::int64_t used = 0, dropped = 0;
   std::uint64_t checksum = 0;  ///< Of the values and their positions; a later pass must find the same.
+  double reach = 0;            ///< About how far the farthest row lies, in working units.
 
   void merge(const RowCount& other) {
     used += other.used;
     dropped += other.dropped;
     checksum += other.checksum;
+    reach = std::max(reach, other.reach);
   }
-  bool operator==(const RowCount&) const = default;
+  bool same_rows(const RowCount& other) const {
+    return used == other.used && dropped == other.dropped && checksum == other.checksum;
+  }
 };
 
 }  // namespace covary

@@ -46,7 +46,12 @@ class Design {
     Index response = -1, weights = -1;
     bool intercept = true;
     bool refuse_missing = false;
+    bool keep_incomplete = false;  ///< For pairwise statistics: no row is left out, or checked.
   };
+
+  /// Columns used as they are. The first `predictors` are those; with `response`, so is the next.
+  static Design of_inputs(const std::vector<std::string>& names, Index predictors, bool response,
+                          bool keep_incomplete = false);
 
   /// Steps of kind `input` take the batch's columns in order.
   Design(std::vector<Step> steps, Roles roles);
@@ -57,6 +62,7 @@ class Design {
   Index width() const { return 1 + predictors() + (roles_.response >= 0); }
   bool has_intercept() const { return roles_.intercept; }
   bool has_weights() const { return roles_.weights >= 0; }
+  bool keeps_incomplete() const { return roles_.keep_incomplete; }
   bool refuses_missing() const { return roles_.refuse_missing; }
 
   /// Every step writes to a slot: model columns first, then intermediate values.

@@ -32,7 +32,7 @@ class LeastSquares {
 
   Axes axes_;
   Matrix r_;
-  std::vector<double> precision_;
+  std::vector<Precision> precision_;
   RowCount rows_;
   double log_weights_ = 0;
 };

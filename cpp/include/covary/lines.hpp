@@ -11,13 +11,16 @@ namespace covary {
 /// The standardised major axis.
 class SmaLine {
  public:
-  SmaLine(const Moments& moments, bool has_intercept);
+  /// `unexplained` is 1 - r^2 where it is known better than the sums give it; otherwise NaN.
+  SmaLine(const Moments& moments, bool has_intercept, double unexplained = kNaN);
 
   const Moments& moments() const { return moments_; }
   bool has_intercept() const { return has_intercept_; }
   double df() const { return double(moments_.n) - (has_intercept_ ? 2 : 1); }
   /// Uncentred when there is no intercept.
   double correlation() const { return correlation_of(sxx_, sxy_, syy_); }
+
+  double unexplained() const { return unexplained_; }
 
   double slope() const;
   double slope_error() const;
@@ -33,11 +36,9 @@ class SmaLine {
   LinearModel model() const;
 
  private:
-  double unexplained() const;  ///< 1 - r^2.
-
   Moments moments_;
   bool has_intercept_;
-  double sxx_, sxy_, syy_, working_slope_;
+  double sxx_, sxy_, syy_, working_slope_, unexplained_;
 };
 
 SmaLine fit_sma(const Design& design, const Source& source);

@@ -1,4 +1,4 @@
-// Ranks with ties, and Spearman's correlation. These need all rows at once, so they take one batch.
+// Ranks with ties, and rank correlations. These need all rows at once, so they take one batch.
 #pragma once
 
 #include "covary/design.hpp"
@@ -8,19 +8,32 @@ namespace covary {
 /// The most rows that can be ranked.
 inline constexpr Index kMaxRankedRows = std::numeric_limits<std::int32_t>::max();
 
-/// Writes 2 rank - (n + 1), an integer even for the mean rank of a tie, for each of the n rows where neither
-/// `values` nor `partner` (which may be null) is missing. The other rows get 0, which adds nothing to any
-/// sum.
-void centred_ranks(const Column& values, const Column* partner, std::int32_t* out);
+/// Stands for a missing rank.
+inline constexpr std::int32_t kNoRank = std::numeric_limits<std::int32_t>::min();
+
+/// For each column in turn, writes 2 rank - (n + 1) per row: an integer even for the mean rank of a tie. Rows where
+/// the column or `partner` (which may be null) is missing get kNoRank.
+void centred_ranks(const Batch& batch, const Column* partner, std::int32_t* out);
+
+/// A value per row that is 0 where the design keeps the row and NaN elsewhere, to serve as a partner.
+std::vector<double> rows_in_use(const Design& design, const Batch& batch);
 
 struct RankCorrelation {
   std::int64_t n = 0, dropped = 0;
   double estimate = 0;
-  double statistic = 0;  ///< S = (n^3 - n)(1 - rho) / 6.
+  /// Spearman: S = (n^3 - n)(1 - rho) / 6. Kendall: concordant less discordant pairs, over its standard deviation.
+  double statistic = 0;
   bool has_ties = false;
 };
 
 /// The design's two inputs are x and y.
 RankCorrelation spearman(const Design& design, const Batch& batch);
+/// Tau-b, in O(n log n).
+RankCorrelation kendall(const Design& design, const Batch& batch);
+
+/// These check nothing, and give NaN for a constant column. The first takes two columns of `centred_ranks`, and ranks
+/// their common rows anew.
+RankCorrelation spearman_of_ranks(std::span<const std::int32_t> x, std::span<const std::int32_t> y);
+RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps);
 
 }  // namespace covary

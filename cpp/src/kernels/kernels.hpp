@@ -11,6 +11,9 @@ namespace covary {
 /// A tile's rows are padded with zeros to a multiple of this: four of the widest vectors.
 inline constexpr Index kRowGroup = 32;
 inline constexpr Index kCacheLine = 64;
+/// The most bits in a digit, and the most values, that `digit_inversions` takes.
+inline constexpr int kDigitBits = 10;
+inline constexpr Index kMostDigits = 65535;
 
 /// The memory of the next tile. Kernels request it a line at a time, so reading overlaps arithmetic.
 struct Lookahead {
@@ -34,6 +37,7 @@ struct Tile {
 
 struct Inspection {
   std::uint64_t checksum;
+  double reach;     ///< The largest sum of a row's working values.
   bool all_usable;  ///< Every row is finite and has a positive weight.
 };
 
@@ -74,6 +78,14 @@ struct Kernels {
   PairSums (*pair_sums)(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis);
   /// out = constant + the tile's columns from `first` on, times their coefficients.
   void (*combine)(const Tile& tile, Index first, const double* coefficients, double constant, double* out);
+  /// Writes the tile times a matrix with a row per column of the tile. `out` has the tile's stride.
+  void (*multiply)(const Tile& tile, const Matrix& matrix, double* out);
+  /// Over the `listed` rows of a row-major table, takes each column's count, sum and sum of squares, skipping NaN.
+  /// Adds them to the three runs of `width` in `out`; or, given `totals` laid out alike, adds the totals less them.
+  void (*sum_rows)(const double* table, Index width, std::span<const std::int32_t> listed, const double* totals,
+                   double* out);
+  /// Pairs in which the earlier value has the larger digit, the digit being (value >> shift) & mask.
+  std::int64_t (*digit_inversions)(const std::uint32_t* values, Index count, int shift, std::uint32_t mask);
   /// Adds to sums[0] the sum of `values`, and to sums[j] their product with column j.
   void (*project)(const Tile& tile, const double* values, double* sums);
   /// Adds the tile's cross-products to the lower triangle of a column-major matrix.

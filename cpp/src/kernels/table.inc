@@ -4,6 +4,7 @@ namespace {
 
 #include "kernels/elementary.inc"
 
+#include "kernels/inversions.inc"
 #include "kernels/load.inc"
 #include "kernels/logistic.inc"
 #include "kernels/products.inc"
@@ -23,6 +24,9 @@ constexpr Kernels table{.name = kName,
                         .sum_logs = sum_logs,
                         .pair_sums = pair_sums,
                         .combine = combine,
+                        .multiply = multiply,
+                        .sum_rows = sum_rows,
+                        .digit_inversions = digit_inversions,
                         .project = project,
                         .gram = gram,
                         .householder = householder,

@@ -38,6 +38,7 @@ Inspection standardise(const Tile& tile, const double* const* values, const Axis
   Lookahead ahead = *lookahead;
   Bits hash[kWays] = {};
   Mask usable = ~Mask{};
+  Vec reach = {};
   for (Index i = 0; i < rows; i += kTurn) {
     Vec total[kWays] = {};  // not finite exactly when some value in the row is not
     for (Index j = first; j < columns; ++j) {
@@ -59,15 +60,17 @@ Inspection standardise(const Tile& tile, const double* const* values, const Axis
       const Vec given = first == 0 ? load(data + i + u * kLanes) : splat(1);
       const Vec weight = (Vec)((Bits)given | (Bits)where(total[u] * 0.0 != 0.0, splat(-0.0)));
       usable &= weight > 0.0;
+      reach = abs(total[u]) > reach ? abs(total[u]) : reach;
       store(data + i + u * kLanes, weight);
     }
   }
   *lookahead = ahead;
   Bits lanes = {};
   for (const Bits& part : hash) lanes = (lanes ^ (lanes >> 11)) + part;
-  Inspection seen{0, true};
+  Inspection seen{0, 0, true};
   for (int k = 0; k < kLanes; ++k) {
     seen.checksum = (seen.checksum ^ (seen.checksum >> 29)) * 0x9e3779b97f4a7c15 + lanes[k];
+    seen.reach = reach[k] > seen.reach ? reach[k] : seen.reach;
     seen.all_usable &= usable[k] != 0;
   }
   return seen;

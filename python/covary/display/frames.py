@@ -7,9 +7,13 @@ from typing import Any
 
 def frame(columns: Mapping[str, Any], library: str) -> Any:
     """A frame of the library that the input came from; pandas if there was none."""
+    if library in ("", "pandas"):
+        import pandas as pd
+
+        return pd.DataFrame(columns, copy=False)  # narwhals would copy the columns into one block
     import narwhals
 
-    backend: Any = library or "pandas"
+    backend: Any = library
     return narwhals.from_dict(dict(columns), backend=backend).to_native()
 
 

@@ -39,16 +39,21 @@ def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic:
 
 def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
     first = ["", *map(printable, labels)]
-    columns = [[label.ljust(max(map(len, first))) for label in first]]
+    width = max(map(len, first))
+    columns = [[label.ljust(width) for label in first]]
     for heading, cells in body.items():
-        width = max(map(len, [heading, *cells]))
-        columns.append([cell.rjust(width) for cell in [heading, *cells]])
+        column = [printable(heading), *cells]
+        width = max(map(len, column))
+        columns.append([cell.rjust(width) for cell in column])
     return ["   ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
+def paragraphs(notes: Iterable[str]) -> list[str]:
+    return [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
+
+
 def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
-    wrapped = [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
-    return "\n".join([printable(title), "", *table, "", *wrapped])
+    return "\n".join([printable(title), "", *table, "", *paragraphs(notes)])
 
 
 def printable(text: str) -> str:

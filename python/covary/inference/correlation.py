@@ -1,42 +1,109 @@
-"""Tests and intervals for a correlation coefficient."""
+"""Tests and intervals for correlation coefficients, one at a time or as arrays."""
 
 import math
 from collections import Counter
 from functools import cache
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from covary.inference.distributions import t_quantile
+import numpy as np
 
-MAX_EXACT_SPEARMAN = 9
+from covary.inference.distributions import ratio, t_p_value, t_quantile
+from covary.inference.estimates import Columns
+from covary.inputs.kinds import Floats
 
-
-def standard_error(r: float, df: float) -> float:
-    return math.sqrt((1 - r) * (1 + r) / df)
-
-
-def t_statistic(r: float, df: float) -> float:
-    return r / standard_error(r, df) if abs(r) < 1 else r * math.inf
-
-
-def fisher_interval(r: float, variance: float, level: float, alternative: str) -> tuple[float, float]:
-    """Normal limits for atanh(r), which has this variance. A one-sided interval ends at -1 or 1."""
-    z = math.atanh(r) if abs(r) < 1 else r * math.inf
-    margin = t_quantile(level, math.inf, 2 if alternative == "two-sided" else 1) * math.sqrt(variance)
-    return (
-        -1.0 if alternative == "less" else math.tanh(z - margin),
-        1.0 if alternative == "greater" else math.tanh(z + margin),
-    )
+METHODS = ("pearson", "spearman", "kendall")
+MOST_EXACT_ROWS = {"pearson": 0, "spearman": 9, "kendall": 49}
+ADJUSTMENTS = {"holm": "Holm's method", "bh": "the Benjamini-Hochberg method"}
 
 
-def exact_spearman_p_value(statistic: float, n: int, alternative: str) -> float:
-    """From the distribution of S, the sum of squared rank differences, over all orderings."""
-    counts = _orderings_by_statistic(n)
-    greater = sum(count for s, count in counts.items() if s <= statistic) / math.factorial(n)
-    less = sum(count for s, count in counts.items() if s >= statistic) / math.factorial(n)
-    return {"greater": greater, "less": less}.get(alternative, min(1.0, 2 * min(less, greater)))
+def t_statistic(r: Any, df: Any) -> Any:
+    return ratio(r, ((1 - r) * (1 + r) / df) ** 0.5)
+
+
+class Coefficients(NamedTuple):
+    """Each figure is a number, or an array of them."""
+
+    method: str
+    estimate: Any
+    n: Any
+    df: Any  # less than n - 2 in a partial correlation
+    score: Any = math.nan  # Kendall's z
+    has_ties: Any = True
+
+    def is_exact(self) -> Any:
+        return (self.n <= MOST_EXACT_ROWS[self.method]) & (self.has_ties == 0) & (self.df == self.n - 2)
+
+    def statistic(self) -> Any:
+        """t; Spearman's S, unless partial; Kendall's z, or concordant pairs where the test is exact."""
+        r, n = self.estimate, self.n * 1.0
+        if self.method == "kendall":
+            return np.where(self.is_exact(), np.rint((1 + r) * n * (n - 1) / 4), self.score)
+        if self.method == "pearson" or np.any(self.df < n - 2):
+            return t_statistic(r, self.df)
+        s = (n**3 - n) * (1 - r) / 6
+        return np.where(self.has_ties, s, np.rint(s))
+
+    def p_value(self, alternative: str) -> Any:
+        if self.method == "kendall":
+            p = t_p_value(self.score, math.inf, alternative)
+        else:
+            p = t_p_value(t_statistic(self.estimate, self.df), self.df, alternative)
+        if self.method == "pearson" or not np.any(exact := self.is_exact()):
+            return p
+        p, statistic, n = np.array(p), self.statistic(), np.asarray(self.n)
+        for size in np.unique(n[exact]):
+            chosen = exact & (n == size) & ~np.isnan(statistic)
+            less, greater = _exact_tails(self.method, int(size))[:, statistic[chosen].astype(int)]
+            p[chosen] = {"less": less, "greater": greater}.get(
+                alternative, np.minimum(1, 2 * np.minimum(less, greater))
+            )
+        return p
+
+    def z_variance(self) -> Any:
+        """Of atanh(estimate): Fisher's; Bonett and Wright's; Fieller, Hartley and Pearson's. NaN on too few rows."""
+        numerator = {"pearson": 1, "spearman": 1 + self.estimate**2 / 2, "kendall": 0.437}[self.method]
+        room = self.df - (2 if self.method == "kendall" else 1)
+        return numerator / np.where(room > 0, room, np.nan)
+
+    def table(self, alternative: str, level: float) -> Columns:
+        """A one-sided interval ends at -1 or 1."""
+        r, spread = self.estimate, np.sqrt(self.z_variance())
+        margin = t_quantile(level, math.inf, 2 if alternative == "two-sided" else 1) * spread
+        with np.errstate(divide="ignore"):
+            z = np.arctanh(r)
+        is_kendall, unexplained = self.method == "kendall", (1 - r) * (1 + r)
+        table = {
+            "estimate": r,
+            "std_error": unexplained * spread if is_kendall else np.sqrt(unexplained / self.df),
+            "statistic": self.statistic(),
+            "df": np.where(np.isnan(r), np.nan, math.inf if is_kendall else self.df),
+            "p_value": self.p_value(alternative),
+            "conf_low": np.tanh(z - margin) if alternative != "less" else 0 * margin - 1,
+            "conf_high": np.tanh(z + margin) if alternative != "greater" else 0 * margin + 1,
+        }
+        return {name: np.array(values, float, ndmin=1) for name, values in table.items()}
 
 
 @cache
-def _orderings_by_statistic(n: int) -> Counter[int]:
+def _exact_tails(method: str, n: int) -> Floats:
+    """For each value of the statistic, the chance of a correlation as low, and of one as high."""
+    counts = _orderings_by_concordance(n) if method == "kendall" else _orderings_by_squared_differences(n)
+    at_most, at_least = list(accumulate(counts)), list(accumulate(reversed(counts)))[::-1]
+    tails = (at_most, at_least) if method == "kendall" else (at_least, at_most)
+    return np.array([[count / at_most[-1] for count in tail] for tail in tails])
+
+
+def _orderings_by_concordance(n: int) -> list[int]:
+    """Inserting the k-th value adds from 0 to k - 1 concordant pairs."""
+    counts = [1]
+    for k in range(2, n + 1):
+        sums = [0] * k + list(accumulate(counts + [0] * (k - 1)))
+        counts = [later - earlier for later, earlier in zip(sums[k:], sums, strict=False)]
+    return counts
+
+
+def _orderings_by_squared_differences(n: int) -> list[int]:
     """Fills the positions in turn; the state is the set of ranks used so far."""
     ways: list[Counter[int]] = [Counter() for _ in range(1 << n)]
     ways[0][0] = 1
@@ -46,4 +113,16 @@ def _orderings_by_statistic(n: int) -> Counter[int]:
                 following, square = ways[used | 1 << rank], (rank - used.bit_count()) ** 2
                 for s, count in counts.items():
                     following[s + square] += count
-    return ways[-1]
+    return [ways[-1][s] for s in range(max(ways[-1]) + 1)]
+
+
+def adjusted(p_values: Floats, method: str) -> Floats:
+    """For multiple testing. A NaN is not counted as a test."""
+    count = np.count_nonzero(~np.isnan(p_values))
+    order, result = np.argsort(p_values)[:count], np.full(len(p_values), np.nan)
+    ordered, place = p_values[order], np.arange(count)
+    if method == "holm":
+        result[order] = np.maximum.accumulate(ordered * (count - place))
+    else:
+        result[order] = np.minimum.accumulate((ordered * count / (place + 1))[::-1])[::-1]
+    return result.clip(max=1)

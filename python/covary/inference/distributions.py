@@ -8,12 +8,12 @@ import numpy as np
 ALTERNATIVES = ("two-sided", "less", "greater")
 
 
-def t_p_value(statistic: Any, df: float, alternative: str = "two-sided") -> Any:
+def t_p_value(statistic: Any, df: Any, alternative: str = "two-sided") -> Any:
     """With infinite `df`, the normal distribution."""
     from scipy import special
 
     lower = -abs(statistic) if alternative == "two-sided" else statistic if alternative == "less" else -statistic
-    tail = special.ndtr(lower) if df == math.inf else special.stdtr(df, lower)
+    tail = special.ndtr(lower) if type(df) is float and df == math.inf else special.stdtr(df, lower)
     return 2 * tail if alternative == "two-sided" else tail
 
 
@@ -30,7 +30,15 @@ def f_p_value(statistic: float, df_model: float, df: float) -> float:
     return float(special.fdtrc(df_model, df, statistic))
 
 
+def chi_squared_p_value(statistic: Any, df: Any) -> Any:
+    from scipy import special
+
+    return special.chdtrc(df, statistic)
+
+
 def ratio(numerator: Any, denominator: Any) -> Any:
     """Division that gives infinity or NaN quietly."""
+    if type(denominator) is float and denominator:
+        return numerator / denominator
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.divide(numerator, denominator)

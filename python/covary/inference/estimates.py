@@ -39,6 +39,11 @@ class Test:
     p_value: float
 
 
+@dataclass(frozen=True, slots=True)
+class FTest(Test):
+    df_residual: float
+
+
 def wald_table(estimate: Floats, std_error: Floats, df: float, level: float) -> Columns:
     statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
     return {

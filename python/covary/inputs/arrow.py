@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.kinds import TICKS_PER_DAY, Column, Factor, Numbers, as_factor, sorted_factor
+from covary.inputs.kinds import DECIMAL, TICKS_PER_DAY, Column, Factor, Numbers, as_factor, as_text, sorted_factor
 
 # Keys are format strings of the Arrow C data interface.
 NUMBERS = dict(zip("cCsSiIlLefg", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], strict=True))
@@ -50,7 +50,7 @@ def _number_format(form: str, name: str) -> tuple[np.dtype[Any] | None, np.dtype
         return None, np.dtype(bool), 1
     if form.startswith("d:"):
         _, scale, bits = [*map(int, form[2:].split(",")), 128][:3]
-        return np.dtype(DECIMALS[bits]), np.dtype(float), 10.0**scale
+        return np.dtype(DECIMALS[bits]), DECIMAL, 10.0**scale
     if form[:2] in ("td", "ts", "tD"):
         unit = TIME_UNITS[form[2]]
         meaning = np.dtype(f"{'m' if form[1] == 'D' else 'M'}8[{unit}]")
@@ -76,12 +76,12 @@ def _text(form: str, chunks: Any) -> tuple[NDArray[np.int32], list[str]]:
             validity, (entries, *data) = _buffers(chunk)
             parts.append((_entries(entries, TEXT[form], chunk.offset, rows), rows, chunk.offset, validity, data))
     codes, labels = _core.encode_text(parts)
-    return codes, [label.decode(errors="backslashreplace") for label in labels]
+    return codes, [as_text(label) for label in labels]
 
 
 def _dictionary(schema: Any, chunks: list[Any], name: str) -> Factor:
     """Dictionaries may differ by chunk, repeat a value or hold a null, so their entries are coded together."""
-    entries = as_factor(_column(schema.dictionary.format, [chunk.dictionary for chunk in chunks], name))
+    entries = as_factor(_column(schema.dictionary.format, [chunk.dictionary for chunk in chunks], name), name)
     recoding, _ = _core.encode_numbers([[entries.view]])
     # Both codings number the entries as they first appear, so `labels` serves for `recoding` too.
     if len(chunks) == 1 and len(entries.labels) == len(recoding):

@@ -2,14 +2,17 @@
 
 import math
 from itertools import product
+from numbers import Real
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from covary._core import MAX_PREDICTORS, DataError
 from covary.inputs.formula import Block, Formula, Variable, code_terms
-from covary.inputs.kinds import Factor, Numbers
+from covary.inputs.kinds import Factor
 from covary.inputs.options import listing
 from covary.inputs.recipe import Recipe
-from covary.inputs.specification import Rows, Specification, codes_in_use
+from covary.inputs.specification import Group, Rows, Specification, codes_in_use
 from covary.inputs.tables import Table
 
 
@@ -19,10 +22,21 @@ class Binary(NamedTuple):
     event: Any
 
 
-def specify(
-    formula: Formula, table: Table, weights: str | None, binary: Binary | None, refuse_missing: bool
-) -> tuple[Specification, Rows]:
-    coder = _Coder(formula, table, weights)
+class Request(NamedTuple):
+    """A model, and the table that holds its columns. Names are those of the table's columns."""
+
+    formula: Formula
+    table: Table
+    weights: str | None = None
+    binary: Binary | None = None
+    cluster: str | None = None
+    exclusions: tuple[str, ...] = ()  # columns that are missing in the rows to leave out
+    excluded: int = 0
+
+
+def specify(request: Request, refuse_missing: bool = False) -> tuple[Specification, Rows]:
+    formula, _, weights, binary, cluster, exclusions, excluded = request
+    coder = _Coder(request)
     recipe = coder.recipe
     groups = coder.predictors()
     predictor_steps = len(recipe.steps)
@@ -35,6 +49,9 @@ def specify(
         repeated = next(name for name in names if names.count(name) > 1)
         raise DataError(f"Two terms would both be named `{repeated}`. Rename the column.")
     weights_step = -1 if weights is None else recipe.input(weights, purpose="a weight")
+    for name in exclusions:
+        recipe.input(name)
+    cluster_step = None if cluster is None else recipe.input(cluster, ())
     specification = Specification(
         formula.text,
         tuple(recipe.steps),
@@ -45,18 +62,28 @@ def specify(
         weights_step,
         formula.intercept,
         names,
-        tuple((name, len(group)) for name, group in groups),
+        tuple(
+            _group(formula, term, name, len(group)) for term, (name, group) in zip(formula.terms, groups, strict=True)
+        ),
         formula.response.name,
         event,
         tuple(coder.baselines.items()),
         formula.by_position,
+        next((k for k, item in enumerate(recipe.inputs) if item.step == cluster_step), -1),
+        excluded,
     )
     design = specification.design(recipe.columns, refuse_missing)
-    return specification, Rows(design, [[column.view for column in recipe.columns]], recipe.columns)
+    return specification, Rows(design, [[column.view for column in recipe.columns]], recipe.columns, request)
+
+
+def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> Group:
+    sources = {source for index in term for source in formula.variables[index].expression.columns()}
+    return Group(name, columns, term, tuple(sorted(sources)))
 
 
 class _Coder:
-    def __init__(self, formula: Formula, table: Table, weights: str | None) -> None:
+    def __init__(self, request: Request) -> None:
+        formula, table = request.formula, request.table
         self.formula, self.table, self.recipe = formula, table, Recipe(table)
         self.baselines: dict[str, Any] = {}
         self._numeric: dict[Variable, list[tuple[str, int]]] = {}
@@ -64,14 +91,14 @@ class _Coder:
             for name in variable.expression.columns():
                 table.require(name)
         used = sorted({index for term in formula.terms for index in term})
-        self.levels = self._find_levels([*(formula.variables[index] for index in used), formula.response], weights)
+        self.levels = self._find_levels([*(formula.variables[index] for index in used), formula.response], request)
         self.factors = frozenset(index for index in used if formula.variables[index] in self.levels)
 
     def _is_factor(self, variable: Variable) -> bool:
         operation, name = variable.expression[:2]
         return operation == "C" or (operation == "input" and isinstance(self.table.column(name), Factor))
 
-    def _find_levels(self, variables: list[Variable], weights: str | None) -> dict[Variable, tuple[Any, ...]]:
+    def _find_levels(self, variables: list[Variable], request: Request) -> dict[Variable, tuple[Any, ...]]:
         """The levels that have complete rows, the baseline first."""
         factors = [variable for variable in variables if self._is_factor(variable)]
         if not factors:
@@ -79,13 +106,14 @@ class _Coder:
         names = [variable.expression.columns()[0] for variable in factors]
         columns = [self.table.column(name, categorical=True) for name in names]
         mentioned = [name for variable in variables for name in variable.expression.columns()]
-        others = [name for name in dict.fromkeys(mentioned) if name not in names]
+        mentioned += [*request.exclusions, *([] if request.cluster is None else [request.cluster])]
+        others, weights = [name for name in dict.fromkeys(mentioned) if name not in names], request.weights
         names += others
         columns += [self.table.column(name) for name in others]
         if weights is not None:
             names.append(weights)
             columns.append(self.table.numbers(weights, "a weight"))
-        in_use = codes_in_use(names, columns, -1 if weights is None else len(columns) - 1)
+        in_use = codes_in_use(names, columns, len(factors), -1 if weights is None else len(columns) - 1)
         found = {}
         for variable, column, used in zip(factors, columns, in_use, strict=False):
             assert isinstance(column, Factor)
@@ -165,12 +193,13 @@ class _Coder:
         response, recipe = self.formula.response, self.recipe
         if (levels := self.levels.get(response)) is None:
             step = self.numeric_response()
+            dtype = self.table.numbers(response.expression.columns()[0], "an outcome").dtype
             if event is None:
-                column = self.table.column(response.expression.columns()[0])
-                return step, True if isinstance(column, Numbers) and column.dtype == bool else 1
-            if isinstance(event, str) or not hasattr(event, "__float__"):
+                return step, True if dtype.kind == "b" else 1
+            if not isinstance(event, Real | np.bool_):
                 raise DataError(f"`{response.name}` holds numbers, so the event cannot be {event!r}.")
-            return recipe.add("equals", response.name, step, value=float(event)), event
+            stored = dtype.type(event) if dtype.kind == "f" and response.expression.operation == "input" else event
+            return recipe.add("equals", response.name, step, value=float(stored)), event
         if event is None and len(levels) > 2:
             raise DataError(
                 f"The outcome `{response.name}` has {len(levels)} classes ({listing(levels)}), and logistic "
@@ -182,7 +211,7 @@ class _Coder:
 
 
 def _position(level: Any, levels: Any, role: str, name: str) -> int:
-    if level not in levels:
+    if np.ndim(level) or level not in levels:
         raise DataError(
             f"The {role} {level!r} is not a level of `{name}` in the rows used: those are {listing(levels)}."
         )

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from covary import _core
 from covary._core import DataError
 from covary.inputs.arrow import from_arrow
-from covary.inputs.kinds import TICKS_PER_DAY, Column, Factor, Numbers, sorted_factor, view_of
+from covary.inputs.kinds import (
+    DECIMAL,
+    TICKS_PER_DAY,
+    Column,
+    Factor,
+    Numbers,
+    as_factor,
+    as_text,
+    sorted_factor,
+    view_of,
+)
 
 NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -34,15 +44,19 @@ def _library_of_type(kind: type) -> str:
 
 
 def as_column(values: Any, name: str) -> Column:
+    if isinstance(values, Numbers | Factor):
+        return values
     if is_plain(values) and values.ndim == 1:
         return Numbers(values, values.dtype)
-    if len(shape := getattr(values, "shape", (0,))) == 1:
+    if len(shape := getattr(values, "shape", ())) == 1 or (not shape and hasattr(values, "__len__")):
         if (library := library_of(values)) == "pandas":
             column = _from_pandas(values, name)
             column.owner = values
             return column
         if library == "polars" and values.dtype.is_float() and values.n_chunks() == 1 and not values.null_count():
             return _from_numpy(values.to_numpy(), name)  # also a view, and quicker to get
+        if library == "polars" and str(values.dtype).endswith("Int128"):  # Arrow has no such type
+            values = values.cast(sys.modules["polars"].Decimal(38, 0))
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return from_arrow(values, name)
     array = as_array(values, name)
@@ -66,8 +80,12 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         array = np.asarray(values)
     except ValueError as error:
         raise DataError(f"`{name}` has rows of different lengths.") from error
-    # NumPy would turn the numbers and NaNs in a list with any text into text too.
-    return np.array(values, object) if array.dtype.kind in "US" and isinstance(values, list | tuple) else array
+    # NumPy would turn the numbers in a list with any text into text, and round long integers beside a NaN.
+    if isinstance(values, list | tuple) and (
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= 2**53).any())
+    ):
+        return np.array(values, object)
+    return array
 
 
 def _describe(value: Any) -> str:
@@ -92,7 +110,7 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
         return Numbers(view_of(array.view(np.int64), mask, TICKS_PER_DAY[unit], NOT_A_TIME), array.dtype)
     if dtype.kind in "US" and mask is None:
         codes, padded = _core.encode_text([(array, len(array), 0, None, [])])
-        return sorted_factor(codes, np.frombuffer(b"".join(padded), dtype).astype(str).tolist())
+        return sorted_factor(codes, [as_text(label) for label in np.frombuffer(b"".join(padded), dtype).tolist()])
     if dtype.kind in "USTO":
         objects = array.astype(object, copy=mask is not None)
         if mask is not None:
@@ -118,8 +136,8 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
     except TypeError as error:
         raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
     for code in reversed(range(len(labels))):
-        if isinstance(labels[code], str):
-            labels[code] = str.__str__(labels[code])
+        if isinstance(labels[code], str | bytes):
+            labels[code] = as_text(labels[code])
         elif pd.isna(labels[code]) is True:
             del labels[code]
             codes = np.where(codes == code, -1, codes - (codes > code))
@@ -139,7 +157,9 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
         values[~mask] = present
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
-    return Numbers(view_of(values, mask), values.dtype)
+    return Numbers(
+        view_of(values, mask), DECIMAL if values.dtype.kind == "f" and kind in ("integer", "decimal") else values.dtype
+    )
 
 
 def _from_pandas(values: Any, name: str) -> Column:
@@ -148,6 +168,8 @@ def _from_pandas(values: Any, name: str) -> Column:
     pd, array = sys.modules["pandas"], getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = dtype.categories.tolist()
+        if dtype.categories.dtype.kind in "Mm":  # named as `C` names plain dates
+            labels = list(as_factor(as_column(dtype.categories, name), name).labels)
         return Factor(view_of(array.codes, null_value=-1), labels, range(len(labels)))
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__(), name)

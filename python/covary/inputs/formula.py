@@ -35,6 +35,13 @@ def column_variable(name: str) -> Variable:
     return Variable(name, Expression("input", name))
 
 
+def main_effects(response: str, names: list[str], intercept: bool = True) -> Formula:
+    shown = names if len(names) <= 6 else [*names[:2], "...", names[-1]]
+    text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"
+    terms = tuple((j,) for j in range(len(names)))
+    return Formula(text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True)
+
+
 def parse_formula(text: str, columns: tuple[str, ...], intercept: bool) -> Formula:
     """`columns` are those that `.` may stand for."""
     if len(text) > MAX_LENGTH:

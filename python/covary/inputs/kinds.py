@@ -13,6 +13,7 @@ Floats: TypeAlias = NDArray[np.float64]
 View: TypeAlias = _core.Column | NDArray[Any]
 Source: TypeAlias = list[list[View]]
 
+DECIMAL = np.dtype(object)  # numbers that may have more digits than a double
 TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86400, "ms": 864e5, "us": 864e8, "ns": 864e11}
 UNITS = {"M": "days since 1970-01-01", "m": "days"}
 
@@ -43,22 +44,35 @@ def view_of(
     return column
 
 
+def values_of(view: View, most: int | None = None) -> Floats:
+    """A copy of the column, or of its first rows, as doubles."""
+    return _core.load_values([[view]], len(view) if most is None else most)
+
+
 def sorted_factor(codes: View, labels: Sequence[Any]) -> Factor:
     """A factor with no declared order. In an array of codes, -1 is missing."""
     view = view_of(codes, null_value=-1) if isinstance(codes, np.ndarray) else codes
     return Factor(view, labels, sorted(range(len(labels)), key=labels.__getitem__))
 
 
-def as_factor(column: Column) -> Factor:
+def as_text(label: str | bytes) -> str:
+    """Bytes are UTF-8. Whatever is not valid text is shown as an escape."""
+    return (label if isinstance(label, bytes) else label.encode(errors="backslashreplace")).decode(
+        errors="backslashreplace"
+    )
+
+
+def as_factor(column: Column, name: str) -> Factor:
     """Each distinct number becomes a level."""
     if isinstance(column, Factor):
         return column
     codes, values = _core.encode_numbers([[column.view]])
-    if column.dtype.kind == "f" and values.dtype.kind != "f" and isinstance(column.view, _core.Column):
-        values = values / column.view.divisor
-    if column.dtype.kind in "Mm":
-        values = values.astype(np.int64)
-    values = values.astype(column.dtype)
+    if column.dtype == DECIMAL and isinstance(column.view, _core.Column):
+        values = values / column.view.divisor if values.dtype.kind != "f" else values
+        if (np.abs(values) >= 2**53).any():
+            raise _core.DataError(f"`{name}` has too many digits for its values to be told apart. Convert it to text.")
+    else:
+        values = (values.astype(np.int64) if column.dtype.kind in "Mm" else values).astype(column.dtype)
     if column.dtype.kind == "M":
         labels = np.datetime_as_string(values, unit="auto").tolist()
     elif column.dtype.kind == "m":

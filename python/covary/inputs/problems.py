@@ -4,59 +4,75 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.coding import Binary, specify
+from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.columns import is_plain
 from covary.inputs.expressions import Expression
-from covary.inputs.formula import Formula, Variable, column_variable, parse_formula
+from covary.inputs.formula import Formula, Variable, column_variable, main_effects, parse_formula
+from covary.inputs.kinds import Numbers, view_of
 from covary.inputs.options import listing
-from covary.inputs.specification import Rows, Specification
-from covary.inputs.tables import Table, column_keys, name_of, split_matrix
+from covary.inputs.specification import Rows, Specification, Step
+from covary.inputs.tables import Table, column_keys, column_name, name_of, split_matrix
 
 FLOAT = np.dtype(float)
 Problem: TypeAlias = tuple[Specification, Rows, str]  # the last is the library of the frames to return
 
 
 def regression_problem(
-    model: Any, data: Any, weights: Any, intercept: bool, refuse_missing: bool, binary: Binary | None = None
+    model: Any,
+    data: Any,
+    weights: Any,
+    cluster: Any,
+    intercept: bool,
+    refuse_missing: bool,
+    binary: Binary | None = None,
 ) -> Problem:
     """From a formula and a table, or from X and y."""
-    if is_plain(model) and is_plain(data) and data.ndim == 1 and 1 <= model.ndim <= 2:
+    if cluster is None and is_plain(model) and is_plain(data) and data.ndim == 1 and 1 <= model.ndim <= 2:
         weighted = weights is not None
         if (not weighted or (is_plain(weights) and weights.ndim == 1)) and (binary is None or binary.event is None):
             width = model.shape[1] if model.ndim == 2 else 1
             outcome = data.dtype.char if binary else ""
             specification, design = _array_regression(width, weighted, intercept, refuse_missing, outcome)
             return specification, Rows(design, [[model, data, weights] if weighted else [model, data]]), ""
+    request = _regression_request(model, data, weights, cluster, intercept, binary)
+    return *specify(request, refuse_missing), request.table.library
+
+
+def _regression_request(
+    model: Any, data: Any, weights: Any, cluster: Any, intercept: bool, binary: Binary | None
+) -> Request:
+    roles = [name for name in (weights, cluster) if isinstance(name, str)]
     if isinstance(model, str):
         if data is None:
             raise DataError('A formula needs the data that holds its columns, as in ("y ~ x", df).')
         table = Table(data)
-        others = tuple(name for name in table.names if not (isinstance(weights, str) and name == weights))
-        formula = parse_formula(model, others, intercept)
+        formula = parse_formula(model, tuple(name for name in table.names if name not in roles), intercept)
     else:
-        table, formula = _main_effects(model, data, weights, intercept)
-    if weights is not None and not isinstance(weights, str):
-        weights = table.add(name_of(weights, "weights"), weights)
-    return *specify(formula, table, weights, binary, refuse_missing), table.library
+        if data is None or isinstance(data, str):
+            raise DataError('Pass predictors and a response, as in (X, y), or a formula and data, as in ("y ~ x", df).')
+        table, names = table_of(model, "X")
+        formula = main_effects(
+            table.add(name_of(data, "y"), data), [name for name in names if name not in roles], intercept
+        )
+    weights = None if weights is None else column_name(table, weights, "weights")
+    return Request(formula, table, weights, binary, None if cluster is None else column_name(table, cluster, "cluster"))
 
 
-def _main_effects(x: Any, y: Any, weights: Any, intercept: bool) -> tuple[Table, Formula]:
-    if y is None or isinstance(y, str):
-        raise DataError('Pass predictors and a response, as in (X, y), or a formula and data, as in ("y ~ x", df).')
-    if column_keys(x) is None:
-        table, columns = Table(), split_matrix(x, "X")
-        names = [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]
-    else:
-        table = Table(x)
-        names = [name for name in table.names if not (isinstance(weights, str) and name == weights)]
-    response = table.add(name_of(y, "y"), y)
-    shown = names if len(names) <= 6 else [*names[:2], "...", names[-1]]
-    text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"
-    terms = tuple((j,) for j in range(len(names)))
-    return table, Formula(text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True)
+def table_of(values: Any, argument: str) -> tuple[Table, list[str]]:
+    """A table, and the names of its columns, from a table or an array."""
+    if column_keys(values) is not None:
+        table = Table(values)
+        return table, list(table.names)
+    table, columns = Table(), split_matrix(values, argument)
+    if len(columns) > _core.MAX_PREDICTORS:
+        raise DataError(
+            f"`{argument}` has {len(columns):,} columns, and the limit is {_core.MAX_PREDICTORS:,}. Is it transposed?"
+        )
+    return table, [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]
 
 
 @lru_cache(maxsize=64)
@@ -64,12 +80,35 @@ def _array_regression(
     width: int, weighted: bool, intercept: bool, refuse_missing: bool, outcome: str
 ) -> tuple[Specification, _core.Design]:
     """For plain arrays these depend on the shape alone, so they are worked out once, on no rows."""
-    if width > _core.MAX_PREDICTORS:
-        raise DataError(f"`X` has {width:,} columns, and the limit is {_core.MAX_PREDICTORS:,}. Is it transposed?")
-    table, formula = _main_effects(np.empty((0, width)), np.empty(0, outcome or float), None, intercept)
-    weights = table.add("weights", np.empty(0)) if weighted else None
-    specification, rows = specify(formula, table, weights, Binary(None) if outcome else None, refuse_missing)
+    columns = np.empty((0, width)), np.empty(0, outcome or float), np.empty(0) if weighted else None
+    request = _regression_request(*columns, None, intercept, Binary(None) if outcome else None)
+    specification, rows = specify(request, refuse_missing)
     return specification, rows.design
+
+
+def request_of(specification: Specification, rows: Rows) -> Request:
+    """What a regression was asked for."""
+    if isinstance(rows.request, Request):
+        return rows.request
+    x, y, weights = [*rows.source[0], None][:3]
+    binary = None if specification.event is None else Binary(None)
+    return _regression_request(x, y, weights, None, specification.intercept, binary)
+
+
+def excluding(specification: Specification, rows: Rows, positions: Any, is_used: NDArray[np.bool_]) -> Request:
+    """The request for a regression without some of its rows. They become missing, so the rest keep their places."""
+    chosen = np.ravel(positions if np.isscalar(positions) else list(positions))
+    if chosen.size and chosen.dtype.kind not in "iu":
+        raise DataError("Give the rows to leave out as whole-number positions. For a mask, use `np.flatnonzero(mask)`.")
+    if (outside := chosen[(chosen >= len(is_used)) | (chosen < -len(is_used))]).size:
+        raise DataError(f"There is no row {outside[0]}: positions run from 0 to {len(is_used) - 1}.")
+    mask = np.zeros(len(is_used), bool)
+    mask[chosen.astype(int)] = True
+    request = request_of(specification, rows)
+    table = request.table.extended()
+    name = table.add("rows left out", Numbers(view_of(mask, mask), mask.dtype))
+    excluded = request.excluded + int(np.count_nonzero(mask & is_used))
+    return request._replace(table=table, exclusions=(*request.exclusions, name), excluded=excluded)
 
 
 def pair_problem(
@@ -80,20 +119,20 @@ def pair_problem(
         specification, design = _specify_pair("x", "y", FLOAT, FLOAT, log, intercept, refuse_missing)
         return specification, Rows(design, [[x, y]]), ""
     table = Table(data)
-    names = [column_name(table, values, default, data is not None) for values, default in ((x, "x"), (y, "y"))]
-    columns = [table.numbers(name, purpose) for name in dict.fromkeys(names)]
-    dtypes = columns[0].dtype, columns[-1].dtype
-    specification, design = _specify_pair(*names, *dtypes, log, intercept, refuse_missing)
+    x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
+    columns = [table.numbers(name, purpose) for name in dict.fromkeys([x, y])]
+    specification, design = _specify_pair(x, y, columns[0].dtype, columns[-1].dtype, log, intercept, refuse_missing)
     return specification, Rows(design, [[column.view for column in columns]], columns), table.library
 
 
-def column_name(table: Table, values: Any, default: str, has_data: bool) -> str:
-    """The name in `table` of an argument that is either a name or a column."""
-    if not isinstance(values, str):
-        return table.add(name_of(values, default), values)
-    if not has_data:
-        raise DataError(f"`{default}` is the name {values!r}, so pass the table that holds it as `data=`.")
-    return values
+def _pair_formula(x: str, y: str, log: bool, intercept: bool) -> Formula:
+    variables = [column_variable(x), column_variable(y)]
+    if log:
+        names = [f"log10({variable.name})" for variable in variables]
+        variables = [
+            Variable(n, Expression("log10", n, (v.expression,))) for n, v in zip(names, variables, strict=True)
+        ]
+    return Formula(f"{variables[1].name} ~ {variables[0].name}", variables[1], (variables[0],), ((0,),), intercept)
 
 
 @lru_cache(maxsize=256)
@@ -101,16 +140,47 @@ def _specify_pair(
     x: str, y: str, x_dtype: np.dtype[Any], y_dtype: np.dtype[Any], log: bool, intercept: bool, refuse_missing: bool
 ) -> tuple[Specification, _core.Design]:
     """These depend on the names and types alone, so they are worked out once, on no rows."""
-    variables = [column_variable(x), column_variable(y)]
-    if log:
-        names = [f"log10({variable.name})" for variable in variables]
-        variables = [
-            Variable(n, Expression("log10", n, (v.expression,))) for n, v in zip(names, variables, strict=True)
-        ]
-    formula = Formula(f"{variables[1].name} ~ {variables[0].name}", variables[1], (variables[0],), ((0,),), intercept)
     table = Table({x: np.empty(0, x_dtype), y: np.empty(0, y_dtype)})
-    specification, rows = specify(formula, table, None, None, refuse_missing)
+    specification, rows = specify(Request(_pair_formula(x, y, log, intercept), table), refuse_missing)
     return specification, rows.design
+
+
+def pair_request(specification: Specification, rows: Rows) -> Request:
+    """The regression of a pair's y on its x."""
+    names = [item.name for item in specification.inputs]
+    table = Table(dict(zip(names, rows.owners or rows.source[0], strict=True)))
+    log = specification.steps[specification.response].operation == "log10"
+    return Request(_pair_formula(names[0], names[-1], log, specification.intercept), table)
+
+
+def partial_request(x: Any, y: Any, given: Any, data: Any) -> Request:
+    """The regression of y on the given columns and then x."""
+    table, has_data = Table(data), data is not None
+    x, y = column_name(table, x, "x", has_data), column_name(table, y, "y", has_data)
+    if isinstance(given, str):
+        given = [given]
+    elif (keys := column_keys(given)) is not None:
+        given = [table.add(str(key), given[key]) for key in keys]
+        has_data = True
+    elif not isinstance(given, list | tuple) or not all(isinstance(item, str) or np.ndim(item) for item in given):
+        given = split_matrix(given, "given")
+    names = list(dict.fromkeys(column_name(table, item, f"given{k}", has_data) for k, item in enumerate(given)))
+    for name in (x, y):
+        table.numbers(name, "a correlation")
+        if name in names:
+            raise DataError(f"`{name}` is one of the pair, so it cannot also be given.")
+    return Request(main_effects(y, [*names, x]), table)
+
+
+def with_ranks(request: Request, refuse_missing: bool = False) -> Request:
+    """Replaces each column of a request without transforms by its ranks among the complete rows."""
+    names = list(dict.fromkeys(variable.name for variable in (*request.formula.variables, request.formula.response)))
+    views = [request.table.numbers(name, "a rank correlation").view for name in names]
+    design = _core.Design([Step("input", name) for name in names], [], refuse_missing=refuse_missing)
+    ranks = [
+        Numbers(view_of(row, null_value=_core.NO_RANK), row.dtype) for row in _core.complete_ranks(design, [views])
+    ]
+    return request._replace(table=Table(dict(zip(names, ranks, strict=True))))
 
 
 def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
@@ -120,7 +190,11 @@ def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
         table = Table(new)
         return specification.new_rows(table, names), table.library
     distinct = list(dict.fromkeys(names))
-    columns = split_matrix([new] if np.isscalar(new) else new, "new")
+    labels = getattr(new, "index", None)
+    is_a_row = getattr(labels, "inferred_type", "") == "string" and any(name in labels for name in distinct)  # type: ignore[operator]
+    if is_a_row:
+        return prediction_rows(specification, {name: [value] for name, value in new.items()})
+    columns = split_matrix(new if hasattr(new, "__len__") and not isinstance(new, str) else [new], "new")
     if len(distinct) > 1 and not specification.by_position:
         raise DataError(f"Pass the new rows as a frame or dict with the columns {listing(distinct)}.")
     if distinct and len(columns) != len(distinct):

@@ -1,6 +1,7 @@
 """A model's columns as plain data: enough to compute them from the fitted rows, or from new ones."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,15 @@ class Input(NamedTuple):
     unit: str = ""
 
 
+class Group(NamedTuple):
+    """One term of the formula."""
+
+    name: str
+    columns: int  # how many it has
+    variables: tuple[int, ...]  # those it is a product of
+    sources: tuple[str, ...]  # the data's columns that it uses
+
+
 @dataclass(slots=True)
 class Rows:
     """What the core needs for a pass."""
@@ -34,6 +44,7 @@ class Rows:
     design: _core.Design
     source: Source
     owners: Any = None
+    request: Any = None  # what it was made from, for a refit; None for plain arrays
 
 
 @dataclass(frozen=True)
@@ -47,11 +58,18 @@ class Specification:
     weights: int
     intercept: bool
     terms: tuple[str, ...]
-    groups: tuple[tuple[str, int], ...]  # each formula term, and how many columns it has
+    groups: tuple[Group, ...]
     response_name: str
     event: Any
     baselines: tuple[tuple[str, Any], ...]
     by_position: bool  # whether new rows may come as a bare array
+    cluster: int  # its place among the inputs, or -1
+    excluded: int  # how many rows were left out on request
+
+    def model_columns(self) -> list[range]:
+        """Those of each group; the constant is column 0."""
+        ends = list(accumulate((group.columns for group in self.groups), initial=1))
+        return [range(first, end) for first, end in pairwise(ends)]
 
     def predictor_inputs(self) -> list[Input]:
         return [item for item in self.inputs if item.step < self.predictor_steps]
@@ -72,10 +90,12 @@ class Specification:
         return Rows(design, [[column.view for column in columns]], columns)
 
 
-def codes_in_use(names: list[str], columns: list[Column], weights: int = -1) -> list[list[bool]]:
-    """For each factor among the columns, which of its codes occur in a complete row."""
+def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[list[bool]]:
+    """For each of the first columns, which are factors, which of its codes occur in a complete row."""
     design = _core.Design([Step("input", name) for name in names], [], weights=weights)
-    counts = [len(column.labels) if isinstance(column, Factor) else 0 for column in columns]
+    counts = [
+        len(column.labels) if isinstance(column, Factor) and k < factors else 0 for k, column in enumerate(columns)
+    ]
     return _core.levels_in_use(design, [[column.view for column in columns]], counts)
 
 
@@ -83,7 +103,7 @@ def _with_codes(steps: tuple[Step, ...], inputs: Any, columns: list[Column]) -> 
     """Points each indicator at its level's code in these columns."""
     codes = {}
     for item, column in zip(inputs, columns, strict=False):
-        if isinstance(column, Factor):
+        if isinstance(column, Factor) and item.levels:
             code_of = {label: code for code, label in enumerate(column.labels)}
             codes[item.step] = [code_of.get(level, -1) for level in item.levels]
     return [
@@ -97,14 +117,16 @@ def _with_codes(steps: tuple[Step, ...], inputs: Any, columns: list[Column]) -> 
 def _new_column(table: Table, name: str, fitted: Input) -> Column:
     if fitted.levels is None:
         numbers = table.numbers(name, "the fitted model")
-        if (unit := UNITS.get(numbers.dtype.kind, fitted.unit)) != fitted.unit:
-            raise DataError(f"`{name}` counts {unit} here, but {fitted.unit or 'plain numbers'} in the fitted data.")
+        if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
+            raise DataError(
+                f"`{name}` counts {unit or 'plain numbers'} here, but {fitted.unit or 'plain numbers'} in the fitted data."
+            )
         return numbers
     factor = table.column(name, categorical=True)
     assert isinstance(factor, Factor)
     known = set(fitted.levels)
     if not known.issuperset(factor.labels):
-        (used,) = codes_in_use([name], [factor])
+        (used,) = codes_in_use([name], [factor], 1)
         if unseen := [
             label for label, occurs in zip(factor.labels, used, strict=True) if occurs and label not in known
         ]:

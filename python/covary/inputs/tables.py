@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,12 @@ class Table:
         self._added[name] = values
         return name
 
+    def extended(self) -> "Table":
+        """A table of the same columns, to which more can be added."""
+        table = copy(self)
+        table._added, table._columns = dict(self._added), dict(self._columns)
+        return table
+
     def require(self, name: str) -> None:
         if name not in self._keys and name not in self._added:
             raise DataError(f"The data has no column `{name}`. {suggestion(name, self.names, 'columns')}")
@@ -48,7 +55,9 @@ class Table:
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
         if (name, categorical) not in self._columns:
-            self._columns[name, categorical] = as_factor(self.column(name)) if categorical else self._convert(name)
+            self._columns[name, categorical] = (
+                as_factor(self.column(name), name) if categorical else self._convert(name)
+            )
         return self._columns[name, categorical]
 
     def numbers(self, name: str, purpose: str) -> Numbers:
@@ -103,9 +112,18 @@ def name_of(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
+def column_name(table: Table, values: Any, default: str, has_data: bool = True) -> str:
+    """The name in `table` of an argument that is either a name or a column."""
+    if not isinstance(values, str):
+        return table.add(name_of(values, default), values)
+    if not has_data:
+        raise DataError(f"`{default}` is the name {values!r}, so pass the table that holds it as `data=`.")
+    return values
+
+
 def split_matrix(values: Any, name: str) -> list[Any]:
     """The columns of a 2-D array or list of rows. Anything 1-D is one column."""
-    if library_of(values):
+    if library_of(values) and hasattr(values, "__len__"):
         return [values]
     array = as_array(values, name)
     if array.ndim > 2:

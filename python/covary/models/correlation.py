@@ -1,38 +1,36 @@
-"""Pearson's and Spearman's correlation."""
+"""The correlation of two columns: Pearson's, Spearman's or Kendall's, and partial correlation."""
 
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from covary import _core
-from covary.inference.correlation import (
-    MAX_EXACT_SPEARMAN,
-    exact_spearman_p_value,
-    fisher_interval,
-    standard_error,
-    t_statistic,
-)
-from covary.inference.distributions import ALTERNATIVES, t_p_value
+from covary._core import DataError
+from covary.display.numbers import counted, number
+from covary.inference.correlation import METHODS, Coefficients
+from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
-from covary.inputs.options import check_choice, check_level, refuses_missing
-from covary.inputs.problems import pair_problem
-from covary.models.result import Result, lazy
+from covary.inputs.coding import Request, specify
+from covary.inputs.options import check_choice, check_level, listing, refuses_missing
+from covary.inputs.problems import pair_problem, pair_request, partial_request, with_ranks
+from covary.models.checks import Checks, run_checks
+from covary.models.ols import LinearFit, fit_linear
+from covary.models.result import ModelResult, lazy, require_unchanged
 
-METHODS = ("pearson", "spearman")
 STRENGTHS = ("little if any", "low", "moderate", "high", "very high")
 STRENGTH_STEPS = (0.3, 0.5, 0.7, 0.9)
+REDUCTIONS = {"pearson": _core.pearson, "spearman": _core.spearman, "kendall": _core.kendall}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Correlation(Result):
+class Correlation(ModelResult):
     """The result of `correlate`. Its one term is `correlation`."""
 
     method: str
     alternative: str
-    _state: tuple[Any, ...]  # the estimate, n and rows dropped; for ranks also the statistic and whether any tie
+    _state: tuple[Any, ...]  # the estimate, n and rows dropped; for ranks also a score and whether any tie
+    _controls: int = 0  # degrees of freedom taken by the given columns
 
     _figure_names = (
         *("x", "y", "method", "alternative", "n", "n_dropped", "estimate", "statistic", "df", "p_value"),
@@ -45,11 +43,15 @@ class Correlation(Result):
 
     @property
     def x(self) -> str:
-        return self._specification.terms[-1]
+        return self._specification.groups[-1].name
 
     @property
     def y(self) -> str:
         return self._specification.response_name
+
+    @property
+    def given(self) -> list[str]:
+        return [group.name for group in self._specification.groups[:-1]]
 
     @property
     def estimate(self) -> float:
@@ -64,61 +66,98 @@ class Correlation(Result):
         return int(self._state[2])
 
     @property
-    def df(self) -> int:
-        return self.n - 2
+    def df(self) -> float:
+        """Infinite for Kendall's tau, whose test uses the normal distribution."""
+        return math.inf if self.method == "kendall" else self._coefficient.df
 
     @property
-    def std_error(self) -> float:
-        """sqrt((1 - r^2) / df), the divisor in the t test."""
-        return standard_error(self.estimate, self.df)
+    def _coefficient(self) -> Coefficients:
+        estimate, n = self._state[:2]
+        return Coefficients(self.method, estimate, n, n - 2 - self._controls, *self._state[3:])
 
     @property
     def statistic(self) -> float:
-        """t for Pearson; S = (n^3 - n)(1 - rho) / 6 for Spearman."""
-        return t_statistic(self.estimate, self.df) if self.method == "pearson" else float(self._state[3])
-
-    @property
-    def _is_exact(self) -> bool:
-        return self.method == "spearman" and self.n <= MAX_EXACT_SPEARMAN and not self._state[4]
+        """t for Pearson and partial correlations; S for Spearman; for Kendall, z or the concordant pairs."""
+        return float(self._coefficient.statistic())
 
     @lazy
     def p_value(self) -> float:
-        if self._is_exact:
-            return exact_spearman_p_value(self.statistic, self.n, self.alternative)
-        return float(t_p_value(t_statistic(self.estimate, self.df), self.df, self.alternative))
+        return float(self._coefficient.p_value(self.alternative))
 
-    @lazy
-    def _interval(self) -> tuple[float, float]:
-        if self.df < 2:
-            return math.nan, math.nan
-        inflation = 1 if self.method == "pearson" else 1 + self.estimate**2 / 2  # Bonett and Wright (2000)
-        return fisher_interval(self.estimate, inflation / (self.df - 1), self.level, self.alternative)
+    @property
+    def std_error(self) -> float:
+        return float(self._table["std_error"][0])
 
     @property
     def conf_low(self) -> float:
-        return self._interval[0]
+        return float(self._table["conf_low"][0])
 
     @property
     def conf_high(self) -> float:
-        return self._interval[1]
+        return float(self._table["conf_high"][0])
 
     @property
     def strength(self) -> str:
         """A rule of thumb: little if any, then low from |r| = 0.3, moderate 0.5, high 0.7 and very high 0.9."""
         return STRENGTHS[bisect_right(STRENGTH_STEPS, round(abs(self.estimate), 12))]
 
+    def check(self, reference_range: Any = None) -> Checks:
+        """As for `ols`, on the regression of y on x (and any given columns); for a rank method, of their ranks."""
+        rows, is_ranked = self._fitted_rows(), self.method != "pearson"
+        request = rows.request or pair_request(self._specification, rows)
+        fit = _regress(request, is_ranked, self._library)
+        now = _partial_state(fit) if rows.request else REDUCTIONS[self.method](rows.design, rows.source)
+        require_unchanged(now, self._state)
+
+        def effect_of_row(row: int) -> str:
+            try:
+                estimate = _partial_state(fit.without([row]))[0]
+            except DataError:
+                return "without it there is no correlation to compute"
+            return f"without it r is {number(estimate, 3)} instead of {number(self.estimate, 3)}"
+
+        kind = "ranks" if is_ranked else "pearson"
+        subject = fit._subject()._replace(kind=kind, effect_of_row=effect_of_row, table=request.table)
+        return run_checks(subject, reference_range)
+
     def _tabulate(self) -> Columns:
-        names = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
-        return {name: np.array([getattr(self, name)], float) for name in names}
+        return self._coefficient.table(self.alternative, self.level)
 
     def _describe(self) -> tuple[str, str, list[str]]:
         sides = {"less": "one-sided, for a negative correlation", "greater": "one-sided, for a positive correlation"}
-        basis = "exact" if self._is_exact else f"from t on {self.df:,} df"
-        notes = [f"Strength: {self.strength}. The p-value is {basis}, and {sides.get(self.alternative, 'two-sided')}."]
-        if self.df < 2:
-            notes.append("The interval is undefined: it needs one more row.")
+        is_exact = self._coefficient.is_exact()
+        if self.method == "kendall":
+            statistic, basis = "concordant pairs" if is_exact else "z", "from the normal distribution"
+        else:
+            statistic, basis = "t" if self.method == "pearson" or self._controls else "S", f"from t on {self.df:,} df"
+        side = sides.get(self.alternative, "two-sided")
+        notes = [f"Strength: {self.strength}. The p-value is {'exact' if is_exact else basis}, and {side}."]
+        if math.isnan(self.conf_low):
+            notes.append("The interval is undefined: there are too few rows.")
         title = f"{self.method.title()} correlation of {self.x} and {self.y}"
-        return title, "t" if self.method == "pearson" else "S", notes
+        return title + (f", given {', '.join(self.given)}" if self.given else ""), statistic, notes
+
+
+def _regress(request: Request, is_ranked: bool, library: str, refuse_missing: bool = False) -> LinearFit:
+    return fit_linear(
+        (*specify(with_ranks(request, refuse_missing) if is_ranked else request, refuse_missing), library)
+    )
+
+
+def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
+    """The correlation of the response with the last predictor, given the others, from that predictor's effect."""
+    state, specification = fit._state, fit._specification
+    model, given = state.model, [group.name for group in specification.groups[:-1]]
+    if fit.n < (fewest := len(fit.terms) + 1) and fit.df_residual < 1:
+        raise DataError(f"There are {counted(fit.n, 'complete row')}, but this correlation needs at least {fewest}.")
+    effect = model.coefficients[-1] / abs(model.root.values[-1]) if not math.isnan(fit.coef[-1]) else math.nan
+    left = math.hypot(effect, math.sqrt(state.residual))
+    if math.isnan(effect) or left <= 1e-13 * math.sqrt(state.explained):
+        name = fit.terms[-1] if math.isnan(effect) else specification.response_name
+        raise DataError(
+            f"`{name}` is constant or follows exactly from {listing(given)}, so nothing is left to correlate."
+        )
+    return effect / left, fit.n, fit.n_dropped
 
 
 def correlate(
@@ -126,12 +165,15 @@ def correlate(
     y: Any,
     data: Any = None,
     *,
-    method: Literal["pearson", "spearman"] = "pearson",
+    method: Literal["pearson", "spearman", "kendall"] = "pearson",
+    given: Any = None,
     alternative: Literal["two-sided", "less", "greater"] = "two-sided",
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
 ) -> Correlation:
     """The correlation of two columns, or of two names in `data`, with its test and interval.
+
+    With `given`, a list of names or columns, it is the partial correlation: what is left once those are allowed for.
 
     >>> r = correlate([1, 2, 3, 4, 5], [1, 3, 2, 5, 4])
     >>> round(r.estimate, 2), round(r.p_value, 3), r.strength
@@ -139,7 +181,17 @@ def correlate(
     """
     check_choice("method", method, METHODS)
     check_choice("alternative", alternative, ALTERNATIVES)
-    level = check_level(level)
-    specification, rows, library = pair_problem(x, y, data, "a correlation", refuses_missing(missing))
-    state = (_core.pearson if method == "pearson" else _core.spearman)(rows.design, rows.source)
-    return Correlation(specification, rows, library, level, method, alternative, state)
+    level, refuse_missing = check_level(level), refuses_missing(missing)
+    if given is None or (isinstance(given, list | tuple) and not given):
+        specification, rows, library = pair_problem(x, y, data, "a correlation", refuse_missing)
+        state = REDUCTIONS[method](rows.design, rows.source)
+        return Correlation(specification, rows, library, level, method, alternative, state)
+    if method == "kendall":
+        raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
+    request = partial_request(x, y, given, data)
+    fit = _regress(request, method == "spearman", "", refuse_missing)
+    rows = fit._fitted_rows()
+    rows.request = request  # the data's own values, not their ranks
+    return Correlation(
+        fit._specification, rows, request.table.library, level, method, alternative, _partial_state(fit), fit.rank - 2
+    )

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Real
 from typing import Any, Literal, cast
 
@@ -11,14 +12,18 @@ import numpy as np
 from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
-from covary.display.numbers import counted
-from covary.inference.distributions import t_quantile
+from covary.display.numbers import counted, number
+from covary.inference.anova import WaldTests, term_columns, with_reasons
+from covary.inference.distributions import chi_squared_p_value, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
+from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
-from covary.inputs.problems import prediction_rows, regression_problem
+from covary.inputs.problems import Problem, prediction_rows, regression_problem
+from covary.inputs.specification import Rows, Specification
 from covary.models.regression import Regression
+from covary.models.result import lazy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,14 +31,15 @@ class LogisticFit(Regression):
     """The result of `logit`. Coefficients are log odds; `fitted` and `predict` are probabilities of `event`."""
 
     _state: _core.LogisticFit
+    interval: str
+    _profile: tuple[list[float], list[float], list[float]] | None  # limits and penalised likelihood ratios
+    _stored_auc: float | None = None
 
     _estimate_type = OddsEstimate
-    _fitted_output = "probability"
-    _residual_output = "probability_residual"
     _extra_parameters = 0
     _figure_names = (
         *("event", "n", "n_dropped", "df_model", "df_residual", "deviance", "null_deviance"),
-        *("log_likelihood", "aic", "bic"),
+        *("log_likelihood", "aic", "bic", "mcfadden_r_squared"),
     )
 
     def __getitem__(self, term: str) -> OddsEstimate:
@@ -60,10 +66,78 @@ class LogisticFit(Regression):
 
     @property
     def log_likelihood(self) -> float:
-        return -self.deviance / 2
+        """In a Firth fit this is the penalised one."""
+        return (self._state.penalty - self.deviance) / 2
+
+    @property
+    def firth(self) -> bool:
+        return self._state.is_firth
+
+    @property
+    def mcfadden_r_squared(self) -> float:
+        return 1 - self.deviance / self.null_deviance
+
+    @lazy
+    def auc(self) -> float:
+        """The area under the ROC curve, on the fitted rows."""
+        if self._stored_auc is not None:
+            return self._stored_auc
+        rows = self._fitted_rows()
+        return _core.area_under_curve(self._state, rows.design, rows.source)
+
+    def _auc_if_known(self) -> float | None:
+        """The other figures need no rows, so they stay available when the data has changed."""
+        try:
+            return self.auc
+        except DataError:
+            return None
+
+    def _figures(self) -> dict[str, Any]:
+        auc = self._auc_if_known()
+        return super()._figures() | {"auc": math.nan if auc is None else auc}
+
+    def _for_storage(self) -> "LogisticFit":
+        return replace(self, _stored_auc=self._auc_if_known())
+
+    def anova(self, type: Literal[1, 2] = 2) -> Any:
+        """A frame with a row per term: `df`, the likelihood ratio chi-squared as `statistic`, `p_value`, and the
+        model's `df_residual` and `deviance`. The types are as for `ols`.
+
+        With robust errors or Firth's penalty a likelihood ratio does not apply, and the tests are Wald's.
+        """
+        model = self._state.model
+        columns, kept = term_columns(model, self._specification, type), set(model.kept)
+        df = np.array([len(own) for own, _ in columns], int)
+        if self.se != "classical" or self.firth:
+            tests = WaldTests(model)
+            statistic = df * np.array([tests.statistic(tests.space(own, absent)) for own, absent in columns])
+        else:
+            rows = self._fitted_rows()
+
+            @cache
+            def deviance(absent: frozenset[int]) -> float:
+                left = sorted(kept - absent)
+                return _core.deviance_with(self._state, rows.design, rows.source, left) if absent else self.deviance
+
+            rises = [deviance(frozenset(own + absent)) - deviance(frozenset(absent)) for own, absent in columns]
+            statistic = np.where(df > 0, np.maximum(rises, 0), np.nan)
+        table = {
+            "term": [group.name for group in self._specification.groups],
+            "df": df,
+            "statistic": statistic,
+            "p_value": chi_squared_p_value(statistic, df),
+            "df_residual": np.full(len(df), self.df_residual),
+            "deviance": np.full(len(df), self.deviance),
+        }
+        return frame(with_reasons(table), self._library)
+
+    def _refit(self, specification: Specification, rows: Rows) -> "LogisticFit":
+        return _fit((specification, rows, self._library), self.level, self._errors, self.interval, self.firth)
 
     def odds_ratios(self, per: Mapping[str, float] | None = None) -> Any:
         """A frame of each term's `odds_ratio` with its interval, for an increase of 1 or of `per[term]`."""
+        if per is not None and not isinstance(per, Mapping):
+            raise DataError(f"`per` must give a unit by term, such as {{{self.terms[-1]!r}: 100}}, not {per!r}.")
         units = np.ones(len(self.terms))
         for term, unit in (per or {}).items():
             if term not in self._positions:
@@ -99,7 +173,15 @@ class LogisticFit(Regression):
         return frame(columns, library or self._library)
 
     def _tabulate(self) -> Columns:
-        return super()._tabulate() | {"odds_ratio": _exp(self.coef)}
+        table = super()._tabulate() | {"odds_ratio": _exp(self.coef)}
+        if self._profile:
+            low, high, statistic = map(np.array, self._profile)
+            if self.interval == "profile":
+                table |= {"conf_low": low, "conf_high": high}
+            if self.firth:
+                df = np.where(np.isnan(statistic), np.nan, 1)
+                table |= {"statistic": statistic, "df": df, "p_value": chi_squared_p_value(statistic, 1)}
+        return table
 
     def _describe(self) -> tuple[str, str, list[str]]:
         specification = self._specification
@@ -112,7 +194,26 @@ class LogisticFit(Regression):
             f"Deviance {self.deviance:.1f} on {self.df_residual:,} df (null {self.null_deviance:.1f}), "
             f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
         ]
+        auc = self._auc_if_known()
+        area = "is unknown, as the data has changed" if auc is None else number(auc, 3)
+        notes.append(f"McFadden's R-squared {number(self.mcfadden_r_squared, 3)}; area under the ROC curve {area}.")
+        if self.interval == "profile":
+            notes.append(f"The intervals are from the profile of the {'penalised ' * self.firth}likelihood.")
+        if self.firth:
+            return f"Firth's penalised logistic regression: {self.formula}", "chi-squared", notes
         return f"Logistic regression: {self.formula}", "z", notes
+
+
+def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: bool) -> LogisticFit:
+    specification, rows, library = problem
+    state = (_core.fit_firth if firth else _core.fit_logistic)(rows.design, rows.source)
+    if errors is not CLASSICAL:
+        errors = errors.apply(state, specification, rows, state.trials)
+    profile = None
+    if firth or interval == "profile":
+        quantile = t_quantile(level, math.inf) if interval == "profile" else 0
+        profile = _core.profile_likelihood(state, rows.design, rows.source, quantile)
+    return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
 
 
 def _exp(values: Floats) -> Floats:
@@ -127,22 +228,30 @@ def logit(
     event: Any = None,
     weights: Any = None,
     intercept: bool = True,
-    interval: Literal["wald"] = "wald",
+    interval: Literal["wald", "profile"] | None = None,
+    firth: bool = False,
+    se: Literal["classical", "HC0", "HC1", "cluster"] | None = None,
+    cluster: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
 ) -> LogisticFit:
     """Logistic regression, from a formula and a table or from X and y.
 
     The outcome is 0 and 1, booleans, or two labels, of which the last is the event unless `event` names one.
-    `weights`, a column or its name, are frequencies. Separation is an error that names its terms.
+    `weights`, a column or its name, are frequencies. Separation is an error that names its terms, unless
+    `firth=True`. Intervals are Wald's by default, and for a Firth fit those of the profile likelihood.
 
     >>> fit = logit("ill ~ dose", {"dose": [1, 2, 3, 4, 5, 6], "ill": ["no", "no", "yes", "no", "yes", "yes"]})
     >>> fit.event, round(fit["dose"].odds_ratio, 2)
     ('yes', 3.37)
     """
-    check_choice("interval", interval, ("wald",))
-    level = check_level(level)
-    specification, rows, library = regression_problem(
-        formula, data, weights, check_flag("intercept", intercept), refuses_missing(missing), Binary(event)
-    )
-    return LogisticFit(specification, rows, library, level, _core.fit_logistic(rows.design, rows.source))
+    firth, intercept = check_flag("firth", firth), check_flag("intercept", intercept)
+    interval = interval or ("profile" if firth else "wald")
+    check_choice("interval", interval, ("wald", "profile"))
+    level, errors = check_level(level), choose_errors(se, cluster, None, LOGISTIC_KINDS)
+    if errors is not CLASSICAL and (firth or interval == "profile"):
+        raise DataError(
+            "Robust errors do not trust the likelihood, so they cannot go with `firth` or a profile interval."
+        )
+    problem = regression_problem(formula, data, weights, cluster, intercept, refuses_missing(missing), Binary(event))
+    return _fit(problem, level, errors, interval, firth)

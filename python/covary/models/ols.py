@@ -9,9 +9,13 @@ import numpy as np
 from covary import _core
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
+from covary.inference.anova import WaldTests, term_columns, with_reasons
 from covary.inference.distributions import f_p_value, ratio, t_quantile
+from covary.inference.influence import is_exact
+from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
-from covary.inputs.problems import prediction_rows, regression_problem
+from covary.inputs.problems import Problem, prediction_rows, regression_problem
+from covary.inputs.specification import Rows, Specification
 from covary.models.regression import Regression
 
 
@@ -21,8 +25,6 @@ class LinearFit(Regression):
 
     _state: _core.LeastSquaresFit
 
-    _fitted_output = "link"
-    _residual_output = "residual"
     _extra_parameters = 1
     _figure_names = (
         *("n", "n_dropped", "df", "df_model", "df_residual", "r_squared", "adj_r_squared", "sigma", "deviance"),
@@ -31,7 +33,8 @@ class LinearFit(Regression):
 
     @property
     def df(self) -> int:
-        return self.df_residual
+        """The residual degrees of freedom, or with cluster errors the number of clusters less one."""
+        return self._errors.clusters - 1 if self._errors.clusters else self.df_residual
 
     @property
     def r_squared(self) -> float:
@@ -62,7 +65,9 @@ class LinearFit(Regression):
 
     @property
     def f_statistic(self) -> float:
-        """Tests all terms but the intercept."""
+        """The Wald test, under the chosen errors, of all terms but the intercept."""
+        if self.se != "classical":
+            return WaldTests(self._state.model).overall()
         return float(ratio(self._state.explained * self.df_residual, self._state.residual * self.df_model))
 
     @property
@@ -89,6 +94,29 @@ class LinearFit(Regression):
         }
         return frame(columns, library or self._library)
 
+    def anova(self, type: Literal[1, 2] = 2) -> Any:
+        """A frame with a row per term: `df`, `sum_sq`, F as `statistic`, `p_value`, and the model's `df_residual` and
+        `deviance`. Type 1 tests each term after those before it; type 2 after all that do not contain it.
+
+        With robust errors, F is the Wald test under them.
+        """
+        tests, columns = WaldTests(self._state.model), term_columns(self._state.model, self._specification, type)
+        spaces = [tests.space(own, absent) for own, absent in columns]
+        df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
+        table = {
+            "term": [group.name for group in self._specification.groups],
+            "df": df,
+            "sum_sq": np.array([*map(tests.sum_of_squares, spaces)]),
+            "statistic": statistic,
+            "p_value": np.array([f_p_value(f, count, self.df) for f, count in zip(statistic, df, strict=True)]),
+            "df_residual": np.full(len(df), self.df_residual),
+            "deviance": np.full(len(df), self.deviance),
+        }
+        return frame(with_reasons(table), self._library)
+
+    def _refit(self, specification: Specification, rows: Rows) -> "LinearFit":
+        return fit_linear((specification, rows, self._library), self.level, self._errors)
+
     def _describe(self) -> tuple[str, str, list[str]]:
         centring = "" if self._specification.intercept else "uncentred; "
         notes = [
@@ -101,11 +129,21 @@ class LinearFit(Regression):
         ]
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
+        elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):
+            notes.append("F is undefined: the robust covariance is singular, as with fewer clusters than terms.")
         elif math.isnan(self.r_squared):
             notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
-        elif self._state.residual <= 1e-30 * self._state.explained:
+        elif is_exact(self._state):
             notes.append("The fit is exact, so the standard errors and tests mean nothing.")
         return f"Least squares: {self.formula}", "t", notes
+
+
+def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
+    specification, rows, library = problem
+    state = _core.fit_least_squares(rows.design, rows.source)
+    if errors is not CLASSICAL:
+        errors = errors.apply(state, specification, rows, state.rows.used)
+    return LinearFit(specification, rows, library, level, state, errors)
 
 
 def ols(
@@ -114,19 +152,21 @@ def ols(
     *,
     weights: Any = None,
     intercept: bool = True,
+    se: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"] | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
 ) -> LinearFit:
     """Least squares, from a formula and a table or from X and y.
 
     `weights`, a column or its name, are inverse variances. The intercept comes first among the terms.
+    `se` chooses robust standard errors; `cluster`, a column or its name, and `lags` each imply theirs.
 
     >>> fit = ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 6, 10]})
     >>> fit.terms, round(fit["x"].estimate, 2), round(fit.r_squared, 3)
     (['Intercept', 'x'], 2.2, 0.931)
     """
-    level = check_level(level)
-    specification, rows, library = regression_problem(
-        formula, data, weights, check_flag("intercept", intercept), refuses_missing(missing)
-    )
-    return LinearFit(specification, rows, library, level, _core.fit_least_squares(rows.design, rows.source))
+    level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS)
+    intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
+    return fit_linear(regression_problem(formula, data, weights, cluster, intercept, refuse_missing), level, errors)

@@ -3,30 +3,34 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from covary import _core
+from covary._core import DataError
+from covary.display.frames import frame
+from covary.display.numbers import number
+from covary.inference.distributions import ratio
 from covary.inference.estimates import Columns, wald_table
+from covary.inference.influence import influence_table
+from covary.inference.robust import Errors
+from covary.inputs.coding import specify
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level
-from covary.inputs.problems import prediction_rows
-from covary.inputs.specification import Rows
-from covary.models.result import Result, lazy
+from covary.inputs.problems import excluding, prediction_rows
+from covary.inputs.specification import Rows, Specification
+from covary.models.checks import Checks, Subject, run_checks
+from covary.models.result import ModelResult, lazy, read_only
 
-
-def read_only(values: Floats) -> Floats:
-    values.setflags(write=False)
-    return values
+Fit = TypeVar("Fit", bound="Regression")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(Result):
+class Regression(ModelResult):
     _state: _core.LeastSquaresFit | _core.LogisticFit
+    _errors: Errors
 
-    _fitted_output: ClassVar[str]
-    _residual_output: ClassVar[str]
     _extra_parameters: ClassVar[int]  # counted by AIC and BIC beside the coefficients
 
     @property
@@ -65,6 +69,10 @@ class Regression(Result):
 
     @property
     @abstractmethod
+    def deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
     def log_likelihood(self) -> float: ...
 
     @property
@@ -92,16 +100,68 @@ class Regression(Result):
     @lazy
     def fitted(self) -> Floats:
         """A value per input row, NaN where the row was dropped."""
-        return self._per_row(self._fitted_output)
+        return self._per_row("mean")
 
     @lazy
     def residuals(self) -> Floats:
         """The response less `fitted`, unweighted."""
-        return self._per_row(self._residual_output)
+        return self._per_row("residual")
 
     def predict(self, new: Any) -> Floats:
         """A value per row of `new`, on the scale of `fitted`; NaN where a predictor is missing."""
-        return self._evaluate(prediction_rows(self._specification, new)[0], self._fitted_output)
+        return self._evaluate(prediction_rows(self._specification, new)[0], "mean")
+
+    @property
+    def se(self) -> str:
+        """The kind of standard error."""
+        return self._errors.kind
+
+    def influence(self) -> Any:
+        """A frame with a row per case used: `row` (its input position), `leverage`, `std_residual`,
+        `student_residual`, `cooks_distance`, `dffits` and `dfbetas_<term>`. If any is undefined, `note` says why."""
+        return frame(influence_table(self._state, self._specification, self._fitted_rows()), self._library)
+
+    def without(self: Fit, rows: Any) -> Fit:
+        """The same model, fitted without the rows at these input positions."""
+        is_used = ~np.isnan(self._per_row("weight"))
+        return self._refit(*specify(excluding(self._specification, self._fitted_rows(), rows, is_used)))
+
+    def check(self, reference_range: Any = None) -> Checks:
+        """Tests of the model's assumptions, and cautions in plain sentences.
+
+        `reference_range` is the (low, high) range of the predictor that you mean to draw conclusions about, or a
+        dict of such ranges by column.
+        """
+        return run_checks(self._subject(), reference_range)
+
+    def _subject(self) -> Subject:
+        state, rows = self._state, self._fitted_rows()
+        return Subject(state, self._specification, rows, self._library, self._errors.kind, self._effect_of_row)
+
+    def _effect_of_row(self, row: int) -> str:
+        try:
+            other = self.without([row])
+        except DataError as error:
+            return f"without it the model cannot be fitted ({str(error).partition('. ')[0].rstrip('.')})"
+        after = dict(zip(other.terms, other.coef, strict=True))
+        first = min(self._specification.intercept, len(self.terms) - 1)
+        moves = {
+            term: abs(ratio(after.get(term, np.nan) - value, error))
+            for term, value, error in list(zip(self.terms, self.coef, self.std_error, strict=True))[first:]
+            if not np.isnan(value)
+        }
+        term = max(moves, key=lambda name: np.nan_to_num(moves[name], nan=np.inf), default=self.terms[0])
+        if np.isnan(after.get(term, np.nan)):
+            return f"without it `{term}` cannot be estimated at all"
+        return (
+            f"without it the coefficient of `{term}` is {number(after[term])} instead of {number(self[term].estimate)}"
+        )
+
+    @abstractmethod
+    def _refit(self: Fit, specification: Specification, rows: Rows) -> Fit: ...
+
+    @abstractmethod
+    def anova(self, type: Literal[1, 2] = 2) -> Any: ...
 
     def _per_row(self, output: str) -> Floats:
         rows = self._fitted_rows()
@@ -117,7 +177,7 @@ class Regression(Result):
         return wald_table(self.coef, self.std_error, self.df, self.level)
 
     def _data_notes(self) -> list[str]:
-        notes = super()._data_notes()
+        notes = self._errors.notes(self._specification) + super()._data_notes()
         if aliased := [term for term, value in zip(self.terms, self.coef, strict=True) if np.isnan(value)]:
             notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}.")
         return notes

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Generic, TypeVar, overload
 
+from numpy.typing import NDArray
+
 from covary import storage
-from covary._core import DataError
+from covary._core import CHANGED_ROWS, DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted
 from covary.display.tables import estimates_table, page
@@ -31,12 +33,36 @@ class lazy(Generic[T]):
         return self if result is None else result.__dict__.setdefault(self.compute.__name__, self.compute(result))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result(ABC):
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    values.setflags(write=False)
+    return values
+
+
+def require_unchanged(now: Any, then: Any) -> None:
+    """For fits so quick that the check on their rows is to repeat them."""
+    if now != then:
+        raise DataError(CHANGED_ROWS)
+
+
+class Stored:
+    """A frozen dataclass that is pickled in the versioned form, without its rows."""
+
+    def _for_storage(self) -> Any:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.restore, (storage.FORMAT, storage.flatten(self._for_storage()))
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self
+
+
+class Result(Stored, ABC):
     """Immutable. Tests and intervals are worked out when first asked for."""
 
-    _specification: Specification
-    _rows: Rows | None  # None in a result that was stored
     _library: str
     level: float
 
@@ -48,22 +74,8 @@ class Result(ABC):
     def terms(self) -> list[str]:
         """The names that index this result."""
 
-    @property
-    @abstractmethod
-    def n(self) -> int:
-        """Rows used."""
-
-    @property
-    @abstractmethod
-    def n_dropped(self) -> int:
-        """Rows left out, for a missing value or a weight of zero."""
-
     @abstractmethod
     def _tabulate(self) -> Columns: ...
-
-    @abstractmethod
-    def _describe(self) -> tuple[str, str, list[str]]:
-        """The title, the name of the statistic, and the lines under the table."""
 
     @lazy
     def _table(self) -> Columns:
@@ -100,6 +112,30 @@ class Result(ABC):
     def _figures(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._figure_names}
 
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelResult(Result):
+    """The result of fitting one model to some rows."""
+
+    _specification: Specification
+    _rows: Rows | None  # None in a result that was stored
+    _library: str
+    level: float
+
+    @property
+    @abstractmethod
+    def n(self) -> int:
+        """Rows used."""
+
+    @property
+    @abstractmethod
+    def n_dropped(self) -> int:
+        """Rows left out: for a missing value, for a weight of zero, or on request."""
+
+    @abstractmethod
+    def _describe(self) -> tuple[str, str, list[str]]:
+        """The title, the name of the statistic, and the lines under the table."""
+
     def __repr__(self) -> str:
         title, statistic, notes = self._describe()
         return page(title, estimates_table(self.terms, self._table, statistic, self.level), notes + self._data_notes())
@@ -107,7 +143,9 @@ class Result(ABC):
     def _data_notes(self) -> list[str]:
         specification = self._specification
         reason = "a missing value" + (" or a weight of zero" if specification.weights >= 0 else "")
-        dropped = f"; {self.n_dropped:,} dropped for {reason}" if self.n_dropped else ""
+        unasked = self.n_dropped - specification.excluded
+        dropped = f"; {unasked:,} dropped for {reason}" if unasked else ""
+        dropped += f"; {specification.excluded:,} left out on request" if specification.excluded else ""
         notes = [f"{counted(self.n, 'row')} used{dropped}."]
         if specification.weights >= 0:
             notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
@@ -124,12 +162,3 @@ class Result(ABC):
         if self._rows is None:
             raise DataError("This result was stored without its rows. Use `predict` on the data, or fit again.")
         return self._rows
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return storage.restore, (storage.FORMAT, storage.flatten(self))
-
-    def __copy__(self) -> "Result":
-        return replace(self)
-
-    def __deepcopy__(self, memo: Any) -> "Result":
-        return replace(self)

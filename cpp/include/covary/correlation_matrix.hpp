@@ -1,0 +1,23 @@
+// The correlation of every pair of columns.
+#pragma once
+
+#include <string>
+
+#include "covary/column.hpp"
+
+namespace covary {
+
+enum class CorrelationMethod { pearson, spearman, kendall };
+
+/// Symmetric matrices. An estimate is NaN where its pair has under three rows or a constant column.
+struct CorrelationMatrix {
+  Matrix estimate, n;
+  /// As in RankCorrelation, for the pairs that were ranked on their own; empty if there are none.
+  Matrix statistic, is_untied;
+};
+
+/// With `pairwise`, each pair uses the rows where both are present; otherwise those where all columns are.
+CorrelationMatrix correlation_matrix(const Batch& batch, const std::vector<std::string>& names,
+                                     CorrelationMethod method, bool pairwise);
+
+}  // namespace covary

@@ -1,0 +1,25 @@
+// Robust covariances, by a second pass over the fitted rows. Each sets the model's `sandwich`.
+#pragma once
+
+#include "covary/linear_model.hpp"
+
+namespace covary {
+
+/// The rows that a model was fitted to.
+struct Fitted {
+  const Design& design;
+  const Source& source;
+  const RowCount& rows;
+  double cases;  ///< For small-sample factors: the rows, or the sum of the weights where those are frequencies.
+};
+
+/// HC0 to HC3.
+void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant);
+
+/// The design's input number `input` holds cluster codes below `codes`. Returns how many clusters have rows.
+Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes);
+
+/// Newey and West's estimator, over the rows in use in their order. Needs all rows in one batch.
+void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags);
+
+}  // namespace covary

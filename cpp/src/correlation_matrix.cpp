@@ -1,0 +1,151 @@
+#include "covary/correlation_matrix.hpp"
+
+#include <cmath>
+
+#include "buffer.hpp"
+#include "covary/moments.hpp"
+#include "covary/ranks.hpp"
+#include "pair_sums.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+/// Up to this many rows a Spearman test may be exact, which needs each pair's own statistic.
+constexpr Index kMostExactRows = 9;
+
+/// Calls `visit(i, j)` for each i > j.
+template <class Visit>
+void for_each_pair(Index columns, double nanoseconds_each, Visit visit) {
+  parallel_for(columns, nanoseconds_each * double(columns * columns / 2), [&](Index j) {
+    for (Index i = j + 1; i < columns; ++i) visit(i, j);
+  });
+}
+
+void mirror(Matrix& lower) {
+  constexpr Index kSide = 32;
+  for (Index left = 0; left < lower.rows; left += kSide)
+    for (Index i = left; i < lower.rows; ++i)
+      for (Index j = left; j < std::min(i, left + kSide); ++j) lower(j, i) = lower(i, j);
+}
+
+/// Fills the lower triangles from one pass. Any pair whose sums cancelled or left their range is done again alone.
+class Pearson {
+ public:
+  Pearson(const Batch& batch, const std::vector<std::string>& names, bool pairwise)
+      : batch_(batch),
+        names_(names),
+        design_(Design::of_inputs(names, std::ssize(names), false, pairwise)),
+        sums_(design_, batch) {}
+
+  CorrelationMatrix matrix() {
+    const Index columns = std::ssize(names_);
+    if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
+    CorrelationMatrix result{Matrix(columns, columns), Matrix(columns, columns), {}, {}};
+    mean_squares_.resize(columns);
+    for (Index j = 0; j < columns; ++j) {
+      const PairSums own = sums_.of(j, j);
+      mean_squares_[j] = own.xx / own.n;
+    }
+    const auto fill = [&](Index i, Index j) { std::tie(result.estimate(i, j), result.n(i, j)) = pair(i, j); };
+    for (Index j = 0; j < columns; ++j) fill(j, j);
+    for_each_pair(columns, 10, [&](Index i, Index j) {
+      if (std::isnan(result.estimate(i, i) + result.estimate(j, j)))
+        result.estimate(i, j) = kNaN, result.n(i, j) = sums_.of(i, j).n;
+      else
+        fill(i, j);
+    });
+    return result;
+  }
+
+ private:
+  std::pair<double, double> pair(Index i, Index j) const {
+    const auto [n, x, y, xx, xy, yy] = sums_.of(i, j);
+    const double sxx = xx - x * x / n, syy = yy - y * y / n;
+    const auto is_sound = [count = n](double centred, double raw, double mean_square) {
+      return centred > 1e-100 && centred < 1e100 && 64 * centred > std::max(raw, count * mean_square);
+    };
+    if (n >= 3 && is_sound(sxx, xx, mean_squares_[i]) && is_sound(syy, yy, mean_squares_[j]))
+      return {i == j ? 1 : correlation_of(sxx, xy - x * y / n, syy), n};
+    if (n < 3 && i != j) return {kNaN, n};
+    Batch two{{batch_.columns[i], batch_.columns[j]}};
+    std::vector<std::string> names{names_[i], names_[j]};
+    if (!marks_.empty()) two.columns.emplace_back(marks_), names.emplace_back();
+    const Moments moments = moments_of(Design::of_inputs(names, 1, true), source_of({&two, 1}));
+    return {moments.n >= 3 && moments.sxx > 0 && moments.syy > 0 ? moments.correlation() : kNaN, double(moments.n)};
+  }
+
+  const Batch& batch_;
+  const std::vector<std::string>& names_;
+  Design design_;
+  AllPairSums sums_;
+  std::vector<double> marks_, mean_squares_;
+};
+
+/// Throws on an infinite value, which ranks alone would hide.
+void require_finite(const Batch& batch, const std::vector<std::string>& names) {
+  const Design design = Design::of_inputs(names, std::ssize(names), false, true);
+  const auto look = [&](const TileRows& rows, NoSums&) {
+    for (Index j = 0; rows.reader.has_gaps() && j < std::ssize(names); ++j) {
+      const double* values = rows.tile.column(j + 1);
+      if (std::none_of(values, values + rows.count, [](double value) { return std::isinf(value); })) continue;
+      rows_in_use(Design::of_inputs({names[j]}, 1, false), Batch{{batch.columns[j]}});
+    }
+  };
+  reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, look);
+}
+
+CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>& names, bool is_kendall,
+                              bool pairwise) {
+  const Index rows = batch.rows(), columns = std::ssize(names);
+  std::vector<double> marks;
+  if (pairwise)
+    require_finite(batch, names);
+  else
+    marks = rows_in_use(Design::of_inputs(names, columns, false), batch);
+  const Column partner(marks);
+  const Buffer<std::int32_t> ranks = allocate<std::int32_t>(rows * columns);
+  centred_ranks(batch, pairwise || rows == 0 ? nullptr : &partner, ranks.get());
+  const auto ranks_of = [&](Index j) { return std::span<const std::int32_t>(ranks.get() + j * rows, rows); };
+  Batch ranked;
+  for (Index j = 0; j < columns; ++j)
+    ranked.columns.emplace_back(Encoding{.type = Type::int32, .null_value = kNoRank})
+        .append({.data = std::as_bytes(ranks_of(j)).data(), .rows = rows, .stride = sizeof(std::int32_t)});
+
+  CorrelationMatrix result = Pearson(ranked, names, pairwise).matrix();
+  // Pearson's r of the ranks is Spearman's only where the pair has all the rows that each column was ranked on.
+  const auto needs_own = [&](Index i, Index j) {
+    const double n = result.n(i, j);
+    return !std::isnan(result.estimate(i, j)) &&
+           (is_kendall || n <= kMostExactRows || n < std::max(result.n(i, i), result.n(j, j)));
+  };
+  bool any = false;
+  for (Index j = 0; j < columns; ++j)
+    for (Index i = j + 1; i < columns; ++i) any = any || needs_own(i, j);
+  if (!any) return result;
+  result.statistic = result.is_untied = Matrix(columns, columns);
+  for_each_pair(columns, (is_kendall ? 40 : 4) * double(rows), [&](Index i, Index j) {
+    if (!needs_own(i, j)) return;
+    const RankCorrelation pair = is_kendall
+                                     ? kendall_of(ranked.columns[i], ranked.columns[j], result.n(i, j) < double(rows))
+                                     : spearman_of_ranks(ranks_of(i), ranks_of(j));
+    result.estimate(i, j) = pair.estimate;
+    result.statistic(i, j) = pair.statistic;
+    result.is_untied(i, j) = !pair.has_ties;
+  });
+  return result;
+}
+
+}  // namespace
+
+CorrelationMatrix correlation_matrix(const Batch& batch, const std::vector<std::string>& names,
+                                     CorrelationMethod method, bool pairwise) {
+  if (names.size() < 2) throw DataError("A correlation matrix needs at least two columns.");
+  CorrelationMatrix result = method == CorrelationMethod::pearson
+                                 ? Pearson(batch, names, pairwise).matrix()
+                                 : rank_matrix(batch, names, method == CorrelationMethod::kendall, pairwise);
+  for (Matrix* matrix : {&result.estimate, &result.n, &result.statistic, &result.is_untied}) mirror(*matrix);
+  return result;
+}
+
+}  // namespace covary

@@ -1,0 +1,136 @@
+#include "covary/diagnostics.hpp"
+
+#include <cmath>
+
+#include "dense.hpp"
+#include "fitted_rows.hpp"
+#include "newton.hpp"
+#include "triangulation.hpp"
+
+namespace covary {
+namespace {
+
+/// Takes whitened rows to changes in the kept coefficients, each in its own standard errors.
+Matrix to_standard_changes(const LinearModel& model) {
+  const Matrix root = about_zero(model.root, model.axes);
+  const std::vector<double> variances = squared_row_norms(root);
+  Matrix changes(root.columns, root.columns);
+  for (Index term = 0; term < root.columns; ++term)
+    for (Index k = 0; k < root.columns; ++k)
+      changes(k, term) = root(model.kept[term], k) / std::sqrt(variances[model.kept[term]]);
+  return changes;
+}
+
+/// A row's residuals, in units of the model's dispersion.
+struct Residuals {
+  double pearson, deviance;
+};
+
+Residuals residuals_at(const LinearModel& model, const FittedRows& rows, Index i) {
+  const double size = std::sqrt(rows.prior[i]) / model.dispersion_root;
+  if (!model.is_logistic) {
+    const double residual = size * (rows.response[i] - rows.link[i]);
+    return {residual, residual};
+  }
+  const double sign = 2 * rows.response[i] - 1, margin = sign * rows.link[i];
+  const double loss = std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin)));
+  return {sign * size * std::exp(-margin / 2), sign * size * std::sqrt(2 * loss)};
+}
+
+/// The R of [1 X extras]. `fill` writes the extra columns, which overlay the response, and the weights in column 0.
+template <class Fill>
+Matrix augmented_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                          Index extras, Fill fill) {
+  Triangulation method(model.root.rows + extras, false);
+  const auto pass = [&] {
+    return reduce_fitted(
+        model, design, source, fitted, {.quadratic = true, .spare = extras}, [&] { return method.empty(); },
+        [&](const FittedRows& rows, const TileReader&, Products& products) {
+          fill(rows, rows.predictors.column(model.root.rows));
+          method.absorb(rows.predictors, true, products);
+        });
+  };
+  return triangulate(method, pass);
+}
+
+}  // namespace
+
+void influence(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+               bool dfbetas, Index total_rows, double* out) {
+  const Index rank = model.root.columns;
+  const Matrix to_changes = dfbetas ? to_standard_changes(model) : Matrix{};
+  const double df = double(fitted.used - rank);
+  const auto write = [&](FittedRows& rows, const TileReader& reader, NoSums&) {
+    const double* leverage = rows.leverage();
+    double* pull = reader.spare();
+    const auto column = [&](Index k) { return out + k * total_rows + rows.first; };
+    for (Index i = 0; i < rows.count; ++i) {
+      const bool is_used = rows.prior[i] > 0, is_full = leverage[i] > kFullLeverage;
+      const double h = !is_used  ? kNaN
+                       : is_full ? 1
+                                 : leverage[i],
+                   growth = is_full ? kNaN : 1 / (1 - h), root = std::sqrt(growth);
+      const auto [pearson, deviance] = residuals_at(model, rows, i);
+      const double standard = deviance * root, deleted = pearson * growth;
+      // The residual standard deviation with the row, over that without it.
+      const double ratio = model.is_logistic ? 1
+                           : df > 1          ? std::sqrt((df - 1) / std::max(0.0, df - standard * standard))
+                                             : kNaN;
+      column(0)[i] = is_used ? pearson : kNaN;
+      column(1)[i] = h;
+      column(2)[i] = standard;
+      column(3)[i] = model.is_logistic ? std::copysign(std::sqrt(deviance * deviance + h * pearson * deleted), deviance)
+                                       : standard * ratio;
+      column(4)[i] = deleted * deleted * h / double(rank);
+      column(5)[i] = deleted * ratio * std::sqrt(h);
+      pull[i] = rows.score[i] / model.dispersion_root * growth * ratio;
+    }
+    if (!dfbetas) return;
+    kernels().multiply(rows.whitened, to_changes, reader.spare(1));
+    for (Index k = 0; k < rank; ++k) {
+      const double* change = reader.spare(1 + k);
+      double* to = column(kInfluenceMeasures + k);
+      for (Index i = 0; i < rows.count; ++i) to[i] = change[i] * pull[i];
+    }
+  };
+  reduce_fitted(
+      model, design, source, fitted, {.quadratic = true, .spare = 1 + to_changes.columns}, [] { return NoSums{}; },
+      write);
+}
+
+Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted) {
+  const double unit = 1 / (model.dispersion_root * model.dispersion_root);
+  return augmented_triangle(model, design, source, fitted, 1, [&](const FittedRows& rows, double* squares) {
+    for (Index i = 0; i < rows.predictors.rows; ++i)
+      squares[i] = rows.score[i] * (rows.response[i] - rows.link[i]) * unit;
+  });
+}
+
+Matrix curvature_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                          std::span<const Index> squared) {
+  // With an intercept the powers span the same space about any centre, and are best conditioned about the data's.
+  std::vector<double> link = model.coefficients;
+  link[0] = model.has_intercept ? 0 : link[0] + model.axes.back().offset();
+  if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
+  const double size = largest(link);
+  for (double& coefficient : link) coefficient /= size > 0 ? size : 1;
+  const Index extras = std::ssize(squared) + 3;
+  return augmented_triangle(model, design, source, fitted, extras, [&](const FittedRows& rows, double* first) {
+    const Tile& tile = rows.predictors;
+    double *second = first + tile.stride, *last = first + (extras - 1) * tile.stride;
+    kernels().combine(tile, 0, link.data(), 0, second);
+    for (Index i = 0; i < tile.rows; ++i) {
+      first[i] = second[i] * second[i];
+      second[i] *= first[i];
+      last[i] = rows.score[i] / std::max(rows.weight[i], 1e-300);
+    }
+    for (double* to = second; const Index j : squared) {
+      to += tile.stride;
+      const double* values = tile.column(j);
+      for (Index i = 0; i < tile.rows; ++i) to[i] = values[i] * values[i];
+    }
+    std::copy_n(rows.weight, tile.rows, tile.column(0));
+  });
+}
+
+}  // namespace covary

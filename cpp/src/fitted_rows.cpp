@@ -1,0 +1,51 @@
+#include "fitted_rows.hpp"
+
+namespace covary {
+
+void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares) {
+  kernels().multiply(tile, root, product);
+  std::fill_n(squares, tile.rows, 0.0);
+  for (Index k = 0; k < root.columns; ++k, product += tile.stride)
+    for (Index i = 0; i < tile.rows; ++i) squares[i] += product[i] * product[i];
+}
+
+Matrix about_zero(Matrix root, const Axes& axes) {
+  for (Index k = 0; k < root.columns; ++k)
+    for (Index j = 1; j < root.rows; ++j) root(0, k) -= axes[j].offset() * root(j, k);
+  return root;
+}
+
+FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
+    : first(rows.first),
+      count(rows.count),
+      predictors(rows.tile),
+      response(rows.tile.column(rows.tile.columns - 1)),
+      prior(rows.reader.spare(own)),
+      link(rows.reader.spare(own + 1)),
+      weight(model.is_logistic ? rows.reader.spare(own + 2) : prior),
+      score(rows.reader.spare(own + 3)),
+      whitened{rows.reader.spare(own + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
+      model_(model),
+      leverage_(rows.reader.spare(own + 4)) {
+  const Index size = predictors.rows;
+  double* constant = predictors.column(0);
+  --predictors.columns;
+  std::copy_n(constant, size, prior);
+  for (Index i = 0; i < size; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
+  kernels().combine(predictors, 1, model.coefficients.data(), model.coefficients[0], link);
+  if (model.is_logistic) {
+    std::copy_n(link, size, score);
+    std::copy_n(prior, size, weight);
+    kernels().logistic(score, response, weight, size);
+  } else {
+    for (Index i = 0; i < size; ++i) score[i] = prior[i] * (response[i] - link[i]);
+  }
+}
+
+const double* FittedRows::leverage() {
+  squared_lengths(predictors, model_.root, whitened.data, leverage_);
+  for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
+  return leverage_;
+}
+
+}  // namespace covary

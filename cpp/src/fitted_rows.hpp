@@ -1,0 +1,56 @@
+// What passes after a fit share: each row's link, weight, score and leverage.
+#pragma once
+
+#include "covary/linear_model.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+
+/// Leverage this close to 1 is 1: the fit passes through the row whatever its response.
+inline constexpr double kFullLeverage = 1 - 1e-10;
+
+/// Writes the tile times `root` to `product`, and each row's squared length to `squares`.
+void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares);
+
+/// Moves row 0 of a root from the centre of the data to its zero.
+Matrix about_zero(Matrix root, const Axes& axes);
+
+/// A tile of fitted rows. Every quantity is in working units, and is 0 in the rows left out, the link aside.
+class FittedRows {
+ public:
+  /// The spare columns it takes. They come after the `own` that the caller may use.
+  static Index spare_columns(const LinearModel& model, Index own) { return own + 5 + model.root.columns; }
+
+  FittedRows(const LinearModel& model, const TileRows& rows, Index own);
+
+  /// Fills `whitened`, the rows times the model's root, and returns their leverages.
+  const double* leverage();
+
+  const Index first, count;
+  Tile predictors;  ///< Column 0 is 1.
+  const double* const response;
+  double *const prior, *const link;
+  double* const weight;  ///< The prior weight, times p (1 - p) in a logistic model.
+  double* const score;   ///< The prior weight times the residual.
+  Tile whitened;
+
+ private:
+  const LinearModel& model_;
+  double* const leverage_;
+};
+
+/// Calls `add(FittedRows&, TileReader, Sums&)` on each tile, and throws if the rows are not those that were fitted.
+template <class MakeSums, class Add>
+auto reduce_fitted(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                   Pass pass, MakeSums make_sums, Add add) {
+  const Index own = pass.spare;
+  pass.spare = FittedRows::spare_columns(model, own);
+  auto swept = reduce_source(design, source, model.axes, pass, make_sums, [&](const TileRows& tile, auto& sums) {
+    FittedRows rows(model, tile, own);
+    add(rows, tile.reader, sums);
+  });
+  require_same_rows(fitted, swept.rows);
+  return std::move(swept.sums);
+}
+
+}  // namespace covary

@@ -1,0 +1,21 @@
+// The sums of every pair of columns, over the rows where both are present, from one pass.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+namespace covary {
+
+/// Cross-products are taken with gaps as zeros. What else a pair needs is each column's count, sum and sum of squares
+/// over the rows where its partner is present: a tile's totals less the partner's few missing rows.
+class AllPairSums {
+ public:
+  AllPairSums(const Design& design, const Batch& batch);
+
+  /// In working units, for predictors i >= j, counted from 0.
+  PairSums of(Index i, Index j) const;
+
+ private:
+  Matrix products_, by_partner_;  ///< The second is empty when there are no gaps.
+};
+
+}  // namespace covary

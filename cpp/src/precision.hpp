@@ -1,0 +1,11 @@
+// How much rounding each model column carries, which decides when it is aliased.
+#pragma once
+
+#include "covary/axis.hpp"
+#include "covary/design.hpp"
+
+namespace covary {
+
+std::vector<Precision> storage_precision(const Design& design, const Batch& batch);
+
+}  // namespace covary

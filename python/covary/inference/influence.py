@@ -1,0 +1,57 @@
+"""How much each row matters to a fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary._core import DataError
+from covary.inputs.kinds import Floats
+from covary.inputs.specification import Rows, Specification
+
+State = _core.LeastSquaresFit | _core.LogisticFit
+
+
+class Influence(NamedTuple):
+    """An entry per row used."""
+
+    row: NDArray[np.intp]
+    pearson: Floats
+    leverage: Floats
+    std_residual: Floats
+    student_residual: Floats
+    cooks_distance: Floats
+    dffits: Floats
+    dfbetas: Floats  # a row per term that is not aliased
+
+
+def is_exact(state: State) -> bool:
+    """Whether the residuals are only rounding."""
+    return isinstance(state, _core.LeastSquaresFit) and state.residual <= 1e-28 * state.explained
+
+
+def measure_influence(state: State, rows: Rows, dfbetas: bool) -> Influence:
+    table = _core.influence(state.model, rows.design, rows.source, state.rows, dfbetas)
+    if state.rows.dropped:
+        positions = np.flatnonzero(~np.isnan(table[1]))
+        table = table.take(positions, axis=1)
+    else:
+        positions = np.arange(table.shape[1])
+    return Influence._make([positions, *table[:6], table[6:]])
+
+
+def influence_table(state: State, specification: Specification, rows: Rows) -> dict[str, Any]:
+    if is_exact(state):
+        raise DataError("The fit is exact: it has no residual variance to measure influence against.")
+    measures = measure_influence(state, rows, dfbetas=True)
+    table: dict[str, Any] = measures._asdict()
+    del table["pearson"], table["dfbetas"]
+    for j, values in zip(state.model.kept, measures.dfbetas, strict=True):
+        table[f"dfbetas_{specification.terms[j - (not specification.intercept)]}"] = values
+    if (undefined := np.isnan(measures.student_residual)).any():
+        notes = np.full(len(undefined), "", object)
+        notes[undefined] = "without this row there is no residual variance"
+        notes[measures.leverage == 1] = "leverage 1: this row alone decides a coefficient"
+        table["note"] = notes
+    return table

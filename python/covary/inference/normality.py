@@ -1,0 +1,54 @@
+"""The Shapiro-Wilk test, by Royston's approximations. SciPy's uses normal quantiles of only seven digits."""
+
+import math
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from covary.inference.estimates import Test
+from covary.inputs.kinds import Floats
+
+MOST_CALIBRATED_ROWS = 5000
+END_CORRECTIONS = (
+    (0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056),
+    (0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633),
+)
+
+
+def shapiro_wilk(values: Floats) -> Test:
+    """Needs at least three values, not all equal."""
+    from scipy.special import ndtr
+
+    n, ordered = len(values), np.sort(values)
+    ordered -= ordered.mean()
+    w = min(1.0, float(_weights(n) @ (ordered[::-1] - ordered)[: n // 2]) ** 2 / float(ordered @ ordered))
+    if n == 3:
+        return Test(w, math.nan, max(0.0, 6 / math.pi * (math.asin(math.sqrt(w)) - math.pi / 3)))
+    deficit = math.log(max(1 - w, 1e-300))
+    if n <= 11:
+        deficit = -math.log(max(0.459 * n - 2.273 - deficit, 1e-300))
+        mean, log_sd = (
+            polyval(n, (0.544, -0.39978, 0.025054, -6.714e-4)),
+            polyval(n, (1.3822, -0.77857, 0.062767, -0.0020322)),
+        )
+    else:
+        size = math.log(n)
+        mean, log_sd = (
+            polyval(size, (-1.5861, -0.31082, -0.083751, 0.0038915)),
+            polyval(size, (-0.4803, -0.082676, 0.0030302)),
+        )
+    return Test(w, math.nan, float(ndtr((mean - deficit) / math.exp(log_sd))))
+
+
+def _weights(n: int) -> Floats:
+    """Those of the upper half of the ordered values, the largest first."""
+    from scipy.special import ndtri
+
+    if n == 3:
+        return np.array([math.sqrt(0.5)])
+    scores: Floats = -ndtri((np.arange(n // 2) + 0.625) / (n + 0.25))
+    scores /= math.sqrt(2 * scores @ scores)
+    ends = 2 if n > 5 else 1
+    scores[:ends] += [polyval(n**-0.5, correction) for correction in END_CORRECTIONS[:ends]]
+    scores[ends:] *= math.sqrt((0.5 - scores[:ends] @ scores[:ends]) / (scores[ends:] @ scores[ends:]))
+    return scores

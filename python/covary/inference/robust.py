@@ -1,0 +1,61 @@
+"""The choice of standard errors."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from covary import _core
+from covary._core import DataError
+from covary.inputs.options import check_choice
+from covary.inputs.specification import Rows, Specification
+
+LINEAR_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+LOGISTIC_KINDS = ("classical", "HC0", "HC1", "cluster")
+FEW_CLUSTERS = 20
+
+
+class Errors(NamedTuple):
+    kind: str = "classical"
+    lags: int | None = None
+    clusters: int = 0
+
+    def apply(
+        self, state: _core.LeastSquaresFit | _core.LogisticFit, specification: Specification, rows: Rows, cases: float
+    ) -> "Errors":
+        """Gives the state's model this covariance. Returns these errors with what the rows settled."""
+        fitted = state.model, rows.design, rows.source, state.rows, cases
+        if self.kind == "cluster":
+            codes = len(rows.owners[specification.cluster].labels)
+            return self._replace(clusters=_core.allow_for_clusters(*fitted, specification.cluster, codes))
+        if self.kind == "HAC":
+            lags = int(4 * (cases / 100) ** (2 / 9)) if self.lags is None else self.lags
+            _core.allow_for_autocorrelation(*fitted, lags)
+            return self._replace(lags=lags)
+        if self.kind != "classical":
+            _core.allow_for_heteroscedasticity(*fitted, int(self.kind[-1]))
+        return self
+
+    def notes(self, specification: Specification) -> list[str]:
+        if self.kind == "cluster":
+            warning = ", too few to be reliable" if self.clusters < FEW_CLUSTERS else ""
+            name = specification.inputs[specification.cluster].name
+            return [f"Standard errors are clustered by {name} ({self.clusters:,} clusters{warning})."]
+        if self.kind == "HAC":
+            return [f"Standard errors allow for unequal variance and serial dependence (Newey-West, lags {self.lags})."]
+        return [] if self.kind == "classical" else [f"Standard errors allow for unequal variance ({self.kind})."]
+
+
+CLASSICAL = Errors()
+
+
+def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...]) -> Errors:
+    if se is None and cluster is None and lags is None:
+        return CLASSICAL
+    if se is None:
+        se = "HAC" if cluster is None else "cluster"
+    se = {kind.lower(): kind for kind in kinds}.get(str(se).lower(), se)
+    check_choice("se", se, kinds)
+    if (se == "cluster") != (cluster is not None):
+        raise DataError('`cluster=`, the column that names each row\'s cluster, and `se="cluster"` go together.')
+    if lags is not None and (se != "HAC" or not isinstance(lags, Integral) or not 0 <= int(lags) < 2**63):
+        raise DataError(f'`lags` goes with `se="HAC"`, and must be a whole number of 0 or more, not {lags!r}.')
+    return CLASSICAL if se == "classical" else Errors(se, None if lags is None else int(lags))

@@ -1,0 +1,77 @@
+"""The comparison of nested models."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from covary._core import DataError
+from covary.display.frames import frame
+from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio
+from covary.inputs.kinds import Floats
+from covary.models.logit import LogisticFit
+from covary.models.ols import LinearFit
+from covary.models.regression import Regression
+
+
+def anova(*fits: Regression) -> Any:
+    """A frame with a row per model, each tested against the one before; for one model, its `anova()`.
+
+    Linear fits get F tests, with the residual variance of the largest. Logistic fits get likelihood ratio tests.
+    The models must be nested, and fitted to the same response, weights and rows.
+    """
+    if not fits or type(fits[0]) not in (LinearFit, LogisticFit) or len({type(fit) for fit in fits}) > 1:
+        raise DataError("`anova` compares results of `ols`, or results of `logit`, as in `anova(small, large)`.")
+    if len(fits) == 1:
+        return fits[0].anova()
+    if any(fit.se != "classical" or getattr(fit, "firth", False) for fit in fits):
+        raise DataError(
+            "Comparing deviances does not apply to robust errors or Firth fits. Use the larger fit's `.anova()`, "
+            "which gives Wald tests, or compare classical fits."
+        )
+    for first, second in pairwise(fits):
+        _require_nested(*sorted([first, second], key=lambda fit: fit.rank))
+    df_residual, deviance = np.array([fit.df_residual for fit in fits]), np.array([fit.deviance for fit in fits])
+    df, fall = -np.diff(df_residual, prepend=np.nan), -np.diff(deviance, prepend=np.nan)
+    table = {"model": [fit.formula for fit in fits], "df_residual": df_residual, "deviance": deviance, "df": df}
+    gain = np.maximum(fall * np.sign(df), 0)
+    if isinstance(largest := max(fits, key=lambda fit: fit.rank), LinearFit):
+        if largest.df_residual == 0 or largest.deviance == 0:
+            raise DataError(f"`{largest.formula}` fits exactly, which leaves no residual variance to test against.")
+        statistic = ratio(gain / abs(df), largest.sigma**2)
+        p_value = [f_p_value(f, abs(count), largest.df_residual) for f, count in zip(statistic, df, strict=True)]
+        table |= {"sum_sq": fall, "statistic": statistic, "p_value": np.array(p_value)}
+    else:
+        table |= {"statistic": gain, "p_value": chi_squared_p_value(gain, abs(df))}
+    return frame(table, fits[0]._library)
+
+
+def _require_nested(small: Regression, large: Regression) -> None:
+    both = f"`{small.formula}` and `{large.formula}`"
+
+    def used(fit: Regression, output: str) -> Floats:
+        values = fit._per_row(output)
+        return values[~np.isnan(values)]
+
+    if small.n != large.n:
+        raise DataError(
+            f"{both} were fitted on different rows ({small.n:,} and {large.n:,}). "
+            "Drop the rows that either lacks, and refit both."
+        )
+    response, weights = used(large, "response"), used(large, "weight")
+    size = np.ptp(response) or 1.0
+    if np.abs(used(small, "response") - response).max() > 1e-12 * size + 4 * np.spacing(np.abs(response).max()):
+        raise DataError(f"{both} were fitted on different rows, or to different responses.")
+    if not np.array_equal(used(small, "weight"), weights):
+        raise DataError(f"{both} were fitted with different weights.")
+    # The larger model's residuals are orthogonal to all it can fit, which must include the smaller model's fit.
+    root = np.sqrt(weights / weights.max()) / size
+    residuals = used(large, "residual") * root
+    if isinstance(large, LinearFit):
+        difference = used(small, "residual") * root - residuals
+    else:
+        difference = (used(small, "link") - used(large, "link")) * root
+    left, moved = np.linalg.norm(residuals), np.linalg.norm(difference)
+    rounding = 1e-12 * (left + moved) * np.linalg.norm(root * size)
+    if small.rank == large.rank or abs(residuals @ difference) > 1e-6 * left * (moved + 1e-3 * left) + rounding:
+        raise DataError(f"{both} are not nested: neither is the other with terms removed. Compare their `aic` instead.")

@@ -1,0 +1,298 @@
+"""`check()`: which tests apply to which fit, and their result."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covary._core import DataError
+from covary.display.frames import frame, plain
+from covary.display.numbers import counted, number, p_value
+from covary.display.tables import grid, paragraphs, printable
+from covary.inference import cautions
+from covary.inference.diagnostics import (
+    MOST_SQUARES,
+    UNDEFINED,
+    Finding,
+    breusch_pagan,
+    curvature,
+    durbin_watson,
+    inflation_factors,
+)
+from covary.inference.distributions import ratio
+from covary.inference.estimates import Test
+from covary.inference.influence import Influence, State, is_exact, measure_influence
+from covary.inference.normality import MOST_CALIBRATED_ROWS, shapiro_wilk
+from covary.inputs.kinds import Floats, values_of
+from covary.inputs.options import listing, suggestion
+from covary.inputs.problems import request_of
+from covary.inputs.specification import Rows, Specification
+from covary.inputs.tables import Table
+from covary.models.result import Stored
+
+TITLES = {
+    "breusch_pagan": "equal variance (Breusch-Pagan)",
+    "durbin_watson": "independence (Durbin-Watson)",
+    "shapiro_wilk": "normality (Shapiro-Wilk)",
+    "reset": "linearity (RESET)",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checks(Stored):
+    """The result of `check()`. Index it by `breusch_pagan`, `durbin_watson`, `shapiro_wilk` or `reset`."""
+
+    n: int
+    notes: tuple[str, ...]  # why a test is undefined or approximate
+    _description: str
+    _library: str
+    _tests: tuple[tuple[str, Test], ...]
+    _vif: tuple[tuple[str, float], ...]
+    _cautions: tuple[tuple[str, str], ...]
+
+    @property
+    def cautions(self) -> dict[str, str]:
+        """A plain sentence for each problem found, by name."""
+        return dict(self._cautions)
+
+    @property
+    def vif(self) -> dict[str, float]:
+        """The variance inflation factor of each term, where there are two or more; generalised for a factor."""
+        return dict(self._vif)
+
+    def __getitem__(self, name: str) -> Test:
+        if name not in TITLES:
+            raise KeyError(f"There is no test `{name}`. {suggestion(name, TITLES, 'tests')}")
+        return dict(self._tests)[name]
+
+    def tidy(self) -> Any:
+        """A frame with a row per test."""
+        figures = {key: [float(getattr(self[name], key)) for name in TITLES] for key in ("statistic", "df", "p_value")}
+        return frame({"term": list(TITLES), **figures}, self._library)
+
+    def glance(self) -> Any:
+        return frame({"n": [self.n], "cautions": [", ".join(self.cautions)]}, self._library)
+
+    def to_dict(self) -> dict[str, Any]:
+        tests = {name: asdict(test) for name, test in self._tests}
+        return dict(plain({"n": self.n, **tests, "vif": self.vif, "cautions": self.cautions, "notes": self.notes}))
+
+    def __repr__(self) -> str:
+        shown = {name: self[name] for name in TITLES if not math.isnan(self[name].statistic)}
+        figures = {
+            "statistic": [number(test.statistic) for test in shown.values()],
+            "df": ["" if math.isnan(test.df) else f"{test.df:g}" for test in shown.values()],
+            "p": [p_value(test.p_value) for test in shown.values()],
+        }
+        sections = [
+            [printable(f"Checks of {self._description} ({counted(self.n, 'row')})")],
+            paragraphs([f"- {sentence}" for sentence in self.cautions.values()] or ["No cautions."]),
+            grid([TITLES[name] for name in shown], figures) if shown else [],
+            grid(list(self.vif), {"VIF": [number(value, 3) for value in self.vif.values()]}) if self._vif else [],
+            paragraphs(self.notes),
+        ]
+        return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+class Subject(NamedTuple):
+    """A regression to check, for its own sake or on behalf of a correlation or line."""
+
+    state: State
+    specification: Specification
+    rows: Rows
+    library: str
+    errors: str
+    effect_of_row: Callable[[int], str]  # words the estimate without a row
+    kind: str = "regression"  # or "line", "pearson" or "ranks"
+    table: Table | None = None  # of the data's own values, when the regression is on ranks
+
+
+def run_checks(subject: Subject, reference_range: Any) -> Checks:
+    return _Examination(subject).run(reference_range)
+
+
+class _Examination:
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.state, self.specification = subject, subject.state, subject.specification
+        self.model = subject.state.model
+        self.table = subject.table or request_of(subject.specification, subject.rows).table
+        self.influence = measure_influence(subject.state, subject.rows, dfbetas=False)
+        self.tests: dict[str, Test] = dict.fromkeys(TITLES, UNDEFINED)
+        self.cautions: dict[str, str | None] = {}
+        self.notes: list[str] = []
+        self.is_regression = subject.kind == "regression"
+
+    def run(self, reference_range: Any) -> Checks:
+        ranges = self._reference_ranges(reference_range)
+        if is_exact(self.state):
+            self.notes.append("The tests are undefined: the fit is exact, so there are no residuals to examine.")
+        else:
+            self._curvature()
+            if self.subject.kind == "ranks":
+                self.notes.append("These are checks of the ranks, which need neither normality nor equal variance.")
+            elif self.model.is_logistic:
+                self.notes.append(
+                    "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
+                )
+                self.cautions["outlier"] = cautions.outlier(
+                    self._per_case(), len(self.model.kept), self.subject.effect_of_row
+                )
+            else:
+                self.cautions["outlier"] = cautions.outlier(
+                    self.influence, len(self.model.kept), self.subject.effect_of_row
+                )
+                self._variance()
+                self._normality()
+            self._dependence()
+        sentences = [cautions.restricted_range(name, self._values(name), limits) for name, limits in ranges.items()]
+        self.cautions["restricted_range"] = " ".join(filter(None, sentences))
+        self._codes()
+        vif = self._collinearity()
+        found = tuple((name, sentence) for name, sentence in self.cautions.items() if sentence)
+        description, library = self.specification.description, self.subject.library
+        return Checks(
+            self.state.rows.used, tuple(self.notes), description, library, tuple(self.tests.items()), vif, found
+        )
+
+    def _values(self, name: str, most: int | None = None) -> Floats:
+        """A column in the rows used, or in the first of them."""
+        used = self.influence.row[:most]
+        return values_of(self.table.column(name).view, int(used[-1]) + 1)[used]
+
+    def _reference_ranges(self, given: Any) -> dict[str, tuple[float, float]]:
+        if given is None:
+            return {}
+        names = [item.name for item in self.specification.predictor_inputs() if item.levels is None]
+        if not isinstance(given, Mapping):
+            if not names or (len(names) > 1 and self.is_regression):
+                raise DataError(
+                    f"Give `reference_range` as a dict, by the name of a numeric predictor: {listing(names)}."
+                )
+            given = {names[-1]: given}
+        ranges = {}
+        for name, limits in given.items():
+            if name not in names:
+                raise DataError(f"`{name}` is not a numeric predictor. {suggestion(name, names, 'numeric predictors')}")
+            values = values_of(Table({name: limits}).numbers(name, "a reference range").view)
+            if len(values) != 2 or not -math.inf < values[0] < values[1] < math.inf:
+                raise DataError(f"A reference range must be (low, high), with low below high, not {limits!r}.")
+            ranges[name] = float(values[0]), float(values[1])
+        return ranges
+
+    def _lone_predictors(self) -> dict[str, int]:
+        """The model column of each term that is a single column, and the only use of its source."""
+        groups, kept = self.specification.groups, set(self.model.kept)
+        uses = Counter(group.sources for group in groups if len(group.variables) == 1)
+        factors = {item.name for item in self.specification.inputs if item.levels is not None}
+        return {
+            group.name: columns[0]
+            for group, columns in zip(groups, self.specification.model_columns(), strict=True)
+            if len(group.variables) == len(columns) == uses[group.sources] == 1
+            and columns[0] in kept
+            and factors.isdisjoint(group.sources)
+        }
+
+    def _curvature(self) -> None:
+        squared = dict(list(self._lone_predictors().items())[:MOST_SQUARES] if self.model.has_intercept else [])
+        reset, squares = curvature(self.state, self.subject.rows, list(squared.values()))
+        self.tests["reset"] = reset.test
+        if reset.test is UNDEFINED:
+            self.notes.append("RESET is undefined: there are too few rows or distinct fitted values to fit a curve.")
+        advice = "Look at a scatter plot; then transform a variable, or fit a curve such as `poly(x, 2)` with `ols`."
+        if self.is_regression:
+            advice = "Transform the predictor, or add a curve such as `poly(x, 2)` or a missing interaction."
+        least = 0.01 if self.model.is_logistic else 0.02
+        if self.subject.kind == "ranks":  # ranks bend slightly under any close monotone relation
+            least = 0.05 * (1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1))
+        self.cautions["nonlinear"] = cautions.nonlinear(reset, dict(zip(squared, squares, strict=True)), least, advice)
+
+    def _per_case(self) -> Influence:
+        """The influence of one case in each row, since a row with a frequency stands for many."""
+        rows, measures = self.subject.rows, self.influence
+        if self.specification.weights < 0:
+            return measures
+        counts = np.maximum(1, self.model.evaluate(rows.design, rows.source, "weight", self.state.rows)[measures.row])
+        leverage = measures.leverage / counts
+        dffits = ratio(measures.pearson * np.sqrt(leverage / counts), 1 - leverage)
+        cooks, student = dffits**2 / len(self.model.kept), measures.student_residual / np.sqrt(counts)
+        return measures._replace(leverage=leverage, dffits=dffits, cooks_distance=cooks, student_residual=student)
+
+    def _variance(self) -> None:
+        finding = breusch_pagan(self.state, self.subject.rows)
+        self.tests["breusch_pagan"] = finding.test
+        if finding.test is UNDEFINED:
+            self.notes.append("Breusch-Pagan is undefined: there are no predictors, or too few distinct residuals.")
+        if self.subject.errors == "classical":
+            advice = (
+                'Refit with `se="HC3"`, or with weights.' if self.is_regression else "Try logarithms, or a rank method."
+            )
+            self.cautions["heteroscedastic"] = cautions.heteroscedastic(finding, advice)
+
+    def _normality(self) -> None:
+        residuals = self.influence.pearson
+        if len(residuals) < 3 or np.ptp(residuals) < 1e-9:
+            self.notes.append("Shapiro-Wilk is undefined: it needs at least 3 rows, with residuals that differ.")
+            return
+        self.tests["shapiro_wilk"] = test = shapiro_wilk(residuals)
+        if len(residuals) > MOST_CALIBRATED_ROWS:
+            self.notes.append(f"Beyond {MOST_CALIBRATED_ROWS:,} rows, the Shapiro-Wilk p-value is an extrapolation.")
+        self.cautions["non_normal"] = cautions.non_normal(Finding(test, 1 - test.statistic), residuals)
+
+    def _dependence(self) -> None:
+        residuals = self.influence.pearson
+        finding = durbin_watson(residuals)
+        self.tests["durbin_watson"] = finding.test
+        if self.model.is_logistic:
+            share, changes = np.mean(residuals > 0), np.count_nonzero(np.diff(residuals > 0))
+            if changes <= max(1, 0.1 * len(residuals) * share * (1 - share)):
+                self.notes.append("The rows are sorted by outcome, so their order says nothing of dependence.")
+                return
+        if self.subject.errors not in ("cluster", "HAC"):
+            options = '`se="cluster"`' if self.model.is_logistic else '`se="HAC"`, or `se="cluster"` for groups'
+            advice = f"Refit with {options}." if self.is_regression else f"Use `ols` with {options}."
+            self.cautions["autocorrelation"] = cautions.autocorrelation(finding, advice)
+
+    def _codes(self) -> None:
+        if self.subject.kind == "ranks":
+            return
+        names = [*self._lone_predictors(), *([] if self.is_regression else [self.specification.response_name])]
+        inputs, sentences = {item.name for item in self.specification.inputs}, []
+        for name in names:
+            if name in inputs and len(np.unique(self._values(name, 200))) <= cautions.MOST_CODES:
+                advice = (
+                    f"If so, write `C({name})`."
+                    if self.is_regression
+                    else "If so, use a rank method, or `ols` with a factor."
+                )
+                if cautions.are_codes(values := self._values(name)):
+                    sentences.append(cautions.categorical(name, values, advice))
+        self.cautions["categorical"] = " ".join(sentences[:3])
+
+    def _collinearity(self) -> tuple[tuple[str, float], ...]:
+        groups, columns = self.specification.groups, [list(own) for own in self.specification.model_columns()]
+        # Powers and interactions overlap with their own variables by construction, which harms nothing.
+        main: dict[tuple[str, ...], list[int]] = {}
+        for group, own in zip(groups, columns, strict=True):
+            if len(group.variables) == 1:
+                main.setdefault(group.sources, []).extend(own)
+        factors = inflation_factors(self.model, list(main.values())) if len(main) > 1 else []
+        per_df = {
+            ", ".join(names): factor ** (1 / max(1, len(main[names])))
+            for names, factor in zip(main, factors, strict=False)
+        }
+        aliased = [
+            term
+            for term, value in zip(self.specification.terms, self.state.estimates(), strict=True)
+            if np.isnan(value)
+        ]
+        self.cautions["collinear"] = cautions.collinear(per_df, aliased)
+        if len(groups) < 2:
+            return ()
+        if not self.model.has_intercept:
+            self.notes.append("With no intercept, VIFs are uncentred: a large mean counts as collinearity.")
+        if aliased:
+            self.notes.append("VIFs are those of the model without its aliased terms.")
+        return tuple(zip((group.name for group in groups), inflation_factors(self.model, columns), strict=True))

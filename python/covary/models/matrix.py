@@ -1,0 +1,196 @@
+"""The correlation of every pair of columns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary._core import DataError
+from covary.display.frames import frame, plain
+from covary.display.numbers import counted
+from covary.display.tables import grid, page
+from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
+from covary.inference.estimates import Columns, Estimate
+from covary.inputs.columns import is_plain
+from covary.inputs.kinds import Factor, Floats, Source
+from covary.inputs.options import check_choice, check_level, listing
+from covary.inputs.problems import table_of
+from covary.models.result import Result, lazy, read_only
+
+MOST_PRINTED = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CorrelationMatrix(Result):
+    """The result of `correlation_matrix`. Its terms are the pairs: `m["a", "b"]` or `m["a:b"]`."""
+
+    _library: str
+    level: float
+    method: str
+    missing: str
+    adjust: str | None
+    _columns: tuple[str, ...]
+    _skipped: tuple[str, ...]
+    _row_count: int
+    estimate: Floats
+    _n: Floats
+    _score: Floats  # empty unless pairs were ranked on their own
+    _is_untied: Floats
+
+    _figure_names = ("method", "missing", "adjust")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    @lazy
+    def n(self) -> NDArray[np.int64]:
+        """The rows used for each pair."""
+        return read_only(self._n.astype(np.int64))
+
+    @lazy
+    def p_value(self) -> Floats:
+        """Two-sided, and adjusted if `adjust` was given. NaN on the diagonal."""
+        p_values, (first, second) = np.full(self.estimate.shape, np.nan), self._pairs
+        p_values[first, second] = p_values[second, first] = self._adjusted(self._coefficients().p_value("two-sided"))
+        return read_only(p_values)
+
+    @lazy
+    def _pairs(self) -> tuple[NDArray[np.intp], ...]:
+        return np.triu_indices(len(self._columns), 1)
+
+    @property
+    def terms(self) -> list[str]:
+        return [f"{self._columns[i]}:{self._columns[j]}" for i, j in zip(*self._pairs, strict=True)]
+
+    def __getitem__(self, pair: str | tuple[str, str]) -> Estimate:
+        if isinstance(pair, tuple) and len(pair) == 2:
+            term = "{}:{}".format(*pair)
+            pair = term if term in self._positions else "{1}:{0}".format(*pair)
+        return super().__getitem__(str(pair))
+
+    def tidy(self) -> Any:
+        """A frame with a row per pair, which also has its `x`, `y` and `n`."""
+        names, (first, second) = np.array(self._columns, object), self._pairs
+        figures = {name: column.copy() for name, column in self._table.items()}
+        pairs = {"x": names[first].tolist(), "y": names[second].tolist(), "n": self.n[first, second]}
+        return frame({"term": self.terms} | figures | pairs, self._library)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options, the columns and the three matrices, as values that `json.dumps` takes."""
+        matrices = {"columns": self.columns, "estimate": self.estimate, "n": self.n, "p_value": self.p_value}
+        return dict(plain(self._figures() | matrices))
+
+    def _figures(self) -> dict[str, Any]:
+        counts = self.n[self._pairs]
+        return super()._figures() | {"pairs": len(counts), "n_min": int(counts.min()), "n_max": int(counts.max())}
+
+    def _coefficients(self) -> Coefficients:
+        pairs = self._pairs
+        n = self._n[pairs]
+        own = (self._score[pairs], self._is_untied[pairs] == 0) if self._score.size else (np.full(len(n), np.nan), True)
+        estimate = self.estimate[pairs]
+        return Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), own[0] + 0 * estimate, own[1])
+
+    def _adjusted(self, p_values: Floats) -> Floats:
+        return adjusted(p_values, self.adjust) if self.adjust else p_values
+
+    def _tabulate(self) -> Columns:
+        table = self._coefficients().table("two-sided", self.level)
+        return table | {"p_value": self._adjusted(table["p_value"])}
+
+    def __repr__(self) -> str:
+        names, figures = self._columns[:MOST_PRINTED], self._figures()
+        p_values = self.p_value
+
+        def cell(i: int, j: int) -> str:
+            return (
+                ""
+                if j > i
+                else f"{self.estimate[i, j]:.3f}{'*' if p_values[i, j] < 1 - self.level else ' '}".replace("nan", "NaN")
+            )
+
+        body = {name: [cell(i, j) for i in range(len(names))] for j, name in enumerate(names)}
+        low, high = figures["n_min"], figures["n_max"]
+        used = counted(low, "row") if low == high else f"{low:,} to {high:,} rows"
+        adjustment = f"adjusted by {ADJUSTMENTS[self.adjust]}" if self.adjust else "not adjusted"
+        notes = [
+            f"* p < {1 - self.level:.10g}, {adjustment} for {counted(figures['pairs'], 'test')}.",
+            f"{used} of {self._row_count:,} used for each pair ({self.missing} rows).",
+        ]
+        if len(self._columns) > MOST_PRINTED:
+            notes.append(f"The first {MOST_PRINTED} of {len(self._columns):,} columns are shown.")
+        if self._skipped:
+            notes.append(f"Left out as categorical: {listing(self._skipped)}.")
+        return page(f"{self.method.title()} correlations", grid(names, body), notes + self._reasons())
+
+    def _reasons(self) -> list[str]:
+        undefined, reasons = np.isnan(self.estimate), []
+        lost, counts, names = np.diag(undefined), np.diag(self._n), np.array(self._columns, object)
+        if (constant := lost & (counts >= 3)).any():
+            reasons.append(f"NaN for a constant column: {listing(names[constant])}.")
+        if (empty := lost & (counts < 3)).any():
+            reasons.append(f"NaN for a column with under 3 rows in use: {listing(names[empty])}.")
+        if len(pairs := np.argwhere(np.triu(undefined & ~lost & ~lost[:, None]))):
+            shown = listing(f"{names[i]}:{names[j]}" for i, j in pairs)
+            reasons.append(f"NaN where a pair shares under 3 rows, or one column is constant in those: {shown}.")
+        return reasons
+
+
+def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
+    """The columns, their names, the names of those skipped, and their library."""
+    if columns is None and is_plain(data) and data.ndim == 2 and data.shape[1] <= _core.MAX_PREDICTORS:
+        return [[data]], [f"x{j}" for j in range(data.shape[1])], [], ""
+    table, names = table_of(data, "data")
+    skipped = []
+    if columns is None:
+        skipped = [name for name in names if isinstance(table.column(name), Factor)]
+        names = [name for name in names if name not in set(skipped)]
+    else:
+        chosen = [columns] if isinstance(columns, str) else list(map(str, columns))
+        if len(set(chosen)) < len(chosen):
+            raise DataError("`columns` names a column twice.")
+        if not table.names and len(chosen) == len(names) and not set(chosen) <= set(names):  # labels for an array
+            return [[table.numbers(name, "a correlation").view for name in names]], chosen, [], ""
+        names = chosen
+    if len(names) > _core.MAX_PREDICTORS:
+        raise DataError(f"There are {len(names):,} columns, and the limit is {_core.MAX_PREDICTORS:,}.")
+    return [[table.numbers(name, "a correlation").view for name in names]], names, skipped, table.library
+
+
+def correlation_matrix(
+    data: Any,
+    columns: Any = None,
+    *,
+    method: Literal["pearson", "spearman", "kendall"] = "pearson",
+    missing: Literal["pairwise", "complete", "raise"] = "pairwise",
+    adjust: Literal["holm", "bh"] | None = None,
+    level: float = 0.95,
+) -> CorrelationMatrix:
+    """Every pair of `columns` of a table (by default all that are not categorical) or of a 2-D array.
+
+    Each pair uses the rows where both are present, or with `missing="complete"` those where all columns are.
+    `adjust` corrects the p-values for the number of pairs, by Holm's or Benjamini and Hochberg's method.
+
+    >>> m = correlation_matrix({"a": [1, 2, 3, 4, 5], "b": [1, 3, 2, 5, 4], "c": [5, 3, 4, 1, None]})
+    >>> round(m["a", "b"].estimate, 2), m.n[0].tolist()
+    (0.8, [5, 5, 4])
+    """
+    check_choice("method", method, METHODS)
+    check_choice("missing", missing, ("pairwise", "complete", "raise"))
+    adjustment = None if adjust is None else str(adjust).lower()
+    if adjustment is not None:
+        check_choice("adjust", adjustment, ADJUSTMENTS)
+    level = check_level(level)
+    source, names, skipped, library = _read(data, columns)
+    if len(names) < 2:
+        raise DataError(f"A correlation matrix needs at least two numeric columns, but there are {len(names)}.")
+    matrices, rows = _core.correlation_matrix(source, names, method, missing != "complete"), len(source[0][0])
+    counts = np.diag(matrices[1])
+    if missing == "raise" and counts.min() < rows:
+        raise DataError(f'`{names[int(counts.argmin())]}` has missing values. Pass missing="pairwise" or "complete".')
+    if counts.max() < 3:
+        raise DataError(f"A correlation needs at least 3 rows, but only {counts.max():g} can be used ({missing} rows).")
+    return CorrelationMatrix(library, level, method, missing, adjustment, tuple(names), tuple(skipped), rows, *matrices)

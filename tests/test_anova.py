@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import covary as cv
+from oracles import close
+
+SEQUENCE = ["1", "x", "x + g", "x + g + z", "x + g + z + x:g"]
+TYPE_2 = [("g + z", "g + z + x"), ("x + z", "x + z + g"), ("x * g", "x * g + z"), ("x + g + z", "x * g + z")]
+
+
+@pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
+@pytest.mark.parametrize(("kind", "pairs"), [(1, list(zip(SEQUENCE, SEQUENCE[1:], strict=False))), (2, TYPE_2)])
+def test_each_row_is_a_comparison_of_two_fits(frame, fit, response, kind, pairs):
+    def model(terms):
+        return fit(f"{response} ~ {terms}", frame, weights="w")
+
+    full = model("x * g + z")
+    table = full.anova(type=kind)
+    falls = np.array([model(small).deviance - model(large).deviance for small, large in pairs])
+    assert (list(table.term), list(table.df)) == (["x", "g", "z", "x:g"], [1, 2, 1, 2])
+    if fit is cv.ols:
+        statistic = falls / table.df.to_numpy() / full.sigma**2
+        assert list(table.sum_sq) == close(falls, 1e-8)
+        assert list(table.p_value) == close(stats.f.sf(statistic, table.df, full.df), 1e-8)
+    else:
+        assert list(table.p_value) == close(stats.chi2.sf(falls, table.df), 1e-8)
+    nested = cv.anova(model("x + g + z"), full)
+    assert (nested.statistic[1], nested.p_value[1]) == close((table.statistic[3], table.p_value[3]), 1e-8)
+    assert cv.anova(full, model("x + g + z")).p_value[1] == close(nested.p_value[1])
+
+
+def test_robust_fits_get_wald_tests(frame):
+    for fit in (cv.ols("y ~ x + z", frame, se="HC3"), cv.logit("ill ~ x + z", frame, se="HC1")):
+        assert list(fit.anova().p_value) == close([fit["x"].p_value, fit["z"].p_value])
+        with pytest.raises(cv.DataError, match="robust"):
+            cv.anova(fit, fit)
+
+
+def test_an_aliased_term_is_marked(frame):
+    table = cv.ols("y ~ x + I(2 * x)", frame).anova(type=1)
+    assert (list(table.df), list(table.note)) == ([1, 0], ["", "aliased"])
+
+
+@pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
+def test_comparisons_that_mean_nothing_are_refused(frame, fit, response):
+    large = fit(f"{response} ~ x + z", frame[:80])
+    for other, message in [
+        (fit(f"{response} ~ x", frame), "different rows"),
+        (fit(f"{response} ~ x", frame[10:]), "different rows"),
+        (fit(f"{response} ~ x", frame[:80], weights="w"), "different weights"),
+        (fit(f"{response} ~ w", frame[:80]), "not nested"),
+        (large, "not nested"),
+        (cv.correlate("x", "z", frame), "compares results of"),
+    ]:
+        with pytest.raises(cv.DataError, match=message):
+            cv.anova(large, other)
+    assert cv.anova(fit(f"{response} ~ I(x - z)", frame[:80]), large).df[1] == 1

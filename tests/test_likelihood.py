@@ -1,0 +1,81 @@
+"""Profile intervals, Firth's penalty and the area under the curve."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit
+
+import covary as cv
+from oracles import close, with_ones
+
+
+def deviance(coef, X, y, weights, firth):
+    link = X @ coef
+    penalty = np.linalg.slogdet(X.T @ (X * (weights * expit(link) * expit(-link))[:, None]))[1] if firth else 0
+    return 2 * np.sum(weights * (np.logaddexp(0, link) - y * link)) - penalty
+
+
+@pytest.mark.parametrize("firth", [False, True])
+@pytest.mark.parametrize(("n", "intercept"), [(30, True), (30, False), (70_000, True)])
+def test_limits_are_where_the_deviance_has_risen(rng, firth, n, intercept):
+    X, weights = rng.normal(1, 1, (n, 2 - intercept)), rng.integers(1, 6, n)
+    y = rng.random(n) < expit(X[:, 0] - 1)
+    fit = cv.logit(X, y, weights=weights, intercept=intercept, firth=firth, interval="profile", level=0.9)
+    data = (with_ones(X) if intercept else X), y, weights, firth
+
+    def rise(j, value):
+        other = fit.coef[1 - j]
+        best = optimize.minimize_scalar(lambda b: deviance(np.insert([b], j, value), *data), (other - 0.01, other))
+        return best.fun + 2 * fit.log_likelihood
+
+    assert fit.log_likelihood == close(-deviance(fit.coef, *data) / 2)
+    for j, term in enumerate(fit.terms):
+        row = fit[term]
+        assert rise(j, row.estimate) == close(0, floor=1e-8)
+        assert [rise(j, row.conf_low), rise(j, row.conf_high)] == close([stats.chi2.ppf(0.9, 1)] * 2, 1e-7)
+        if firth:
+            assert (row.statistic, row.p_value) == close((rise(j, 0), stats.chi2.sf(rise(j, 0), 1)), 1e-6)
+
+
+def test_firth_adds_a_half_to_each_cell_of_a_table():
+    data = {"exposed": [1, 1, 0, 0], "ill": [1, 0, 1, 0], "count": [12, 0, 5, 9]}
+    with pytest.raises(cv.DataError, match="separation.*firth=True"):
+        cv.logit("ill ~ exposed", data, weights="count")
+    fit = cv.logit("ill ~ exposed", data, weights="count", firth=True)
+    error = math.sqrt(1 / 12.5 + 1 / 0.5 + 1 / 5.5 + 1 / 9.5)
+    assert (fit["exposed"].odds_ratio, fit["exposed"].std_error) == close((12.5 * 9.5 / 0.5 / 5.5, error), 1e-8)
+    assert "Firth" in str(fit)
+    with pytest.raises(cv.DataError, match="cannot go with"):
+        cv.logit("ill ~ exposed", data, firth=True, se="HC0")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_firth_is_finite_on_small_separated_data(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=(12 + seed, 1 + seed % 4)), np.arange(12 + seed) == 3])
+    fit = cv.logit(X, X[:, 0] > np.median(X[:, 0]), firth=True)
+    table, design, p = fit.tidy(), with_ones(X), fit.fitted
+    assert np.isfinite(table.conf_low + table.conf_high).all()
+    assert ((table.conf_low < table.estimate) & (table.estimate < table.conf_high)).all()
+    assert design.T @ (fit.residuals + fit.influence().leverage.to_numpy() * (0.5 - p)) == close(
+        0 * fit.coef, floor=1e-5
+    )
+
+
+def test_offsets_do_not_move_the_limits_of_a_slope(frame):
+    want, moved = (cv.logit("ill ~ z + w", frame.assign(w=frame.w + offset), firth=True) for offset in (0, 1.7e9))
+    assert (moved["w"].conf_low, moved.log_likelihood) == close((want["w"].conf_low, want.log_likelihood), 1e-8)
+
+
+@pytest.mark.parametrize("n", [50, 40_000])
+def test_auc_is_the_mann_whitney_share(rng, n):
+    x, weights = rng.normal(size=n).round(1), rng.integers(0, 4, n)
+    y = rng.random(n) < expit(2 * x)
+    fit = cv.logit(x, y, weights=weights)
+    events, others = np.repeat(x[y], weights[y]), np.repeat(x[~y], weights[~y])
+    assert fit.auc == close(stats.mannwhitneyu(events, others).statistic / len(events) / len(others))
+    assert fit.mcfadden_r_squared == close(
+        1 - fit.log_likelihood / cv.logit("y ~ 1", {"y": y}, weights=weights).log_likelihood
+    )
