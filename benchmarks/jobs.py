@@ -133,16 +133,16 @@ def numbagg_matrix(data):
 
 
 def covary_influence(data):
-    fit = cv.ols(*data)
-    return lambda: fit.influence().iloc[:100, 1:].to_numpy().ravel()
+    return lambda: cv.ols(*data).influence().iloc[:100, 1:].to_numpy().ravel()
 
 
 def statsmodels_influence(data):
     """Its own studentised residuals and DFBETAS refit once per row, which would take days, so those are formed
-    from its leverages and pseudo-inverse."""
-    fit = optional("statsmodels.api").OLS(data[1], with_ones(data[0])).fit()
+    from its leverages and pseudo-inverse. Both libraries' times include the fit, in which that inverse is made."""
+    sm, X = optional("statsmodels.api"), with_ones(data[0])
 
     def run():
+        fit = sm.OLS(data[1], X).fit()
         influence = fit.get_influence()
         h, standard = influence.hat_matrix_diag, influence.resid_studentized_internal
         ratio = np.sqrt((fit.df_resid - 1) / (fit.df_resid - standard**2))
@@ -241,7 +241,7 @@ JOBS = [
     ),
     Job("matrix, Spearman", 6, partial(matrix, 20_000, 500), RANK_MATRIX),
     Job(
-        "influence(), 1e6 x 10",
+        "OLS with influence(), 1e6 x 10",
         10,
         partial(linear, 10**6, 10),
         {"covary": covary_influence, "statsmodels": statsmodels_influence},

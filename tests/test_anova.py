@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -10,7 +12,7 @@ TYPE_2 = [("g + z", "g + z + x"), ("x + z", "x + z + g"), ("x * g", "x * g + z")
 
 
 @pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
-@pytest.mark.parametrize(("kind", "pairs"), [(1, list(zip(SEQUENCE, SEQUENCE[1:], strict=False))), (2, TYPE_2)])
+@pytest.mark.parametrize(("kind", "pairs"), [(1, list(pairwise(SEQUENCE))), (2, TYPE_2)])
 def test_each_row_is_a_comparison_of_two_fits(frame, fit, response, kind, pairs):
     def model(terms):
         return fit(f"{response} ~ {terms}", frame, weights="w")

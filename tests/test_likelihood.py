@@ -41,7 +41,7 @@ def test_limits_are_where_the_deviance_has_risen(rng, firth, n, intercept):
 
 def test_firth_adds_a_half_to_each_cell_of_a_table():
     data = {"exposed": [1, 1, 0, 0], "ill": [1, 0, 1, 0], "count": [12, 0, 5, 9]}
-    with pytest.raises(cv.DataError, match="separation.*firth=True"):
+    with pytest.raises(cv.DataError, match=r"separation.*firth=True"):
         cv.logit("ill ~ exposed", data, weights="count")
     fit = cv.logit("ill ~ exposed", data, weights="count", firth=True)
     error = math.sqrt(1 / 12.5 + 1 / 0.5 + 1 / 5.5 + 1 / 9.5)

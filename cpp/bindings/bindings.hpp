@@ -48,7 +48,7 @@ class Batches {
 
 /// Read-only copies.
 py::array_t<double> to_array(const std::vector<double>& values);
-py::array_t<double> to_array(const Matrix& matrix);
+py::array_t<double> to_array(Matrix matrix);
 
 /// Binds a struct of plain data. `_fields` lists what a stored result must save and set again.
 template <class T>

@@ -96,8 +96,10 @@ py::array_t<double> to_array(const std::vector<double>& values) {
   return read_only(std::move(array));
 }
 
-py::array_t<double> to_array(const Matrix& matrix) {
-  return read_only(py::array_t<double, py::array::f_style>({matrix.rows, matrix.columns}, matrix.values.data()));
+py::array_t<double> to_array(Matrix matrix) {
+  const Index rows = matrix.rows, columns = matrix.columns;
+  const double* values = matrix.values.data();
+  return read_only(py::array_t<double, py::array::f_style>({rows, columns}, values, py::cast(std::move(matrix))));
 }
 
 void bind_columns(py::module_& module) {

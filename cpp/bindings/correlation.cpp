@@ -12,7 +12,7 @@ template <auto correlate>
 auto correlate_ranks(const Design& design, const py::list& source) {
   const Batches batches(source);
   const RankCorrelation result = batches.run([&, &batch = batches.only()] { return correlate(design, batch); });
-  return std::tuple(result.estimate, result.n, result.dropped, result.statistic, result.is_untied);
+  return std::tuple(result.estimate, result.n, result.dropped, result.statistic, result.has_ties);
 }
 
 /// A row of centred ranks per column, over the rows that the design keeps.
@@ -33,10 +33,10 @@ py::tuple correlate_columns(const py::list& source, const std::vector<std::strin
   using enum CorrelationMethod;
   const CorrelationMethod method = name == "kendall" ? kendall : name == "spearman" ? spearman : pearson;
   const Batches batches(source);
-  const CorrelationMatrix result =
+  CorrelationMatrix result =
       batches.run([&, &batch = batches.only()] { return correlation_matrix(batch, names, method, pairwise); });
-  return py::make_tuple(to_array(result.estimate), to_array(result.n), to_array(result.statistic),
-                        to_array(result.is_untied));
+  return py::make_tuple(to_array(std::move(result.estimate)), to_array(std::move(result.n)),
+                        to_array(std::move(result.statistic)), to_array(std::move(result.is_untied)));
 }
 
 }  // namespace

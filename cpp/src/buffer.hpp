@@ -1,6 +1,7 @@
 // Uninitialised room for a value per row.
 #pragma once
 
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -19,17 +20,22 @@ struct Free {
 template <class T>
 using Buffer = std::unique_ptr<T[], Free>;
 
-/// Large buffers ask for huge pages, without which faults and TLB misses cost more than sorting does.
+inline constexpr std::size_t kHugePage = 2 << 20;
+
+/// Without huge pages, faults and TLB misses on a large new buffer cost more than the work done in it.
+inline void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#if defined(__linux__)
+  const std::size_t skipped = -std::uintptr_t(memory) % kHugePage;
+  if (bytes >= skipped + kHugePage) madvise(static_cast<char*>(memory) + skipped, bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
+
 template <class T>
 Buffer<T> allocate(Index count) {
-  constexpr std::size_t kHugePage = 2 << 20;
   const std::size_t bytes = count * sizeof(T) + 1, rounded = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-  const bool is_large = bytes >= kHugePage;
-  void* memory = is_large ? std::aligned_alloc(kHugePage, rounded) : std::malloc(bytes);
+  void* memory = bytes >= kHugePage ? std::aligned_alloc(kHugePage, rounded) : std::malloc(bytes);
   if (!memory) throw std::bad_alloc();
-#if defined(__linux__)
-  if (is_large) madvise(memory, rounded, MADV_HUGEPAGE);
-#endif
+  if (bytes >= kHugePage) advise_huge_pages(memory, rounded);
   return Buffer<T>(static_cast<T*>(memory));
 }
 

@@ -14,19 +14,12 @@ namespace {
 /// Up to this many rows a Spearman test may be exact, which needs each pair's own statistic.
 constexpr Index kMostExactRows = 9;
 
-/// Calls `visit(i, j)` for each i > j.
-template <class Visit>
-void for_each_pair(Index columns, double nanoseconds_each, Visit visit) {
-  parallel_for(columns, nanoseconds_each * double(columns * columns / 2), [&](Index j) {
-    for (Index i = j + 1; i < columns; ++i) visit(i, j);
-  });
-}
-
 void mirror(Matrix& lower) {
-  constexpr Index kSide = 32;
-  for (Index left = 0; left < lower.rows; left += kSide)
-    for (Index i = left; i < lower.rows; ++i)
-      for (Index j = left; j < std::min(i, left + kSide); ++j) lower(j, i) = lower(i, j);
+  constexpr Index kSide = 16;
+  parallel_for((lower.rows + kSide - 1) / kSide, double(lower.values.size()), [&](Index band) {
+    for (Index j = 0, top = band * kSide, bottom = std::min(lower.rows, top + kSide); j < bottom; ++j)
+      for (Index i = std::max(top, j + 1); i < bottom; ++i) lower(j, i) = lower(i, j);
+  });
 }
 
 /// Fills the lower triangles from one pass. Any pair whose sums cancelled or left their range is done again alone.
@@ -41,31 +34,41 @@ class Pearson {
   CorrelationMatrix matrix() {
     const Index columns = std::ssize(names_);
     if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
-    CorrelationMatrix result{Matrix(columns, columns), Matrix(columns, columns), {}, {}};
-    mean_squares_.resize(columns);
+    const Index counts = sums_.has_gaps() ? columns : 1;
+    CorrelationMatrix result{Matrix(columns, columns), Matrix(counts, counts), {}, {}};
+    std::vector<double> scales(columns, kNaN);  // 1 / root of each centred sum, where all pairs share it
     for (Index j = 0; j < columns; ++j) {
       const PairSums own = sums_.of(j, j);
-      mean_squares_[j] = own.xx / own.n;
+      const double centred = own.xx - own.x * own.x / own.n;
+      mean_squares_.push_back(own.xx / own.n);
+      if (counts == 1 && own.n >= 3 && is_sound(centred, own.xx)) scales[j] = 1 / std::sqrt(centred);
+      std::tie(result.estimate(j, j), result.n(j % counts, j % counts)) = pair(j, j);
     }
-    const auto fill = [&](Index i, Index j) { std::tie(result.estimate(i, j), result.n(i, j)) = pair(i, j); };
-    for (Index j = 0; j < columns; ++j) fill(j, j);
-    for_each_pair(columns, 10, [&](Index i, Index j) {
-      if (std::isnan(result.estimate(i, i) + result.estimate(j, j)))
-        result.estimate(i, j) = kNaN, result.n(i, j) = sums_.of(i, j).n;
-      else
-        fill(i, j);
+    parallel_for(columns, double(columns * columns) * (counts == 1 ? 1 : 5), [&](Index j) {
+      double* estimates = result.estimate.column(j);
+      const double *products = sums_.products(j), mean = sums_.sum(j) / result.n(0, 0), scale = scales[j];
+      for (Index i = j + 1; i < columns; ++i) estimates[i] = (products[i] - sums_.sum(i) * mean) * scales[i] * scale;
+      for (Index i = j + 1; i < columns; ++i) {
+        if (std::abs(estimates[i]) < 1 - 1e-14) continue;
+        const bool is_lost = std::isnan(result.estimate(i, i) + result.estimate(j, j));
+        const auto [estimate, n] = is_lost ? std::pair(kNaN, sums_.of(i, j).n) : pair(i, j);
+        estimates[i] = estimate;
+        if (counts > 1) result.n(i, j) = n;
+      }
     });
     return result;
   }
 
  private:
+  static bool is_sound(double centred, double magnitude) {
+    return centred > 1e-100 && centred < 1e100 && 64 * centred > magnitude;
+  }
+
   std::pair<double, double> pair(Index i, Index j) const {
     const auto [n, x, y, xx, xy, yy] = sums_.of(i, j);
     const double sxx = xx - x * x / n, syy = yy - y * y / n;
-    const auto is_sound = [count = n](double centred, double raw, double mean_square) {
-      return centred > 1e-100 && centred < 1e100 && 64 * centred > std::max(raw, count * mean_square);
-    };
-    if (n >= 3 && is_sound(sxx, xx, mean_squares_[i]) && is_sound(syy, yy, mean_squares_[j]))
+    if (n >= 3 && is_sound(sxx, std::max(xx, n * mean_squares_[i])) &&
+        is_sound(syy, std::max(yy, n * mean_squares_[j])))
       return {i == j ? 1 : correlation_of(sxx, xy - x * y / n, syy), n};
     if (n < 3 && i != j) return {kNaN, n};
     Batch two{{batch_.columns[i], batch_.columns[j]}};
@@ -115,23 +118,25 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
   CorrelationMatrix result = Pearson(ranked, names, pairwise).matrix();
   // Pearson's r of the ranks is Spearman's only where the pair has all the rows that each column was ranked on.
   const auto needs_own = [&](Index i, Index j) {
-    const double n = result.n(i, j);
+    const double n = result.rows_of(i, j);
     return !std::isnan(result.estimate(i, j)) &&
-           (is_kendall || n <= kMostExactRows || n < std::max(result.n(i, i), result.n(j, j)));
+           (is_kendall || n <= kMostExactRows || n < std::max(result.rows_of(i, i), result.rows_of(j, j)));
   };
   bool any = false;
   for (Index j = 0; j < columns; ++j)
     for (Index i = j + 1; i < columns; ++i) any = any || needs_own(i, j);
   if (!any) return result;
   result.statistic = result.is_untied = Matrix(columns, columns);
-  for_each_pair(columns, (is_kendall ? 40 : 4) * double(rows), [&](Index i, Index j) {
-    if (!needs_own(i, j)) return;
-    const RankCorrelation pair = is_kendall
-                                     ? kendall_of(ranked.columns[i], ranked.columns[j], result.n(i, j) < double(rows))
-                                     : spearman_of_ranks(ranks_of(i), ranks_of(j));
-    result.estimate(i, j) = pair.estimate;
-    result.statistic(i, j) = pair.statistic;
-    result.is_untied(i, j) = !pair.has_ties;
+  parallel_for(columns, (is_kendall ? 20 : 2) * double(rows * columns * columns), [&](Index j) {
+    for (Index i = j + 1; i < columns; ++i) {
+      if (!needs_own(i, j)) continue;
+      const RankCorrelation pair =
+          is_kendall ? kendall_of(ranked.columns[i], ranked.columns[j], result.rows_of(i, j) < double(rows))
+                     : spearman_of_ranks(ranks_of(i), ranks_of(j));
+      result.estimate(i, j) = pair.estimate;
+      result.statistic(i, j) = pair.statistic;
+      result.is_untied(i, j) = !pair.has_ties;
+    }
   });
   return result;
 }

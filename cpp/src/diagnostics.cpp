@@ -21,20 +21,21 @@ Matrix to_standard_changes(const LinearModel& model) {
   return changes;
 }
 
-/// A row's residuals, in units of the model's dispersion.
-struct Residuals {
-  double pearson, deviance;
-};
-
-Residuals residuals_at(const LinearModel& model, const FittedRows& rows, Index i) {
-  const double size = std::sqrt(rows.prior[i]) / model.dispersion_root;
+/// Writes each row's Pearson and deviance residuals, in units of the model's dispersion.
+void write_residuals(const LinearModel& model, const FittedRows& rows, double* pearson, double* deviance) {
+  const double unit = 1 / model.dispersion_root;
   if (!model.is_logistic) {
-    const double residual = size * (rows.response[i] - rows.link[i]);
-    return {residual, residual};
+    for (Index i = 0; i < rows.predictors.rows; ++i)
+      pearson[i] = std::sqrt(rows.prior[i]) * unit * (rows.response[i] - rows.link[i]);
+    std::copy_n(pearson, rows.predictors.rows, deviance);
+    return;
   }
-  const double sign = 2 * rows.response[i] - 1, margin = sign * rows.link[i];
-  const double loss = std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin)));
-  return {sign * size * std::exp(-margin / 2), sign * size * std::sqrt(2 * loss)};
+  for (Index i = 0; i < rows.predictors.rows; ++i) {
+    const double sign = 2 * rows.response[i] - 1, margin = sign * rows.link[i],
+                 size = sign * std::sqrt(rows.prior[i]) * unit;
+    pearson[i] = size * std::exp(-margin / 2);
+    deviance[i] = size * std::sqrt(2 * (std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin)))));
+  }
 }
 
 /// The R of [1 X extras]. `fill` writes the extra columns, which overlay the response, and the weights in column 0.
@@ -60,42 +61,16 @@ void influence(const LinearModel& model, const Design& design, const Source& sou
   const Index rank = model.root.columns;
   const Matrix to_changes = dfbetas ? to_standard_changes(model) : Matrix{};
   const double df = double(fitted.used - rank);
+  const Index outputs = kInfluenceMeasures + to_changes.columns;
   const auto write = [&](FittedRows& rows, const TileReader& reader, NoSums&) {
-    const double* leverage = rows.leverage();
-    double* pull = reader.spare();
-    const auto column = [&](Index k) { return out + k * total_rows + rows.first; };
-    for (Index i = 0; i < rows.count; ++i) {
-      const bool is_used = rows.prior[i] > 0, is_full = leverage[i] > kFullLeverage;
-      const double h = !is_used  ? kNaN
-                       : is_full ? 1
-                                 : leverage[i],
-                   growth = is_full ? kNaN : 1 / (1 - h), root = std::sqrt(growth);
-      const auto [pearson, deviance] = residuals_at(model, rows, i);
-      const double standard = deviance * root, deleted = pearson * growth;
-      // The residual standard deviation with the row, over that without it.
-      const double ratio = model.is_logistic ? 1
-                           : df > 1          ? std::sqrt((df - 1) / std::max(0.0, df - standard * standard))
-                                             : kNaN;
-      column(0)[i] = is_used ? pearson : kNaN;
-      column(1)[i] = h;
-      column(2)[i] = standard;
-      column(3)[i] = model.is_logistic ? std::copysign(std::sqrt(deviance * deviance + h * pearson * deleted), deviance)
-                                       : standard * ratio;
-      column(4)[i] = deleted * deleted * h / double(rank);
-      column(5)[i] = deleted * ratio * std::sqrt(h);
-      pull[i] = rows.score[i] / model.dispersion_root * growth * ratio;
-    }
-    if (!dfbetas) return;
-    kernels().multiply(rows.whitened, to_changes, reader.spare(1));
-    for (Index k = 0; k < rank; ++k) {
-      const double* change = reader.spare(1 + k);
-      double* to = column(kInfluenceMeasures + k);
-      for (Index i = 0; i < rows.count; ++i) to[i] = change[i] * pull[i];
-    }
+    const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, outputs, rows.predictors.ahead};
+    std::copy_n(rows.leverage(), measures.rows, measures.column(1));
+    write_residuals(model, rows, measures.column(0), measures.column(2));
+    if (dfbetas) kernels().multiply(rows.whitened, to_changes, measures.column(kInfluenceMeasures));
+    kernels().influence(measures, rows.prior, rows.score, {double(rank), df, model.dispersion_root, model.is_logistic});
+    for (Index k = 0; k < outputs; ++k) std::copy_n(measures.column(k), rows.count, out + k * total_rows + rows.first);
   };
-  reduce_fitted(
-      model, design, source, fitted, {.quadratic = true, .spare = 1 + to_changes.columns}, [] { return NoSums{}; },
-      write);
+  reduce_fitted(model, design, source, fitted, {.quadratic = true, .spare = outputs}, [] { return NoSums{}; }, write);
 }
 
 Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted) {

@@ -4,9 +4,7 @@ namespace covary {
 
 void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares) {
   kernels().multiply(tile, root, product);
-  std::fill_n(squares, tile.rows, 0.0);
-  for (Index k = 0; k < root.columns; ++k, product += tile.stride)
-    for (Index i = 0; i < tile.rows; ++i) squares[i] += product[i] * product[i];
+  kernels().row_squares({product, tile.stride, tile.rows, root.columns, tile.ahead}, squares);
 }
 
 Matrix about_zero(Matrix root, const Axes& axes) {

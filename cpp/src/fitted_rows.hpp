@@ -6,9 +6,6 @@
 
 namespace covary {
 
-/// Leverage this close to 1 is 1: the fit passes through the row whatever its response.
-inline constexpr double kFullLeverage = 1 - 1e-10;
-
 /// Writes the tile times `root` to `product`, and each row's squared length to `squares`.
 void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares);
 

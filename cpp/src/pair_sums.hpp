@@ -13,6 +13,10 @@ class AllPairSums {
 
   /// In working units, for predictors i >= j, counted from 0.
   PairSums of(Index i, Index j) const;
+  bool has_gaps() const { return by_partner_.rows > 0; }
+  /// With no gaps: the sum of a predictor, and its products with itself and those after it.
+  double sum(Index j) const { return products_(j + 1, 0); }
+  const double* products(Index j) const { return products_.column(j + 1) + 1; }
 
  private:
   Matrix products_, by_partner_;  ///< The second is empty when there are no gaps.

@@ -41,12 +41,16 @@ RankCorrelation correlate(const RankSums& sums, std::int64_t count, std::int64_t
 void centred_ranks(const Batch& batch, const Column* partner, std::int32_t* out) {
   const Index rows = batch.rows(), columns = std::ssize(batch.columns);
   // Long columns are sorted one at a time, each on all threads; short ones share the threads out.
-  const Blocks groups(columns, 1, rows > 1 << 18 ? columns : 1);
+  const Blocks groups(columns, 1, rows > 1 << 18 ? columns : std::max<Index>(1, columns / 32));
   parallel_for(groups.count(), 20 * double(rows * columns), [&](Index group) {
     RowSorter sorter(rows);
+    std::vector<double> adjacent(groups.count() > 1 ? rows : 0);
     for (Index j = groups.first(group); j < groups.end(group); ++j) {
       std::fill_n(out + j * rows, rows, kNoRank);
-      write_ranks(sorter, batch.columns[j], partner, out + j * rows);
+      const Column& column = batch.columns[j];
+      const bool is_copied = !adjacent.empty() && !column.is_wide_integer();  // a sort reads its column twice
+      if (is_copied) column.load(0, rows, adjacent.data());
+      write_ranks(sorter, is_copied ? Column(adjacent) : column, partner, out + j * rows);
     }
   });
 }

@@ -26,8 +26,8 @@ struct Matrix {
   std::vector<double> values;
 
   Matrix() = default;
-  Matrix(Index row_count, Index column_count)
-      : rows(row_count), columns(column_count), values(row_count * column_count) {}
+  /// Of zeros.
+  Matrix(Index row_count, Index column_count);
 
   double& operator()(Index i, Index j) { return values[j * rows + i]; }
   double operator()(Index i, Index j) const { return values[j * rows + i]; }

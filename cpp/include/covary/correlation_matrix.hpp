@@ -11,9 +11,12 @@ enum class CorrelationMethod { pearson, spearman, kendall };
 
 /// Symmetric matrices. An estimate is NaN where its pair has under three rows or a constant column.
 struct CorrelationMatrix {
-  Matrix estimate, n;
+  Matrix estimate;
+  Matrix n;  ///< A single entry when all pairs have the same rows.
   /// As in RankCorrelation, for the pairs that were ranked on their own; empty if there are none.
   Matrix statistic, is_untied;
+
+  double rows_of(Index i, Index j) const { return n.rows == 1 ? n(0, 0) : n(i, j); }
 };
 
 /// With `pairwise`, each pair uses the rows where both are present; otherwise those where all columns are.

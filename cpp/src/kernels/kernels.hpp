@@ -50,6 +50,14 @@ struct LogisticSums {
   double non_binary = 0;  ///< Non-zero if a response is neither 0 nor 1.
 };
 
+struct FitSummary {
+  double rank, df, dispersion_root;
+  bool is_logistic;
+};
+
+/// Leverage this close to 1 is 1: the fit passes through the row whatever its response.
+inline constexpr double kFullLeverage = 1 - 1e-10;
+
 /// An unevaluated sum, which holds about 32 digits.
 struct DoubleDouble {
   double high = 0, low = 0;
@@ -80,6 +88,8 @@ struct Kernels {
   void (*combine)(const Tile& tile, Index first, const double* coefficients, double constant, double* out);
   /// Writes the tile times a matrix with a row per column of the tile. `out` has the tile's stride.
   void (*multiply)(const Tile& tile, const Matrix& matrix, double* out);
+  /// Writes each row's sum of squares.
+  void (*row_squares)(const Tile& tile, double* out);
   /// Over the `listed` rows of a row-major table, takes each column's count, sum and sum of squares, skipping NaN.
   /// Adds them to the three runs of `width` in `out`; or, given `totals` laid out alike, adds the totals less them.
   void (*sum_rows)(const double* table, Index width, std::span<const std::int32_t> listed, const double* totals,
@@ -99,6 +109,9 @@ struct Kernels {
   LogisticSums (*logistic)(double* link, const double* response, double* weights, Index rows);
   /// Turns the link into a probability.
   void (*inverse_logit)(double* link, Index rows);
+  /// Turns the Pearson residual, leverage and deviance residual in columns 0 to 2 into the six influence measures,
+  /// and any later columns from changes per unit of score into DFBETAS.
+  void (*influence)(const Tile& tile, const double* prior, const double* score, const FitSummary& fit);
 };
 
 /// The table for the instruction set in use.

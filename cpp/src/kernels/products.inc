@@ -133,6 +133,21 @@ void multiply(const Tile& tile, const Matrix& matrix, double* out) {
   *tile.ahead = ahead;
 }
 
+void row_squares(const Tile& tile, double* out) {
+  for (Index i = 0; i < tile.rows; i += kTurn) {
+    Vec total[kWays] = {};
+    for (Index j = 0; j < tile.columns; ++j) {
+      COVARY_UNROLL
+      for (int u = 0; u < kWays; ++u) {
+        const Vec value = load(tile.column(j) + i + u * kLanes);
+        total[u] = fma(value, value, total[u]);
+      }
+    }
+    COVARY_UNROLL
+    for (int u = 0; u < kWays; ++u) store(out + i + u * kLanes, total[u]);
+  }
+}
+
 void sum_rows(const double* table, Index width, std::span<const std::int32_t> listed, const double* totals,
               double* out) {
   for (Index j = 0; j < width; j += 2 * kLanes) {

@@ -4,6 +4,7 @@ namespace {
 
 #include "kernels/elementary.inc"
 
+#include "kernels/influence.inc"
 #include "kernels/inversions.inc"
 #include "kernels/load.inc"
 #include "kernels/logistic.inc"
@@ -25,6 +26,7 @@ constexpr Kernels table{.name = kName,
                         .pair_sums = pair_sums,
                         .combine = combine,
                         .multiply = multiply,
+                        .row_squares = row_squares,
                         .sum_rows = sum_rows,
                         .digit_inversions = digit_inversions,
                         .project = project,
@@ -32,4 +34,5 @@ constexpr Kernels table{.name = kName,
                         .householder = householder,
                         .exact_gradient = exact_gradient,
                         .logistic = logistic,
-                        .inverse_logit = inverse_logit};
+                        .inverse_logit = inverse_logit,
+                        .influence = influence};

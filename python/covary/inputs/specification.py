@@ -119,7 +119,8 @@ def _new_column(table: Table, name: str, fitted: Input) -> Column:
         numbers = table.numbers(name, "the fitted model")
         if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
             raise DataError(
-                f"`{name}` counts {unit or 'plain numbers'} here, but {fitted.unit or 'plain numbers'} in the fitted data."
+                f"`{name}` counts {unit or 'plain numbers'} here, "
+                f"but {fitted.unit or 'plain numbers'} in the fitted data."
             )
         return numbers
     factor = table.column(name, categorical=True)

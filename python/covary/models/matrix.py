@@ -187,8 +187,9 @@ def correlation_matrix(
     source, names, skipped, library = _read(data, columns)
     if len(names) < 2:
         raise DataError(f"A correlation matrix needs at least two numeric columns, but there are {len(names)}.")
-    matrices, rows = _core.correlation_matrix(source, names, method, missing != "complete"), len(source[0][0])
-    counts = np.diag(matrices[1])
+    estimate, n, *ranked = _core.correlation_matrix(source, names, method, missing != "complete")
+    matrices, rows = (estimate, np.broadcast_to(n, estimate.shape), *ranked), len(source[0][0])
+    counts = n.diagonal()
     if missing == "raise" and counts.min() < rows:
         raise DataError(f'`{names[int(counts.argmin())]}` has missing values. Pass missing="pairwise" or "complete".')
     if counts.max() < 3:
