@@ -179,6 +179,28 @@ def covary_matrix(**options):
     return on_pair(lambda X: cv.correlation_matrix(X, **options).estimate.ravel("K"))
 
 
+def assays(rows, decimals=None):
+    rng = np.random.default_rng(6)
+    true = rng.uniform(40, 300, rows)
+    x, y = true * rng.normal(1, 0.03, rows), true * rng.normal(1.05, 0.03, rows)
+    return (x, y) if decimals is None else (x.round(decimals), y.round(decimals))
+
+
+def robslopes(call):
+    def prepare(data):
+        session = RSession("robslopes", pd.DataFrame({"x": data[0], "y": data[1]}))
+        return partial(session.ask, f"{call}(data$x, data$y, verbose = FALSE)$slope")
+
+    return prepare
+
+
+def covary_line(method):
+    return on_pair(lambda x, y: cv.line(x, y, method=method)["slope"].estimate)
+
+
+THEIL_SEN = {"covary": covary_line("theil_sen"), "R robslopes": robslopes("TheilSen")}
+# robslopes has the later, equivariant Passing-Bablok estimator, which is close to the classical one but not equal.
+PASSING_BABLOK = {"covary": covary_line("passing_bablok"), "R robslopes": robslopes("PassingBablok")}
 KENDALL = {
     "covary": on_pair(lambda x, y: cv.correlate(x, y, method="kendall").estimate),
     "polars-ds": polars_ds_kendall,
@@ -239,6 +261,8 @@ JOBS = [
         partial(matrix, 20_000, 500, 0.05),
         {"covary": covary_matrix(), "numbagg": numbagg_matrix},
     ),
+    Job("Theil-Sen, 2e5", 3, partial(assays, 200_000), THEIL_SEN),
+    Job("Passing-Bablok, 2e5, rounded", 2, partial(assays, 200_000, 1), PASSING_BABLOK, 1e-3),
     Job("matrix, Spearman", 6, partial(matrix, 20_000, 500), RANK_MATRIX),
     Job(
         "OLS with influence(), 1e6 x 10",

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import covary as cv
-from jobs import binary, linear
+from jobs import assays, binary, linear
 
 
 def resident_megabytes(field):
@@ -54,6 +54,7 @@ JOBS |= {
     for method in ("influence", "check")
     for millions in (1, 4)
 }
+JOBS["Passing-Bablok, 2e5, rounded"] = partial(assays, 200_000, 1), partial(cv.line, method="passing_bablok"), 200
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

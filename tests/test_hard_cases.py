@@ -18,13 +18,7 @@ def run(case, data):
 
 
 def is_supported(case):
-    method = case["options"].get("method", "sma")
-    return case["kind"] in ("correlation", "ols", "logit", "line") and method in (
-        "pearson",
-        "spearman",
-        "kendall",
-        "sma",
-    )
+    return case["kind"] in ("correlation", "ols", "logit", "line")
 
 
 def values_of(case, name):

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import covary as cv
+from covary.inference.lines import NAMES, RANK_METHODS
 from oracles import close
 
 
@@ -70,3 +71,109 @@ def test_extreme_units(frame, scale):
 def test_errors(x, options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.line(x, [1, 2, 1, 2], **options)
+
+
+def major_axis(x, y, weights=None):
+    return np.divide(*np.linalg.eigh(np.cov(x, y, aweights=weights))[1][::-1, 1])
+
+
+def deming(x, y, ratio, weighted):
+    weights = np.ones(len(x))
+    for _ in range(40 if weighted else 1):
+        slope = major_axis(x, y * math.sqrt(ratio), weights) / math.sqrt(ratio)
+        intercept = np.average(y - slope * x, weights=weights)
+        gap = (y - intercept - slope * x) / (1 + ratio * slope**2)
+        weights = (x + ratio * slope * gap + ratio * (y - gap)) ** -2.0
+    return intercept, slope
+
+
+def assays(rng, n, noise=0.05):
+    true = np.exp(rng.uniform(1, 4, n))
+    return true * rng.normal(1, noise, n), (1 + 1.2 * true) * rng.normal(1, noise, n)
+
+
+@pytest.mark.parametrize(("method", "n"), [("deming", 300), ("weighted_deming", 25), ("weighted_deming", 700)])
+def test_deming_errors_are_those_of_refitting_without_each_row(rng, method, n):
+    x, y = assays(rng, n)
+    fit, weighted = cv.line(x, y, method=method, error_ratio=0.4), method != "deming"
+    refits = np.array([deming(np.delete(x, i), np.delete(y, i), 0.4, weighted) for i in range(n)])
+    assert (fit.intercept, fit.slope) == close(deming(x, y, 0.4, weighted))
+    assert list(fit.tidy().std_error) == close(refits.std(axis=0) * math.sqrt(n - 1), 1e-8)
+
+
+def test_lines_from_the_sums(frame):
+    x, y = frame.z, frame.y
+    assert list(cv.line(x, y, method="ols").tidy().conf_low) == close(list(cv.ols(x, y).tidy().conf_low))
+    assert cv.line(x, y, method="ma").slope == close(major_axis(x, y))
+    assert cv.line(x, y, method="ranged_ma").slope == close(
+        major_axis(x / np.ptp(x), y / np.ptp(y)) * np.ptp(y) / np.ptp(x)
+    )
+    assert cv.line(x * 1e100, y * 1e-100, method="ma").slope == close(cv.ols(x, y).coef[1] * 1e-200)
+    assert cv.line(x * 1e-100, y * 1e100, method="ma").slope == close(1e200 / cv.ols(y, x).coef[1])
+
+
+ALL = [{"method": method} for method in NAMES] + [{"method": "sma", "robust": True}, {"method": "ma", "robust": True}]
+each_line = pytest.mark.parametrize("options", ALL, ids=lambda options: "-".join(map(str, options.values())))
+
+
+@each_line
+def test_tests_agree_with_intervals_and_rows_keep_their_places(rng, options):
+    x, y = assays(rng, 200)
+    y[5] = np.nan
+    fit = cv.line(x, y, level=0.9, **options)
+    for term in fit.terms:
+        for limit in (fit[term].conf_low, fit[term].conf_high):
+            assert fit.test(**{term: limit}).p_value == close(0.1, 0.03 if options["method"] in RANK_METHODS else 1e-8)
+    assert fit.fitted == close(fit.intercept + fit.slope * x + 0 * y)
+    assert fit.residuals == close(y - fit.predict(x), floor=1e-12)
+    x[0] *= 2
+    with pytest.raises(cv.DataError, match="changed"):
+        fit.check()
+
+
+@each_line
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_change_of_units_or_sign(rng, options, scale):
+    x, y = assays(rng, 60)
+    sign = 1 if options["method"] == "weighted_deming" else -1
+    fit, moved = cv.line(x, y, **options), cv.line(x * scale, sign * y * scale, **options)
+    for term, unit in (("slope", sign), ("intercept", sign * scale)):
+        assert moved[term].estimate == close(fit[term].estimate * unit, 1e-9)
+        limits = sorted([fit[term].conf_low * unit, fit[term].conf_high * unit])
+        assert [moved[term].conf_low, moved[term].conf_high] == close(limits, 1e-9)
+
+
+@pytest.mark.parametrize("method", ["sma", "ma"])
+def test_robust_lines_resist_outliers(rng, method):
+    x, y = assays(rng, 100)
+    clean = cv.line(x, y, method=method).slope
+    y[:3] = 1e7
+    assert cv.line(x, y, method=method, robust=True).slope == close(clean, 0.03)
+
+
+def test_weak_data_is_reported_with_a_caution(rng):
+    x, y = rng.normal(size=(2, 30))
+    sma = cv.line(x, y)
+    assert "uncorrelated" in sma.cautions
+    assert "uncorrelated" in sma.check().cautions
+    assert "no clear correlation" in str(sma)
+    for fit in (cv.line(x, y, method="ma"), cv.line(x[:4], y[:4], method="theil_sen")):
+        assert (fit["slope"].conf_low, fit["slope"].conf_high) == (-math.inf, math.inf)
+        assert "unbounded" in str(fit)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "weighted_deming"}, "`x` has the value -1"),
+        ({"method": "ranged_ma", "ranging": "relative"}, "`x` goes down to -1"),
+        ({"method": "deming", "error_ratio": 0}, "positive"),
+        ({"method": "deming", "robust": True}, "`sma` and `ma` only"),
+        ({"method": "theil_sen", "intercept": False}, "through the origin"),
+        ({"error_ratio": 2}, "applies to"),
+        ({"robust": True}, "exactly on one line"),
+    ],
+)
+def test_options_that_cannot_apply(options, message):
+    with pytest.raises(cv.DataError, match=message):
+        cv.line([-1, *range(1, 20)], [5, *range(1, 20)], **options)

@@ -16,6 +16,7 @@ void bind_design(py::module_& module);
 void bind_factors(py::module_& module);
 void bind_correlation(py::module_& module);
 void bind_regression(py::module_& module);
+void bind_lines(py::module_& module);
 void bind_inference(py::module_& module);
 
 /// A column, and the Python objects whose memory it views.

@@ -1,6 +1,6 @@
 #include "bindings.hpp"
 #include "covary/correlation_matrix.hpp"
-#include "covary/lines.hpp"
+#include "covary/moments.hpp"
 #include "covary/ranks.hpp"
 
 namespace covary::bindings {
@@ -54,18 +54,6 @@ void bind_correlation(py::module_& module) {
       .field("syy", &Moments::syy)
       .type.def("summary", summary);
 
-  py::class_<SmaLine>(module, "SmaLine")
-      .def(py::init<const Moments&, bool, double>())
-      .def_property_readonly("df", &SmaLine::df)
-      .def_property_readonly("correlation", &SmaLine::correlation)
-      .def_property_readonly("slope", &SmaLine::slope)
-      .def_property_readonly("slope_error", &SmaLine::slope_error)
-      .def_property_readonly("intercept", &SmaLine::intercept)
-      .def_property_readonly("intercept_error", &SmaLine::intercept_error)
-      .def("slope_limits", &SmaLine::slope_limits)
-      .def("slope_statistic", &SmaLine::slope_statistic)
-      .def("model", &SmaLine::model);
-
   module.def("moments", [](const Design& design, const py::list& source) {
     const Batches batches(source);
     return batches.run([&] { return moments_of(design, batches.source()); });
@@ -81,11 +69,6 @@ void bind_correlation(py::module_& module) {
   module.def("complete_ranks", complete_ranks);
   module.attr("NO_RANK") = kNoRank;
   module.def("correlation_matrix", correlate_columns);
-  module.def("fit_sma", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    const SmaLine line = batches.run([&] { return fit_sma(design, batches.source()); });
-    return std::pair(line.moments(), line.unexplained());
-  });
 }
 
 }  // namespace covary::bindings

@@ -24,4 +24,5 @@ PYBIND11_MODULE(_core, module) {
   bind_regression(module);
   bind_inference(module);
   bind_correlation(module);
+  bind_lines(module);
 }

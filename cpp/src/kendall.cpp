@@ -65,8 +65,12 @@ RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps) {
   const double variance = double(all.spread() - in_x.spread() - in_y.spread()) / 18 +
                           double(in_x.pairs) * double(in_y.pairs) / double(all.pairs) +
                           double(in_x.triples) * double(in_y.triples) / (9 * double(all.triples));
-  return {n, x.rows() - n, correlation_of(double(all.pairs - in_x.pairs), score, double(all.pairs - in_y.pairs)),
-          score / std::sqrt(variance), in_x.pairs + in_y.pairs > 0};
+  return {n,
+          x.rows() - n,
+          correlation_of(double(all.pairs - in_x.pairs), score, double(all.pairs - in_y.pairs)),
+          score / std::sqrt(variance),
+          in_x.pairs + in_y.pairs > 0,
+          double(in_x.spread() + in_y.spread())};
 }
 
 RankCorrelation kendall(const Design& design, const Batch& batch) {

@@ -15,10 +15,7 @@ std::uint64_t integer_flip(const Column& column) { return column.encoding().type
 void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values) {
   column.load(first, count, values);
   if (!column.is_wide_integer()) {
-    for (Index i = 0; i < count; ++i) {
-      const auto bits = std::bit_cast<std::uint64_t>(values[i] + 0.0);
-      keys[i] = bits ^ (-(bits >> 63) | kSign);
-    }
+    std::transform(values, values + count, keys, key_of);
     return;
   }
   const std::uint64_t flip = integer_flip(column);

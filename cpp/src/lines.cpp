@@ -1,73 +1,166 @@
 #include "covary/lines.hpp"
 
-#include <cmath>
-
 #include "covary/least_squares.hpp"
 #include "messages.hpp"
+#include "rank_lines.hpp"
+#include "reweighted_lines.hpp"
+#include "sweep.hpp"
 
 namespace covary {
+namespace {
 
-SmaLine::SmaLine(const Moments& moments, bool has_intercept, double unexplained)
-    : moments_(moments), has_intercept_(has_intercept), sxx_(moments.sxx), sxy_(moments.sxy), syy_(moments.syy) {
-  if (!has_intercept) {
-    const double x = moments.x_axis.offset() + moments.x_mean, y = moments.y_axis.offset() + moments.y_mean;
-    sxx_ += double(moments.n) * x * x;
-    sxy_ += double(moments.n) * x * y;
-    syy_ += double(moments.n) * y * y;
+using enum LineMethod;
+
+/// Fits the lines that follow from a scatter. It works in the units of its two axes.
+class ScatterFitter {
+ public:
+  ScatterFitter(const Design& design, const Source& source, const LineOptions& options, LineFit& fit)
+      : design_(design), source_(source), options_(options), fit_(fit), x_(fit.moments.x_axis), y_(fit.moments.y_axis) {
+    const Moments& m = fit.moments;
+    scatter_ = {m.x_mean, m.y_mean, m.sxx, m.sxy, m.syy};
+    if (!design.has_intercept()) {
+      const double n = double(m.n), x = x_.offset() + m.x_mean, y = y_.offset() + m.y_mean;
+      scatter_ = {0, 0, m.sxx + n * x * x, m.sxy + n * x * y, m.syy + n * y * y};
+      x_.shift = y_.shift = 0;
+    }
   }
-  working_slope_ = std::copysign(std::sqrt(syy_ / sxx_), sxy_);
-  unexplained_ = std::isnan(unexplained) ? (1 - correlation()) * (1 + correlation()) : unexplained;
-}
 
-double SmaLine::slope() const { return working_slope_ * (moments_.x_axis.scale / moments_.y_axis.scale); }
+  void fit() {
+    const LineMethod method = options_.method;
+    if (method == deming || method == weighted_deming) fit_.aspect = 1 / std::sqrt(options_.error_ratio);
+    if (method == ranged_ma) fit_.aspect = ranging_aspect();
+    if (options_.robust) make_robust();
+    if (method == weighted_deming) weigh_by_level();
+    describe_scatter();
+    const double slope = working_slope();
+    fit_.model.axes = {Axis{}, x_, y_};
+    fit_.model.coefficients = {scatter_.y - slope * scatter_.x, slope};
+    fit_.slope = slope * slope_unit();
+    fit_.intercept = ((y_.offset() - slope * x_.offset()) + fit_.model.coefficients[0]) / y_.scale;
+    if (method == deming) downdate(slope).report(slope_unit(), 1 / y_.scale, fit_);
+  }
 
-double SmaLine::slope_error() const { return std::abs(slope()) * std::sqrt(unexplained() / df()); }
+ private:
+  double slope_unit() const { return x_.scale / y_.scale; }
+  double working_aspect() const { return fit_.aspect / slope_unit(); }
+  std::string both() const { return quoted(design_.name(1)) + " and " + quoted(design_.name(2)); }
 
-std::pair<double, double> SmaLine::slope_limits(double quantile) const {
-  const double spread = quantile * quantile * unexplained() / df(), ratio = std::sqrt(spread + 1) + std::sqrt(spread);
-  return std::minmax({slope() / ratio, slope() * ratio});
-}
+  double working_slope() const {
+    if (options_.method == ols) return scatter_.xy / scatter_.xx;
+    const bool is_sma = options_.method == sma;
+    if (std::abs(fit_.correlation) < 4 * kEpsilon &&
+        (is_sma || working_aspect() * scatter_.xx <= scatter_.yy / working_aspect()))
+      throw DataError(both() + " have a correlation of exactly 0, so the slope of this line " +
+                      (is_sma ? "has no sign." : "is infinite or undefined."));
+    return is_sma ? std::copysign(std::sqrt(scatter_.yy / scatter_.xx), scatter_.xy)
+                  : scatter_.major_axis(working_aspect());
+  }
 
-// F = df rho^2 / (1 - rho^2), where rho correlates y - c x with y + c x. With k = b / c that reduces to this.
-double SmaLine::slope_statistic(double hypothesis) const {
-  const double ratio = slope() / hypothesis, gap = ratio - 1 / ratio;
-  return std::abs(gap) <= 16 * kEpsilon ? 0 : df() * gap * gap / (4 * unexplained());
-}
+  void describe_scatter() {
+    const double r = fit_.correlation = correlation_of(scatter_.xx, scatter_.xy, scatter_.yy);
+    fit_.x_centre = x_.value_of(scatter_.x), fit_.y_centre = y_.value_of(scatter_.y);
+    fit_.x_size = std::sqrt(scatter_.xx) / x_.scale, fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
+    if (!std::isnan(fit_.unexplained)) return;
+    fit_.unexplained = (1 - r) * (1 + r);
+    if (fit_.unexplained > 1e-5 || options_.method == weighted_deming) return;
+    const LeastSquaresFit close = fit_least_squares(design_, source_);  // 1 - r^2 has cancelled
+    if (close.model.kept.back() == 1) fit_.unexplained = close.residual / (close.residual + close.explained);
+  }
 
-double SmaLine::intercept() const {
-  if (!has_intercept_) return 0;
-  const Moments& m = moments_;
-  return ((m.y_axis.offset() - working_slope_ * m.x_axis.offset()) + (m.y_mean - working_slope_ * m.x_mean)) /
-         m.y_axis.scale;
-}
+  double ranging_aspect() const {
+    const Points points = points_of(design_, source_);
+    const auto range = [&](const std::vector<double>& values, Index column) {
+      const auto [low, high] = std::ranges::minmax(values);
+      if (options_.relative_ranging && low < 0)
+        throw DataError(quoted(design_.name(column)) + " goes down to " + number_text(low) +
+                        ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".");
+      return options_.relative_ranging ? high : high - low;
+    };
+    return range(points.y, 2) / range(points.x, 1);
+  }
 
-double SmaLine::intercept_error() const {
-  if (!has_intercept_) return 0;
-  const double residual_variance = 2 * syy_ * unexplained() / (1 + std::abs(correlation())) / df();
-  const double x = moments_.x_axis.offset() + moments_.x_mean, slope_variance = syy_ / sxx_ * unexplained() / df();
-  return std::sqrt(residual_variance / double(moments_.n) + x * x * slope_variance) / moments_.y_axis.scale;
-}
+  void make_robust() {
+    Points points = points_of(design_, source_);
+    // Medians centre the bulk of the points, however far an outlier has moved the means.
+    const auto standardise = [](std::vector<double>& values, Axis& axis, double& mean) {
+      std::vector<double> copy = values;
+      const double centre = median_of(copy);
+      mean += ((axis.origin - centre) + axis.shift) * axis.scale;
+      axis = {0, centre, axis.scale};
+      for (double& value : values) value = (value - centre) * axis.scale;
+    };
+    standardise(points.x, x_, scatter_.x);
+    standardise(points.y, y_, scatter_.y);
+    const std::optional<Scatter> robust = huber_scatter(points, scatter_, fit_);
+    if (!robust)
+      throw DataError("A robust line needs scatter to judge outliers by, but most points of " + both() +
+                      " lie exactly on one line. Use robust=False, or method=\"theil_sen\".");
+    scatter_ = *robust;
+  }
 
-LinearModel SmaLine::model() const {
-  const Moments& m = moments_;
-  LinearModel line;
-  line.axes = {Axis{}, m.x_axis, m.y_axis};
-  line.coefficients = {has_intercept_ ? m.y_mean - working_slope_ * m.x_mean : 0, working_slope_};
-  if (!has_intercept_) line.axes[1].shift = line.axes[2].shift = 0;
-  return line;
-}
+  void weigh_by_level() {
+    Points points = points_of(design_, source_);
+    for (const Index column : {1, 2})
+      if (const double low = std::ranges::min(column == 1 ? points.x : points.y); low <= 0)
+        throw DataError(
+            quoted(design_.name(column)) + " has the value " + number_text(low) +
+            ", but weighted Deming regression needs positive values, as it takes errors to be in proportion "
+            "to the level. Use method=\"deming\" or \"passing_bablok\".");
+    const double slope = scatter_.major_axis(working_aspect()) * slope_unit();
+    const double intercept = y_.value_of(scatter_.y) - slope * x_.value_of(scatter_.x), scale = normalise(points.x);
+    for (double& value : points.y) value *= scale;
+    const WeightedDeming weighted(points, options_.error_ratio, slope, intercept * scale);
+    if (!weighted.has_converged())
+      throw DataError("The weighted Deming fit of " + both() +
+                      " did not converge, as the points are far from a rising line. Use method=\"deming\".");
+    x_ = y_ = {0, 0, scale};
+    scatter_ = weighted.scatter();
+    weighted.jackknife().report(1, 1 / scale, fit_);
+  }
 
-SmaLine fit_sma(const Design& design, const Source& source) {
-  const Moments moments = moments_of(design, source);
-  require_variation(moments, design, design.has_intercept() ? 3 : 2);
-  const SmaLine line(moments, design.has_intercept());
-  if (std::abs(line.correlation()) < 4 * kEpsilon)
-    throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) +
-                    " have a correlation of exactly 0, so the slope of a standardised major axis has no sign.");
-  if (line.unexplained() > 1e-5) return line;
-  const LeastSquaresFit close = fit_least_squares(design, source);  // 1 - r^2 has cancelled
-  return {moments, design.has_intercept(),
-          close.model.kept.back() == 1 ? close.residual / (close.residual + close.explained) : kNaN};
+  /// The jackknife in one pass: each row's share is taken from the sums.
+  Jackknife downdate(double slope) const {
+    const double n = double(fit_.moments.n), share = n / (n - 1), aspect = working_aspect();
+    const Scatter all = scatter_;
+    const auto add = [&](const TileRows& rows, Jackknife& total) {
+      const double *used = rows.tile.column(0), *x = rows.tile.column(1), *y = rows.tile.column(2);
+      double *turns = rows.reader.spare(0), *rises = rows.reader.spare(1);
+      for (Index i = 0; i < rows.count; ++i) {
+        const double dx = x[i] - all.x, dy = y[i] - all.y;
+        const double own =
+            Scatter{0, 0, all.xx - share * dx * dx, all.xy - share * dx * dy, all.yy - share * dy * dy}.major_axis(
+                aspect);
+        turns[i] = used[i] > 0 ? (std::isnan(own) ? kInfinity : own - slope) : kNaN;
+        rises[i] = std::isfinite(own) ? (own * dx - dy) / (n - 1) : kInfinity;
+      }
+      total.merge(kernels().pair_sums(turns, rises, rows.count, {}, {}));
+    };
+    return reduce_source(design_, source_, fit_.model.axes, {.spare = 2}, [] { return Jackknife{}; }, add).sums;
+  }
+
+  const Design& design_;
+  const Source& source_;
+  const LineOptions& options_;
+  LineFit& fit_;
+  Axis x_, y_;
+  Scatter scatter_;
+};
+
+}  // namespace
+
+LineFit fit_line(const Design& design, const Source& source, const LineOptions& options) {
+  if (!design.has_intercept() && (options.method > ma || options.robust))
+    throw DataError("Only the `ols`, `sma` and `ma` lines can pass through the origin, and not with `robust`.");
+  if (options.robust && options.method != sma && options.method != ma)
+    throw DataError("`robust` applies to `sma` and `ma` only.");
+  LineFit fit;
+  fit.moments = moments_of(design, source);
+  require_variation(fit.moments, design, design.has_intercept() ? 3 : 2);
+  if (options.method == passing_bablok || options.method == theil_sen)
+    fit_rank_line(design, source, options, fit);
+  else
+    ScatterFitter(design, source, options, fit).fit();
+  return fit;
 }
 
 }  // namespace covary

@@ -9,25 +9,18 @@
 namespace covary {
 namespace {
 
-struct Totals : PairSums {
-  void merge(const PairSums& other) {
-    n += other.n, x += other.x, y += other.y;
-    xx += other.xx, xy += other.xy, yy += other.yy;
-  }
-};
-
 /// Through tiles, which run transforms and report every kind of bad row.
-Totals sum_tiles(const Design& design, const Batch& batch, const Axes& axes) {
-  const auto add = [](const TileRows& rows, Totals& totals) {
+PairSums sum_tiles(const Design& design, const Batch& batch, const Axes& axes) {
+  const auto add = [](const TileRows& rows, PairSums& totals) {
     totals.merge(kernels().pair_sums(rows.tile.column(1), rows.tile.column(2), rows.count, {}, {}));
   };
-  auto [totals, rows] = reduce_tiles(design, batch, axes, {}, [] { return Totals{}; }, add);
+  auto [totals, rows] = reduce_tiles(design, batch, axes, {}, [] { return PairSums{}; }, add);
   totals.n = double(rows.used);  // dropped rows were zeros
   return totals;
 }
 
 /// Straight from the columns: two columns are too little work to hide a copy behind.
-Totals sum_in_place(const Column& x, const Column& y, const Axes& axes) {
+PairSums sum_in_place(const Column& x, const Column& y, const Axes& axes) {
   constexpr Index kStretch = 1024;
   const auto view = [](const Column& column, Index first, Index count, const Axis& axis, double* buffer) {
     if (const double* in_place = column.doubles(first, count)) return in_place;
@@ -37,7 +30,7 @@ Totals sum_in_place(const Column& x, const Column& y, const Axes& axes) {
   const Blocks blocks(x.rows(), kStretch, 32 * kStretch);
   return parallel_reduce(blocks.count(), 0.5 * double(x.rows()), [&](Index block) {
     alignas(kCacheLine) double buffers[2][kStretch];
-    Totals totals;
+    PairSums totals;
     for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += kStretch) {
       const Index count = std::min(kStretch, end - first);
       totals.merge(kernels().pair_sums(view(x, first, count, axes[1], buffers[0]),
@@ -49,7 +42,7 @@ Totals sum_in_place(const Column& x, const Column& y, const Axes& axes) {
 
 Moments reduce(const Design& design, const Batch& batch, const Axes& axes) {
   const Index x = design.input_of(1), y = design.input_of(2);
-  std::optional<Totals> sums;
+  std::optional<PairSums> sums;
   if (x >= 0 && y >= 0 && batch.columns.size() == 2) sums = sum_in_place(batch.columns[x], batch.columns[y], axes);
   if (!sums || !std::isfinite(sums->xx + sums->yy) || (design.refuses_missing() && sums->n < double(batch.rows())))
     sums = sum_tiles(design, batch, axes);

@@ -141,28 +141,45 @@ class Moments:
     syy: float
     def summary(self) -> tuple[float, int, int]: ...
 
-class SmaLine:
-    def __init__(self, moments: Moments, has_intercept: bool, unexplained: float, /) -> None: ...
-    @property
-    def df(self) -> float: ...
-    @property
-    def correlation(self) -> float: ...
-    @property
-    def slope(self) -> float: ...
-    @property
-    def slope_error(self) -> float: ...
-    @property
-    def intercept(self) -> float: ...
-    @property
-    def intercept_error(self) -> float: ...
-    def slope_limits(self, quantile: float, /) -> tuple[float, float]: ...
-    def slope_statistic(self, slope: float, /) -> float: ...
-    def model(self) -> LinearModel: ...
+class LineFit:
+    moments: Moments
+    model: LinearModel
+    slope: float
+    intercept: float
+    x_centre: float
+    y_centre: float
+    x_size: float
+    y_size: float
+    correlation: float
+    unexplained: float
+    aspect: float
+    slope_factor: float
+    height_factor: float
+    slope_error: float
+    height_error: float
+    error_correlation: float
+    slope_low: float
+    slope_high: float
+    intercept_low: float
+    intercept_high: float
+    slope_score: float
+    intercept_score: float
+    cusum: float
 
+def fit_line(
+    design: Design,
+    source: _Source,
+    method: str,
+    robust: bool,
+    error_ratio: float,
+    relative_ranging: bool,
+    quantile: float,
+    /,
+) -> LineFit: ...
+def rank_line_score(design: Design, source: _Source, method: str, value: float, is_intercept: bool, /) -> float: ...
 def moments(design: Design, source: _Source, /) -> Moments: ...
 def pearson(design: Design, source: _Source, /) -> tuple[float, int, int]: ...
 def spearman(design: Design, source: _Source, /) -> tuple[float, int, int, float, bool]: ...
-def fit_sma(design: Design, source: _Source, /) -> tuple[Moments, float]: ...
 def kendall(design: Design, source: _Source, /) -> tuple[float, int, int, float, bool]: ...
 def complete_ranks(design: Design, source: _Source, /) -> _Codes: ...
 def correlation_matrix(

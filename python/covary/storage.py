@@ -18,10 +18,16 @@ def _kinds() -> dict[str, type]:
     from covary.inference.estimates import FTest
     from covary.inference.robust import Errors
     from covary.inputs.specification import Group, Input, Specification, Step
+    from covary.models.line import LineOptions
 
     return {
         "correlation": covary.Correlation,
         "line": covary.Line,
+        "line comparison": covary.LineComparison,
+        "method comparison": covary.MethodComparison,
+        "curve": covary.Curve,
+        "line options": LineOptions,
+        "line state": _core.LineFit,
         "ols": covary.LinearFit,
         "logit": covary.LogisticFit,
         "correlation matrix": covary.CorrelationMatrix,

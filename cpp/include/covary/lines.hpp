@@ -1,46 +1,47 @@
-// Model II lines from the sums, after Warton, Wright, Falster and Westoby (2006).
+// Straight lines through two variables that may both carry error.
 #pragma once
-
-#include <utility>
 
 #include "covary/linear_model.hpp"
 #include "covary/moments.hpp"
 
 namespace covary {
 
-/// The standardised major axis.
-class SmaLine {
- public:
-  /// `unexplained` is 1 - r^2 where it is known better than the sums give it; otherwise NaN.
-  SmaLine(const Moments& moments, bool has_intercept, double unexplained = kNaN);
+enum class LineMethod { ols, sma, ma, ranged_ma, deming, weighted_deming, passing_bablok, theil_sen };
 
-  const Moments& moments() const { return moments_; }
-  bool has_intercept() const { return has_intercept_; }
-  double df() const { return double(moments_.n) - (has_intercept_ ? 2 : 1); }
-  /// Uncentred when there is no intercept.
-  double correlation() const { return correlation_of(sxx_, sxy_, syy_); }
-
-  double unexplained() const { return unexplained_; }
-
-  double slope() const;
-  double slope_error() const;
-  /// Limits of the slope, given the two-sided t quantile.
-  std::pair<double, double> slope_limits(double quantile) const;
-  /// F on (1, df) for the hypothesis that the slope is `slope`.
-  double slope_statistic(double slope) const;
-
-  double intercept() const;
-  double intercept_error() const;
-
-  /// The line in the form that `evaluate` predicts from.
-  LinearModel model() const;
-
- private:
-  Moments moments_;
-  bool has_intercept_;
-  double sxx_, sxy_, syy_, working_slope_, unexplained_;
+struct LineOptions {
+  LineMethod method = LineMethod::sma;
+  bool robust = false;            ///< Huber's estimate of centre and scatter, for SMA and MA.
+  double error_ratio = 1;         ///< Deming: the error variance of x over that of y.
+  bool relative_ranging = false;  ///< Ranged MA: divide by the maximum, not the range.
+  double quantile = 0;            ///< Rank methods: the normal quantile of the limits.
 };
 
-SmaLine fit_sma(const Design& design, const Source& source);
+/// In the data's units. What a method does not use is NaN.
+struct LineFit {
+  Moments moments;
+  LinearModel model;  ///< For `evaluate`.
+  double slope = kNaN, intercept = kNaN;
+
+  // The scatter that the line was fitted to: robust or weighted where the line is, uncentred with no intercept.
+  double x_centre = kNaN, y_centre = kNaN;
+  double x_size = kNaN, y_size = kNaN;            ///< Roots of the sums of squares.
+  double correlation = kNaN, unexplained = kNaN;  ///< r and 1 - r^2.
+  double aspect = 1;                              ///< The line is the major axis of (aspect x, y).
+  double slope_factor = 1, height_factor = 1;     ///< What robustness multiplies the variances by.
+
+  // Standard errors of the slope and of the height at x_centre, with their correlation, where no formula gives them.
+  double slope_error = kNaN, height_error = kNaN, error_correlation = 0;
+
+  // Rank methods. A limit is infinite where there are too few slopes.
+  double slope_low = kNaN, slope_high = kNaN, intercept_low = kNaN, intercept_high = kNaN;
+  double slope_score = kNaN, intercept_score = kNaN;  ///< Normal scores against zero.
+  double cusum = kNaN;  ///< Passing and Bablok's statistic of linearity, on Kolmogorov's scale.
+};
+
+/// The design's one predictor is x and its response y. Robust, ranged, weighted and rank lines hold both in memory.
+LineFit fit_line(const Design& design, const Source& source, const LineOptions& options);
+
+/// For a rank method, the normal score against a slope; or against an intercept, which needs every x positive.
+double rank_line_score(const Design& design, const Source& source, LineMethod method, double value, bool is_intercept);
 
 }  // namespace covary

@@ -24,6 +24,7 @@ struct RankCorrelation {
   /// Spearman: S = (n^3 - n)(1 - rho) / 6. Kendall: concordant less discordant pairs, over its standard deviation.
   double statistic = 0;
   bool has_ties = false;
+  double tie_spread = 0;  ///< Kendall: the sum of t (t - 1) (2 t + 5) over the ties in both columns.
 };
 
 /// The design's two inputs are x and y.

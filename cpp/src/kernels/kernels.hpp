@@ -43,6 +43,23 @@ struct Inspection {
 
 struct PairSums {
   double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+
+  void merge(const PairSums& other, double times = 1) {
+    n += times * other.n, x += times * other.x, y += times * other.y;
+    xx += times * other.xx, xy += times * other.xy, yy += times * other.yy;
+  }
+};
+
+/// A squared Mahalanobis distance: along dx^2 + across (dy - slope dx)^2, from the centre (x, y).
+struct Ellipse {
+  double x, y, slope, along, across;
+};
+/// The squared distance beyond which Huber's weights fall.
+inline constexpr double kHuberLimit = 3;
+
+/// A point's level, per_x x + per_y y + constant; and the centre that its sums are taken about.
+struct Level {
+  double per_x, per_y, constant, x_shift, y_shift;
 };
 
 struct LogisticSums {
@@ -84,6 +101,12 @@ struct Kernels {
 
   /// Sums in working units, over the rows where neither value is NaN.
   PairSums (*pair_sums)(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis);
+  /// About the ellipse's centre, with Huber's weights: min(1, limit / d^2) on products, and its root on the rest.
+  PairSums (*huber_sums)(const double* x, const double* y, Index rows, const Ellipse& ellipse);
+  /// With weights of 1 / level^2.
+  PairSums (*level_sums)(const double* x, const double* y, Index rows, const Level& level);
+  /// y - slope x in double-double.
+  void (*exact_residuals)(const double* x, const double* y, Index rows, double slope, double* high, double* low);
   /// out = constant + the tile's columns from `first` on, times their coefficients.
   void (*combine)(const Tile& tile, Index first, const double* coefficients, double constant, double* out);
   /// Writes the tile times a matrix with a row per column of the tile. `out` has the tile's stride.

@@ -1,40 +1,4 @@
 // Sums of products whose cost is linear in the number of columns.
-struct PairLanes {
-  Mask count = {};
-  Vec x = {}, y = {}, xx = {}, xy = {}, yy = {};
-
-  COVARY_INLINE void add(Vec raw_x, Vec raw_y, const Axis& x_axis, const Axis& y_axis) {
-    const Mask present = (raw_x == raw_x) & (raw_y == raw_y);
-    const Vec dx = where(present, (raw_x - x_axis.shift) * x_axis.scale);
-    const Vec dy = where(present, (raw_y - y_axis.shift) * y_axis.scale);
-    count -= present;
-    x += dx;
-    y += dy;
-    xx = fma(dx, dx, xx);
-    xy = fma(dx, dy, xy);
-    yy = fma(dy, dy, yy);
-  }
-};
-
-PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis) {
-  constexpr Index kDistance = 256, kLineValues = kCacheLine / sizeof(double);
-  PairLanes lanes{};
-  Index i = 0;
-  for (; i + kLineValues <= rows; i += kLineValues) {
-    __builtin_prefetch(x + i + kDistance);
-    __builtin_prefetch(y + i + kDistance);
-    COVARY_UNROLL
-    for (Index k = 0; k < kLineValues; k += kLanes) lanes.add(load(x + i + k), load(y + i + k), x_axis, y_axis);
-  }
-  for (; i < rows; i += kLanes) {
-    Vec last_x = splat(kNaN), last_y = splat(kNaN);
-    for (int k = 0; k < kLanes && i + k < rows; ++k) last_x[k] = x[i + k], last_y[k] = y[i + k];
-    lanes.add(last_x, last_y, x_axis, y_axis);
-  }
-  const double count = sum(__builtin_convertvector(lanes.count, Vec));
-  return {count, sum(lanes.x), sum(lanes.y), sum(lanes.xx), sum(lanes.xy), sum(lanes.yy)};
-}
-
 void combine(const Tile& tile, Index first, const double* coefficients, double constant, double* out) {
   constexpr int kVectors = kRowGroup / kLanes < 8 ? kRowGroup / kLanes : 8;
   const auto [data, stride, rows, columns, lookahead] = tile;

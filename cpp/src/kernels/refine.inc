@@ -66,3 +66,22 @@ double exact_gradient(const Tile& tile, const double* coefficients, DoubleDouble
   *lookahead = ahead;
   return sum(squares);
 }
+
+void exact_residuals(const double* x, const double* y, Index rows, double slope, double* high, double* low) {
+  for (Index i = 0; i < rows; i += kLanes) {
+    const std::size_t bytes = (rows - i < kLanes ? rows - i : kLanes) * sizeof(double);
+    Vec along = {}, up = {};
+    if (bytes == sizeof(Vec))
+      along = load(x + i), up = load(y + i);
+    else
+      std::memcpy(&along, x + i, bytes), std::memcpy(&up, y + i, bytes);
+    Compensated rough{up, Vec{}};
+    rough.add_product(along, splat(-slope));
+    Compensated tidy{rough.high, Vec{}};
+    tidy.add(rough.low);
+    if (bytes == sizeof(Vec))
+      store(high + i, tidy.high), store(low + i, tidy.low);
+    else
+      std::memcpy(high + i, &tidy.high, bytes), std::memcpy(low + i, &tidy.low, bytes);
+  }
+}

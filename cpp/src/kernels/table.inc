@@ -8,6 +8,7 @@ namespace {
 #include "kernels/inversions.inc"
 #include "kernels/load.inc"
 #include "kernels/logistic.inc"
+#include "kernels/pairs.inc"
 #include "kernels/products.inc"
 #include "kernels/refine.inc"
 #include "kernels/transform.inc"
@@ -24,6 +25,9 @@ constexpr Kernels table{.name = kName,
                         .widen_range = widen_range,
                         .sum_logs = sum_logs,
                         .pair_sums = pair_sums,
+                        .huber_sums = huber_sums,
+                        .level_sums = level_sums,
+                        .exact_residuals = exact_residuals,
                         .combine = combine,
                         .multiply = multiply,
                         .row_squares = row_squares,

@@ -36,6 +36,12 @@ def chi_squared_p_value(statistic: Any, df: Any) -> Any:
     return special.chdtrc(df, statistic)
 
 
+def exp(values: Any) -> Any:
+    """Overflows to infinity quietly."""
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
 def ratio(numerator: Any, denominator: Any) -> Any:
     """Division that gives infinity or NaN quietly."""
     if type(denominator) is float and denominator:

@@ -35,6 +35,11 @@ def column_variable(name: str) -> Variable:
     return Variable(name, Expression("input", name))
 
 
+def transformed(function: str, name: str) -> Variable:
+    text = f"{function}({name})"
+    return Variable(text, Expression(function, text, (Expression("input", name),)))
+
+
 def main_effects(response: str, names: list[str], intercept: bool = True) -> Formula:
     shown = names if len(names) <= 6 else [*names[:2], "...", names[-1]]
     text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"

@@ -1,5 +1,6 @@
 """Checks of keyword options and names."""
 
+import math
 from collections.abc import Collection, Iterable
 from numbers import Real
 from typing import Any
@@ -11,6 +12,12 @@ def check_level(level: Any) -> float:
     if (type(level) is float or isinstance(level, Real)) and 0 < float(level) < 1:
         return float(level)
     raise DataError(f"`level` must be between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def check_number(option: str, value: Any, positive: bool = False) -> float:
+    if not (isinstance(value, int | float | Real) and (0 if positive else -math.inf) < float(value) < math.inf):
+        raise DataError(f"`{option}` must be a {'positive' if positive else 'finite'} number, not {value!r}.")
+    return float(value)
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:

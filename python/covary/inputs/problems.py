@@ -10,8 +10,7 @@ from covary import _core
 from covary._core import DataError
 from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.columns import is_plain
-from covary.inputs.expressions import Expression
-from covary.inputs.formula import Formula, Variable, column_variable, main_effects, parse_formula
+from covary.inputs.formula import Formula, column_variable, main_effects, parse_formula, transformed
 from covary.inputs.kinds import Numbers, view_of
 from covary.inputs.options import listing
 from covary.inputs.specification import Rows, Specification, Step
@@ -126,12 +125,7 @@ def pair_problem(
 
 
 def _pair_formula(x: str, y: str, log: bool, intercept: bool) -> Formula:
-    variables = [column_variable(x), column_variable(y)]
-    if log:
-        names = [f"log10({variable.name})" for variable in variables]
-        variables = [
-            Variable(n, Expression("log10", n, (v.expression,))) for n, v in zip(names, variables, strict=True)
-        ]
+    variables = [transformed("log10", name) if log else column_variable(name) for name in (x, y)]
     return Formula(f"{variables[1].name} ~ {variables[0].name}", variables[1], (variables[0],), ((0,),), intercept)
 
 

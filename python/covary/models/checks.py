@@ -110,8 +110,9 @@ class Subject(NamedTuple):
     table: Table | None = None  # of the data's own values, when the regression is on ranks
 
 
-def run_checks(subject: Subject, reference_range: Any) -> Checks:
-    return _Examination(subject).run(reference_range)
+def run_checks(subject: Subject, reference_range: Any, known: Mapping[str, str] | None = None) -> Checks:
+    """`known` are cautions that the fit already has."""
+    return _Examination(subject).run(reference_range, known or {})
 
 
 class _Examination:
@@ -125,7 +126,7 @@ class _Examination:
         self.notes: list[str] = []
         self.is_regression = subject.kind == "regression"
 
-    def run(self, reference_range: Any) -> Checks:
+    def run(self, reference_range: Any, known: Mapping[str, str]) -> Checks:
         ranges = self._reference_ranges(reference_range)
         if is_exact(self.state):
             self.notes.append("The tests are undefined: the fit is exact, so there are no residuals to examine.")
@@ -151,7 +152,7 @@ class _Examination:
         self.cautions["restricted_range"] = " ".join(filter(None, sentences))
         self._codes()
         vif = self._collinearity()
-        found = tuple((name, sentence) for name, sentence in self.cautions.items() if sentence)
+        found = tuple({**known, **{name: sentence for name, sentence in self.cautions.items() if sentence}}.items())
         description, library = self.specification.description, self.subject.library
         return Checks(
             self.state.rows.used, tuple(self.notes), description, library, tuple(self.tests.items()), vif, found

@@ -1,42 +1,66 @@
-"""A straight line through two variables that both carry error."""
+"""A straight line through two variables that may both carry error."""
 
 import math
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.display.numbers import number
-from covary.inference.distributions import f_p_value, ratio, t_p_value, t_quantile
-from covary.inference.estimates import Columns, Test, wald_table
+from covary.display.numbers import number, p_clause
+from covary.inference.distributions import f_p_value, t_p_value, t_quantile
+from covary.inference.estimates import Columns, Test
+from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
 from covary.inputs.coding import specify
 from covary.inputs.kinds import Floats, values_of
-from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
-from covary.inputs.problems import pair_problem, pair_request, prediction_rows
+from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
+from covary.inputs.problems import Problem, pair_problem, pair_request, prediction_rows
+from covary.inputs.specification import Rows
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import fit_linear
-from covary.models.result import ModelResult, lazy, require_unchanged
+from covary.models.result import ModelResult, lazy, read_only, require_unchanged
 
-METHODS = ("sma",)
+Method = Literal["sma", "ma", "ranged_ma", "ols", "deming", "weighted_deming", "passing_bablok", "theil_sen"]
+
+
+class LineOptions(NamedTuple):
+    method: str
+    robust: bool = False
+    error_ratio: float = 1.0
+    ranging: str = "interval"
+
+    def fit(self, rows: Rows, level: float) -> _core.LineFit:
+        quantile = t_quantile(level, math.inf) if self.method in RANK_METHODS else 0.0
+        return _core.fit_line(
+            rows.design, rows.source, self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Line(ModelResult):
     """The result of `line`. With `log=True` the slope and intercept are those of the log10 values."""
 
-    method: str
-    log: bool
-    _moments: _core.Moments
-    _unexplained: float
+    _options: LineOptions
+    _state: _core.LineFit
 
-    _figure_names = ("method", "log", "n", "n_dropped", "df", "slope", "intercept", "r_squared")
+    _figure_names = ("method", "robust", "log", "n", "n_dropped", "df", "slope", "intercept", "r_squared")
 
-    @lazy
-    def _line(self) -> _core.SmaLine:
-        return _core.SmaLine(self._moments, self._specification.intercept, self._unexplained)
+    @property
+    def _inference(self) -> LineInference:
+        return LineInference(self._state, self.method, self._specification.intercept)
+
+    @property
+    def method(self) -> str:
+        return self._options.method
+
+    @property
+    def robust(self) -> bool:
+        return self._options.robust
+
+    @property
+    def log(self) -> bool:
+        return self._specification.steps[self._specification.response].operation == "log10"
 
     @property
     def terms(self) -> list[str]:
@@ -44,88 +68,184 @@ class Line(ModelResult):
 
     @property
     def n(self) -> int:
-        return self._moments.n
+        return self._state.moments.n
 
     @property
     def n_dropped(self) -> int:
-        return self._moments.dropped
+        return self._state.moments.dropped
 
     @property
     def df(self) -> int:
-        return int(self._line.df)
+        return self._inference.df
 
     @property
     def slope(self) -> float:
-        return self._line.slope
+        return self._state.slope
 
     @property
     def intercept(self) -> float:
         """0 for a line through the origin."""
-        return self._line.intercept
+        return self._state.intercept
 
     @property
     def r_squared(self) -> float:
-        """Uncentred for a line through the origin."""
-        return self._line.correlation**2
+        """Robust or weighted where the line is, and uncentred for a line through the origin."""
+        return self._state.correlation**2
+
+    @property
+    def cusum(self) -> Test:
+        """Passing and Bablok's test of linearity; a small p-value means that the points curve."""
+        from scipy.special import kolmogorov
+
+        if self.method != "passing_bablok":
+            raise AttributeError('The cusum test belongs to `method="passing_bablok"`. For other lines, use `check()`.')
+        return Test(self._state.cusum, math.nan, float(kolmogorov(self._state.cusum)))
+
+    @property
+    def cautions(self) -> dict[str, str]:
+        """What the fit itself shows to be doubtful; `check()` looks further."""
+        slope, cautions = self["slope"], {}
+        if self.method in ("sma", "passing_bablok") and slope.p_value > 1 - self.level:
+            cautions["uncorrelated"] = (
+                f"There is no clear correlation ({p_clause(slope.p_value)}). This slope is far from 0 even for "
+                "uncorrelated variables, so neither it nor its interval is evidence of a relation, and its sign is "
+                "uncertain."
+            )
+        if math.isinf(slope.conf_high - slope.conf_low):
+            cautions["unbounded"] = (
+                "The interval of the slope is unbounded: the rows are too few, or too weakly related, to rule out a "
+                "vertical line. Add data over a wider range."
+            )
+        if self.method == "passing_bablok" and self.cusum.p_value < 1 - self.level:
+            cautions["nonlinear"] = (
+                f"The points curve about the line (cusum test, {p_clause(self.cusum.p_value)}), so it may misdescribe "
+                "them. Plot them, and fit a narrower range or logarithms."
+            )
+        return cautions
 
     def test(self, *, slope: float | None = None, intercept: float | None = None) -> Test:
-        """Tests that the slope, or the intercept, has this value. The statistic is F on 1 and `df`."""
-        value = intercept if slope is None else slope
-        if (slope is None) == (intercept is None) or not isinstance(value, Real) or not math.isfinite(value):
-            raise DataError("Give one finite number to test, as `slope=` or `intercept=`.")
-        if slope is None:
-            if not self._specification.intercept:
-                raise DataError("This line was fitted through the origin, so it has no intercept to test.")
-            statistic = float(ratio(self.intercept - value, self._line.intercept_error)) ** 2
-        elif slope == 0:
+        """Tests that the slope, or the intercept, has this value, in agreement with its interval.
+
+        The statistic is F on 1 and `df`; for tests by ranks it is a normal score, and `df` is infinite.
+        """
+        if (slope is None) == (intercept is None):
+            raise DataError("Give one number to test, as `slope=` or `intercept=`.")
+        value = check_number("intercept", intercept) if slope is None else check_number("slope", slope)
+        if slope is None and not self._specification.intercept:
+            raise DataError("This line was fitted through the origin, so it has no intercept to test.")
+        if slope == 0 and self.method == "sma":
             raise DataError(
                 "A standardised major axis cannot have a slope of 0. Use `correlate` to test for a relation."
             )
-        else:
-            statistic = self._line.slope_statistic(slope)
+        if self.method == "passing_bablok" or (self.method == "theil_sen" and slope is not None):
+            rows = self._unchanged_rows()
+            score = _core.rank_line_score(rows.design, rows.source, self.method, value, slope is None)
+            if math.isnan(score):
+                raise DataError("Passing and Bablok's inference on the intercept needs every x to be positive.")
+            return Test(score, math.inf, float(t_p_value(score, math.inf)))
+        statistic = (
+            self._inference.intercept_statistic(value) if slope is None else self._inference.slope_statistic(value)
+        )
         return Test(statistic, self.df, f_p_value(statistic, 1, self.df))
 
     def predict(self, new: Any) -> Floats:
         """The line's y at each x, from and to the original units."""
-        rows, _ = prediction_rows(self._specification, new)
-        heights = self._line.model().evaluate(rows.design, rows.source, "link", None)
-        return np.power(10.0, heights, out=heights) if self.log else heights
+        return self._heights(prediction_rows(self._specification, new)[0])
+
+    @lazy
+    def fitted(self) -> Floats:
+        """A value per input row, in the original units; NaN where the row was dropped."""
+        return read_only(self._heights(self._unchanged_rows()))
+
+    @lazy
+    def residuals(self) -> Floats:
+        """y less `fitted`. With `log=True`, log10(y / fitted) gives those of the logarithms."""
+        rows = self._unchanged_rows()
+        if self.log:
+            return read_only(values_of(rows.source[0][-1]) - self.fitted)
+        return read_only(self._state.model.evaluate(rows.design, rows.source, "residual", None))
 
     def check(self, reference_range: Any = None) -> Checks:
-        """As for `ols`, on the least-squares fit of the same variables."""
+        """As for `ols`, on the least-squares fit of the same variables; with this line's own `cautions`."""
+        subject = fit_linear(
+            (*specify(pair_request(self._specification, self._unchanged_rows())), self._library)
+        )._subject()
+        return run_checks(
+            subject._replace(kind="line", effect_of_row=self._effect_of_row), reference_range, self.cautions
+        )
+
+    def _heights(self, rows: Rows) -> Floats:
+        heights = self._state.model.evaluate(rows.design, rows.source, "link", None)
+        return np.power(10.0, heights, out=heights) if self.log else heights
+
+    def _unchanged_rows(self) -> Rows:
         rows = self._fitted_rows()
-        require_unchanged(_core.pearson(rows.design, rows.source), self._moments.summary())
-        request = pair_request(self._specification, rows)
-        subject = fit_linear((*specify(request), self._library))._subject()
-        return run_checks(subject._replace(kind="line", effect_of_row=self._effect_of_row), reference_range)
+        now, then = _core.moments(rows.design, rows.source), self._state.moments
+        require_unchanged(
+            *(
+                (m.summary(), m.x_axis.value_of(m.x_mean), m.y_axis.value_of(m.y_mean), m.sxx / m.syy)
+                for m in (now, then)
+            )
+        )
+        return rows
 
     def _effect_of_row(self, row: int) -> str:
-        columns = [values_of(view) for view in self._fitted_rows().source[0]]
+        rows = self._fitted_rows()
+        columns = [values_of(view) for view in rows.source[0]]
         columns[0][row] = np.nan
         try:
-            other = line(columns[0], columns[-1], log=self.log, intercept=self._specification.intercept)
+            slope = self._options.fit(Rows(self._specification.design([]), [[*columns]]), self.level).slope
         except DataError:
             return "without it no line can be fitted"
-        return f"without it the slope is {number(other.slope)} instead of {number(self.slope)}"
+        return f"without it the slope is {number(slope)} instead of {number(self.slope)}"
 
     def _tabulate(self) -> Columns:
-        fit, first = self._line, 2 - len(self.terms)
-        estimates, errors = [fit.intercept, fit.slope], [fit.intercept_error, fit.slope_error]
-        table = wald_table(np.array(estimates[first:]), np.array(errors[first:]), self.df, self.level)
-        table["statistic"][-1] = statistic = ratio(fit.correlation, math.sqrt(self._unexplained / self.df))
-        table["p_value"][-1] = t_p_value(statistic, self.df)
-        table["conf_low"][-1], table["conf_high"][-1] = fit.slope_limits(t_quantile(self.level, self.df))
-        return table
+        return self._inference.table(self.level)
 
     def _describe(self) -> tuple[str, str, list[str]]:
-        notes = [f"R-squared {number(self.r_squared)} on {self.df:,} df. The slope's t and p test for a correlation."]
+        notes = [f"R-squared {number(self.r_squared)} on {self.df:,} df."]
+        if self.method in JACKKNIFE_METHODS:
+            notes.append(
+                f"Error variance of x over that of y: {self._options.error_ratio:g}. Standard errors are by the "
+                f"jackknife."
+            )
+        elif self.method != "ols":
+            notes[0] += (
+                f" The slope's test is of "
+                f"{'the rank correlation' if self.method in RANK_METHODS else 'the correlation'}."
+            )
+        if self.method == "passing_bablok":
+            notes.append(f"Cusum test of linearity: {p_clause(self.cusum.p_value)}.")
+            if math.isnan(self._state.intercept_score):
+                notes.append(
+                    "The intercept's test is undefined, and its interval unreliable, as not every x is positive."
+                )
         if not self._specification.intercept:
             notes.append("The line passes through the origin, so R-squared is uncentred.")
-        if self["slope"].p_value > 1 - self.level:
-            notes.append("There is no clear correlation, so the sign of the slope is uncertain despite its interval.")
-        if self._unexplained < 1e-28:
+        if self._state.unexplained < 1e-28:
             notes.append("The points lie on the line exactly, so the standard errors and tests mean nothing.")
-        return f"Standardised major axis: {self._specification.description}", "t", notes
+        title = f"{NAMES[self.method]}{', robust' * self.robust}: {self._specification.description}"
+        return title, "statistic" if self.method in RANK_METHODS else "t", notes + list(self.cautions.values())
+
+
+def line_options(method: str, robust: bool = False, error_ratio: float = 1, ranging: str = "interval") -> LineOptions:
+    if str(method).lower() == "rma":
+        raise DataError(
+            "`rma` is ambiguous: it can mean the reduced (standardised) major axis, which is `sma` here, "
+            "or the ranged major axis, `ranged_ma`."
+        )
+    check_choice("method", method, NAMES)
+    check_choice("ranging", ranging, ("interval", "relative"))
+    error_ratio = check_number("error_ratio", error_ratio, positive=True)
+    if error_ratio != 1 and method not in JACKKNIFE_METHODS:
+        raise DataError(f"`error_ratio` applies to `deming` and `weighted_deming`, not to `{method}`.")
+    if ranging != "interval" and method != "ranged_ma":
+        raise DataError(f"`ranging` applies to `ranged_ma`, not to `{method}`.")
+    return LineOptions(method, check_flag("robust", robust), error_ratio, ranging)
+
+
+def fit_line(problem: Problem, level: float, options: LineOptions) -> Line:
+    return Line(*problem, level, options, options.fit(problem[1], level))
 
 
 def line(
@@ -133,24 +253,24 @@ def line(
     y: Any,
     data: Any = None,
     *,
-    method: Literal["sma"] = "sma",
+    method: Method = "sma",
     log: bool = False,
     intercept: bool = True,
+    robust: bool = False,
+    error_ratio: float = 1,
+    ranging: Literal["interval", "relative"] = "interval",
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
 ) -> Line:
-    """The standardised major axis of two columns, or of two names in `data`. `log` takes log10 of both.
+    """A line through two columns, or two names in `data`: by default the standardised major axis.
+
+    `log` takes log10 of both. `robust` gives SMA and MA Huber's weights. `error_ratio`, for Deming regression, is the
+    error variance of x over that of y. `ranging` divides the variables of a ranged MA by their range or maximum.
 
     >>> fit = line([1, 2, 3, 4, 5], [2, 6, 4, 10, 8])
     >>> fit.slope, round(fit.test(slope=1).p_value, 3)
     (2.0, 0.119)
     """
-    if str(method).lower() == "rma":
-        raise DataError(
-            "`rma` is ambiguous: it can mean the reduced (standardised) major axis, which is `sma` here, "
-            "or the ranged major axis, `ranged_ma`."
-        )
-    check_choice("method", method, METHODS)
+    options = line_options(method, robust, error_ratio, ranging)
     log, intercept, level = check_flag("log", log), check_flag("intercept", intercept), check_level(level)
-    specification, rows, library = pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept)
-    return Line(specification, rows, library, level, method, log, *_core.fit_sma(rows.design, rows.source))
+    return fit_line(pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept), level, options)

@@ -14,11 +14,10 @@ from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import counted, number
 from covary.inference.anova import WaldTests, term_columns, with_reasons
-from covary.inference.distributions import chi_squared_p_value, t_quantile
+from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary
-from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, prediction_rows, regression_problem
 from covary.inputs.specification import Rows, Specification
@@ -145,7 +144,7 @@ class LogisticFit(Regression):
             if not isinstance(unit, Real) or not math.isfinite(unit) or unit == 0:
                 raise DataError(f"The unit for `{term}` must be a finite number other than 0, not {unit!r}.")
             units[self._positions[term]] = unit
-        ratios, one_end, other_end = (_exp(self._table[name] * units) for name in ("estimate", "conf_low", "conf_high"))
+        ratios, one_end, other_end = (exp(self._table[name] * units) for name in ("estimate", "conf_low", "conf_high"))
         limits = {"conf_low": np.minimum(one_end, other_end), "conf_high": np.maximum(one_end, other_end)}
         columns = {"term": self.terms, "per": units, "odds_ratio": ratios, **limits}
         return frame(columns | {"p_value": self._table["p_value"].copy()}, self._library)
@@ -173,7 +172,7 @@ class LogisticFit(Regression):
         return frame(columns, library or self._library)
 
     def _tabulate(self) -> Columns:
-        table = super()._tabulate() | {"odds_ratio": _exp(self.coef)}
+        table = super()._tabulate() | {"odds_ratio": exp(self.coef)}
         if self._profile:
             low, high, statistic = map(np.array, self._profile)
             if self.interval == "profile":
@@ -214,11 +213,6 @@ def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: b
         quantile = t_quantile(level, math.inf) if interval == "profile" else 0
         profile = _core.profile_likelihood(state, rows.design, rows.source, quantile)
     return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
-
-
-def _exp(values: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.exp(values)
 
 
 def logit(

@@ -11,6 +11,7 @@ from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.inference.anova import WaldTests, term_columns, with_reasons
 from covary.inference.distributions import f_p_value, ratio, t_quantile
+from covary.inference.estimates import Columns
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
@@ -81,6 +82,9 @@ class LinearFit(Regression):
 
         The limits are for the mean, or with `kind="prediction"` for one new case of weight 1.
         """
+        return frame(*self._interval_columns(new, kind, level))
+
+    def _interval_columns(self, new: Any, kind: str, level: float | None) -> tuple[Columns, str]:
         check_choice("kind", kind, ("confidence", "prediction"))
         quantile = t_quantile(self._level(level), self.df)
         rows, library = prediction_rows(self._specification, new)
@@ -92,7 +96,7 @@ class LinearFit(Regression):
             "conf_low": estimate - margin,
             "conf_high": estimate + margin,
         }
-        return frame(columns, library or self._library)
+        return columns, library or self._library
 
     def anova(self, type: Literal[1, 2] = 2) -> Any:
         """A frame with a row per term: `df`, `sum_sq`, F as `statistic`, `p_value`, and the model's `df_residual` and

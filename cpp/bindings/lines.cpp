@@ -1,0 +1,62 @@
+#include "covary/lines.hpp"
+
+#include <map>
+
+#include "bindings.hpp"
+
+namespace covary::bindings {
+
+LineMethod line_method(const std::string& name) {
+  using enum LineMethod;
+  static const std::map<std::string, LineMethod> methods{{"ols", ols},
+                                                         {"sma", sma},
+                                                         {"ma", ma},
+                                                         {"ranged_ma", ranged_ma},
+                                                         {"deming", deming},
+                                                         {"weighted_deming", weighted_deming},
+                                                         {"passing_bablok", passing_bablok},
+                                                         {"theil_sen", theil_sen}};
+  return methods.at(name);
+}
+
+void bind_lines(py::module_& module) {
+  Record<LineFit>(module, "LineFit")
+      .field("moments", &LineFit::moments)
+      .field("model", &LineFit::model)
+      .field("slope", &LineFit::slope)
+      .field("intercept", &LineFit::intercept)
+      .field("x_centre", &LineFit::x_centre)
+      .field("y_centre", &LineFit::y_centre)
+      .field("x_size", &LineFit::x_size)
+      .field("y_size", &LineFit::y_size)
+      .field("correlation", &LineFit::correlation)
+      .field("unexplained", &LineFit::unexplained)
+      .field("aspect", &LineFit::aspect)
+      .field("slope_factor", &LineFit::slope_factor)
+      .field("height_factor", &LineFit::height_factor)
+      .field("slope_error", &LineFit::slope_error)
+      .field("height_error", &LineFit::height_error)
+      .field("error_correlation", &LineFit::error_correlation)
+      .field("slope_low", &LineFit::slope_low)
+      .field("slope_high", &LineFit::slope_high)
+      .field("intercept_low", &LineFit::intercept_low)
+      .field("intercept_high", &LineFit::intercept_high)
+      .field("slope_score", &LineFit::slope_score)
+      .field("intercept_score", &LineFit::intercept_score)
+      .field("cusum", &LineFit::cusum);
+
+  module.def("fit_line", [](const Design& design, const py::list& source, const std::string& method, bool robust,
+                            double error_ratio, bool relative_ranging, double quantile) {
+    const Batches batches(source);
+    const LineOptions options{line_method(method), robust, error_ratio, relative_ranging, quantile};
+    return batches.run([&] { return fit_line(design, batches.source(), options); });
+  });
+  module.def("rank_line_score", [](const Design& design, const py::list& source, const std::string& method,
+                                   double value, bool is_intercept) {
+    const Batches batches(source);
+    return batches.run(
+        [&] { return rank_line_score(design, batches.source(), line_method(method), value, is_intercept); });
+  });
+}
+
+}  // namespace covary::bindings

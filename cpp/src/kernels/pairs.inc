@@ -1,0 +1,84 @@
+// Sums of two columns: plain, and under the weights of the reweighted lines.
+struct PairLanes {
+  Vec n = {}, x = {}, y = {}, xx = {}, xy = {}, yy = {};
+
+  /// `first` weighs the count and the sums, and `second` the products.
+  COVARY_INLINE void add(Vec dx, Vec dy, Vec first, Vec second) {
+    n += first;
+    x = fma(first, dx, x);
+    y = fma(first, dy, y);
+    xx = fma(second * dx, dx, xx);
+    xy = fma(second * dx, dy, xy);
+    yy = fma(second * dy, dy, yy);
+  }
+};
+
+/// Calls `add(lanes, x, y, present)` on every vector of rows. The last is padded with rows that are not present.
+template <class Add>
+COVARY_INLINE PairSums sum_pairs(const double* x, const double* y, Index rows, const Add add) {
+  constexpr Index kDistance = 256, kLineValues = kCacheLine / sizeof(double);
+  PairLanes lanes{};
+  Index i = 0;
+  for (; i + kLineValues <= rows; i += kLineValues) {
+    __builtin_prefetch(x + i + kDistance);
+    __builtin_prefetch(y + i + kDistance);
+    COVARY_UNROLL
+    for (Index k = i; k < i + kLineValues; k += kLanes) {
+      const Vec a = load(x + k), b = load(y + k);
+      add(lanes, a, b, (a == a) & (b == b));
+    }
+  }
+  for (; i < rows; i += kLanes) {
+    Vec a = splat(kNaN), b = splat(kNaN);
+    for (int k = 0; k < kLanes && i + k < rows; ++k) a[k] = x[i + k], b[k] = y[i + k];
+    add(lanes, a, b, (a == a) & (b == b));
+  }
+  return {sum(lanes.n), sum(lanes.x), sum(lanes.y), sum(lanes.xx), sum(lanes.xy), sum(lanes.yy)};
+}
+
+struct AddPlain {
+  Axis x_axis, y_axis;
+
+  COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
+    const Vec dx = where(present, (x - x_axis.shift) * x_axis.scale),
+              dy = where(present, (y - y_axis.shift) * y_axis.scale);
+    lanes.n += where(present, splat(1));
+    lanes.x += dx;
+    lanes.y += dy;
+    lanes.xx = fma(dx, dx, lanes.xx);
+    lanes.xy = fma(dx, dy, lanes.xy);
+    lanes.yy = fma(dy, dy, lanes.yy);
+  }
+};
+
+struct AddHuber {
+  Ellipse ellipse;
+
+  COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
+    const Vec dx = where(present, x - ellipse.x), dy = where(present, y - ellipse.y), off = dy - ellipse.slope * dx;
+    const Vec square = dx * dx * ellipse.along + off * off * ellipse.across;
+    const Vec weight = where(present, kHuberLimit / (square > kHuberLimit ? square : splat(kHuberLimit)));
+    lanes.add(dx, dy, sqrt(weight), weight);
+  }
+};
+
+struct AddByLevel {
+  Level level;
+
+  COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
+    const Vec size = level.per_x * x + level.per_y * y + level.constant, weight = where(present, 1.0 / (size * size));
+    lanes.add(where(present, x - level.x_shift), where(present, y - level.y_shift), weight, weight);
+  }
+};
+
+PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis) {
+  return sum_pairs(x, y, rows, AddPlain{x_axis, y_axis});
+}
+
+PairSums huber_sums(const double* x, const double* y, Index rows, const Ellipse& ellipse) {
+  return sum_pairs(x, y, rows, AddHuber{ellipse});
+}
+
+PairSums level_sums(const double* x, const double* y, Index rows, const Level& level) {
+  return sum_pairs(x, y, rows, AddByLevel{level});
+}

@@ -1,0 +1,41 @@
+#include "points.hpp"
+
+#include <cmath>
+
+#include "newton.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+
+Points points_of(const Design& design, const Source& source) {
+  Points points;
+  source([&](const Batch& batch) {
+    const Index start = points.size() - batch.first_row;
+    for (std::vector<double>* values : {&points.x, &points.y}) values->resize(values->size() + batch.rows());
+    const auto copy = [&](const TileRows& rows, NoSums&) {
+      for (Index i = 0; i < rows.count; ++i) {
+        const double gap = rows.tile.column(0)[i] > 0 ? 0 : kNaN;
+        points.x[start + rows.first + i] = rows.tile.column(1)[i] + gap;
+        points.y[start + rows.first + i] = rows.tile.column(2)[i] + gap;
+      }
+    };
+    if (reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, copy).rows.dropped)
+      for (std::vector<double>* values : {&points.x, &points.y})
+        std::erase_if(*values, [](double value) { return std::isnan(value); });
+  });
+  return points;
+}
+
+double normalise(std::span<double> values) {
+  const double most = largest(values), scale = most > 0 ? std::ldexp(1.0, -std::max(-1000, std::ilogb(most))) : 1;
+  for (double& value : values) value *= scale;
+  return scale;
+}
+
+double median_of(std::span<double> values) {
+  const auto middle = values.begin() + values.size() / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return values.size() % 2 ? *middle : (*std::max_element(values.begin(), middle) + *middle) / 2;
+}
+
+}  // namespace covary

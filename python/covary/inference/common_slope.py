@@ -1,0 +1,118 @@
+"""Several SMA or MA lines compared: Warton, Wright, Falster and Westoby's (2006) tests, as in R's smatr."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from covary.inference.distributions import chi_squared_p_value, t_quantile
+from covary.inference.estimates import Test
+from covary.inference.lines import UNBOUNDED, LineInference, misfit
+from covary.inputs.kinds import Floats
+
+
+class CommonSlope:
+    """Slopes are searched as log |b| for SMA and as an angle for MA, in which the likelihood is smooth."""
+
+    def __init__(self, lines: Sequence[LineInference]) -> None:
+        self.method = lines[0].method
+        self.n = np.array([line.fit.moments.n for line in lines], float)
+        self.elongation = np.array([line.elongation for line in lines])
+        self.slopes, self.r, self.unexplained, self.x, self.y, self.x_size, self.y_size = (
+            np.array([getattr(line.fit, name) for line in lines])
+            for name in ("slope", "correlation", "unexplained", "x_centre", "y_centre", "x_size", "y_size")
+        )
+        self.sign = math.copysign(1, np.sum(self.r * self.x_size / self.x_size.max() * self.y_size))
+        self.place = self._best_place()
+        self.slope = float(self._slope_at(self.place))
+
+    def _slope_at(self, place: Any) -> Any:
+        return self.sign * np.exp(place) if self.method == "sma" else np.tan(place)
+
+    def _deviance(self, place: Any, weights: Floats) -> Any:
+        hypothesis = np.asarray(self._slope_at(place))[..., None]
+        slopes = np.copysign(self.slopes, self.sign) if self.method == "sma" else self.slopes
+        return np.log1p(misfit(self.method, slopes, hypothesis, self.unexplained, self.elongation)) @ weights
+
+    def _best_place(self) -> float:
+        from scipy.optimize import minimize_scalar
+
+        if self.method == "sma":
+            own = np.log(np.abs(self.slopes))
+            reach = own.min() - 0.1, own.max() + 0.1
+        else:  # an axis and its perpendicular have the same likelihood, so keep within 45 degrees of the pooled axis
+            angles, weights = np.arctan(self.slopes), self.elongation * (self.x_size / self.x_size.max()) * self.y_size
+            pooled = math.atan2(weights @ np.sin(2 * angles), weights @ np.cos(2 * angles)) / 2
+            own = pooled + (angles - pooled + math.pi / 4) % (math.pi / 2) - math.pi / 4
+            reach = pooled - math.pi / 4, pooled + math.pi / 4
+        grid = np.unique([*np.linspace(*reach, 200), *own])  # there may be a local minimum near each group
+        best = int(np.argmin(self._deviance(grid, self.n)))
+        start, bounds = grid[best], grid[np.clip([best - 1, best + 1], 0, len(grid) - 1)] - grid[best]
+        found = minimize_scalar(
+            lambda step: self._deviance(start + step, self.n), bounds=bounds, options={"xatol": 1e-18}
+        )
+        return float(start + found.x if found.fun < self._deviance(start, self.n) else start)
+
+    def _test(self, statistic: float) -> Test:
+        return Test(statistic, len(self.n) - 1, float(chi_squared_p_value(statistic, len(self.n) - 1)))
+
+    def slope_test(self) -> Test:
+        return self._test(float(self._deviance(self.place, self.n - 2.5)))
+
+    def limits(self, level: float) -> tuple[float, float]:
+        from scipy.optimize import brentq
+
+        target = self.slope_test().statistic + t_quantile(level, math.inf) ** 2
+        steps = np.geomspace(1e-18, 300 if self.method == "sma" else math.pi / 4, 400)
+        ends = []
+        for side in (-1, 1):
+            beyond = self._deviance(self.place + side * steps, self.n - 2.5) > target
+            if not beyond.any():
+                return UNBOUNDED
+            far = side * steps[np.argmax(beyond)]
+            ends.append(
+                self.place
+                + brentq(lambda s: self._deviance(self.place + s, self.n - 2.5) - target, 0, far, xtol=1e-300)
+            )
+        if self.method == "ma" and max(map(abs, ends)) >= math.pi / 2:
+            return UNBOUNDED
+        low, high = sorted(self._slope_at(np.array(ends)))
+        return float(low), float(high)
+
+    def _score_variance(self, per_x: float, per_y: float) -> Floats:
+        """Of per_x x + per_y y in each group, in units of the largest spread of y."""
+        a, b = per_x * self.x_size / self.y_size.max(), per_y * self.y_size / self.y_size.max()
+        variance: Floats = ((a + self.r * b) ** 2 + self.unexplained * b**2) / (self.n - 1)
+        return variance
+
+    def _fitted_score(self) -> tuple[float, float]:
+        return (self.slope, 1) if self.method == "sma" else (1, self.slope)
+
+    def slope_error(self) -> float:
+        scores = self._score_variance(-self.slope, 1) / self._score_variance(*self._fitted_score())
+        if self.method == "sma":
+            return 2 * abs(self.slope) / math.sqrt((self.n - 2) @ (scores + 1 / scores + 2))
+        return (1 + self.slope**2) / math.sqrt((self.n - 2) @ (scores + 1 / scores - 2))
+
+    def elevations(self) -> Floats:
+        return np.asarray(self.y - self.slope * self.x)
+
+    def elevation_test(self) -> Test:
+        return self._equal_means(-self.slope, 1, self.x)
+
+    def shift_test(self) -> Test:
+        return self._equal_means(*self._fitted_score(), self.x if self.method == "sma" else self.y)
+
+    def _equal_means(self, per_x: float, per_y: float, levers: Floats) -> Test:
+        """Wald's test, as the weighted regression of the mean scores on the slope's error, which has a prior."""
+        unit, spreads = (
+            self.y_size.max(),
+            np.sqrt(self._score_variance(per_x, per_y) * (self.n - 1) / self.n / (self.n - 2)),
+        )
+        means = (per_x * (self.x - self.x[0]) + per_y * (self.y - self.y[0])) / unit
+        scores, levers = (
+            (v - np.average(v, weights=spreads**-2)) / spreads for v in (means, levers * self.slope_error() / unit)
+        )
+        error = scores @ levers / (1 + levers @ levers)
+        return self._test(float(np.sum((scores - error * levers) ** 2) + error**2))

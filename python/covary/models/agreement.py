@@ -1,0 +1,268 @@
+"""A laboratory's comparison of a candidate method with a reference."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from covary import _core
+from covary._core import DataError
+from covary.display.frames import frame, plain
+from covary.display.numbers import number, p_clause, percent
+from covary.inference.agreement import concordance, limits_of_agreement, mean_and_deviation, verdicts
+from covary.inference.estimates import Columns, wald_table
+from covary.inference.lines import NAMES
+from covary.inputs.kinds import Floats
+from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
+from covary.inputs.problems import pair_problem
+from covary.inputs.specification import Rows, Specification, Step
+from covary.models.line import Line, Method, fit_line, line_options
+from covary.models.result import ModelResult, lazy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MethodComparison(ModelResult):
+    """The result of `compare_methods`."""
+
+    line: Line
+    differences: str
+    multiplier: float
+    _absolute: _core.Moments  # of the differences, as y
+    _chosen: _core.Moments  # the same, on the scale of `differences`
+    _decision_levels: tuple[float, ...]
+    _allowed: tuple[float, ...]  # at each level, in the data's units; empty if none was given
+
+    _figure_names = (
+        "method",
+        "differences",
+        "multiplier",
+        "n",
+        "n_dropped",
+        "sd",
+        "constant_bias",
+        "proportional_bias",
+        "biased",
+    )
+
+    @property
+    def terms(self) -> list[str]:
+        return ["intercept", "slope", "bias", "lower_limit", "upper_limit", "concordance"]
+
+    @property
+    def method(self) -> str:
+        return self.line.method
+
+    @property
+    def n(self) -> int:
+        return self.line.n
+
+    @property
+    def n_dropped(self) -> int:
+        return self.line.n_dropped
+
+    @property
+    def sd(self) -> float:
+        """The standard deviation of the differences."""
+        return mean_and_deviation(self._chosen)[1]
+
+    @property
+    def constant_bias(self) -> bool:
+        """Whether the intercept's interval excludes 0."""
+        return self._excludes("intercept", 0, abs(self.line._state.x_centre))
+
+    @property
+    def proportional_bias(self) -> bool:
+        """Whether the slope's interval excludes 1."""
+        return self._excludes("slope", 1, 1)
+
+    @property
+    def biased(self) -> bool:
+        """Whether there is constant or proportional bias, or the mean difference's interval excludes 0."""
+        return self.constant_bias or self.proportional_bias or self._excludes("bias", 0, 0)
+
+    @property
+    def bias_at(self) -> Any:
+        """A frame with a row per `decision_level`: the bias as `estimate`, with `std_error`, `conf_low`, `conf_high`
+        and `percent`; and given an allowable bias, `allowable` and the `verdict`."""
+        return frame(self._bias_table(), self._library)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Also has each term at the top level, and `bias_at`."""
+        whole = super().to_dict()
+        return whole | dict(whole["terms"]) | {"bias_at": plain(self._bias_table())}
+
+    def report(self) -> str:
+        """The whole comparison in sentences."""
+        reference, candidate = self._specification.terms[-1], self._specification.response_name
+        unit = "%" if self.differences == "percent" else ""
+        sentences = [
+            f"{candidate} was compared with {reference} on {self.n:,} samples ({NAMES[self.method]}).",
+            f"The slope was {self._worded('slope')}, and the intercept {self._worded('intercept')}.",
+            self._conclusion(),
+            f"The mean difference ({candidate} minus {reference}) was {self._worded('bias', unit)}, and the limits of "
+            f"agreement ({self.multiplier:g} SD) were {self._worded('lower_limit', unit)} and "
+            f"{self._worded('upper_limit', unit)}.",
+            f"Lin's concordance was {self._worded('concordance')}.",
+            *self._decisions(),
+            *self.line.cautions.values(),
+        ]
+        return " ".join(sentences)
+
+    def _excludes(self, term: str, value: float, size: float) -> bool:
+        """Rounded data often put a limit on the value itself, which its own rounding must not move off it."""
+        return not self[term].conf_low - 1e-12 * size <= value <= self[term].conf_high + 1e-12 * size
+
+    def _worded(self, term: str, unit: str = "") -> str:
+        row = self[term]
+        estimate, low, high = (
+            number(value, 3, row.std_error) + unit for value in (row.estimate, row.conf_low, row.conf_high)
+        )
+        return f"{estimate} ({percent(self.level)} CI {low} to {high})"
+
+    def _conclusion(self) -> str:
+        constant = "constant bias (the intercept's interval excludes 0)" * self.constant_bias
+        proportional = "proportional bias (the slope's interval excludes 1)" * self.proportional_bias
+        if constant and proportional:
+            return f"The candidate is biased: there is {constant} and {proportional}."
+        if constant or proportional:
+            other = "proportional" if constant else "constant"
+            return f"The candidate is biased: there is {constant or proportional}, but no evidence of {other} bias."
+        if self.biased:
+            return "The candidate is biased on average, but the line cannot tell whether by a constant or a proportion."
+        return "There is no evidence of constant or proportional bias: the intervals hold 0 and 1."
+
+    def _bias_table(self) -> dict[str, Any]:
+        levels, line = np.array(self._decision_levels), self.line
+        errors = np.array([line._inference.height_error(level) for level in levels])
+        table = wald_table(line.intercept + (line.slope - 1) * levels, errors, line.df, self.level)
+        return bias_columns(levels, table, np.array(self._allowed))
+
+    def _decisions(self) -> list[str]:
+        table = self._bias_table()
+        lacking = ["Passing-Bablok has no formula for the interval of a bias, so it can give no verdict by itself."]
+        return decision_sentences(table, self.level) + lacking * bool(np.isnan(table["conf_low"]).any())
+
+    @lazy
+    def _agreement(self) -> list[Columns]:
+        pair = self.line._state.moments
+        return [
+            limits_of_agreement(self._chosen, self.multiplier, self.level),
+            concordance(pair, self._absolute, self.level),
+        ]
+
+    def _tabulate(self) -> Columns:
+        parts = [self.line._table, *self._agreement]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _describe(self) -> tuple[str, str, list[str]]:
+        scale = "in percent of each pair's mean" if self.differences == "percent" else "in the data's units"
+        notes = [
+            self._conclusion(),
+            f"Differences are {scale}, with SD {number(self.sd)}; the limits are {self.multiplier:g} SD from the bias.",
+            *(
+                [f"Cusum test of linearity: {p_clause(self.line.cusum.p_value)}."]
+                if self.method == "passing_bablok"
+                else []
+            ),
+            *self._decisions(),
+            *self.line.cautions.values(),
+        ]
+        names = f"{self._specification.response_name} against {self._specification.terms[-1]}"
+        return f"Method comparison of {names} ({NAMES[self.method]})", "statistic", notes
+
+
+def bias_columns(levels: Floats, figures: Columns, allowed: Floats) -> dict[str, Any]:
+    table: dict[str, Any] = {"decision_level": levels}
+    table |= {name: figures[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
+    table["percent"] = 100 * figures["estimate"] / np.where(levels == 0, np.nan, levels)
+    if len(allowed):
+        table |= {"allowable": allowed, "verdict": verdicts(figures["conf_low"], figures["conf_high"], allowed)}
+    return table
+
+
+def decision_sentences(table: dict[str, Any], level: float) -> list[str]:
+    sentences = []
+    for k, at in enumerate(table["decision_level"]):
+        estimate, low, high = (number(table[name][k], 3) for name in ("estimate", "conf_low", "conf_high"))
+        interval = "" if math.isnan(table["conf_low"][k]) else f" ({percent(level)} CI {low} to {high})"
+        verdict = (
+            f", which against an allowable {table['allowable'][k]:.4g} is {table['verdict'][k]}"
+            if "verdict" in table
+            else ""
+        )
+        sentences.append(f"At {at:g} the bias was {estimate}{interval}{verdict}.")
+    return sentences
+
+
+def difference_design(specification: Specification, differences: str) -> _core.Design:
+    """x as the predictor, and the difference as the response."""
+    x, y, steps = specification.predictors[0], specification.response, list(specification.steps)
+
+    def add(operation: str, name: str, left: int = -1, right: int = -1, value: float = 0) -> int:
+        steps.append(Step(operation, name, left, right, value))
+        return len(steps) - 1
+
+    response = add("subtract", "the difference", y, x)
+    if differences == "percent":
+        share = add("divide", "the percent difference", response, add("add", "the sum of the pair", x, y))
+        response = add("multiply", "the percent difference", share, add("constant", "200", value=200))
+    return _core.Design(steps, [x], response)
+
+
+def _differences(specification: Specification, rows: Rows, differences: str) -> _core.Moments:
+    return _core.moments(difference_design(specification, differences), rows.source)
+
+
+def _allowances(allowable: Any, levels: tuple[float, ...], differences: str) -> tuple[float, ...]:
+    if allowable is None:
+        return ()
+    if not levels:
+        raise DataError("`allowable_bias` is judged at each of the `decision_levels`, so give those too.")
+    given = list(allowable) if np.ndim(allowable) else [allowable] * len(levels)
+    if len(given) != len(levels):
+        raise DataError(
+            f"There are {len(levels)} decision levels but {len(given)} allowable biases. Give one, or one for each."
+        )
+
+    def in_units(value: Any, level: float) -> float:
+        is_percent = differences == "percent"
+        if isinstance(value, str):
+            if not (found := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", value)):
+                raise DataError(f'`allowable_bias` must be a number or a percentage such as "5%", not {value!r}.')
+            value, is_percent = float(found[1]), True
+        return check_number("allowable_bias", value, positive=True) * (abs(level) / 100 if is_percent else 1)
+
+    return tuple(map(in_units, given, levels))
+
+
+def compare_methods(
+    reference: Any,
+    candidate: Any,
+    data: Any = None,
+    *,
+    method: Method = "passing_bablok",
+    error_ratio: float = 1,
+    differences: Literal["absolute", "percent"] = "absolute",
+    multiplier: float = 1.96,
+    decision_levels: Any = None,
+    allowable_bias: Any = None,
+    level: float = 0.95,
+    missing: Literal["drop", "raise"] = "drop",
+) -> MethodComparison:
+    """Compares two measurements of the same samples: the line, Bland-Altman limits, concordance, and the bias at each
+    decision level.
+
+    `allowable_bias` is a number on the scale of `differences`, or a percentage such as "5%", or one for each level.
+    """
+    options, level = line_options(method, error_ratio=error_ratio), check_level(level)
+    check_choice("differences", differences, ("absolute", "percent"))
+    multiplier = check_number("multiplier", multiplier, positive=True)
+    listed = [] if decision_levels is None else list(decision_levels) if np.ndim(decision_levels) else [decision_levels]
+    levels = tuple(check_number("decision_levels", value) for value in listed)
+    allowed = _allowances(allowable_bias, levels, differences)
+    problem = pair_problem(reference, candidate, data, "a method comparison", refuses_missing(missing))
+    line, absolute = fit_line(problem, level, options), _differences(*problem[:2], "absolute")
+    chosen = absolute if differences == "absolute" else _differences(*problem[:2], differences)
+    return MethodComparison(*problem, level, line, differences, multiplier, absolute, chosen, levels, allowed)

@@ -1,0 +1,116 @@
+"""Slope selection against a list of all the slopes."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import stats
+
+import covary as cv
+from oracles import close
+
+Z = stats.norm.ppf(0.975)
+
+
+def differences(x, y):
+    i, j = np.triu_indices(len(x), 1)
+    return x[j] - x[i], y[j] - y[i]
+
+
+def at(slopes, position):
+    if not 1 <= position <= len(slopes):
+        return math.copysign(math.inf, position - 1)
+    return (slopes[math.floor(position) - 1] + slopes[math.ceil(position) - 1]) / 2
+
+
+def spread(sizes):
+    return np.sum(sizes * (sizes - 1) * (2 * sizes + 5))
+
+
+def theil_sen(x, y):
+    dx, dy = differences(x, y)
+    slopes = np.sort(dy[dx != 0] / dx[dx != 0])
+    ties = sum(spread(np.unique(values, return_counts=True)[1]) for values in (x, y))
+    count, width = len(slopes), Z * math.sqrt(max(0, spread(len(x)) - ties) / 18)
+    return [at(slopes, p) for p in ((count + 1) / 2, round((count - width) / 2), round((count + width) / 2) + 1)]
+
+
+def passing_bablok(x, y):
+    sign = -1 if stats.kendalltau(x, y).statistic < 0 else 1
+    dx, dy = differences(x, sign * y)
+    used = dy != -dx
+    slopes = np.sort(np.divide(dy, dx, out=np.full(len(dx), np.inf), where=dx != 0)[used])
+    count, width = len(slopes), round(Z * math.sqrt(spread(len(x)) / 18))
+    slope, *limits = (sign * at(slopes[slopes > -1], (count + 1 + c) / 2) for c in (0, -width, width))
+    return [slope, *sorted(limits)]
+
+
+def assert_exact(x, y, method):
+    want = {"theil_sen": theil_sen, "passing_bablok": passing_bablok}[method](x, y)
+    if not math.isfinite(want[0]):
+        with pytest.raises(cv.DataError, match="undefined"):
+            cv.line(x, y, method=method)
+        return
+    fit = cv.line(x, y, method=method)
+    assert [fit.slope, fit["slope"].conf_low, fit["slope"].conf_high] == close(want, 1e-14)
+    assert fit.intercept == close(np.median(y - want[0] * x), floor=1e-13 * np.abs(y).max())
+
+
+SHAPES = {
+    "continuous": lambda x, e: (x, 2 * x + e),
+    "falling": lambda x, e: (x, e - x),
+    "whole numbers": lambda x, e: ((5 * x).round(), (7 * x + 2 * e).round()),
+    "three values": lambda x, e: (np.sign(x.round()), np.sign((x + e).round())),
+    "one decimal": lambda x, e: ((40 + x).round(1), (40 + x + 0.2 * e).round(1)),
+    "an exact line": lambda x, e: (x, 0.1 * x),
+    "mostly one line": lambda x, e: (x.round(2), 3 * x.round(2) + np.where(e > 1, e, 0)),
+    "mostly flat": lambda x, e: (x, np.where(e > 1, e, 0)),
+    "offset": lambda x, e: (1.7e12 + x, -3e9 + x + e),
+    "skewed": lambda x, e: (np.exp(10 * x), np.exp(10 * x + e)),
+}
+each_method = pytest.mark.parametrize("method", ["theil_sen", "passing_bablok"])
+
+
+@each_method
+@pytest.mark.parametrize("n", [40, 301, 1200])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_selection_is_exact(rng, shape, n, method):
+    assert_exact(*SHAPES[shape](*rng.normal(size=(2, n))), method)
+
+
+@each_method
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=3, max_size=25))
+def test_small_grids(method, points):
+    x, y = np.array(points, float).T
+    assume(np.ptp(x) and np.ptp(y))
+    assert_exact(x, y, method)
+
+
+def test_the_theil_sen_test_is_kendalls(rng):
+    x, y = rng.normal(size=(2, 80))
+    want = stats.kendalltau(x, y - 0.2 * x, method="asymptotic").pvalue
+    assert cv.line(x, y, method="theil_sen").test(slope=0.2).p_value == close(want)
+
+
+def test_the_theil_sen_intercept_interval_covers(rng):
+    def covers(x):
+        row = cv.line(x, 3 + x + rng.standard_t(3, len(x)), method="theil_sen")["intercept"]
+        return row.conf_low < 3 < row.conf_high
+
+    for centre in (0, 5):
+        assert 0.92 < np.mean([covers(rng.normal(centre, 1, 60)) for _ in range(600)]) < 0.985
+
+
+def test_cusum(rng):
+    x = rng.uniform(1, 10, 120)
+    straight, curved = (
+        cv.line(x, x + bend * x**2 + rng.normal(0, 0.2, 120), method="passing_bablok") for bend in (0, 0.1)
+    )
+    assert (straight.cusum.p_value > 0.05, curved.cusum.p_value < 1e-4) == (True, True)
+    assert ("nonlinear" in straight.cautions, "nonlinear" in curved.cautions) == (False, True)
+    along, residuals = x + curved.slope * (curved.fitted + curved.residuals), curved.residuals
+    above, below = along[residuals > 1e-12], along[residuals < -1e-12]
+    size = math.sqrt(len(above) * len(below) / (len(above) + len(below)))
+    assert curved.cusum.statistic == close(stats.ks_2samp(above, below).statistic * size)
