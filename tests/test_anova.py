@@ -39,6 +39,18 @@ def test_robust_fits_get_wald_tests(frame):
             cv.anova(fit, fit)
 
 
+@pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
+@pytest.mark.parametrize("terms", ["g + site + z", "site + g + z"])
+def test_a_factor_adds_nothing_to_one_nested_in_it(frame, fit, response, terms):
+    frame["site"] = frame.g + frame.h
+    full, small = fit(f"{response} ~ {terms}", frame), fit(f"{response} ~ g + z", frame)
+    table = full.anova().set_index("term")
+    assert (table.df["g"], table.note["g"], table.df["site"]) == (0, "aliased", 3)
+    assert (table.p_value["site"], table.p_value["z"]) == close(
+        (cv.anova(small, full).p_value[1], fit(f"{response} ~ site + z", frame).anova().p_value[1]), 1e-8
+    )
+
+
 def test_an_aliased_term_is_marked(frame):
     table = cv.ols("y ~ x + I(2 * x)", frame).anova(type=1)
     assert (list(table.df), list(table.note)) == ([1, 0], ["", "aliased"])

@@ -12,13 +12,19 @@ from shared import assert_matches, cases
 
 def run(case, data):
     options = case["options"]
+    if case["kind"] == "permutation":
+        return (
+            cv.correlate(options["x"], options["y"], data, method=options["method"])
+            .permutation_test(reps=50_000)
+            .to_dict()
+        )
     if case["kind"] in ("ols", "logit"):
         return getattr(cv, case["kind"])(data=data, **options).to_dict()
     return (cv.line if case["kind"] == "line" else cv.correlate)(data=data, **options).to_dict()
 
 
 def is_supported(case):
-    return case["kind"] in ("correlation", "ols", "logit", "line")
+    return case["kind"] in ("correlation", "ols", "logit", "line", "permutation")
 
 
 def values_of(case, name):

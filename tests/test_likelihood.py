@@ -64,6 +64,14 @@ def test_firth_is_finite_on_small_separated_data(seed):
     )
 
 
+def test_firth_looks_past_local_maxima():
+    X = np.random.default_rng(7).normal(size=(20, 2))
+    assert cv.logit(X, X[:, 0] > 0, firth=True)["x1"].conf_high == close(3.24, 0.01)
+    rng = np.random.default_rng(20)
+    X = rng.normal(size=(200, 2)) * rng.lognormal(size=(200, 1))
+    assert cv.logit(X, X[:, 0] > 0, firth=True).log_likelihood > -6.25
+
+
 def test_offsets_do_not_move_the_limits_of_a_slope(frame):
     want, moved = (cv.logit("ill ~ z + w", frame.assign(w=frame.w + offset), firth=True) for offset in (0, 1.7e9))
     assert (moved["w"].conf_low, moved.log_likelihood) == close((want["w"].conf_low, want.log_likelihood), 1e-8)

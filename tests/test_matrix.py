@@ -67,6 +67,13 @@ def test_nan_comes_with_its_reason(method):
     assert (restored.to_dict(), str(restored)) == (matrix.to_dict(), str(matrix))
 
 
+def test_an_arrays_columns_are_chosen_by_position_or_labelled(rng):
+    X = rng.normal(size=(30, 3))
+    want = cv.correlate(X[:, 0], X[:, 1]).estimate
+    assert cv.correlation_matrix(X, columns=[2, 1, 0])["x0", "x1"].estimate == close(want)
+    assert cv.correlation_matrix(X, columns=["c", "b", "a"])["c", "b"].estimate == close(want)
+
+
 def test_adjustment(frame):
     data, pairs = pl.from_pandas(frame), np.triu_indices(5, 1)
     plain = cv.correlation_matrix(data).p_value[pairs]

@@ -40,7 +40,7 @@ def theil_sen(x, y):
 def passing_bablok(x, y):
     sign = -1 if stats.kendalltau(x, y).statistic < 0 else 1
     dx, dy = differences(x, sign * y)
-    used = dy != -dx
+    used = np.abs(dy + dx) > 1e-10 * np.abs(dx)
     slopes = np.sort(np.divide(dy, dx, out=np.full(len(dx), np.inf), where=dx != 0)[used])
     count, width = len(slopes), round(Z * math.sqrt(spread(len(x)) / 18))
     slope, *limits = (sign * at(slopes[slopes > -1], (count + 1 + c) / 2) for c in (0, -width, width))
@@ -86,6 +86,24 @@ def test_small_grids(method, points):
     x, y = np.array(points, float).T
     assume(np.ptp(x) and np.ptp(y))
     assert_exact(x, y, method)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_decimal_places_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(40, 70, 40)
+    y = x + rng.integers(-4, 5, 40)
+    whole, tenths = (cv.compare_methods(x / unit, y / unit) for unit in (1, 10))
+    assert (tenths["slope"].estimate, tenths["slope"].conf_low) == close(
+        (whole["slope"].estimate, whole["slope"].conf_low)
+    )
+    assert (tenths.biased, tenths.line.test(slope=1).p_value) == (whole.biased, whole.line.test(slope=1).p_value)
+
+
+def test_rounding_alone_draws_no_caution(rng):
+    true = rng.uniform(10, 100, 20_000)
+    x, y = ((slope * true + rng.normal(size=len(true))).round() for slope in (1, 1.03))
+    assert cv.line(x, y, method="passing_bablok").cautions == {}
 
 
 def test_the_theil_sen_test_is_kendalls(rng):

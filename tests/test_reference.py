@@ -48,6 +48,13 @@ def curve(data, options):
     return figures | figures["terms"]
 
 
+def resample(data, options):
+    pair, is_slope = (options["x"], options["y"], data), options["statistic"] == "slope"
+    fit = cv.line(*pair, method="ols") if is_slope else cv.correlate(*pair)
+    figures = fit.bootstrap(reps=options["reps"], seed=1, level=options.get("level")).to_dict()
+    return figures | figures["terms"]["slope" if is_slope else "correlation"]
+
+
 def columns_of(table):
     return {name: list(table[name]) for name in table.columns}
 
@@ -82,6 +89,7 @@ RUNNERS = {
         options.pop("x"), options.pop("y"), data, **options
     ).to_dict(),
     "curve": curve,
+    "resample": resample,
 }
 
 
@@ -102,6 +110,8 @@ def test_reference_case(case, convert):
     if "terms" in expected:
         assert set(got["terms"]) == set(expected["terms"])
     for path, printed in case.get("published", {}).items():
+        if case["kind"] == "resample" and path != "estimate":  # the text's own random draws
+            continue
         value = got
         for part in path.split("/"):
             value = value[int(part)] if isinstance(value, list) else value[part]

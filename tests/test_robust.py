@@ -77,6 +77,7 @@ def test_a_missing_cluster_drops_its_row(frame):
     [
         ({"se": "HC3"}, "row 4 .* leverage of 1"),
         ({"cluster": ["a"] * 5}, "one cluster"),
+        ({"cluster": [0, 0, 0, 0, 1]}, "fits each cluster"),
         ({"se": "cluster"}, "go together"),
         ({"se": "HC1", "lags": 2}, "`lags` goes with"),
         ({"lags": 5}, "less than the 5 rows"),

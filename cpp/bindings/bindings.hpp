@@ -5,7 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "covary/column.hpp"
+#include "covary/lines.hpp"
 
 namespace covary::bindings {
 
@@ -17,7 +17,10 @@ void bind_factors(py::module_& module);
 void bind_correlation(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_lines(py::module_& module);
+void bind_resampling(py::module_& module);
 void bind_inference(py::module_& module);
+
+LineMethod line_method(const std::string& name);
 
 /// A column, and the Python objects whose memory it views.
 struct OwnedColumn {

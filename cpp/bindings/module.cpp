@@ -25,4 +25,5 @@ PYBIND11_MODULE(_core, module) {
   bind_inference(module);
   bind_correlation(module);
   bind_lines(module);
+  bind_resampling(module);
 }

@@ -68,7 +68,8 @@ void bind_regression(py::module_& module) {
       .field("explained", &LeastSquaresFit::explained)
       .field("residual", &LeastSquaresFit::residual)
       .field("log_weights", &LeastSquaresFit::log_weights)
-      .type.def("residual_norm", &LeastSquaresFit::residual_norm);
+      .type.def("partial_correlation", &LeastSquaresFit::partial_correlation)
+      .def("residual_norm", &LeastSquaresFit::residual_norm);
 
   fit_record<LogisticFit>(module, "LogisticFit")
       .field("deviance", &LogisticFit::deviance)

@@ -13,11 +13,26 @@ using ConstVector = Eigen::Map<const Eigen::VectorXd>;
 Eigen::Map<Eigen::MatrixXd> view(Matrix& a) { return {a.values.data(), a.rows, a.columns}; }
 Eigen::Map<const Eigen::MatrixXd> view(const Matrix& a) { return {a.values.data(), a.rows, a.columns}; }
 
+/// Up to this size, Eigen's set-up costs several times the arithmetic.
+constexpr Index kTiny = 16;
+
+bool tiny_cholesky(Matrix& a) {
+  for (Index j = 0; j < a.rows; ++j) {
+    if (!(a(j, j) > 0)) return false;
+    const double inverse = 1 / a(j, j), root = std::sqrt(a(j, j));
+    for (Index k = j + 1; k < a.rows; ++k)
+      for (Index i = k; i < a.rows; ++i) a(i, k) -= a(i, j) * (a(k, j) * inverse);
+    for (Index i = j; i < a.rows; ++i) a(i, j) *= inverse * root;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool cholesky(Matrix& a) {
   auto all = view(a);
-  if (Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(all).info() != Eigen::Success) return false;
+  if (!(a.rows <= kTiny ? tiny_cholesky(a) : Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(all).info() == Eigen::Success))
+    return false;
   for (Index j = 0; j < a.columns; ++j)
     for (Index i = j + 1; i < a.rows; ++i) a(j, i) = std::exchange(a(i, j), 0.0);
   return true;
@@ -26,7 +41,7 @@ bool cholesky(Matrix& a) {
 Matrix invert_upper(const Matrix& r, Index size) {
   Matrix inverse(size, size);
   view(inverse).setIdentity();
-  if (size <= 16) {  // too small to repay a blocked solve
+  if (size <= kTiny) {
     for (Index j = 0; j < size; ++j) solve_upper(r, j + 1, inverse.column(j));
     return inverse;
   }
@@ -40,7 +55,13 @@ Matrix invert_upper(const Matrix& r, Index size) {
 }
 
 void solve_upper(const Matrix& r, Index size, double* b) {
-  view(r).topLeftCorner(size, size).triangularView<Eigen::Upper>().solveInPlace(Vector(b, size));
+  if (size > kTiny)
+    return view(r).topLeftCorner(size, size).triangularView<Eigen::Upper>().solveInPlace(Vector(b, size));
+  for (Index j = size - 1; j >= 0; --j) {
+    if (b[j] == 0) continue;
+    b[j] /= r(j, j);
+    for (Index i = 0; i < j; ++i) b[i] -= b[j] * r(i, j);
+  }
 }
 
 void zero_below(Matrix& a, Index top, Index bottom, Index column) {

@@ -110,6 +110,13 @@ double LeastSquaresFit::residual_norm() const {
   return std::sqrt(residual) / model.axes.back().scale / std::sqrt(model.axes[0].scale);
 }
 
+double LeastSquaresFit::partial_correlation() const {
+  if (model.kept.empty() || model.kept.back() + 1 != model.root.rows) return kNaN;
+  const double effect = model.coefficients.back() / std::abs(model.root.values.back()),
+               left = std::sqrt(effect * effect + residual);
+  return left > 1e-13 * std::sqrt(explained) ? effect / left : kNaN;
+}
+
 LeastSquaresFit fit_least_squares(const Design& design, const Source& source) {
   LeastSquares state;
   source([&](const Batch& batch) { state.update(design, batch); });

@@ -44,6 +44,14 @@ Matrix holding(Matrix root, const std::vector<double>& held) {
   return root;
 }
 
+/// The coefficients, several times steeper and flatter.
+std::vector<std::vector<double>> rescaled(const std::vector<double>& coefficients) {
+  std::vector<std::vector<double>> starts;
+  for (const double factor : {0.4, 2.0, 4.0})
+    for (double& coefficient : starts.emplace_back(coefficients)) coefficient *= factor;
+  return starts;
+}
+
 class Surface {
  public:
   Surface(const Design& design, const Source& source, const LogisticFit& fit)
@@ -77,20 +85,20 @@ class Surface {
   }
 
   /// Newton steps while far from the maximum, then BFGS, until a step would lower the deviance by under `tolerance`.
-  void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
+  bool try_climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
     Matrix root = holding(first_root, held);
     double previous = kInfinity;
     for (int steps = 0; steps < 2000; ++steps) {
       const auto [change, working_gain] = newton_step(root, point.gradient);
       const double gain = working_gain / unit_;
-      if (gain < tolerance || (gain < 1e-11 && gain >= previous)) return;  // the second is rounding
+      if (gain < tolerance || (gain < 1e-11 && gain >= previous)) return true;  // the second is rounding
       const bool is_far = gain > 0.05 || steps % 50 == 49;
       Point there;
       std::vector<double> coefficients = point.coefficients;
       const double share = halve_until_better(coefficients, change, point.value, [&](const std::vector<double>& trial) {
         return (there = at(trial, is_far)).value;
       });
-      if (share == 0) break;
+      if (share == 0) return gain < 1e-8;
       std::vector<double> step = change;
       for (double& entry : step) entry *= share;
       if (is_far && there.root.rows > 0)
@@ -100,8 +108,38 @@ class Surface {
       point = std::move(there);
       previous = gain;
     }
-    throw DataError("The likelihood of " + quoted(rows_.design.name(rows_.design.predictors() + 1)) +
-                    " could not be maximised. Look for extreme values among the predictors and weights.");
+    return false;
+  }
+
+  /// Near separation the penalised likelihood can have several maxima, which differ mostly in how steep the fit is.
+  /// On a small table, this also climbs from the given starts, moved onto the constraint, and keeps the best.
+  void try_starts(Point& point, const std::vector<std::vector<double>>& starts, const std::vector<double>& held,
+                  double tolerance) {
+    for (std::vector<double> start : starts) {
+      const Point rough = at(start, true);
+      if (rough.root.rows == 0) continue;
+      if (!held.empty()) {
+        const auto [along, variance] = newton_step(rough.root, held);
+        const Index size = std::ssize(held);
+        const double miss = dot(point.coefficients.data(), held.data(), size) - dot(start.data(), held.data(), size);
+        for (Index j = 0; j < size; ++j) start[j] += miss / variance * along[j];
+      }
+      Point other = at(start, true);
+      if (other.root.rows > 0 && try_climb(other, Matrix(other.root), held, tolerance) &&
+          other.value < point.value - 1e-8 * unit_)
+        point = std::move(other);
+    }
+  }
+
+  bool may_have_other_maxima() const {
+    const Index terms = fit_.model.root.rows;
+    return fit_.is_firth && fit_.rows.used * terms * terms <= 100'000;
+  }
+
+  void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
+    if (!try_climb(point, first_root, held, tolerance))
+      throw DataError("The likelihood of " + quoted(rows_.design.name(rows_.design.predictors() + 1)) +
+                      " could not be maximised. Look for extreme values among the predictors and weights.");
   }
 
  private:
@@ -167,6 +205,7 @@ class TermProfile {
     for (std::size_t j = 0; j < start.size(); ++j) start[j] += (distance - distance_) * along_[j];
     point_ = surface_.at(start, false);
     surface_.climb(point_, best_.root, term_, 1e-13);
+    if (surface_.may_have_other_maxima()) surface_.try_starts(point_, rescaled(point_.coefficients), term_, 1e-13);
     distance_ = distance;
     return std::max(0.0, point_.value - best_.value) / surface_.unit();
   }
@@ -198,6 +237,8 @@ class TermProfile {
     return rise_at(distance);
   }
 
+  const Point& point() const { return point_; }
+
   double standard_error;  ///< In working units.
 
  private:
@@ -210,6 +251,30 @@ class TermProfile {
   double distance_ = 0;
 };
 
+/// The combination of the working coefficients that is the term of model column j.
+std::vector<double> term_of(const LinearModel& model, Index j) {
+  std::vector<double> term(model.root.rows);
+  term[j] = 1;
+  for (Index other = 1; j == 0 && other < model.root.rows; ++other) term[other] = -model.axes[other].offset();
+  return term;
+}
+
+/// Climbs again from steeper and flatter fits, and from the best fit without each term, until none does better.
+void search_for_better(Surface& surface, const LinearModel& model, Point& best) {
+  for (double before = kInfinity; best.value < before;) {
+    best = surface.at(best.coefficients, true);
+    std::vector<std::vector<double>> starts = rescaled(best.coefficients);
+    for (const Index j : model.kept) {
+      const std::vector<double> term = term_of(model, j);
+      TermProfile along(surface, best, term);
+      along.rise_far(-dot(term.data(), best.coefficients.data(), std::ssize(term)) / along.standard_error);
+      starts.push_back(along.point().coefficients);
+    }
+    before = best.value;
+    surface.try_starts(best, starts, {}, 1e-20);
+  }
+}
+
 }  // namespace
 
 void maximise_penalised(const Design& design, const Source& source, LogisticFit& fit) {
@@ -217,6 +282,7 @@ void maximise_penalised(const Design& design, const Source& source, LogisticFit&
   Surface surface(design, source, fit);
   Point point = surface.at(fit.model.coefficients, true);
   surface.climb(point, Matrix(point.root), {}, 1e-20);
+  if (surface.may_have_other_maxima()) search_for_better(surface, fit.model, point);
   point = surface.at(point.coefficients, true);
 
   LinearModel& model = fit.model;
@@ -242,11 +308,8 @@ Profile profile_likelihood(const LogisticFit& fit, const Design& design, const S
   const double cost = fit.rows.used * terms < 200'000 ? 30 * double(fit.rows.used * terms * terms) : 0;
   parallel_for(std::ssize(model.kept), cost, [&](Index k) {
     const Index j = model.kept[k], place = j - !model.has_intercept;
-    std::vector<double> term(terms);
-    term[j] = 1;
-    for (Index other = 1; j == 0 && other < terms; ++other) term[other] = -model.axes[other].offset();
     Surface surface(design, source, fit);
-    TermProfile along(surface, best, std::move(term));
+    TermProfile along(surface, best, term_of(model, j));
     const double error = along.standard_error * (j ? model.axes[j].scale : 1);
     if (quantile > 0) {
       profile.low[place] = estimates[place] + error * along.limit(-quantile);

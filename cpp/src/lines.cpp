@@ -37,7 +37,7 @@ class ScatterFitter {
     fit_.model.coefficients = {scatter_.y - slope * scatter_.x, slope};
     fit_.slope = slope * slope_unit();
     fit_.intercept = ((y_.offset() - slope * x_.offset()) + fit_.model.coefficients[0]) / y_.scale;
-    if (method == deming) downdate(slope).report(slope_unit(), 1 / y_.scale, fit_);
+    if (method == deming && !options_.estimate_only) downdate(slope).report(slope_unit(), 1 / y_.scale, fit_);
   }
 
  private:
@@ -46,14 +46,12 @@ class ScatterFitter {
   std::string both() const { return quoted(design_.name(1)) + " and " + quoted(design_.name(2)); }
 
   double working_slope() const {
-    if (options_.method == ols) return scatter_.xy / scatter_.xx;
     const bool is_sma = options_.method == sma;
-    if (std::abs(fit_.correlation) < 4 * kEpsilon &&
+    if (options_.method != ols && std::abs(fit_.correlation) < 4 * kEpsilon &&
         (is_sma || working_aspect() * scatter_.xx <= scatter_.yy / working_aspect()))
       throw DataError(both() + " have a correlation of exactly 0, so the slope of this line " +
                       (is_sma ? "has no sign." : "is infinite or undefined."));
-    return is_sma ? std::copysign(std::sqrt(scatter_.yy / scatter_.xx), scatter_.xy)
-                  : scatter_.major_axis(working_aspect());
+    return scatter_.slope(options_.method, working_aspect());
   }
 
   void describe_scatter() {
@@ -62,7 +60,7 @@ class ScatterFitter {
     fit_.x_size = std::sqrt(scatter_.xx) / x_.scale, fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
     if (!std::isnan(fit_.unexplained)) return;
     fit_.unexplained = (1 - r) * (1 + r);
-    if (fit_.unexplained > 1e-5 || options_.method == weighted_deming) return;
+    if (fit_.unexplained > 1e-5 || options_.estimate_only || options_.method == weighted_deming) return;
     const LeastSquaresFit close = fit_least_squares(design_, source_);  // 1 - r^2 has cancelled
     if (close.model.kept.back() == 1) fit_.unexplained = close.residual / (close.residual + close.explained);
   }
@@ -115,7 +113,7 @@ class ScatterFitter {
                       " did not converge, as the points are far from a rising line. Use method=\"deming\".");
     x_ = y_ = {0, 0, scale};
     scatter_ = weighted.scatter();
-    weighted.jackknife().report(1, 1 / scale, fit_);
+    if (!options_.estimate_only) weighted.jackknife().report(1, 1 / scale, fit_);
   }
 
   /// The jackknife in one pass: each row's share is taken from the sums.

@@ -13,6 +13,9 @@
 namespace covary {
 namespace {
 
+/// Decimal data is not exact in binary, so slopes this close count as equal. Otherwise the units would matter.
+constexpr double kDecimalSlack = 1e-10;
+
 /// Works on the points scaled to about 1; for Passing-Bablok, with y negated if that makes the relation rise.
 ///
 /// Passing and Bablok drop slopes of -1, count vertical pairs as infinite, and move the slopes below -1 to the top.
@@ -30,12 +33,13 @@ class RankLine {
     const double n = double(points_.size());
     deviation_ = std::sqrt(std::max(0.0, n * (n - 1) * (2 * n + 5) - (is_theil_sen_ ? tau_.tie_spread : 0)) / 18);
     if (is_theil_sen_) return;
-    moved_ = slopes_.below(minus_one());
-    skipped_ = slopes_.below(std::nextafter(minus_one(), 0.0));
+    moved_ = slopes_.below(minus_one() * (1 + kDecimalSlack));
+    skipped_ = slopes_.below(minus_one() * (1 - kDecimalSlack));
     count_ += slopes_.vertical() - (skipped_ - moved_);
   }
 
-  void fit(const Design& design, double quantile, LineFit& fit) const {
+  void fit(const Design& design, const LineOptions& options, LineFit& fit) const {
+    const double quantile = options.estimate_only ? 0 : options.quantile;
     const auto [slope, low, high] = slopes_at(quantile);
     if (!std::isfinite(slope))
       throw DataError("The Passing-Bablok slope of " + quoted(design.name(2)) + " on " + quoted(design.name(1)) +
@@ -45,6 +49,7 @@ class RankLine {
     const double intercept = median_of(residuals), unit = x_scale_ / y_scale_;
     fit.slope = slope * unit;
     fit.intercept = intercept / y_scale_;
+    if (options.estimate_only) return;
     fit.model.axes = {Axis{}, {0, 0, x_scale_}, {0, 0, std::abs(y_scale_)}};
     fit.model.coefficients = {fit.intercept * std::abs(y_scale_), y_scale_ < 0 ? -slope : slope};
     std::tie(fit.slope_low, fit.slope_high) = std::minmax({low * unit, high * unit});
@@ -65,12 +70,13 @@ class RankLine {
   /// Slopes equal to the hypothesis count for it, so that the test agrees with the interval.
   double slope_score(double hypothesis) const {
     const double slope = hypothesis * y_scale_ / x_scale_;
+    const double slack = std::max(kDecimalSlack * std::abs(slope), 1e-250);
     const auto before = [&](double threshold) {
       const std::int64_t below = slopes_.below(threshold);
       return is_theil_sen_ || threshold > minus_one() ? below - skipped_ : count_ - moved_ + below;
     };
-    const std::int64_t least = before(PairwiseSlopes::just_below(slope));
-    std::int64_t most = before(PairwiseSlopes::just_above(slope));
+    const std::int64_t least = before(slope - slack);
+    std::int64_t most = before(slope + slack);
     if (most < least) most = least;  // the hypothesis is -1, where the order wraps around
     const double excess = double(count_ - std::clamp(count_, 2 * least, 2 * most));
     return excess == 0 ? 0 : (y_scale_ < 0 ? -excess : excess) / deviation_;
@@ -174,7 +180,7 @@ class RankLine {
 }  // namespace
 
 void fit_rank_line(const Design& design, const Source& source, const LineOptions& options, LineFit& fit) {
-  RankLine(points_of(design, source), options.method).fit(design, options.quantile, fit);
+  RankLine(points_of(design, source), options.method).fit(design, options, fit);
 }
 
 double rank_line_score(const Design& design, const Source& source, LineMethod method, double value, bool is_intercept) {

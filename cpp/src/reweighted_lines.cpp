@@ -83,6 +83,8 @@ WeightedDeming::WeightedDeming(const Points& points, double error_ratio, double 
   // A slope of 1 takes each point's level from its own two values, which is safe however poor the first line is.
   const Scatter rough = Scatter::about_means(sums_at({0, 1}));
   x_shift_ = rough.x, y_shift_ = rough.y;
+  for (Index i = 0; i < points.size(); ++i)
+    reach_ = std::max(reach_, std::abs(points.x[i] - x_shift_) * (1 + ratio_) / (points.x[i] + ratio_ * points.y[i]));
   const auto exact = [this](Line line) { return sums_at(line); };
   std::optional<Line> line = iterate(line_of(sums_at({0, 1})), exact);
   if (!line) line = iterate(line_, exact);
@@ -110,10 +112,9 @@ WeightedDeming::Line WeightedDeming::line_of(const PairSums& sums) const {
 }
 
 double WeightedDeming::distance(Line from, Line to) const {
-  // Where the line is known only far from zero, the intercept moves with the slope and the two changes offset.
   const double slope_change = to.slope - from.slope;
   return std::hypot((to.intercept - from.intercept + slope_change * x_shift_) / lowest_,
-                    slope_change * std::max(1.0, x_shift_ / lowest_) / std::max(1.0, std::abs(from.slope)));
+                    slope_change * reach_ / std::max(1.0, std::abs(from.slope)));
 }
 
 template <class Sums>
@@ -133,9 +134,21 @@ std::optional<WeightedDeming::Line> WeightedDeming::iterate(Line line, Sums sums
 // the line, and most rows move it very little: a quadratic through nine exact values then stands in for them, to
 // about eight digits of the move. Rows that move it further are refitted exactly.
 Jackknife WeightedDeming::jackknife() const {
-  constexpr double kStep = 2e-4;
-  const double height_step = kStep * lowest_,
-               slope_step = kStep * std::max(1.0, std::abs(line_.slope)) / std::max(1.0, x_shift_ / lowest_);
+  const Index n = points_.size();
+  double step = 2e-4;
+  if (const Index affordable = std::max<Index>(50, 4'000'000 / n); affordable < n) {
+    // Where the line is barely determined every row moves it far. The stencil widens, to keep the time linear.
+    const PairSums all = sums_at(line_);
+    std::vector<double> moves(n);
+    for (Index i = 0; i < n; ++i) {
+      PairSums sums = all;
+      sums.merge(sums_at(line_, i, i + 1), -1);
+      moves[i] = std::fmin(distance(line_, line_of(sums)), kInfinity);
+    }
+    std::nth_element(moves.begin(), moves.end() - affordable, moves.end());
+    step = std::clamp(4 * moves[n - affordable], step, 1.0);
+  }
+  const double height_step = step * lowest_, slope_step = step * std::max(1.0, std::abs(line_.slope)) / reach_;
   PairSums grid[3][3];
   for (int u = -1; u <= 1; ++u)
     for (int v = -1; v <= 1; ++v)
@@ -159,7 +172,7 @@ Jackknife WeightedDeming::jackknife() const {
         sums.merge(sums_at(at, i, i + 1), -1);
         return sums;
       });
-      if (!line || distance(line_, *line) > kStep)
+      if (!line || distance(line_, *line) > step)
         line = iterate(line_, [&](Line at) {
           PairSums sums = sums_at(at, 0, i);
           if (i + 1 < points_.size()) sums.merge(sums_at(at, i + 1, points_.size()));

@@ -33,6 +33,7 @@ class WeightedDeming {
 
   const Points& points_;
   double ratio_, lowest_, x_shift_ = 0, y_shift_ = 0;
+  double reach_ = 0;  ///< The farthest a point lies from the centre, relative to its level.
   Line line_;
   Scatter scatter_;
   bool has_converged_ = false;

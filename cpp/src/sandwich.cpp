@@ -132,11 +132,14 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
   Index clusters = 0;
   for (Index code = 0; code < codes; ++code)
     if (sums(terms, code) > 0) folder.add(sums.column(code)), ++clusters;
+  const std::string name = quoted(fitted.design.steps()[fitted.design.inputs()[input]].name);
   if (clusters < 2)
-    throw DataError("All rows in use are in one cluster of " +
-                    quoted(fitted.design.steps()[fitted.design.inputs()[input]].name) +
+    throw DataError("All rows in use are in one cluster of " + name +
                     ". Cluster errors need at least two, and are reliable only with a few dozen.");
   set_sandwich(model, std::move(folder).finish(), double(clusters) / double(clusters - 1) * (fitted.cases - 1) / df);
+  if (!(norm(model.sandwich.values.data(), std::ssize(model.sandwich.values)) >= 1e-7 * model.dispersion_root))
+    throw DataError("Cluster errors are undefined: the model fits each cluster of " + name +
+                    " separately, so nothing varies between them. Cluster by something else, or use HC3.");
   return clusters;
 }
 

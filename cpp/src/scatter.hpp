@@ -16,6 +16,12 @@ struct Scatter {
     return {x, y, sums.xx - sums.x * x, sums.xy - sums.x * y, sums.yy - sums.y * y};
   }
 
+  /// Any method but least squares and SMA is a major axis.
+  double slope(LineMethod method, double aspect) const {
+    if (method == LineMethod::ols) return xy / xx;
+    return method == LineMethod::sma ? std::copysign(std::sqrt(yy / xx), xy) : major_axis(aspect);
+  }
+
   /// The slope of the major axis of (aspect x, y). The root is taken on the side that does not cancel.
   double major_axis(double aspect) const {
     const double along = aspect * xx, up = yy / aspect, gap = along - up, size = std::abs(gap) + 2 * std::abs(xy);

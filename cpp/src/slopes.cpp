@@ -61,6 +61,10 @@ void sample_inversions(std::vector<std::uint32_t> values, std::int64_t spacing, 
   }
 }
 
+/// Thresholds either side of a slope as computed, between which lies the true slope.
+double just_below(double slope) { return slope - std::max(3 * kEpsilon * std::abs(slope), 1e-250); }
+double just_above(double slope) { return -just_below(-slope); }
+
 double nth(std::vector<double>& values, double place) {
   const auto at = values.begin() + Index(std::clamp(place, 0.0, double(values.size() - 1)));
   std::nth_element(values.begin(), at, values.end());
@@ -81,8 +85,6 @@ PairwiseSlopes::PairwiseSlopes(const Points& points) {
     vertical_ += same_x - same_point;
   }
 }
-
-double PairwiseSlopes::just_below(double slope) { return slope - std::max(3 * kEpsilon * std::abs(slope), 1e-250); }
 
 PairwiseSlopes::Cut PairwiseSlopes::cut_at(double slope) const {
   const Index n = points_.size();

@@ -21,9 +21,6 @@ class PairwiseSlopes {
 
   /// How many finite slopes are less than this.
   std::int64_t below(double slope) const { return cut_at(slope).below; }
-  /// Thresholds just below and above a slope as computed, between which lies the true slope.
-  static double just_below(double slope);
-  static double just_above(double slope) { return -just_below(-slope); }
 
   /// The finite slopes at these positions in their sorted order, counted from 0.
   std::vector<double> select(std::span<const std::int64_t> positions) const;

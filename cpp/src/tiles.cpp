@@ -7,8 +7,6 @@
 namespace covary {
 namespace {
 
-Index padded(Index rows) { return (rows + kRowGroup - 1) / kRowGroup * kRowGroup; }
-
 void clear_padding(const Tile& tile, Index count) {
   if (count == tile.rows) return;
   for (Index k = 0; k < tile.columns; ++k) std::fill(tile.column(k) + count, tile.column(k) + tile.rows, 0.0);

@@ -48,7 +48,7 @@ void Products::merge(const Products& other) {
 void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
   const Kernels& kernel = kernels();
   tile.columns = width_;
-  if (weighted) kernel.weigh(tile);
+  if (weighted) kernel.weigh(tile, tile.column(1), tile.stride);
   if (reflect_) return kernel.householder(tile, products.matrix.values.data());
   for (const auto& [column, multipliers] : reductions_) {
     Tile earlier = tile;
@@ -108,10 +108,10 @@ std::optional<Matrix> Triangulation::finish(Products products) {
 }
 
 void RowFolder::flush() {
-  const Index padded = (count_ + kRowGroup - 1) / kRowGroup * kRowGroup;
-  for (Index j = 0; j < r_.rows; ++j) std::fill(rows_.column(j) + count_, rows_.column(j) + padded, 0.0);
+  for (Index j = 0; j < r_.rows; ++j) std::fill(rows_.column(j) + count_, rows_.column(j) + padded(count_), 0.0);
   Lookahead nothing;
-  if (count_ > 0) kernels().householder({rows_.values.data(), rows_.rows, padded, r_.rows, &nothing}, r_.values.data());
+  if (count_ > 0)
+    kernels().householder({rows_.values.data(), rows_.rows, padded(count_), r_.rows, &nothing}, r_.values.data());
   count_ = 0;
 }
 

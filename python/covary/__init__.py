@@ -4,6 +4,7 @@ from covary._core import VERSION, DataError
 from covary.inference.estimates import Estimate, Test
 from covary.models.agreement import MethodComparison, compare_methods
 from covary.models.anova import anova
+from covary.models.bootstrap import Bootstrap
 from covary.models.checks import Checks
 from covary.models.correlation import Correlation, correlate
 from covary.models.curves import Curve, exponential, power_law
@@ -12,10 +13,12 @@ from covary.models.line_groups import LineComparison, compare_lines
 from covary.models.logit import LogisticFit, logit
 from covary.models.matrix import CorrelationMatrix, correlation_matrix
 from covary.models.ols import LinearFit, ols
+from covary.models.permutation import PermutationTest
 from covary.runtime import build_info, set_threads
 
 __version__ = VERSION
 __all__ = [
+    "Bootstrap",
     "Checks",
     "Correlation",
     "CorrelationMatrix",
@@ -27,6 +30,7 @@ __all__ = [
     "LinearFit",
     "LogisticFit",
     "MethodComparison",
+    "PermutationTest",
     "Test",
     "anova",
     "build_info",

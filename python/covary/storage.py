@@ -31,6 +31,8 @@ def _kinds() -> dict[str, type]:
         "ols": covary.LinearFit,
         "logit": covary.LogisticFit,
         "correlation matrix": covary.CorrelationMatrix,
+        "bootstrap": covary.Bootstrap,
+        "permutation test": covary.PermutationTest,
         "checks": covary.Checks,
         "test": covary.Test,
         "f test": FTest,

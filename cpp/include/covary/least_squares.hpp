@@ -14,6 +14,8 @@ struct LeastSquaresFit {
   double df_residual() const { return double(rows.used - std::ssize(model.kept)); }
   /// The root of the weighted residual sum of squares, which is in range even when that sum is not.
   double residual_norm() const;
+  /// Of the response with the last predictor, given the others. NaN if either follows from those.
+  double partial_correlation() const;
   /// Sets `residual` and the model's dispersion together.
   void set_residual(double sum_of_squares);
 };

@@ -14,6 +14,7 @@ struct LineOptions {
   double error_ratio = 1;         ///< Deming: the error variance of x over that of y.
   bool relative_ranging = false;  ///< Ranged MA: divide by the maximum, not the range.
   double quantile = 0;            ///< Rank methods: the normal quantile of the limits.
+  bool estimate_only = false;     ///< Skips the work that only errors and limits need.
 };
 
 /// In the data's units. What a method does not use is NaN.

@@ -10,6 +10,7 @@ namespace covary {
 
 /// A tile's rows are padded with zeros to a multiple of this: four of the widest vectors.
 inline constexpr Index kRowGroup = 32;
+constexpr Index padded(Index rows) { return (rows + kRowGroup - 1) / kRowGroup * kRowGroup; }
 inline constexpr Index kCacheLine = 64;
 /// The most bits in a digit, and the most values, that `digit_inversions` takes.
 inline constexpr int kDigitBits = 10;
@@ -92,8 +93,8 @@ struct Kernels {
   /// Fills the tile with `values` in working units, and makes the weight negative in rows that are not
   /// finite. With no values for column 0, the weights are 1.
   Inspection (*standardise)(const Tile& tile, const double* const* values, const Axis* axes);
-  /// Replaces the weights in column 0 by their roots, and multiplies the other columns by those.
-  void (*weigh)(const Tile& tile);
+  /// Replaces the weights in column 0 by their roots, and fills the other columns with `values` times those.
+  void (*weigh)(const Tile& tile, const double* values, Index values_stride);
   /// Extends a range to the values that have a positive weight.
   void (*widen_range)(const double* values, const double* weights, Index rows, double& low, double& high);
   /// Sum of the logarithms of the positive values.
@@ -101,6 +102,8 @@ struct Kernels {
 
   /// Sums in working units, over the rows where neither value is NaN.
   PairSums (*pair_sums)(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis);
+  /// The rows are padded as a tile's are.
+  PairSums (*weighted_pair_sums)(const double* x, const double* y, const double* weights, Index rows);
   /// About the ellipse's centre, with Huber's weights: min(1, limit / d^2) on products, and its root on the rest.
   PairSums (*huber_sums)(const double* x, const double* y, Index rows, const Ellipse& ellipse);
   /// With weights of 1 / level^2.
@@ -119,6 +122,8 @@ struct Kernels {
                    double* out);
   /// Pairs in which the earlier value has the larger digit, the digit being (value >> shift) & mask.
   std::int64_t (*digit_inversions)(const std::uint32_t* values, Index count, int shift, std::uint32_t mask);
+  /// Adds to sums[j] the product of `values` with column j, for each column from `first` on.
+  void (*project_columns)(const Tile& tile, Index first, const double* values, double* sums);
   /// Adds to sums[0] the sum of `values`, and to sums[j] their product with column j.
   void (*project)(const Tile& tile, const double* values, double* sums);
   /// Adds the tile's cross-products to the lower triangle of a column-major matrix.

@@ -2,6 +2,8 @@
 struct PairLanes {
   Vec n = {}, x = {}, y = {}, xx = {}, xy = {}, yy = {};
 
+  COVARY_INLINE PairSums total() const { return {sum(n), sum(x), sum(y), sum(xx), sum(xy), sum(yy)}; }
+
   /// `first` weighs the count and the sums, and `second` the products.
   COVARY_INLINE void add(Vec dx, Vec dy, Vec first, Vec second) {
     n += first;
@@ -33,7 +35,7 @@ COVARY_INLINE PairSums sum_pairs(const double* x, const double* y, Index rows, c
     for (int k = 0; k < kLanes && i + k < rows; ++k) a[k] = x[i + k], b[k] = y[i + k];
     add(lanes, a, b, (a == a) & (b == b));
   }
-  return {sum(lanes.n), sum(lanes.x), sum(lanes.y), sum(lanes.xx), sum(lanes.xy), sum(lanes.yy)};
+  return lanes.total();
 }
 
 struct AddPlain {
@@ -73,6 +75,12 @@ struct AddByLevel {
 
 PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_axis, const Axis& y_axis) {
   return sum_pairs(x, y, rows, AddPlain{x_axis, y_axis});
+}
+
+PairSums weighted_pair_sums(const double* x, const double* y, const double* weights, Index rows) {
+  PairLanes lanes{};
+  for (Index i = 0; i < rows; i += kLanes) lanes.add(load(x + i), load(y + i), load(weights + i), load(weights + i));
+  return lanes.total();
 }
 
 PairSums huber_sums(const double* x, const double* y, Index rows, const Ellipse& ellipse) {

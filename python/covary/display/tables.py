@@ -10,7 +10,7 @@ from covary.display.numbers import number, p_value, percent
 NOTE_WIDTH = 100
 
 
-def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str, level: float) -> list[str]:
+def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str | None, level: float) -> list[str]:
     """A row per term. A term with no estimate is marked as aliased."""
     errors = columns["std_error"]
 
@@ -25,9 +25,10 @@ def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic:
         f"{percent(level)} interval": [
             f"{low} to {high:<{width}}" for low, high in zip(cells("conf_low"), highs, strict=True)
         ],
-        statistic: _on_the_point([number(value, 3) for value in columns["statistic"]]),
-        "p": [p_value(value) for value in columns["p_value"]],
     }
+    if statistic:
+        body[statistic] = _on_the_point([number(value, 3) for value in columns["statistic"]])
+        body["p"] = [p_value(value) for value in columns["p_value"]]
     if "odds_ratio" in columns:
         body["odds ratio"] = _on_the_point([number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]])
     for row, estimate in enumerate(columns["estimate"]):

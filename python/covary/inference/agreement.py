@@ -1,10 +1,12 @@
 """How well two methods agree: Bland and Altman's limits, Lin's concordance, and verdicts on bias."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from covary import _core
+from covary.display.numbers import number, percent
 from covary.inference.distributions import t_quantile
 from covary.inference.estimates import Columns, wald_table
 from covary.inputs.kinds import Floats
@@ -25,13 +27,18 @@ def limits_of_agreement(differences: _core.Moments, multiplier: float, level: fl
     return wald_table(estimates, np.array([sd / math.sqrt(n), limit_error, limit_error]), n - 1, level)
 
 
+def accuracy_of(x_spread: Any, y_spread: Any, bias: Any) -> Any:
+    """Lin's factor that takes r to the concordance. The spreads are over n."""
+    return 2 / (x_spread / y_spread + y_spread / x_spread + (bias / x_spread) * (bias / y_spread))
+
+
 def concordance(pair: _core.Moments, differences: _core.Moments, level: float) -> Columns:
     """One row. The limits are on Fisher's z scale, with Lin's corrected variance of 2000."""
     n, r = pair.n, pair.summary()[0]
     x_spread, y_spread = math.sqrt(pair.sxx / n) / pair.x_axis.scale, math.sqrt(pair.syy / n) / pair.y_axis.scale
     unit, (bias, sd) = math.sqrt(x_spread) * math.sqrt(y_spread), mean_and_deviation(differences)
     shift = (bias / unit) ** 2
-    accuracy = 2 / (x_spread / y_spread + y_spread / x_spread + shift)
+    accuracy = accuracy_of(x_spread, y_spread, bias)
     value, lack = r * accuracy, ((sd / unit) ** 2 * (n - 1) / n + shift) * accuracy / 2  # the second is 1 - value
     room = lack * (2 - lack)
     variance = (
@@ -51,3 +58,26 @@ def verdicts(low: Floats, high: Floats, allowed: Floats) -> list[str]:
     """Acceptable when the whole interval is within the allowable bias, and not when it is wholly beyond."""
     within, beyond = (low >= -allowed) & (high <= allowed), (low > allowed) | (high < -allowed)
     return list(map(str, np.where(within, "acceptable", np.where(beyond, "not acceptable", "inconclusive"))))
+
+
+def bias_columns(levels: Floats, figures: Columns, allowed: Floats) -> dict[str, Any]:
+    table: dict[str, Any] = {"decision_level": levels}
+    table |= {name: figures[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
+    table["percent"] = 100 * figures["estimate"] / np.where(levels == 0, np.nan, levels)
+    if len(allowed):
+        table |= {"allowable": allowed, "verdict": verdicts(figures["conf_low"], figures["conf_high"], allowed)}
+    return table
+
+
+def decision_sentences(table: dict[str, Any], level: float) -> list[str]:
+    sentences = []
+    for k, at in enumerate(table["decision_level"]):
+        estimate, low, high = (number(table[name][k], 3) for name in ("estimate", "conf_low", "conf_high"))
+        interval = "" if math.isnan(table["conf_low"][k]) else f" ({percent(level)} CI {low} to {high})"
+        verdict = (
+            f", which against an allowable {table['allowable'][k]:.4g} is {table['verdict'][k]}"
+            if "verdict" in table and interval
+            else ""
+        )
+        sentences.append(f"At {at:g} the bias was {estimate}{interval}{verdict}.")
+    return sentences

@@ -23,14 +23,57 @@ class WaldTests:
         self.model, self.root = model, model.root.array()
         self.effects = solve_triangular(self.root[model.kept], np.array(model.coefficients)[model.kept])
         self.sandwich = model.sandwich.array()
+        self.columns = self._columns() if model.aliases.columns else None
 
-    def space(self, tested: list[int], absent: list[int]) -> Floats:
-        """An orthonormal basis of what the `tested` model columns add to the model without the `absent` ones."""
-        return (
-            np.linalg.qr(self.root[absent + tested].T)[0][:, len(absent) :]
-            if tested
-            else np.empty((len(self.effects), 0))
-        )
+    def _columns(self) -> Floats:
+        """Every model column in the basis of the effects, the aliased ones included."""
+        kept, gaps = self.model.kept, self.model.aliases.array()
+        columns = np.zeros((len(kept), len(self.root)))
+        columns[:, kept] = np.linalg.inv(self.root[kept])
+        for gap, j in zip(
+            gaps.T, sorted(set(range(not self.model.has_intercept, len(self.root))) - set(kept)), strict=True
+        ):
+            combination = -gap[kept] / gap[j]
+            column, parts = columns[:, kept] @ combination, np.abs(columns[:, kept]) @ np.abs(combination)
+            columns[:, j] = np.where(np.abs(column) > 1e-9 * np.linalg.norm(parts), column, 0)
+        return columns
+
+    def nest(self, smaller: list[int], tested: list[int]) -> tuple[list[int], list[int]]:
+        """Drops the columns that earlier ones span. One that is aliased in the whole model may be needed in a part."""
+        if self.columns is None:
+            return smaller, tested
+        basis, independent = np.empty((len(self.effects), 0)), []
+        for j in smaller + tested:
+            rest = self.columns[:, j]
+            for _ in range(2):
+                rest = rest - basis @ (basis.T @ rest)
+            if np.linalg.norm(rest) > 1e-9 * np.linalg.norm(self.columns[:, j]):
+                basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+                independent.append(j)
+        return [j for j in independent if j not in tested], [j for j in independent if j in tested]
+
+    def space(self, smaller: list[int], tested: list[int]) -> Floats:
+        """An orthonormal basis of what the `tested` model columns add to the `smaller` model."""
+        if not tested:
+            return np.empty((len(self.effects), 0))
+        if self.columns is not None:
+            return np.linalg.qr(self.columns[:, smaller + tested])[0][:, len(smaller) :]
+        absent = sorted(set(self.model.kept) - set(smaller + tested))  # usually far fewer
+        return np.linalg.qr(self.root[absent + tested].T)[0][:, len(absent) :]
+
+    def terms(self, specification: Specification, kind: Any) -> list[tuple[list[int], list[int]]]:
+        """For each term: the model columns that it is tested after, and those that it adds."""
+        if kind not in (1, 2):
+            raise DataError(
+                f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}."
+            )
+        variables, own = [set(group.variables) for group in specification.groups], specification.model_columns()
+
+        def after(term: int) -> list[int]:
+            others = range(term) if kind == 1 else [k for k in range(len(own)) if not variables[k] >= variables[term]]
+            return [0] * specification.intercept + [j for other in others for j in own[other]]
+
+        return [self.nest(after(term), list(own[term])) for term in range(len(own))]
 
     def sum_of_squares(self, space: Floats) -> float:
         axes = self.model.axes
@@ -51,22 +94,6 @@ class WaldTests:
 
     def overall(self) -> float:
         return self.statistic(np.eye(len(self.effects))[:, self.model.has_intercept :])
-
-
-def term_columns(
-    model: _core.LinearModel, specification: Specification, kind: Any
-) -> list[tuple[list[int], list[int]]]:
-    """For each term: its model columns that are not aliased, and those left out while it is tested."""
-    if kind not in (1, 2):
-        raise DataError(f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}.")
-    kept, variables = set(model.kept), [set(group.variables) for group in specification.groups]
-    own = [[j for j in columns if j in kept] for columns in specification.model_columns()]
-
-    def is_absent(other: int, term: int) -> bool:
-        return other > term if kind == 1 else variables[other] > variables[term]
-
-    terms = range(len(own))
-    return [(own[term], [j for other in terms if is_absent(other, term) for j in own[other]]) for term in terms]
 
 
 def with_reasons(table: dict[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,8 @@ def outlier(influence: Influence, rank: int, effect_of_row: Callable[[int], str]
     df = len(influence.row) - rank
     distance = np.where(influence.leverage == 1, np.inf, influence.cooks_distance)
     extremity = np.nan_to_num(np.abs(influence.student_residual))
-    if distance[worst := int(np.argmax(distance))] > max(0.5, fdtri(rank, max(1, df), 0.5)):
+    worst, usual = int(np.argmax(distance)), max(0.5, fdtri(rank, max(1, df), 0.5))
+    if distance[worst] > usual * (1 if t_p_value(extremity[worst], df - 1) < 0.01 else 5):
         measure = "leverage 1" if math.isinf(distance[worst]) else f"Cook's distance {number(distance[worst], 2)}"
     else:
         worst = int(np.argmax(extremity))

@@ -49,7 +49,9 @@ class Table:
 
     def require(self, name: str) -> None:
         if name not in self._keys and name not in self._added:
-            raise DataError(f"The data has no column `{name}`. {suggestion(name, self.names, 'columns')}")
+            raise DataError(
+                f"The data has no column `{name}`. {suggestion(name, self.names or list(self._added), 'columns')}"
+            )
         if name in self._repeated:
             raise DataError(f"The data has more than one column named `{name}`. Rename or drop all but one.")
 

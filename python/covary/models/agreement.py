@@ -11,19 +11,27 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import number, p_clause, percent
-from covary.inference.agreement import concordance, limits_of_agreement, mean_and_deviation, verdicts
+from covary.inference.agreement import (
+    accuracy_of,
+    bias_columns,
+    concordance,
+    decision_sentences,
+    limits_of_agreement,
+    mean_and_deviation,
+)
 from covary.inference.estimates import Columns, wald_table
 from covary.inference.lines import NAMES
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
 from covary.inputs.problems import pair_problem
 from covary.inputs.specification import Rows, Specification, Step
+from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
 from covary.models.result import ModelResult, lazy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MethodComparison(ModelResult):
+class MethodComparison(ModelResult, Bootstraps):
     """The result of `compare_methods`."""
 
     line: Line
@@ -110,6 +118,33 @@ class MethodComparison(ModelResult):
         ]
         return " ".join(sentences)
 
+    def _bootstrap_plan(self) -> BootstrapPlan:
+        line, rows, levels = self.line._bootstrap_plan(), self._fitted_rows(), np.array(self._decision_levels)
+        designs = rows.design, difference_design(self._specification, self.differences)
+        samplers = line.samplers + [_core.bootstrap_moments(design, rows.source) for design in designs]
+
+        def combine(lines: Floats, pair: Floats, differences: Floats) -> Floats:
+            x_mean, y_mean, x_sd, y_sd, r = pair.T
+            bias, reach = differences[:, 1], self.multiplier * differences[:, 3]
+            with np.errstate(divide="ignore", invalid="ignore"):  # a constant draw
+                agreement = r * accuracy_of(x_sd, y_sd, (y_mean - x_mean) * math.sqrt(self.n / (self.n - 1)))
+            return np.column_stack(
+                [lines, bias, bias - reach, bias + reach, agreement, lines[:, :1] + (lines[:, 1:] - 1) * levels]
+            )
+
+        terms = self.terms + [f"bias_at[{level:g}]" for level in levels]
+        estimates = [*self._table["estimate"], *self._bias_table()["estimate"]]
+        decisions = self._decision_levels, self._allowed
+        return BootstrapPlan(
+            f"the method comparison {self._specification.description}",
+            terms,
+            estimates,
+            samplers,
+            combine,
+            "samples",
+            decisions,
+        )
+
     def _excludes(self, term: str, value: float, size: float) -> bool:
         """Rounded data often put a limit on the value itself, which its own rounding must not move off it."""
         return not self[term].conf_low - 1e-12 * size <= value <= self[term].conf_high + 1e-12 * size
@@ -141,7 +176,10 @@ class MethodComparison(ModelResult):
 
     def _decisions(self) -> list[str]:
         table = self._bias_table()
-        lacking = ["Passing-Bablok has no formula for the interval of a bias, so it can give no verdict by itself."]
+        lacking = [
+            "Passing-Bablok has no formula for the interval of a bias, so take its intervals and verdicts from "
+            "`bootstrap()`."
+        ]
         return decision_sentences(table, self.level) + lacking * bool(np.isnan(table["conf_low"]).any())
 
     @lazy
@@ -171,29 +209,6 @@ class MethodComparison(ModelResult):
         ]
         names = f"{self._specification.response_name} against {self._specification.terms[-1]}"
         return f"Method comparison of {names} ({NAMES[self.method]})", "statistic", notes
-
-
-def bias_columns(levels: Floats, figures: Columns, allowed: Floats) -> dict[str, Any]:
-    table: dict[str, Any] = {"decision_level": levels}
-    table |= {name: figures[name] for name in ("estimate", "std_error", "conf_low", "conf_high")}
-    table["percent"] = 100 * figures["estimate"] / np.where(levels == 0, np.nan, levels)
-    if len(allowed):
-        table |= {"allowable": allowed, "verdict": verdicts(figures["conf_low"], figures["conf_high"], allowed)}
-    return table
-
-
-def decision_sentences(table: dict[str, Any], level: float) -> list[str]:
-    sentences = []
-    for k, at in enumerate(table["decision_level"]):
-        estimate, low, high = (number(table[name][k], 3) for name in ("estimate", "conf_low", "conf_high"))
-        interval = "" if math.isnan(table["conf_low"][k]) else f" ({percent(level)} CI {low} to {high})"
-        verdict = (
-            f", which against an allowable {table['allowable'][k]:.4g} is {table['verdict'][k]}"
-            if "verdict" in table
-            else ""
-        )
-        sentences.append(f"At {at:g} the bias was {estimate}{interval}{verdict}.")
-    return sentences
 
 
 def difference_design(specification: Specification, differences: str) -> _core.Design:

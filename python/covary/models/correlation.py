@@ -14,8 +14,11 @@ from covary.inference.estimates import Columns
 from covary.inputs.coding import Request, specify
 from covary.inputs.options import check_choice, check_level, listing, refuses_missing
 from covary.inputs.problems import pair_problem, pair_request, partial_request, with_ranks
+from covary.inputs.specification import Rows
+from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_linear
+from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, require_unchanged
 
 STRENGTHS = ("little if any", "low", "moderate", "high", "very high")
@@ -24,7 +27,7 @@ REDUCTIONS = {"pearson": _core.pearson, "spearman": _core.spearman, "kendall": _
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Correlation(ModelResult):
+class Correlation(ModelResult, Bootstraps, Permutes):
     """The result of `correlate`. Its one term is `correlation`."""
 
     method: str
@@ -103,11 +106,8 @@ class Correlation(ModelResult):
 
     def check(self, reference_range: Any = None) -> Checks:
         """As for `ols`, on the regression of y on x (and any given columns); for a rank method, of their ranks."""
-        rows, is_ranked = self._fitted_rows(), self.method != "pearson"
-        request = rows.request or pair_request(self._specification, rows)
+        request, is_ranked = self._unchanged_request(), self.method != "pearson"
         fit = _regress(request, is_ranked, self._library)
-        now = _partial_state(fit) if rows.request else REDUCTIONS[self.method](rows.design, rows.source)
-        require_unchanged(now, self._state)
 
         def effect_of_row(row: int) -> str:
             try:
@@ -119,6 +119,48 @@ class Correlation(ModelResult):
         kind = "ranks" if is_ranked else "pearson"
         subject = fit._subject()._replace(kind=kind, effect_of_row=effect_of_row, table=request.table)
         return run_checks(subject, reference_range)
+
+    def _unchanged_request(self) -> Request:
+        """The regression of y on x and any given columns."""
+        rows = self._fitted_rows()
+        if isinstance(rows.request, Request):
+            require_unchanged(_partial_state(_regress(rows.request, self.method != "pearson", "")), self._state)
+            return rows.request
+        require_unchanged(REDUCTIONS[self.method](rows.design, rows.source), self._state)
+        return pair_request(self._specification, rows)
+
+    def _resampled_rows(self) -> Rows:
+        """The rows, or for a rank method their ranks."""
+        request = self._unchanged_request()
+        return self._fitted_rows() if self.method == "pearson" else specify(with_ranks(request))[1]
+
+    def _bootstrap_plan(self) -> BootstrapPlan:
+        rows = self._resampled_rows()
+        if self.method != "pearson":
+            sampler = _core.bootstrap_ranks(rows.design, rows.source, self.method == "kendall")
+        elif self.given:
+            model = _core.fit_least_squares(rows.design, rows.source).model
+            sampler = _core.bootstrap_regression(model, rows.design, rows.source, -1, False)
+        else:
+            sampler = _core.bootstrap_moments(rows.design, rows.source)
+        return BootstrapPlan(
+            f"the {self._title}", self.terms, [self.estimate], [sampler], lambda outputs: outputs[:, -1:]
+        )
+
+    def _permutation_plan(self, term: str | None) -> PermutationPlan:
+        require_term(term, "correlation")
+        rows, symbol = self._resampled_rows(), {"pearson": "r", "spearman": "rho", "kendall": "tau"}[self.method]
+        if self.given:
+            model = _core.fit_least_squares(rows.design, rows.source).model
+            sampler = _core.permute_regression(model, rows.design, rows.source, model.kept[-1:])
+        else:
+            sampler = _core.permute_pair(rows.design, rows.source, self.method == "kendall")
+        return PermutationPlan(f"the {self._title}", "correlation", self.estimate, sampler, symbol)
+
+    @property
+    def _title(self) -> str:
+        given = f", given {', '.join(self.given)}" if self.given else ""
+        return f"{self.method.title()} correlation of {self.x} and {self.y}{given}"
 
     def _tabulate(self) -> Columns:
         return self._coefficient.table(self.alternative, self.level)
@@ -134,8 +176,7 @@ class Correlation(ModelResult):
         notes = [f"Strength: {self.strength}. The p-value is {'exact' if is_exact else basis}, and {side}."]
         if math.isnan(self.conf_low):
             notes.append("The interval is undefined: there are too few rows.")
-        title = f"{self.method.title()} correlation of {self.x} and {self.y}"
-        return title + (f", given {', '.join(self.given)}" if self.given else ""), statistic, notes
+        return self._title, statistic, notes
 
 
 def _regress(request: Request, is_ranked: bool, library: str, refuse_missing: bool = False) -> LinearFit:
@@ -145,19 +186,15 @@ def _regress(request: Request, is_ranked: bool, library: str, refuse_missing: bo
 
 
 def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
-    """The correlation of the response with the last predictor, given the others, from that predictor's effect."""
-    state, specification = fit._state, fit._specification
-    model, given = state.model, [group.name for group in specification.groups[:-1]]
-    if fit.n < (fewest := len(fit.terms) + 1) and fit.df_residual < 1:
+    """The correlation of the response with the last predictor, given the others."""
+    if fit.df_residual < 1:
+        fewest = len(fit.terms) + 1
         raise DataError(f"There are {counted(fit.n, 'complete row')}, but this correlation needs at least {fewest}.")
-    effect = model.coefficients[-1] / abs(model.root.values[-1]) if not math.isnan(fit.coef[-1]) else math.nan
-    left = math.hypot(effect, math.sqrt(state.residual))
-    if math.isnan(effect) or left <= 1e-13 * math.sqrt(state.explained):
-        name = fit.terms[-1] if math.isnan(effect) else specification.response_name
-        raise DataError(
-            f"`{name}` is constant or follows exactly from {listing(given)}, so nothing is left to correlate."
-        )
-    return effect / left, fit.n, fit.n_dropped
+    if math.isnan(estimate := fit._state.partial_correlation()):
+        name = fit.terms[-1] if math.isnan(fit.coef[-1]) else fit._specification.response_name
+        given = listing(group.name for group in fit._specification.groups[:-1])
+        raise DataError(f"`{name}` is constant or follows exactly from {given}, so nothing is left to correlate.")
+    return estimate, fit.n, fit.n_dropped
 
 
 def correlate(

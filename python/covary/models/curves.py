@@ -16,13 +16,14 @@ from covary.inputs.formula import Formula, column_variable, transformed
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level, check_number, refuses_missing
 from covary.inputs.tables import Table, column_name
-from covary.models.checks import Checks
+from covary.models.bootstrap import BootstrapPlan, Bootstraps
+from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_linear
 from covary.models.result import ModelResult, lazy, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve(ModelResult):
+class Curve(ModelResult, Bootstraps):
     """The result of `power_law` or `exponential`. Its terms are `a` and `b`. Predictions are medians: they are
     taken back from logarithms with no correction for bias."""
 
@@ -85,7 +86,13 @@ class Curve(ModelResult):
 
     def check(self, reference_range: Any = None) -> Checks:
         """As for `ols`, on the logarithms."""
-        return self.log_fit.check(reference_range)
+        return run_checks(self.log_fit._subject()._replace(kind="line"), reference_range)
+
+    def _bootstrap_plan(self) -> BootstrapPlan:
+        def combine(lines: Floats) -> Floats:
+            return np.column_stack([exp(lines[:, 0]), lines[:, 1] / math.log(self.base)])
+
+        return self.log_fit._bootstrap_plan()._replace(terms=self.terms, estimates=[self.a, self.b], combine=combine)
 
     def _tabulate(self) -> Columns:
         table, per_base = {name: column.copy() for name, column in self.log_fit._table.items()}, 1 / math.log(self.base)

@@ -17,8 +17,10 @@ from covary.inputs.kinds import Floats, values_of
 from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
 from covary.inputs.problems import Problem, pair_problem, pair_request, prediction_rows
 from covary.inputs.specification import Rows
+from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import fit_linear
+from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, read_only, require_unchanged
 
 Method = Literal["sma", "ma", "ranged_ma", "ols", "deming", "weighted_deming", "passing_bablok", "theil_sen"]
@@ -38,7 +40,7 @@ class LineOptions(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Line(ModelResult):
+class Line(ModelResult, Bootstraps, Permutes):
     """The result of `line`. With `log=True` the slope and intercept are those of the log10 values."""
 
     _options: LineOptions
@@ -116,7 +118,8 @@ class Line(ModelResult):
                 "The interval of the slope is unbounded: the rows are too few, or too weakly related, to rule out a "
                 "vertical line. Add data over a wider range."
             )
-        if self.method == "passing_bablok" and self.cusum.p_value < 1 - self.level:
+        # The first test is of the size of the gap between the two sides, since rounding alone makes a small one.
+        if self._state.cusum > 0.15 * math.sqrt(self.n / 4) and self.cusum.p_value < 1 - self.level:
             cautions["nonlinear"] = (
                 f"The points curve about the line (cusum test, {p_clause(self.cusum.p_value)}), so it may misdescribe "
                 "them. Plot them, and fit a narrower range or logarithms."
@@ -172,6 +175,25 @@ class Line(ModelResult):
         )._subject()
         return run_checks(
             subject._replace(kind="line", effect_of_row=self._effect_of_row), reference_range, self.cautions
+        )
+
+    def _bootstrap_plan(self) -> BootstrapPlan:
+        rows, (method, robust, error_ratio, ranging) = self._unchanged_rows(), self._options
+        sampler = _core.bootstrap_line(rows.design, rows.source, method, robust, error_ratio, ranging == "relative")
+        first, title = 2 - len(self.terms), f"the {method} line {self._specification.description}"
+        return BootstrapPlan(
+            title, self.terms, [self.intercept, self.slope][first:], [sampler], lambda lines: lines[:, first:]
+        )
+
+    def _permutation_plan(self, term: str | None) -> PermutationPlan:
+        require_term(term, "slope")
+        rows, by_ranks = self._unchanged_rows(), self.method in RANK_METHODS or self.robust
+        sampler, title = (
+            _core.permute_pair(rows.design, rows.source, by_ranks),
+            f"the {self.method} line {self._specification.description}",
+        )
+        return PermutationPlan(
+            title, "slope", self.slope, sampler, "tau" if by_ranks else "r", note="A line is tested by its correlation."
         )
 
     def _heights(self, rows: Rows) -> Floats:

@@ -13,7 +13,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import counted, number
-from covary.inference.anova import WaldTests, term_columns, with_reasons
+from covary.inference.anova import WaldTests, with_reasons
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
@@ -104,21 +104,23 @@ class LogisticFit(Regression):
 
         With robust errors or Firth's penalty a likelihood ratio does not apply, and the tests are Wald's.
         """
-        model = self._state.model
-        columns, kept = term_columns(model, self._specification, type), set(model.kept)
-        df = np.array([len(own) for own, _ in columns], int)
+        tests = WaldTests(self._state.model)
+        columns = tests.terms(self._specification, type)
+        df = np.array([len(tested) for _, tested in columns], int)
         if self.se != "classical" or self.firth:
-            tests = WaldTests(model)
-            statistic = df * np.array([tests.statistic(tests.space(own, absent)) for own, absent in columns])
+            statistic = df * np.array([tests.statistic(tests.space(*pair)) for pair in columns])
         else:
             rows = self._fitted_rows()
 
             @cache
-            def deviance(absent: frozenset[int]) -> float:
-                left = sorted(kept - absent)
-                return _core.deviance_with(self._state, rows.design, rows.source, left) if absent else self.deviance
+            def deviance(kept: frozenset[int]) -> float:
+                if len(kept) == self.rank:
+                    return self.deviance
+                return _core.deviance_with(self._state, rows.design, rows.source, sorted(kept))
 
-            rises = [deviance(frozenset(own + absent)) - deviance(frozenset(absent)) for own, absent in columns]
+            rises = [
+                deviance(frozenset(smaller)) - deviance(frozenset(smaller + tested)) for smaller, tested in columns
+            ]
             statistic = np.where(df > 0, np.maximum(rises, 0), np.nan)
         table = {
             "term": [group.name for group in self._specification.groups],

@@ -122,6 +122,8 @@ class CorrelationMatrix(Result):
         ]
         if len(self._columns) > MOST_PRINTED:
             notes.append(f"The first {MOST_PRINTED} of {len(self._columns):,} columns are shown.")
+        if low < 5:
+            notes.append("Intervals are undefined for pairs with too few rows.")
         if self._skipped:
             notes.append(f"Left out as categorical: {listing(self._skipped)}.")
         return page(f"{self.method.title()} correlations", grid(names, body), notes + self._reasons())
@@ -150,9 +152,11 @@ def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
         names = [name for name in names if name not in set(skipped)]
     else:
         chosen = [columns] if isinstance(columns, str) else list(map(str, columns))
+        if not table.names:  # an array's columns can be chosen by position
+            chosen = [f"x{name}" if name.isdigit() else name for name in chosen]
         if len(set(chosen)) < len(chosen):
             raise DataError("`columns` names a column twice.")
-        if not table.names and len(chosen) == len(names) and not set(chosen) <= set(names):  # labels for an array
+        if not table.names and len(chosen) == len(names) and set(chosen).isdisjoint(names):  # labels for an array
             return [[table.numbers(name, "a correlation").view for name in names]], chosen, [], ""
         names = chosen
     if len(names) > _core.MAX_PREDICTORS:

@@ -9,7 +9,7 @@ import numpy as np
 from covary import _core
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
-from covary.inference.anova import WaldTests, term_columns, with_reasons
+from covary.inference.anova import WaldTests, with_reasons
 from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.influence import is_exact
@@ -104,8 +104,8 @@ class LinearFit(Regression):
 
         With robust errors, F is the Wald test under them.
         """
-        tests, columns = WaldTests(self._state.model), term_columns(self._state.model, self._specification, type)
-        spaces = [tests.space(own, absent) for own, absent in columns]
+        tests = WaldTests(self._state.model)
+        spaces = [tests.space(*columns) for columns in tests.terms(self._specification, type)]
         df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
         table = {
             "term": [group.name for group in self._specification.groups],

@@ -11,23 +11,26 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import number
+from covary.inference.correlation import t_statistic
 from covary.inference.distributions import ratio
 from covary.inference.estimates import Columns, wald_table
 from covary.inference.influence import influence_table
 from covary.inference.robust import Errors
 from covary.inputs.coding import specify
 from covary.inputs.kinds import Floats
-from covary.inputs.options import check_level
+from covary.inputs.options import check_level, suggestion
 from covary.inputs.problems import excluding, prediction_rows
 from covary.inputs.specification import Rows, Specification
+from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks
+from covary.models.permutation import PermutationPlan, Permutes
 from covary.models.result import ModelResult, lazy, read_only
 
 Fit = TypeVar("Fit", bound="Regression")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(ModelResult):
+class Regression(ModelResult, Bootstraps, Permutes):
     _state: _core.LeastSquaresFit | _core.LogisticFit
     _errors: Errors
 
@@ -133,6 +136,75 @@ class Regression(ModelResult):
         dict of such ranges by column.
         """
         return run_checks(self._subject(), reference_range)
+
+    def _unchanged_rows(self) -> Rows:
+        self._per_row("weight")
+        return self._fitted_rows()
+
+    def _bootstrap_plan(self) -> BootstrapPlan:
+        if self.se == "HAC":
+            raise DataError(
+                "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
+                "intervals."
+            )
+        rows, model, is_kept = self._unchanged_rows(), self._state.model, ~np.isnan(self.coef)
+        sampler = _core.bootstrap_regression(
+            model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
+        )
+
+        def combine(outputs: Floats) -> Floats:
+            draws = np.full((len(outputs), len(is_kept)), np.nan)
+            draws[:, is_kept] = outputs[:, : self.rank]
+            return draws
+
+        units = "clusters" if self.se == "cluster" else "cases" if model.is_logistic else "rows"
+        return BootstrapPlan(self.formula, self.terms, self.coef, [sampler], combine, units)
+
+    def _permutation_plan(self, term: str | None) -> PermutationPlan:
+        if self.se in ("cluster", "HAC"):
+            raise DataError(
+                f"A permutation test needs rows that are exchangeable, which {self.se} errors deny. Use the fit's "
+                f"own tests."
+            )
+        model, tested = self._state.model, self._columns_of(term)
+        if model.is_logistic and len(tested) < self.df_model:
+            raise DataError(
+                f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
+                f"those. "
+                "Test the whole model, or use `anova()`."
+            )
+        if self.df_residual == 0 and not model.is_logistic:
+            raise DataError("A permutation test needs more rows than the model has terms.")
+        rows, count = self._unchanged_rows(), len(tested)
+        sampler = _core.permute_regression(model, rows.design, rows.source, tested)
+
+        def rescale(r: Floats) -> Floats:
+            score = r * math.sqrt(sampler.rows()) if model.is_logistic else t_statistic(r, self.df_residual)
+            return np.asarray(score if count == 1 else score**2 / (1 if model.is_logistic else count))
+
+        names = ("score z", "score chi-squared") if model.is_logistic else ("t", "F")
+        place = tested[0] - (not model.has_intercept)
+        name, estimate = (self.terms[place], self.coef[place]) if count == 1 else (term or "model", math.nan)
+        note = "Residuals of the model without it were shuffled (Freedman-Lane)." * (count < self.df_model)
+        return PermutationPlan(self.formula, name, estimate, sampler, names[count > 1], rescale, count == 1, note)
+
+    def _columns_of(self, term: str | None) -> list[int]:
+        """The model columns, not aliased, of a coefficient, of a formula term or of all predictors."""
+        specification = self._specification
+        columns = {name: [j] for j, name in enumerate(self.terms[specification.intercept :], 1)}
+        columns |= {
+            group.name: list(own)
+            for group, own in zip(specification.groups, specification.model_columns(), strict=True)
+        }
+        if term is not None and term not in columns:
+            raise DataError(f"`{term}` is not a predictor of this model. {suggestion(term, columns, 'predictors')}")
+        if not (tested := [j for j in self._state.model.kept if j > 0 and (term is None or j in columns[term])]):
+            raise DataError(
+                "The model has no predictor to test."
+                if term is None
+                else f"`{term}` is aliased, so it cannot be tested."
+            )
+        return tested
 
     def _subject(self) -> Subject:
         state, rows = self._state, self._fitted_rows()

@@ -138,6 +138,8 @@ class ModelResult(Result):
 
     def __repr__(self) -> str:
         title, statistic, notes = self._describe()
+        if ((self._table["estimate"] == 0) & (self._table["std_error"] == 0)).any():
+            notes.append("A test is undefined where the estimate and its standard error are both 0.")
         return page(title, estimates_table(self.terms, self._table, statistic, self.level), notes + self._data_notes())
 
     def _data_notes(self) -> list[str]:

@@ -1,0 +1,246 @@
+// Resampled regressions. The rows are first rotated into an orthonormal basis of the model's columns, beside the
+// residual. A draw's cross-products are then close to the identity, so Cholesky loses nothing however ill conditioned
+// the design; a draw for which that fails is given to the ordinary fit.
+#include <cmath>
+#include <memory>
+#include <numeric>
+
+#include "covary/least_squares.hpp"
+#include "covary/logistic.hpp"
+#include "covary/resampled_fits.hpp"
+#include "dense.hpp"
+#include "sample.hpp"
+
+namespace covary {
+namespace {
+
+struct Regression {
+  Regression(const LinearModel& fitted, const Design& design, const Source& source, Index cluster_input)
+      : model(fitted) {
+    if (!model.has_intercept)
+      for (Axis& axis : model.axes) axis.shift = 0;
+    if (model.is_logistic) model.axes[0] = {};  // frequencies keep their size
+    sample = sample_of(design, source, model.axes, cluster_input);
+    root = Matrix(rank(), rank());
+    for (Index k = 0; k < rank(); ++k)
+      for (Index i = 0; i <= k; ++i) root(i, k) = model.root(model.kept[i], k);
+    for (const Index j : model.kept) coefficients.push_back(model.coefficients[j]);
+  }
+
+  Index rank() const { return std::ssize(model.kept); }
+  Index response() const { return sample.values.columns - 1; }
+
+  /// The sample's columns that a refit takes.
+  std::vector<Index> columns() const {
+    std::vector<Index> taken(model.kept.begin() + model.has_intercept, model.kept.end());
+    taken.push_back(response());
+    return taken;
+  }
+
+  /// Fills `rotated`. Rows are multiplied by the roots of their weights.
+  void rotate() {
+    Matrix weighted = sample.values;
+    kernels().weigh(tile_of(weighted, 0, weighted.columns), weighted.column(1), weighted.rows);
+    Matrix rotation(weighted.columns, rank() + 1);
+    for (Index k = 0; k < rank(); ++k) {
+      for (Index i = 0; i <= k; ++i) rotation(model.kept[i], k) = root(i, k);
+      rotation(model.kept[k], rank()) = -coefficients[k];
+    }
+    rotation(response(), rank()) = 1;
+    rotated = Matrix(weighted.rows, rank() + 1);
+    kernels().multiply(tile_of(weighted, 0, weighted.columns), rotation, rotated.values.data());
+  }
+
+  /// From the coefficients of the sample's kept columns to the data's units, in place.
+  void to_data_units(double* estimates) const {
+    const Axis& y = model.axes.back();
+    for (Index k = model.has_intercept; k < rank(); ++k) {
+      const Axis& x = model.axes[model.kept[k]];
+      if (model.has_intercept) estimates[0] -= estimates[k] * x.offset();
+      estimates[k] *= x.scale / y.scale;
+    }
+    if (model.has_intercept) estimates[0] = (estimates[0] + y.offset()) / y.scale;
+  }
+
+  /// Takes a refit's estimates, unless it lost a column.
+  bool report(const LinearModel& refit, double* out) const {
+    if (std::ssize(refit.kept) < rank()) return false;
+    std::ranges::copy(refit.estimates(), out);
+    to_data_units(out);
+    return true;
+  }
+
+  bool has_frequencies() const {
+    const std::span weights(sample.values.column(0), sample.rows);
+    return model.is_logistic && std::ranges::max(weights) > 1 &&
+           std::ranges::all_of(weights, [](double weight) { return weight == std::trunc(weight) && weight < 0x1p40; });
+  }
+
+  LinearModel model;
+  Sample sample;
+  Matrix root;                       ///< Over the kept columns: upper triangular.
+  std::vector<double> coefficients;  ///< Of the kept columns.
+  Matrix rotated;                    ///< The orthonormal basis, then the residual.
+};
+
+class LinearEstimator {
+ public:
+  explicit LinearEstimator(const Regression& fit)
+      : fit_(fit),
+        width_(fit.rank() + 1),
+        tile_(kRows + 8, width_ + 1),
+        products_(width_, width_),
+        squares_(width_),
+        rows_(fit.sample, fit.columns(), false),
+        design_(plain_design(fit.rank() - fit.model.has_intercept, fit.model.has_intercept, true)) {}
+
+  bool operator()(const double* counts, double* out) {
+    const Index rank = fit_.rank();
+    if (!factorise(counts)) {
+      rows_.take(counts, true);
+      const LeastSquaresFit refit = fit_least_squares(design_, rows_.source());
+      out[rank] = refit.partial_correlation();
+      return fit_.report(refit.model, out);
+    }
+    double* change = products_.column(rank);
+    solve_upper(products_, rank, change);
+    for (Index i = 0; i < rank; ++i) {
+      out[i] = fit_.coefficients[i];
+      for (Index k = i; k < rank; ++k) out[i] += fit_.root(i, k) * change[k];
+    }
+    const double effect = out[rank - 1] * products_(rank - 1, rank - 1) / std::abs(fit_.root(rank - 1, rank - 1));
+    out[rank] = effect / std::sqrt(effect * effect + change[rank] * change[rank]);
+    fit_.to_data_units(out);
+    return true;
+  }
+
+ private:
+  static constexpr Index kRows = 256;
+
+  bool factorise(const double* counts) {
+    const Kernels& kernel = kernels();
+    const Matrix& rotated = fit_.rotated;
+    std::ranges::fill(products_.values, 0.0);
+    Tile weighted = tile_of(tile_, 0, width_ + 1), columns = tile_of(tile_, 1, width_);
+    for (Index first = 0; first < rotated.rows; first += kRows) {
+      weighted.rows = columns.rows = std::min(kRows, rotated.rows - first);
+      std::copy_n(counts + first, weighted.rows, weighted.data);
+      kernel.weigh(weighted, rotated.column(0) + first, rotated.rows);
+      kernel.gram(columns, products_.values.data());
+    }
+    for (Index j = 0; j < width_; ++j) squares_[j] = j + 1 < width_ ? std::max(1.0, products_(j, j)) : products_(j, j);
+    if (!cholesky(products_)) return false;
+    for (Index j = 0; j < width_; ++j)
+      if (!(products_(j, j) * products_(j, j) > 1e-5 * squares_[j])) return false;
+    return true;
+  }
+
+  const Regression& fit_;
+  Index width_;
+  Matrix tile_, products_;
+  std::vector<double> squares_;
+  DrawnRows rows_;
+  Design design_;
+};
+
+/// Each row as many times as its frequency, under the linear model that has the same columns.
+Regression linear_stand_in(const Regression& logistic) {
+  constexpr double kMostValues = 2e8;
+  const Sample& sample = logistic.sample;
+  const double* weights = sample.values.column(0);
+  const bool is_plain = std::all_of(weights, weights + sample.rows, [](double weight) { return weight == 1; });
+  if (!is_plain && !logistic.has_frequencies())
+    throw DataError("A permutation test shuffles individuals, so the weights of a logistic fit must be whole numbers.");
+  if (std::reduce(weights, weights + sample.rows) * double(logistic.rank() + 1) > kMostValues)
+    throw DataError(
+        "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.");
+  DrawnRows individuals(sample, logistic.columns(), true);
+  individuals.take(weights);
+  const Design design = plain_design(logistic.rank() - 1, true, false);
+  const LinearModel linear = fit_least_squares(design, individuals.source()).model;
+  if (std::ssize(linear.kept) < logistic.rank()) throw DataError("The predictors are too nearly collinear to test.");
+  return {linear, design, individuals.source(), -1};
+}
+
+/// `tested` are places among the kept columns.
+Permutations permute_residuals(Regression fit, const std::vector<Index>& tested) {
+  fit.rotate();
+  const Index rank = fit.rank(), count = std::ssize(tested), n = fit.sample.rows;
+  // Reflect the basis so that its first columns span what the tested terms add to the others.
+  Matrix turn(rank, count + rank);
+  for (Index k = 0; k < rank; ++k) {
+    for (Index t = 0; t < count; ++t) turn(k, t) = fit.root(tested[t], k);
+    turn(k, count + k) = 1;
+  }
+  for (Index t = 0; t < count; ++t) zero_below(turn, t, rank - 1, t);
+  std::vector<double> effects = fit.coefficients;
+  solve_upper(fit.root, rank, effects.data());
+  Matrix change(rank + 1, rank + 1);  // its last column gives the residual without the tested terms
+  for (Index k = 0; k < rank; ++k)
+    for (Index t = 0; t < rank; ++t) change(k, t) = turn(t, count + k) * (t < count && turn(t, t) < 0 ? -1 : 1);
+  for (Index t = 0; t < count; ++t) {
+    const double effect = dot(change.column(t), effects.data(), rank);
+    for (Index k = 0; k < rank; ++k) change(k, rank) += effect * change(k, t);
+  }
+  change(rank, rank) = 1;
+  Matrix basis(fit.rotated.rows, rank + 1);
+  kernels().multiply(tile_of(fit.rotated, 0, rank + 1), change, basis.values.data());
+  std::vector<double> residuals(basis.column(rank), basis.column(rank) + n);
+  const double total = dot(residuals.data(), residuals.data(), n);
+  return {std::move(residuals), 30 + 0.1 * double(n * rank),
+          [basis = std::move(basis), rank, count, total]() -> Permutations::Statistic {
+            return [columns = tile_of(basis, 0, rank), scores = std::vector<double>(rank), count,
+                    total](const double* shuffled) mutable {
+              std::ranges::fill(scores, 0.0);
+              kernels().project_columns(columns, 0, shuffled, scores.data());
+              double own = 0, left = total;
+              for (Index k = 0; k < std::ssize(scores); ++k)
+                (k < count ? own : left) += (k < count ? 1 : -1) * scores[k] * scores[k];
+              const double size = left > 1e-12 * total ? std::sqrt(std::min(1.0, own / left)) : 0;
+              return count == 1 ? std::copysign(size, scores[0]) : size;
+            };
+          }};
+}
+
+}  // namespace
+
+Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, const Source& source,
+                               Index cluster_input, bool is_firth) {
+  const auto fit = std::make_shared<Regression>(model, design, source, cluster_input);
+  const Sample& sample = fit->sample;
+  const Index rank = fit->rank();
+  Units units{sample.rows, sample.clusters};
+  const double cost = double(sample.rows * (rank + 2)) * (0.2 + 0.03 * double(rank)) + 100;
+  if (!model.is_logistic) {
+    fit->rotate();
+    return {std::move(units), rank + 1, cost, [fit]() -> Bootstrap::Estimator { return LinearEstimator(*fit); }};
+  }
+  const bool by_individual = cluster_input < 0 && fit->has_frequencies();
+  if (by_individual) units.frequencies.assign(sample.values.column(0), sample.values.column(0) + sample.rows);
+  const Design plain = plain_design(rank - model.has_intercept, model.has_intercept, true);
+  return {std::move(units), rank, 10'000 + 30 * cost, [=]() -> Bootstrap::Estimator {
+            return
+                [&, rows = DrawnRows(fit->sample, fit->columns(), false)](const double* counts, double* out) mutable {
+                  rows.take(counts, !by_individual);
+                  return can_fit([&] {
+                    return fit->report((is_firth ? fit_firth : fit_logistic)(plain, rows.source()).model, out);
+                  });
+                };
+          }};
+}
+
+Permutations permute_regression(const LinearModel& model, const Design& design, const Source& source,
+                                std::span<const Index> tested) {
+  std::vector<Index> places;
+  for (const Index j : tested) {
+    const auto found = std::ranges::find(model.kept, j);
+    if (found == model.kept.end()) throw std::invalid_argument("An aliased column cannot be tested.");
+    places.push_back(found - model.kept.begin());
+  }
+  Regression fit(model, design, source, -1);
+  if (!model.is_logistic) return permute_residuals(std::move(fit), places);
+  if (!model.has_intercept) throw DataError("A permutation test of a logistic fit needs its intercept.");
+  return permute_residuals(linear_stand_in(fit), places);
+}
+
+}  // namespace covary

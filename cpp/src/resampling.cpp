@@ -1,0 +1,148 @@
+#include "covary/resampling.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "random.hpp"
+#include "sweep.hpp"
+
+namespace covary {
+namespace {
+
+constexpr Index kMostJackknives = 1000;
+constexpr Index kStretch =
+    1020;  // random numbers are made ahead of their use, so the two loops do not stall each other
+
+void require_indexable(Index rows) {
+  if (rows > std::numeric_limits<std::int32_t>::max()) throw DataError("Resampling is limited to 2,147,483,647 rows.");
+}
+
+/// Shares the draws among the threads; `work(from, to)` sets up once for many.
+void share_draws(Index first, Index count, double cost, const std::function<void(Index, Index)>& work) {
+  const Index workers = workers_for(count, cost * double(count)),
+              tasks = workers == 1 ? 1 : std::min(count, 2 * workers);
+  parallel_for(tasks, cost * double(count),
+               [&](Index task) { work(first + count * task / tasks, first + count * (task + 1) / tasks); });
+}
+
+/// How often each unit comes up in as many draws as there are units. A byte is enough: the chance of 256 is 1e-507.
+void count_draws(Random& random, std::vector<std::uint8_t>& counts) {
+  const Index units = std::ssize(counts);
+  std::uint8_t* const tally = counts.data();
+  std::fill_n(tally, units, 0);
+  std::uint32_t picks[kStretch + 3];
+  for (Index done = 0; done < units; done += kStretch) {
+    const Index size = std::min(kStretch, units - done);
+    random.below(units, 0, size, picks);
+    for (Index i = 0; i < size; ++i) ++tally[picks[i]];
+  }
+}
+
+/// A multinomial draw, as a binomial per row on what the earlier rows left.
+void draw_individuals(Random& random, const std::vector<double>& frequencies, double* counts) {
+  double pool = std::reduce(frequencies.begin(), frequencies.end());
+  auto left = std::int64_t(pool);
+  for (const double frequency : frequencies) {
+    const std::int64_t drawn =
+        frequency >= pool ? left : std::binomial_distribution<std::int64_t>(left, frequency / pool)(random);
+    *counts++ = double(drawn);
+    left -= drawn, pool -= frequency;
+  }
+}
+
+}  // namespace
+
+Bootstrap::Bootstrap(Units units, Index outputs, double nanoseconds_each, std::function<Estimator()> make_estimator)
+    : units_(std::move(units)),
+      unit_count_(units_.clusters.empty() ? units_.rows : std::ranges::max(units_.clusters) + 1),
+      outputs_(outputs),
+      cost_(nanoseconds_each + 2 * double(units_.rows)),
+      make_estimator_(std::move(make_estimator)) {
+  require_indexable(units_.rows);
+}
+
+template <class Fill>
+void Bootstrap::run(Index first, Index count, double* out, Fill fill) const {
+  share_draws(first, count, cost_, [&](Index from, Index to) {
+    const Estimator estimate = make_estimator_();
+    std::vector<std::uint8_t> by_unit(unit_count_);
+    std::vector<double> counts(padded(units_.rows));
+    for (Index draw = from; draw < to; ++draw) {
+      fill(draw, by_unit, counts.data());
+      if (!units_.clusters.empty())
+        for (Index i = 0; i < units_.rows; ++i) counts[i] = by_unit[units_.clusters[i]];
+      else if (units_.frequencies.empty())
+        kernels().convert({reinterpret_cast<const std::byte*>(by_unit.data()), units_.rows, 1}, {Type::uint8}, 0,
+                          counts.data());
+      double* estimates = out + (draw - first) * outputs_;
+      if (!estimate(counts.data(), estimates)) std::fill_n(estimates, outputs_, kNaN);
+    }
+  });
+}
+
+void Bootstrap::draw(std::uint64_t seed, Index first, Index count, double* out) const {
+  run(first, count, out, [&](Index draw, std::vector<std::uint8_t>& by_unit, double* counts) {
+    Random random(seed, draw);
+    if (units_.frequencies.empty())
+      count_draws(random, by_unit);
+    else
+      draw_individuals(random, units_.frequencies, counts);
+  });
+}
+
+std::vector<double> Bootstrap::jackknife_weights() const {
+  if (unit_count_ <= kMostJackknives && !units_.frequencies.empty()) return units_.frequencies;
+  return std::vector<double>(std::min(unit_count_, kMostJackknives), 1);
+}
+
+void Bootstrap::jackknife(Index first, Index count, double* out) const {
+  run(first, count, out, [&](Index sample, std::vector<std::uint8_t>& by_unit, double* counts) {
+    for (Index unit = 0; unit < unit_count_; ++unit) {
+      // Each run of 1,000 units is dealt to the groups from a random start, so no pattern in the rows matters.
+      const std::uint64_t start = unit < kMostJackknives ? 0 : Random(0, unit / kMostJackknives)() >> 1;
+      by_unit[unit] = Index((start + unit) % kMostJackknives) != sample;
+      if (!units_.frequencies.empty()) counts[unit] = units_.frequencies[unit] - !by_unit[unit];
+    }
+  });
+}
+
+Permutations::Permutations(std::vector<double> values, double nanoseconds_each,
+                           std::function<Statistic()> make_statistic)
+    : rows_(std::ssize(values)),
+      values_(std::move(values)),
+      cost_(nanoseconds_each + 2 * double(rows_)),
+      make_statistic_(std::move(make_statistic)) {
+  require_indexable(rows_);
+  values_.resize(padded(rows_));
+}
+
+// Fisher and Yates's shuffle, inside out: value i goes to a place at most i. To enumerate, those places are the
+// digits of the draw's number in the factorial base.
+void Permutations::draw(std::optional<std::uint64_t> seed, Index first, Index count, double* out) const {
+  share_draws(first, count, cost_, [&](Index from, Index to) {
+    const Statistic statistic = make_statistic_();
+    std::vector<double> storage(values_.size());
+    double* const shuffled = storage.data();
+    const double* const values = values_.data();
+    std::uint32_t places[kStretch + 3];
+    for (Index draw = from; draw < to; ++draw) {
+      Random random(seed.value_or(0), draw);
+      for (Index done = 0, digits = draw; done < rows_; done += kStretch) {
+        const Index size = std::min(kStretch, rows_ - done);
+        if (seed)
+          random.below(done + 1, 1, size, places);
+        else
+          for (Index i = 0; i < size; digits /= done + ++i) places[i] = std::uint32_t(digits % (done + i + 1));
+        for (Index i = 0; i < size; ++i) {
+          const std::uint32_t place = places[i];
+          shuffled[done + i] = shuffled[place];
+          shuffled[place] = values[done + i];
+        }
+      }
+      out[draw - first] = statistic(shuffled);
+    }
+  });
+}
+
+}  // namespace covary

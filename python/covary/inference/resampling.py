@@ -1,0 +1,107 @@
+"""Runs the core's draws in short turns, and makes intervals and p-values of them."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import closing
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from covary import _core
+from covary._core import DataError
+from covary.display.progress import Progress
+from covary.inference.distributions import ratio
+from covary.inputs.kinds import Floats
+
+TURN_SECONDS = 0.05  # Ctrl-C is heard between turns
+MOST_REPS = 10**8
+MOST_VALUES = 10**9
+TIE = 1e-12  # statistics lie within [-1, 1]
+
+
+def check_reps(reps: Any) -> int:
+    if not isinstance(reps, Integral) or not 2 <= int(reps) <= MOST_REPS:
+        raise DataError(f"`reps` must be a whole number from 2 to {MOST_REPS:,}, not {reps!r}.")
+    return int(reps)
+
+
+def check_seed(seed: Any) -> int:
+    """None draws a seed; a NumPy Generator gives one."""
+    if seed is None:
+        return secrets.randbits(53)  # exact in JSON readers too
+    if isinstance(seed, Integral) and 0 <= int(seed) < 2**64:
+        return int(seed)
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**53))
+    raise DataError(f"`seed` must be a whole number from 0 to 2^64 - 1, or None, not {seed!r}.")
+
+
+def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Floats:
+    """The rows of `draw(first, count)` for `total` draws."""
+    fewest = _core.thread_count()
+    values, done, count = np.empty((0, 0)), 0, fewest
+    with closing(Progress(total, label)) as progress:
+        while done < total:
+            start = time.perf_counter()
+            part = draw(done, min(count, total - done))
+            seconds = time.perf_counter() - start
+            if done == 0:
+                if total * part.shape[1] > MOST_VALUES:
+                    raise DataError(
+                        f"{total:,} draws of {part.shape[1]:,} estimates pass the limit of {MOST_VALUES:,} values."
+                    )
+                values = np.empty((total, part.shape[1]), order="F")
+            values[done : done + len(part)] = part
+            done += len(part)
+            count = fewest * max(1, int(count * min(200, TURN_SECONDS / max(seconds, 1e-6)) / fewest))
+            progress.reach(done)
+    return values
+
+
+def acceleration(jackknife: Floats, weights: Floats) -> Floats:
+    """A sixth of the skewness of the jackknife's influence values, per column."""
+    fitted = ~np.isnan(jackknife).all(axis=1)
+    values, weights = jackknife[fitted], weights[fitted]
+    if not fitted.any():
+        return np.zeros(jackknife.shape[1])
+    influence = np.average(values, axis=0, weights=weights) - values
+    influence = ratio(influence, np.abs(influence).max(axis=0))
+    return np.asarray(np.nan_to_num(weights @ influence**3 / (6 * (weights @ influence**2) ** 1.5)))
+
+
+def interval(draws: Floats, estimate: float, level: float, acceleration: float | None) -> tuple[float, float]:
+    """Percentiles of the draws; given an acceleration, Efron's bias-corrected and accelerated ones."""
+    shares = np.array([(1 - level) / 2, (1 + level) / 2])
+    if acceleration is not None:
+        from scipy.special import ndtr, ndtri
+
+        near = 1e-12 * abs(estimate)
+        below = (np.mean(draws < estimate - near) + np.mean(draws <= estimate + near)) / 2
+        bias = ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws)))
+        shifted = bias + ndtri(shares)
+        shares = ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
+    ordered, places = np.sort(draws), shares * (len(draws) - 1)
+    lower, upper = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    low, high = lower + (places % 1) * (upper - lower)
+    return float(low), float(high)
+
+
+def standard_deviation(draws: Floats) -> float:
+    """Safe where squares would leave the range of a double."""
+    centred = draws - draws[0]
+    size = float(np.abs(centred).max())
+    return size * float(np.std(centred / size, ddof=1)) if size else 0.0
+
+
+def count_as_extreme(draws: Floats, observed: float, alternative: str) -> int:
+    if alternative == "two-sided":
+        return int(np.count_nonzero(np.abs(draws) >= abs(observed) - TIE))
+    return int(np.count_nonzero(draws >= observed - TIE if alternative == "greater" else draws <= observed + TIE))
+
+
+def orderings(rows: int, most: int) -> int | None:
+    """rows!, if it is at most `most`."""
+    return math.factorial(rows) if rows <= 12 and math.factorial(rows) <= most else None

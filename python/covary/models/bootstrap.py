@@ -1,0 +1,193 @@
+"""`bootstrap()`, and its result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from covary import _core
+from covary._core import DataError
+from covary.display.frames import frame
+from covary.display.numbers import counted
+from covary.display.tables import estimates_table, page
+from covary.inference.agreement import bias_columns, decision_sentences
+from covary.inference.estimates import Columns
+from covary.inference.resampling import acceleration, check_reps, check_seed, collect, interval, standard_deviation
+from covary.inputs.kinds import Floats
+from covary.inputs.options import check_choice, check_level
+from covary.models.result import Result, read_only
+
+MOST_FAILED = 0.2
+
+
+class BootstrapPlan(NamedTuple):
+    """What a result resamples. Its samplers have the same units, so a seed gives each the same draws."""
+
+    title: str
+    terms: list[str]
+    estimates: Sequence[float] | Floats
+    samplers: list[_core.Bootstrap]
+    combine: Callable[..., Floats]  # from each sampler's outputs to a column per term
+    units: str = "rows"
+    decisions: tuple[tuple[float, ...], tuple[float, ...]] = (), ()  # levels, whose terms are the last, and allowances
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Result):
+    """The result of `bootstrap()`. It has the terms of the fit, with the fit's estimates."""
+
+    _library: str
+    level: float
+    method: str
+    reps: int
+    seed: int
+    n: int
+    _title: str
+    _units: str
+    _terms: tuple[str, ...]
+    _estimates: Floats
+    _draws: Floats
+    _acceleration: Floats | None
+    _decisions: tuple[tuple[float, ...], tuple[float, ...]]
+
+    _figure_names = ("method", "reps", "n_failed", "seed", "n")
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._terms)
+
+    @property
+    def n_failed(self) -> int:
+        """Draws that could not be fitted."""
+        return self.reps - len(self._draws)
+
+    @property
+    def draws(self) -> Floats:
+        """A row per draw that was fitted, and a column per term; for a correlation, just the values."""
+        return self._draws[:, 0] if self._terms == ("correlation",) else self._draws
+
+    def _only(self, figure: str) -> float:
+        if len(self._terms) > 1:
+            raise AttributeError(f"There are several terms, so choose one, as in result[{self._terms[-1]!r}].{figure}.")
+        return float(self._table[figure][0])
+
+    @property
+    def estimate(self) -> float:
+        return self._only("estimate")
+
+    @property
+    def std_error(self) -> float:
+        return self._only("std_error")
+
+    @property
+    def conf_low(self) -> float:
+        return self._only("conf_low")
+
+    @property
+    def conf_high(self) -> float:
+        return self._only("conf_high")
+
+    @property
+    def bias_at(self) -> Any:
+        """For a method comparison, its `bias_at` with these intervals, and the verdicts that they give."""
+        return frame(self._bias_table(), self._library)
+
+    def _bias_table(self) -> dict[str, Any]:
+        levels, allowed = map(np.array, self._decisions)
+        first = len(self._terms) - len(levels)
+        return bias_columns(levels, {name: column[first:].copy() for name, column in self._table.items()}, allowed)
+
+    def _figures(self) -> dict[str, Any]:
+        own = ("estimate", "std_error", "conf_low", "conf_high") if len(self._terms) == 1 else ()
+        return super()._figures() | {name: self._only(name) for name in own}
+
+    def _tabulate(self) -> Columns:
+        names = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
+        table = {name: np.full(len(self._terms), np.nan) for name in names}
+        table["estimate"][:] = self._estimates
+        for k in np.flatnonzero(~np.isnan(self._estimates)):
+            draws, skew = self._draws[:, k], None if self._acceleration is None else self._acceleration[k]
+            table["std_error"][k] = standard_deviation(draws)
+            table["conf_low"][k], table["conf_high"][k] = interval(draws, self._estimates[k], self.level, skew)
+        return table
+
+    def __repr__(self) -> str:
+        kind = "BCa" if self.method == "bca" else "Percentile"
+        notes = [f"{kind} intervals from {counted(self.reps, 'draw')} of the {self._units}, with seed {self.seed}."]
+        if self.n_failed:
+            effect = "too narrow" if self.n_failed > (1 - self.level) / 2 * self.reps else "little affected"
+            notes.append(
+                f"{counted(self.n_failed, 'draw')} could not be fitted and are left out, so the intervals may be "
+                f"{effect}."
+            )
+        notes += decision_sentences(self._bias_table(), self.level)
+        notes.append("A bootstrap gives no p-value; for one, use `permutation_test()`.")
+        return page(f"Bootstrap of {self._title}", estimates_table(self._terms, self._table, None, self.level), notes)
+
+
+class Bootstraps(ABC):
+    """Gives a result its `bootstrap()`."""
+
+    _library: str
+    level: float
+
+    @property
+    @abstractmethod
+    def n(self) -> int: ...
+
+    @abstractmethod
+    def _bootstrap_plan(self) -> BootstrapPlan: ...
+
+    def bootstrap(
+        self,
+        reps: int = 10_000,
+        *,
+        seed: Any = None,
+        level: float | None = None,
+        method: Literal["percentile", "bca"] = "percentile",
+    ) -> Bootstrap:
+        """Standard errors and intervals from refitting `reps` resamples. Without a seed, the one drawn is recorded."""
+        kind = str(method).lower()
+        check_choice("method", kind, ("percentile", "bca"))
+        reps, seed, level = check_reps(reps), check_seed(seed), self.level if level is None else check_level(level)
+        plan = self._bootstrap_plan()
+        estimates = read_only(np.array(plan.estimates, float))
+
+        def run(outputs: Callable[[_core.Bootstrap, int, int], Floats], total: int, label: str) -> Floats:
+            values = collect(
+                lambda first, count: plan.combine(*(outputs(s, first, count) for s in plan.samplers)), total, label
+            )
+            values[~np.isfinite(values[:, ~np.isnan(estimates)]).all(axis=1)] = np.nan
+            return values
+
+        draws = run(lambda sampler, first, count: sampler.draw(seed, first, count), reps, "bootstrap")
+        failed = np.isnan(draws).all(axis=1)
+        if failed.mean() > MOST_FAILED:
+            raise DataError(
+                f"{failed.sum():,} of {reps:,} bootstrap draws could not be fitted, too many for an interval to "
+                f"mean anything. "
+                "Draws fail when they lose a rare level, leave a column constant or separate the outcomes. "
+                "Merge rare levels, or for a logistic fit pass `firth=True`."
+            )
+        skews = None
+        if kind == "bca":
+            weights = np.array(plan.samplers[0].jackknife_weights())
+            skews = acceleration(run(_core.Bootstrap.jackknife, len(weights), "jackknife"), weights)
+        draws = read_only(draws[~failed] if failed.any() else draws)
+        return Bootstrap(
+            self._library,
+            level,
+            kind,
+            reps,
+            seed,
+            self.n,
+            plan.title,
+            plan.units,
+            tuple(plan.terms),
+            estimates,
+            draws,
+            skews,
+            plan.decisions,
+        )
