@@ -47,7 +47,7 @@ Matrix holding(Matrix root, const std::vector<double>& held) {
 /// The coefficients, several times steeper and flatter.
 std::vector<std::vector<double>> rescaled(const std::vector<double>& coefficients) {
   std::vector<std::vector<double>> starts;
-  for (const double factor : {0.4, 2.0, 4.0})
+  for (const double factor : {0.4, 2.0, 4.0, 10.0})
     for (double& coefficient : starts.emplace_back(coefficients)) coefficient *= factor;
   return starts;
 }

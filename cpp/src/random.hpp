@@ -18,14 +18,15 @@ class Random {
   static constexpr result_type max() { return ~result_type{0}; }
   result_type operator()() { return mix(counter_ += kStep); }
 
-  /// Writes `count` integers, the i-th uniform below bound + i growth. `out` needs room for three more.
-  void below(std::uint64_t bound, std::uint64_t growth, Index count, std::uint32_t* out) {
+  /// Calls `take(i, value)` for i below `count`, with a value uniform below bound + i Growth.
+  template <int Growth, class Take>
+  void below(std::uint64_t bound, Index count, Take take) {
     // One word serves several small bounds, leaving 22 bits spare, so no chance is off by over 2^-22 of itself.
-    const int bits = int(std::bit_width(bound + count * growth));
-    if (bits <= 10) return fill<4>(bound, growth, count, out);
-    if (bits <= 14) return fill<3>(bound, growth, count, out);
-    if (bits <= 21) return fill<2>(bound, growth, count, out);
-    fill<1>(bound, growth, count, out);
+    const int bits = int(std::bit_width(bound + count * Growth));
+    if (bits <= 10) return split<4, Growth>(bound, count, take);
+    if (bits <= 14) return split<3, Growth>(bound, count, take);
+    if (bits <= 21) return split<2, Growth>(bound, count, take);
+    split<1, Growth>(bound, count, take);
   }
 
  private:
@@ -37,16 +38,21 @@ class Random {
     return bits ^ (bits >> 31);
   }
 
-  template <int PerWord>
-  void fill(std::uint64_t bound, std::uint64_t growth, Index count, std::uint32_t* out) {
-    for (Index i = 0; i < count; i += PerWord) {
-      std::uint64_t word = (*this)();
-      for (int k = 0; k < PerWord; ++k, bound += growth) {
-        __extension__ const auto product = static_cast<unsigned __int128>(word) * bound;
-        out[i + k] = std::uint32_t(product >> 64);
-        word = std::uint64_t(product);
-      }
+  template <int PerWord, int Growth, class Take>
+  void split(std::uint64_t bound, Index count, Take take) {
+    Random local = *this;  // in a register, where `take` cannot be thought to change it
+    const auto next = [&](std::uint64_t& word, Index i) {
+      __extension__ const auto product = static_cast<unsigned __int128>(word) * (bound + i * Growth);
+      word = std::uint64_t(product);
+      take(i, Index(product >> 64));
+    };
+    Index i = 0;
+    for (; i + PerWord <= count; i += PerWord) {
+      std::uint64_t word = local();
+      for (int k = 0; k < PerWord; ++k) next(word, i + k);
     }
+    for (std::uint64_t word = local(); i < count; ++i) next(word, i);
+    *this = local;
   }
 
   std::uint64_t counter_;

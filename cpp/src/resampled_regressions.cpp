@@ -40,7 +40,7 @@ struct Regression {
   /// Fills `rotated`. Rows are multiplied by the roots of their weights.
   void rotate() {
     Matrix weighted = sample.values;
-    kernels().weigh(tile_of(weighted, 0, weighted.columns), weighted.column(1), weighted.rows);
+    kernels().weigh(tile_of(weighted, 0, weighted.columns));
     Matrix rotation(weighted.columns, rank() + 1);
     for (Index k = 0; k < rank(); ++k) {
       for (Index i = 0; i <= k; ++i) rotation(model.kept[i], k) = root(i, k);
@@ -88,7 +88,7 @@ class LinearEstimator {
   explicit LinearEstimator(const Regression& fit)
       : fit_(fit),
         width_(fit.rank() + 1),
-        tile_(kRows + 8, width_ + 1),
+
         products_(width_, width_),
         squares_(width_),
         rows_(fit.sample, fit.columns(), false),
@@ -115,18 +115,16 @@ class LinearEstimator {
   }
 
  private:
-  static constexpr Index kRows = 256;
+  static constexpr Index kRows = 1024;
 
   bool factorise(const double* counts) {
     const Kernels& kernel = kernels();
     const Matrix& rotated = fit_.rotated;
     std::ranges::fill(products_.values, 0.0);
-    Tile weighted = tile_of(tile_, 0, width_ + 1), columns = tile_of(tile_, 1, width_);
-    for (Index first = 0; first < rotated.rows; first += kRows) {
-      weighted.rows = columns.rows = std::min(kRows, rotated.rows - first);
-      std::copy_n(counts + first, weighted.rows, weighted.data);
-      kernel.weigh(weighted, rotated.column(0) + first, rotated.rows);
-      kernel.gram(columns, products_.values.data());
+    Tile tile = tile_of(rotated, 0, width_);
+    for (Index first = 0; first < rotated.rows; first += kRows, tile.data += kRows) {
+      tile.rows = std::min(kRows, rotated.rows - first);
+      kernel.weighted_gram(tile, counts + first, products_.values.data());
     }
     for (Index j = 0; j < width_; ++j) squares_[j] = j + 1 < width_ ? std::max(1.0, products_(j, j)) : products_(j, j);
     if (!cholesky(products_)) return false;
@@ -137,7 +135,7 @@ class LinearEstimator {
 
   const Regression& fit_;
   Index width_;
-  Matrix tile_, products_;
+  Matrix products_;
   std::vector<double> squares_;
   DrawnRows rows_;
   Design design_;

@@ -11,8 +11,6 @@ namespace covary {
 namespace {
 
 constexpr Index kMostJackknives = 1000;
-constexpr Index kStretch =
-    1020;  // random numbers are made ahead of their use, so the two loops do not stall each other
 
 void require_indexable(Index rows) {
   if (rows > std::numeric_limits<std::int32_t>::max()) throw DataError("Resampling is limited to 2,147,483,647 rows.");
@@ -31,12 +29,7 @@ void count_draws(Random& random, std::vector<std::uint8_t>& counts) {
   const Index units = std::ssize(counts);
   std::uint8_t* const tally = counts.data();
   std::fill_n(tally, units, 0);
-  std::uint32_t picks[kStretch + 3];
-  for (Index done = 0; done < units; done += kStretch) {
-    const Index size = std::min(kStretch, units - done);
-    random.below(units, 0, size, picks);
-    for (Index i = 0; i < size; ++i) ++tally[picks[i]];
-  }
+  random.below<0>(units, units, [tally](Index, Index unit) { ++tally[unit]; });
 }
 
 /// A multinomial draw, as a binomial per row on what the earlier rows left.
@@ -125,21 +118,15 @@ void Permutations::draw(std::optional<std::uint64_t> seed, Index first, Index co
     std::vector<double> storage(values_.size());
     double* const shuffled = storage.data();
     const double* const values = values_.data();
-    std::uint32_t places[kStretch + 3];
+    const auto insert = [shuffled, values](Index i, Index place) {
+      shuffled[i] = shuffled[place];
+      shuffled[place] = values[i];
+    };
     for (Index draw = from; draw < to; ++draw) {
-      Random random(seed.value_or(0), draw);
-      for (Index done = 0, digits = draw; done < rows_; done += kStretch) {
-        const Index size = std::min(kStretch, rows_ - done);
-        if (seed)
-          random.below(done + 1, 1, size, places);
-        else
-          for (Index i = 0; i < size; digits /= done + ++i) places[i] = std::uint32_t(digits % (done + i + 1));
-        for (Index i = 0; i < size; ++i) {
-          const std::uint32_t place = places[i];
-          shuffled[done + i] = shuffled[place];
-          shuffled[place] = values[done + i];
-        }
-      }
+      if (seed)
+        Random(*seed, draw).below<1>(1, rows_, insert);
+      else
+        for (Index i = 0, digits = draw; i < rows_; digits /= ++i) insert(i, digits % (i + 1));
       out[draw - first] = statistic(shuffled);
     }
   });

@@ -48,7 +48,7 @@ void Products::merge(const Products& other) {
 void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
   const Kernels& kernel = kernels();
   tile.columns = width_;
-  if (weighted) kernel.weigh(tile, tile.column(1), tile.stride);
+  if (weighted) kernel.weigh(tile);
   if (reflect_) return kernel.householder(tile, products.matrix.values.data());
   for (const auto& [column, multipliers] : reductions_) {
     Tile earlier = tile;

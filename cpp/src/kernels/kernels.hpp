@@ -93,8 +93,8 @@ struct Kernels {
   /// Fills the tile with `values` in working units, and makes the weight negative in rows that are not
   /// finite. With no values for column 0, the weights are 1.
   Inspection (*standardise)(const Tile& tile, const double* const* values, const Axis* axes);
-  /// Replaces the weights in column 0 by their roots, and fills the other columns with `values` times those.
-  void (*weigh)(const Tile& tile, const double* values, Index values_stride);
+  /// Replaces the weights in column 0 by their roots, and multiplies the other columns by those.
+  void (*weigh)(const Tile& tile);
   /// Extends a range to the values that have a positive weight.
   void (*widen_range)(const double* values, const double* weights, Index rows, double& low, double& high);
   /// Sum of the logarithms of the positive values.
@@ -128,6 +128,7 @@ struct Kernels {
   void (*project)(const Tile& tile, const double* values, double* sums);
   /// Adds the tile's cross-products to the lower triangle of a column-major matrix.
   void (*gram)(const Tile& tile, double* sums);
+  void (*weighted_gram)(const Tile& tile, const double* weights, double* sums);
   /// Folds the tile, which it destroys, into a column-major upper triangle.
   void (*householder)(const Tile& tile, double* r);
   /// In double-double: r = last column - X b; adds X'Wr to `gradient` and returns r'Wr.

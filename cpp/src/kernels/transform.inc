@@ -76,16 +76,16 @@ Inspection standardise(const Tile& tile, const double* const* values, const Axis
   return seen;
 }
 
-void weigh(const Tile& tile, const double* values, Index values_stride) {
+void weigh(const Tile& tile) {
   const auto [data, stride, rows, columns, lookahead] = tile;
   for (Index i = 0; i < rows; i += kTurn) {
     Vec root[kWays];
     COVARY_UNROLL
     for (int u = 0; u < kWays; ++u) store(data + i + u * kLanes, root[u] = sqrt(load(data + i + u * kLanes)));
     for (Index j = 1; j < columns; ++j) {
-      const double* from = values + (j - 1) * values_stride + i;
+      double* at = data + j * stride + i;
       COVARY_UNROLL
-      for (int u = 0; u < kWays; ++u) store(data + j * stride + i + u * kLanes, load(from + u * kLanes) * root[u]);
+      for (int u = 0; u < kWays; ++u) store(at + u * kLanes, load(at + u * kLanes) * root[u]);
     }
   }
 }

@@ -1,84 +1,103 @@
 // The two ways from a tile to a triangle: cross-products, and Householder reflections.
 
-/// The products of `Size` adjacent columns with each other.
-template <int Size>
-COVARY_INLINE void gram_diagonal(const double* columns, Index stride, Index rows, double* sums, Index width,
-                                 Lookahead& ahead) {
-  Vec total[Size][Size] = {};
-  for (Index i = 0; i < rows; i += kLanes) {
-    Vec value[Size];
-    if (width <= 24) prefetch(ahead);
-    COVARY_UNROLL
-    for (int a = 0; a < Size; ++a) {
-      value[a] = in_register(load(columns + a * stride + i));
-      COVARY_UNROLL
-      for (int b = 0; b <= a; ++b) total[a][b] = fma(value[a], value[b], total[a][b]);
-    }
-  }
-  COVARY_UNROLL
-  for (int a = 0; a < Size; ++a) {
-    COVARY_UNROLL
-    for (int b = 0; b <= a; ++b) sums[b * width + a] += sum(total[a][b]);
-  }
-}
+/// One tile's cross-products being added to `sums`; with `Weighted`, each row times its weight.
+template <bool Weighted>
+struct Gram {
+  const double *data, *weights;
+  Index stride, rows, width;
+  double* sums;
+  Lookahead ahead;
 
-/// The products of four columns with `Depth` earlier ones, all summed in registers.
-template <int Depth, bool Prefetch>
-COVARY_INLINE void gram_block(const double* four, const double* earlier, Index stride, Index rows, double* sums,
-                              Index width, Lookahead& ahead) {
-  // Memory cannot keep up with a request per turn, so they are spread as thinly as the work allows.
-  const Index skip = width >= 96 ? 6 * kLanes : width >= 48 ? 2 * kLanes : 0;
-  Vec total[Depth][4] = {};
-  for (Index i = 0; i < rows; i += 2 * kLanes) {
-    if (Prefetch && (i & skip) == 0) prefetch(ahead);
-    COVARY_UNROLL
-    for (Index at = i; at < i + 2 * kLanes; at += kLanes) {
-      Vec held[Depth];
+  COVARY_INLINE Vec weighed(Vec value, Index i) const { return Weighted ? value * load(weights + i) : value; }
+
+  /// The products of `Size` adjacent columns with each other.
+  template <int Size>
+  COVARY_INLINE void diagonal(Index first) {
+    const double* columns = data + first * stride;
+    Vec total[Size][Size] = {};
+    for (Index i = 0; i < rows; i += kLanes) {
+      Vec value[Size];
+      if (!Weighted && width <= 24) prefetch(ahead);
       COVARY_UNROLL
-      for (int b = 0; b < Depth; ++b) held[b] = in_register(load(earlier + b * stride + at));
-      COVARY_UNROLL
-      for (int a = 0; a < 4; ++a) {
-        const Vec value = in_register(load(four + a * stride + at));
+      for (int a = 0; a < Size; ++a) {
+        value[a] = in_register(load(columns + a * stride + i));
+        const Vec factor = weighed(value[a], i);
         COVARY_UNROLL
-        for (int b = 0; b < Depth; ++b) total[b][a] = fma(value, held[b], total[b][a]);
+        for (int b = 0; b <= a; ++b) total[a][b] = fma(factor, value[b], total[a][b]);
       }
     }
+    COVARY_UNROLL
+    for (int a = 0; a < Size; ++a) {
+      COVARY_UNROLL
+      for (int b = 0; b <= a; ++b) sums[(first + b) * width + first + a] += sum(total[a][b]);
+    }
   }
-  COVARY_UNROLL
-  for (int b = 0; b < Depth; ++b) add_four_sums(sums + b * width, total[b][0], total[b][1], total[b][2], total[b][3]);
-}
 
-/// Columns [j, j + 4) against columns [i, last).
-template <int Depth>
-COVARY_INLINE void gram_strip(const Tile& tile, Index j, Index i, Index last, double* sums, Lookahead& ahead) {
-  const auto [data, stride, rows, width, lookahead] = tile;
-  // A remainder of one column would be bound by latency, so the last blocks share it.
-  for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
-    double* to = sums + i * width + j;
-    if (is_pending(ahead))
-      gram_block<Depth, true>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
-    else
-      gram_block<Depth, false>(data + j * stride, data + i * stride, stride, rows, to, width, ahead);
+  /// The products of the four columns from `later` on with `Depth` earlier ones, all summed in registers.
+  template <int Depth, bool Prefetch>
+  COVARY_INLINE void block(Index later, Index earlier) {
+    // Memory cannot keep up with a request per turn, so they are spread as thinly as the work allows.
+    const Index skip = width >= 96 ? 6 * kLanes : width >= 48 ? 2 * kLanes : 0;
+    const double *four = data + later * stride, *others = data + earlier * stride;
+    Vec total[Depth][4] = {};
+    for (Index i = 0; i < rows; i += 2 * kLanes) {
+      if (Prefetch && (i & skip) == 0) prefetch(ahead);
+      COVARY_UNROLL
+      for (Index at = i; at < i + 2 * kLanes; at += kLanes) {
+        Vec held[Depth];
+        COVARY_UNROLL
+        for (int b = 0; b < Depth; ++b) held[b] = in_register(weighed(load(others + b * stride + at), at));
+        COVARY_UNROLL
+        for (int a = 0; a < 4; ++a) {
+          const Vec value = in_register(load(four + a * stride + at));
+          COVARY_UNROLL
+          for (int b = 0; b < Depth; ++b) total[b][a] = fma(value, held[b], total[b][a]);
+        }
+      }
+    }
+    COVARY_UNROLL
+    for (int b = 0; b < Depth; ++b)
+      add_four_sums(sums + (earlier + b) * width + later, total[b][0], total[b][1], total[b][2], total[b][3]);
   }
-  if constexpr (Depth > 1)
-    if (i < last) gram_strip<Depth - 1>(tile, j, i, last, sums, ahead);
-}
+
+  /// Columns [j, j + 4) against columns [i, last).
+  template <int Depth>
+  COVARY_INLINE void strip(Index j, Index i, Index last) {
+    // A remainder of one column would be bound by latency, so the last blocks share it.
+    for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
+      if (!Weighted && is_pending(ahead))
+        block<Depth, true>(j, i);
+      else
+        block<Depth, false>(j, i);
+    }
+    if constexpr (Depth > 1)
+      if (i < last) strip<Depth - 1>(j, i, last);
+  }
+
+  COVARY_INLINE void add_all() {
+    const Index ragged = width % 4;
+    if (ragged == 1) diagonal<1>(0);
+    if (ragged == 2) diagonal<2>(0);
+    if (ragged == 3) diagonal<3>(0);
+    for (Index j = ragged; j < width; j += 4) diagonal<4>(j);
+
+    constexpr Index kPanel = 12;  // stays in the first-level cache while later columns stream past it
+    for (Index i = 0; i < width; i += kPanel)
+      for (Index j = ragged; j < width; j += 4)
+        if (j > i) strip<kGramDepth>(j, i, j < i + kPanel ? j : i + kPanel);
+  }
+};
 
 void gram(const Tile& tile, double* sums) {
-  const auto [data, stride, rows, width, lookahead] = tile;
-  Lookahead ahead = *lookahead;
-  const Index ragged = width % 4;
-  if (ragged == 1) gram_diagonal<1>(data, stride, rows, sums, width, ahead);
-  if (ragged == 2) gram_diagonal<2>(data, stride, rows, sums, width, ahead);
-  if (ragged == 3) gram_diagonal<3>(data, stride, rows, sums, width, ahead);
-  for (Index j = ragged; j < width; j += 4)
-    gram_diagonal<4>(data + j * stride, stride, rows, sums + j * width + j, width, ahead);
+  Gram<false> products{tile.data, nullptr, tile.stride, tile.rows, tile.columns, sums, *tile.ahead};
+  products.add_all();
+  *tile.ahead = products.ahead;
+}
 
-  constexpr Index kPanel = 12;  // stays in the first-level cache while later columns stream past it
-  for (Index i = 0; i < width; i += kPanel)
-    for (Index j = ragged; j < width; j += 4)
-      if (j > i) gram_strip<kGramDepth>(tile, j, i, j < i + kPanel ? j : i + kPanel, sums, ahead);
-  *lookahead = ahead;
+void weighted_gram(const Tile& tile, const double* weights, double* sums) {
+  Gram<true> products{tile.data, weights, tile.stride, tile.rows, tile.columns, sums, *tile.ahead};
+  if (tile.columns == 5) return products.diagonal<5>(0);
+  products.add_all();
 }
 
 /// Subtracts multiples of `pivot` from `Count` columns, and replaces each multiple by the new column's

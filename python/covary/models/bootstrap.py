@@ -159,7 +159,8 @@ class Bootstraps(ABC):
             values = collect(
                 lambda first, count: plan.combine(*(outputs(s, first, count) for s in plan.samplers)), total, label
             )
-            values[~np.isfinite(values[:, ~np.isnan(estimates)]).all(axis=1)] = np.nan
+            if not (is_finite := np.isfinite(values) | np.isnan(estimates)).all():
+                values[~is_finite.all(axis=1)] = np.nan
             return values
 
         draws = run(lambda sampler, first, count: sampler.draw(seed, first, count), reps, "bootstrap")

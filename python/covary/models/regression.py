@@ -153,6 +153,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         )
 
         def combine(outputs: Floats) -> Floats:
+            if self.rank == len(is_kept):
+                return outputs[:, : self.rank]
             draws = np.full((len(outputs), len(is_kept)), np.nan)
             draws[:, is_kept] = outputs[:, : self.rank]
             return draws
