@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import covary as cv
-from jobs import assays, binary, linear
+from samples import assays, binary, linear
 
 
 def resident_megabytes(field):
@@ -55,6 +55,13 @@ JOBS |= {
     for millions in (1, 4)
 }
 JOBS["Passing-Bablok, 2e5, rounded"] = partial(assays, 200_000, 1), partial(cv.line, method="passing_bablok"), 200
+
+
+def resample(X, y):
+    cv.ols(X, y).bootstrap(2000, seed=1)
+
+
+JOBS["OLS bootstrap, 1e5 x 10, 2,000 draws"] = partial(linear, 10**5, 10), resample, 50
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

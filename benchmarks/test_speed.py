@@ -4,7 +4,12 @@ from functools import lru_cache
 import numpy as np
 import pytest
 
-from jobs import JOBS
+import correlation_jobs
+import line_jobs
+import regression_jobs
+import resampling_jobs
+
+JOBS = correlation_jobs.JOBS + regression_jobs.JOBS + line_jobs.JOBS + resampling_jobs.JOBS
 
 
 @lru_cache(maxsize=1)

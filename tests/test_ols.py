@@ -207,6 +207,7 @@ def test_the_first_bad_row_of_many_is_reported(rng):
         (([1, 2, 3], [1, 2, 4]), {"weights": [0, 0, 0]}, "No rows are left"),
         (([1, 2, 3], [1, 2, 4]), {"weights": [1, 1]}, "same length"),
         (([], []), {}, "no rows"),
+        (([0, 0, 0], [1, 2, 4]), {"intercept": False}, "nothing to fit"),
         (([1, 2, 3], list("aba")), {}, "categorical"),
         ((np.ones((3, 2, 2)), np.ones(3)), {}, "shape"),
         ((np.ones((3, 2)), np.ones((3, 2))), {}, "must be one column"),

@@ -73,12 +73,8 @@ RankCorrelation spearman_of_ranks(std::span<const std::int32_t> x, std::span<con
   std::int64_t n = 0;
   for (Index i = 0; i < rows; ++i)
     if (x[i] != kNoRank && y[i] != kNoRank) ++x_ranks[place(x[i])], ++y_ranks[place(y[i])], ++n;
-  for (std::vector<std::int32_t>* ranks : {&x_ranks, &y_ranks})
-    for (std::int64_t twice_before = -n; std::int32_t& entry : *ranks) {
-      const std::int64_t size = entry;
-      entry = std::int32_t(twice_before + size);
-      twice_before += 2 * size;
-    }
+  sizes_to_ranks(x_ranks, n);
+  sizes_to_ranks(y_ranks, n);
   RankSums sums;
   for (Index i = 0; i < rows; ++i) {
     if (x[i] == kNoRank || y[i] == kNoRank) continue;

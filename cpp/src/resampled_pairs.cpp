@@ -8,6 +8,7 @@
 #include "covary/resampled_fits.hpp"
 #include "sample.hpp"
 #include "scatter.hpp"
+#include "sorting.hpp"
 
 namespace covary {
 namespace {
@@ -44,11 +45,7 @@ class DrawnRanks {
     const Index rows = std::ssize(places_);
     std::ranges::fill(by_place_, 0);
     for (Index i = 0; i < rows; ++i) by_place_[places_[i]] += std::int32_t(counts[i]);
-    for (std::int64_t twice_before = -rows; std::int32_t& entry : by_place_) {
-      const std::int64_t size = entry;
-      entry = std::int32_t(twice_before + size);
-      twice_before += 2 * size;
-    }
+    sizes_to_ranks(by_place_, rows);
     for (Index i = 0; i < rows; ++i) out[i] = by_place_[places_[i]];
   }
 

@@ -98,9 +98,11 @@ class LinearEstimator {
     const Index rank = fit_.rank();
     if (!factorise(counts)) {
       rows_.take(counts, true);
-      const LeastSquaresFit refit = fit_least_squares(design_, rows_.source());
-      out[rank] = refit.partial_correlation();
-      return fit_.report(refit.model, out);
+      return can_fit([&] {
+        const LeastSquaresFit refit = fit_least_squares(design_, rows_.source());
+        out[rank] = refit.partial_correlation();
+        return fit_.report(refit.model, out);
+      });
     }
     double* change = products_.column(rank);
     solve_upper(products_, rank, change);

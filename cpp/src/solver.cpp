@@ -118,7 +118,10 @@ Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::spa
   for (Index j = !design.has_intercept(); j <= design.predictors(); ++j)
     elimination.offer(j,
                       [&](const double* combination) { return elimination.rounding_limit(j, combination, precision); });
-  return std::move(elimination).finish();
+  Solution solution = std::move(elimination).finish();
+  if (solution.model.kept.empty())
+    throw DataError("There is nothing to fit: the model has no intercept, and every predictor is 0 in the rows used.");
+  return solution;
 }
 
 Solution solve_columns(Matrix r, const Design& design, const Axes& axes, std::span<const Index> kept) {

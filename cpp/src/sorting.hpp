@@ -54,6 +54,15 @@ void for_each_tie(std::span<const KeyedRow> rows, Visit visit) {
   }
 }
 
+/// Turns the sizes of successive ties, n rows in all, into their centred ranks.
+inline void sizes_to_ranks(std::span<std::int32_t> ties, std::int64_t n) {
+  for (std::int64_t twice_before = -n; std::int32_t& entry : ties) {
+    const std::int64_t size = entry;
+    entry = std::int32_t(twice_before + size);
+    twice_before += 2 * size;
+  }
+}
+
 /// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a tie.
 template <class Visit>
 void for_each_centred_rank(const SortedRun& run, Visit visit) {

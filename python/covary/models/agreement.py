@@ -170,7 +170,7 @@ class MethodComparison(ModelResult, Bootstraps):
 
     def _bias_table(self) -> dict[str, Any]:
         levels, line = np.array(self._decision_levels), self.line
-        errors = np.array([line._inference.height_error(level) for level in levels])
+        errors = np.array([line._inference.height_error(level) for level in self._decision_levels])
         table = wald_table(line.intercept + (line.slope - 1) * levels, errors, line.df, self.level)
         return bias_columns(levels, table, np.array(self._allowed))
 

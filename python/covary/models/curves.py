@@ -98,7 +98,7 @@ class Curve(ModelResult, Bootstraps):
         table, per_base = {name: column.copy() for name, column in self.log_fit._table.items()}, 1 / math.log(self.base)
         for name in ("estimate", "conf_low", "conf_high"):
             table[name][:] = exp(table[name][0]), table[name][1] * per_base
-        table["std_error"] *= self.a, abs(per_base)
+        table["std_error"][:] = self.a * float(table["std_error"][0]), abs(per_base) * table["std_error"][1]
         if per_base < 0:
             table["conf_low"][1], table["conf_high"][1] = table["conf_high"][1], table["conf_low"][1]
             table["statistic"][1] *= -1
