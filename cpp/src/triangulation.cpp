@@ -9,7 +9,7 @@ namespace covary {
 namespace {
 
 /// Cholesky's relative error is about epsilon times the largest variance inflation factor.
-constexpr double kMostInflation = 256;
+constexpr double kMostInflation = 128;
 /// A column is reduced when earlier ones leave less than this share of its sum of squares.
 constexpr double kReduceBelow = 1.0 / 32;
 /// Keeps a pilot's Cholesky going. A share within a hundred times this is too small to plan from.
@@ -77,7 +77,7 @@ void Triangulation::plan(Products sample) {
   const auto share_left = [&](Index j) { return r(j, j) * r(j, j) / dot(r.column(j), r.column(j), j + 1); };
   double inflation = 0;  // a lower bound, which leaves out the effect of later columns
   for (Index j = 0; j < width_; ++j) inflation = std::fmax(inflation, 1 / share_left(j));
-  if (!replanned_ && inflation < kMostInflation / 3) return;
+  if (!replanned_ && inflation < kMostInflation / 2) return;
   for (Index j = 0; j < width_ && !reflect_; ++j) {
     const double left = share_left(j);
     if (std::isnan(left)) r(j, j) = 1;  // a column of zeros
