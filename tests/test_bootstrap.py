@@ -151,11 +151,17 @@ def test_seeds_and_threads(frame):
     assert (restored.to_dict(), str(restored)) == (first.to_dict(), str(first))
 
 
-def test_ctrl_c_stops_a_run_that_would_take_hours(rng):
-    fit = cv.ols(*rng.normal(size=(2, 200_000)))
+def test_ctrl_c_stops_a_run_between_turns(rng, monkeypatch):
+    fit, reached = cv.ols(*rng.normal(size=(2, 200_000))), []
+    monkeypatch.setattr(progress.Progress, "reach", lambda self, done: reached.append(done))
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores the signal
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        fit.bootstrap(10**7)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fit.bootstrap(100_000)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    assert max(reached, default=0) < 100_000
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
