@@ -1,4 +1,5 @@
-// A counter-based generator: word i of a draw is SplitMix64's mix of the draw's key and i.
+// A counter-based generator: a draw's key is SplitMix64's mix of the seed and its number, and its words are
+// wyrand's mix of the key and a counter.
 #pragma once
 
 #include <bit>
@@ -16,7 +17,11 @@ class Random {
 
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return ~result_type{0}; }
-  result_type operator()() { return mix(counter_ += kStep); }
+  result_type operator()() {
+    counter_ += 0xa0761d6478bd642f;
+    const Product product = Product(counter_) * (counter_ ^ 0xe7037ed1a0b428db);
+    return std::uint64_t(product >> 64) ^ std::uint64_t(product);
+  }
 
   /// Calls `take(i, value)` for i below `count`, with a value uniform below bound + i Growth.
   template <int Growth, class Take>
@@ -30,6 +35,7 @@ class Random {
   }
 
  private:
+  __extension__ using Product = unsigned __int128;
   static constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15;
 
   static std::uint64_t mix(std::uint64_t bits) {
@@ -42,7 +48,7 @@ class Random {
   void split(std::uint64_t bound, Index count, Take take) {
     Random local = *this;  // in a register, where `take` cannot be thought to change it
     const auto next = [&](std::uint64_t& word, Index i) {
-      __extension__ const auto product = static_cast<unsigned __int128>(word) * (bound + i * Growth);
+      const Product product = Product(word) * (bound + i * Growth);
       word = std::uint64_t(product);
       take(i, Index(product >> 64));
     };

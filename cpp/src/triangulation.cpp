@@ -77,7 +77,7 @@ void Triangulation::plan(Products sample) {
   const auto share_left = [&](Index j) { return r(j, j) * r(j, j) / dot(r.column(j), r.column(j), j + 1); };
   double inflation = 0;  // a lower bound, which leaves out the effect of later columns
   for (Index j = 0; j < width_; ++j) inflation = std::fmax(inflation, 1 / share_left(j));
-  if (!replanned_ && inflation < kMostInflation / 2) return;
+  if (!replanned_ && inflation < 0.75 * kMostInflation) return;
   for (Index j = 0; j < width_ && !reflect_; ++j) {
     const double left = share_left(j);
     if (std::isnan(left)) r(j, j) = 1;  // a column of zeros

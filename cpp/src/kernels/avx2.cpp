@@ -14,6 +14,11 @@ COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
 COVARY_INLINE Vec load_floats(const void* from) {
   return _mm256_cvtps_pd(_mm_loadu_ps(static_cast<const float*>(from)));
 }
+COVARY_INLINE Vec load_bytes(const void* from) {
+  int four;
+  std::memcpy(&four, from, sizeof four);
+  return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four)));
+}
 COVARY_INLINE Vec sqrt(Vec a) { return _mm256_sqrt_pd(a); }
 
 #include "kernels/table.inc"

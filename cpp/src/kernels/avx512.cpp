@@ -14,6 +14,9 @@ COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
 COVARY_INLINE Vec load_floats(const void* from) {
   return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(static_cast<const float*>(from)));
 }
+COVARY_INLINE Vec load_bytes(const void* from) {
+  return _mm512_maskz_cvtepi32_pd(0xff, _mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(from))));
+}
 COVARY_INLINE Vec sqrt(Vec a) { return _mm512_maskz_sqrt_pd(0xff, a); }
 
 #include "kernels/table.inc"

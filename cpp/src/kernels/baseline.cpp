@@ -15,6 +15,10 @@ COVARY_INLINE Vec load_floats(const void* from) {
   std::memcpy(pair, from, sizeof pair);
   return Vec{pair[0], pair[1]};
 }
+COVARY_INLINE Vec load_bytes(const void* from) {
+  const auto* pair = static_cast<const std::uint8_t*>(from);
+  return Vec{double(pair[0]), double(pair[1])};
+}
 COVARY_INLINE Vec sqrt(Vec a) { return Vec{__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
 
 #if defined(__aarch64__)

@@ -42,6 +42,17 @@ void convert_as(const Chunk& chunk, const Encoding& encoding, double origin, dou
     convert_run<T, Nullable>(chunk.data, chunk.stride, chunk.rows, null, origin, out);
 }
 
+void convert_bytes(const Chunk& chunk, double* out) {
+  const std::byte* data = chunk.data;
+  const Index rows = chunk.rows, stride = chunk.stride;
+  Index i = 0;
+  for (; stride == 1 && i + kTurn <= rows; i += kTurn) {
+    COVARY_UNROLL
+    for (Index k = i; k < i + kTurn; k += kLanes) store(out + k, load_bytes(data + k));
+  }
+  for (; i < rows; ++i) out[i] = double(data[i * stride]);
+}
+
 void convert_half(const Chunk& chunk, double* out) {
   for (Index i = 0; i < chunk.rows; ++i) {
     const std::uint64_t bits = read<std::uint16_t>(chunk.data + i * chunk.stride);
@@ -80,7 +91,7 @@ void convert_values(const Chunk& chunk, const Encoding& encoding, double origin,
     case Type::uint64: return convert_as<std::uint64_t>(chunk, encoding, origin, out);
     case Type::uint32: return convert_as<std::uint32_t>(chunk, encoding, origin, out);
     case Type::uint16: return convert_as<std::uint16_t>(chunk, encoding, origin, out);
-    case Type::uint8: return convert_as<std::uint8_t>(chunk, encoding, origin, out);
+    case Type::uint8: return convert_bytes(chunk, out);
     case Type::float16: return convert_half(chunk, out);
     case Type::decimal128: return convert_decimal(chunk, 2, out);
     case Type::decimal256: return convert_decimal(chunk, 4, out);
