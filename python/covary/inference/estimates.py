@@ -1,6 +1,6 @@
 """One estimate, one test, and the Wald table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ class Estimate:
     p_value: float
     conf_low: float
     conf_high: float
+
+
+COLUMN_NAMES = tuple(field.name for field in fields(Estimate) if field.name != "term")
 
 
 @dataclass(frozen=True, slots=True)

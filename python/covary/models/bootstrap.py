@@ -13,7 +13,7 @@ from covary.display.frames import frame
 from covary.display.numbers import counted
 from covary.display.tables import estimates_table, page
 from covary.inference.agreement import bias_columns, decision_sentences
-from covary.inference.estimates import Columns
+from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import acceleration, check_reps, check_seed, collect, interval, standard_deviation
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_level
@@ -104,8 +104,7 @@ class Bootstrap(Result):
         return super()._figures() | {name: self._only(name) for name in own}
 
     def _tabulate(self) -> Columns:
-        names = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
-        table = {name: np.full(len(self._terms), np.nan) for name in names}
+        table = {name: np.full(len(self._terms), np.nan) for name in COLUMN_NAMES}
         table["estimate"][:] = self._estimates
         for k in np.flatnonzero(~np.isnan(self._estimates)):
             draws, skew = self._draws[:, k], None if self._acceleration is None else self._acceleration[k]

@@ -13,7 +13,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import counted, number
-from covary.inference.anova import WaldTests, with_reasons
+from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
@@ -122,15 +122,7 @@ class LogisticFit(Regression):
                 deviance(frozenset(smaller)) - deviance(frozenset(smaller + tested)) for smaller, tested in columns
             ]
             statistic = np.where(df > 0, np.maximum(rises, 0), np.nan)
-        table = {
-            "term": [group.name for group in self._specification.groups],
-            "df": df,
-            "statistic": statistic,
-            "p_value": chi_squared_p_value(statistic, df),
-            "df_residual": np.full(len(df), self.df_residual),
-            "deviance": np.full(len(df), self.deviance),
-        }
-        return frame(with_reasons(table), self._library)
+        return self._anova_frame(df=df, statistic=statistic, p_value=chi_squared_p_value(statistic, df))
 
     def _refit(self, specification: Specification, rows: Rows) -> "LogisticFit":
         return _fit((specification, rows, self._library), self.level, self._errors, self.interval, self.firth)

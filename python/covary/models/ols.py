@@ -9,7 +9,7 @@ import numpy as np
 from covary import _core
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
-from covary.inference.anova import WaldTests, with_reasons
+from covary.inference.anova import WaldTests
 from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.influence import is_exact
@@ -18,6 +18,7 @@ from covary.inputs.options import check_choice, check_flag, check_level, refuses
 from covary.inputs.problems import Problem, prediction_rows, regression_problem
 from covary.inputs.specification import Rows, Specification
 from covary.models.regression import Regression
+from covary.models.result import lazy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +65,7 @@ class LinearFit(Regression):
             return math.inf
         return (self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))) / 2
 
-    @property
+    @lazy
     def f_statistic(self) -> float:
         """The Wald test, under the chosen errors, of all terms but the intercept."""
         if self.se != "classical":
@@ -107,16 +108,9 @@ class LinearFit(Regression):
         tests = WaldTests(self._state.model)
         spaces = [tests.space(*columns) for columns in tests.terms(self._specification, type)]
         df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
-        table = {
-            "term": [group.name for group in self._specification.groups],
-            "df": df,
-            "sum_sq": np.array([*map(tests.sum_of_squares, spaces)]),
-            "statistic": statistic,
-            "p_value": np.array([f_p_value(f, count, self.df) for f, count in zip(statistic, df, strict=True)]),
-            "df_residual": np.full(len(df), self.df_residual),
-            "deviance": np.full(len(df), self.deviance),
-        }
-        return frame(with_reasons(table), self._library)
+        sum_sq = np.array([*map(tests.sum_of_squares, spaces)])
+        p_value = np.array([f_p_value(f, count, self.df) for f, count in zip(statistic, df, strict=True)])
+        return self._anova_frame(df=df, sum_sq=sum_sq, statistic=statistic, p_value=p_value)
 
     def _refit(self, specification: Specification, rows: Rows) -> "LinearFit":
         return fit_linear((specification, rows, self._library), self.level, self._errors)

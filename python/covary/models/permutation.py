@@ -14,7 +14,7 @@ from covary._core import DataError
 from covary.display.numbers import counted, number, p_value
 from covary.display.tables import grid, page
 from covary.inference.distributions import ALTERNATIVES
-from covary.inference.estimates import Columns
+from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import check_reps, check_seed, collect, count_as_extreme, orderings
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice
@@ -78,8 +78,7 @@ class PermutationTest(Result):
         return 0.0 if self.exact else math.sqrt(self.p_value * (1 - self.p_value) / self.reps)
 
     def _tabulate(self) -> Columns:
-        names = ("estimate", "std_error", "statistic", "df", "p_value", "conf_low", "conf_high")
-        return {name: np.array([getattr(self, name, np.nan)]) for name in names}
+        return {name: np.array([getattr(self, name, np.nan)]) for name in COLUMN_NAMES}
 
     def __repr__(self) -> str:
         basis = f"Exact, from all {counted(self.reps, 'ordering')}."

@@ -11,6 +11,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import number
+from covary.inference.anova import with_reasons
 from covary.inference.correlation import t_statistic
 from covary.inference.distributions import ratio
 from covary.inference.estimates import Columns, wald_table
@@ -236,6 +237,12 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     @abstractmethod
     def anova(self, type: Literal[1, 2] = 2) -> Any: ...
+
+    def _anova_frame(self, **tests: Any) -> Any:
+        """The columns of the tests, between each term's name and the whole model's figures."""
+        terms = [group.name for group in self._specification.groups]
+        model = {"df_residual": np.full(len(terms), self.df_residual), "deviance": np.full(len(terms), self.deviance)}
+        return frame(with_reasons({"term": terms} | tests | model), self._library)
 
     def _per_row(self, output: str) -> Floats:
         rows = self._fitted_rows()
