@@ -19,6 +19,7 @@ void bind_regression(py::module_& module);
 void bind_lines(py::module_& module);
 void bind_resampling(py::module_& module);
 void bind_inference(py::module_& module);
+void bind_rolling(py::module_& module);
 
 LineMethod line_method(const std::string& name);
 

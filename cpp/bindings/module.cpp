@@ -26,4 +26,5 @@ PYBIND11_MODULE(_core, module) {
   bind_correlation(module);
   bind_lines(module);
   bind_resampling(module);
+  bind_rolling(module);
 }

@@ -2,7 +2,7 @@
 the code. Pickles name `covary.storage.restore` and nothing else of ours."""
 
 import dataclasses
-from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -12,48 +12,43 @@ from covary import _core
 FORMAT = 1
 
 
-@cache
-def _kinds() -> dict[str, type]:
-    import covary
-    from covary.inference.estimates import FTest
-    from covary.inference.robust import Errors
-    from covary.inputs.specification import Group, Input, Specification, Step
-    from covary.models.line import LineOptions
-
-    return {
-        "correlation": covary.Correlation,
-        "line": covary.Line,
-        "line comparison": covary.LineComparison,
-        "method comparison": covary.MethodComparison,
-        "curve": covary.Curve,
-        "line options": LineOptions,
-        "line state": _core.LineFit,
-        "ols": covary.LinearFit,
-        "logit": covary.LogisticFit,
-        "correlation matrix": covary.CorrelationMatrix,
-        "bootstrap": covary.Bootstrap,
-        "permutation test": covary.PermutationTest,
-        "checks": covary.Checks,
-        "test": covary.Test,
-        "f test": FTest,
-        "errors": Errors,
-        "group": Group,
-        "specification": Specification,
-        "step": Step,
-        "input": Input,
-        "axis": _core.Axis,
-        "matrix": _core.Matrix,
-        "row count": _core.RowCount,
-        "moments": _core.Moments,
-        "linear model": _core.LinearModel,
-        "least squares state": _core.LeastSquaresFit,
-        "logistic state": _core.LogisticFit,
-    }
+# Each record's stored name, and where its type now lives.
+KINDS = {
+    "correlation": "models.correlation.Correlation",
+    "line": "models.line.Line",
+    "line comparison": "models.line_groups.LineComparison",
+    "method comparison": "models.agreement.MethodComparison",
+    "curve": "models.curves.Curve",
+    "line options": "models.line.LineOptions",
+    "line state": "_core.LineFit",
+    "ols": "models.ols.LinearFit",
+    "logit": "models.logit.LogisticFit",
+    "correlation matrix": "models.matrix.CorrelationMatrix",
+    "bootstrap": "models.bootstrap.Bootstrap",
+    "permutation test": "models.permutation.PermutationTest",
+    "checks": "models.checks.Checks",
+    "rolling fit": "models.rolling.RollingFit",
+    "test": "inference.estimates.Test",
+    "f test": "inference.estimates.FTest",
+    "errors": "inference.robust.Errors",
+    "group": "inputs.specification.Group",
+    "specification": "inputs.specification.Specification",
+    "step": "inputs.specification.Step",
+    "input": "inputs.specification.Input",
+    "axis": "_core.Axis",
+    "matrix": "_core.Matrix",
+    "row count": "_core.RowCount",
+    "moments": "_core.Moments",
+    "linear model": "_core.LinearModel",
+    "least squares state": "_core.LeastSquaresFit",
+    "logistic state": "_core.LogisticFit",
+}
+STORED_NAMES = {f"covary.{path}": name for name, path in KINDS.items()}
 
 
 def flatten(value: Any) -> Any:
     """Records become {"@": name, field: value, ...}. A field named `_rows` is left out."""
-    kind = next((name for name, known in _kinds().items() if type(value) is known), None)
+    kind = STORED_NAMES.get(f"{type(value).__module__}.{type(value).__name__}")
     if isinstance(value, np.ndarray):
         return {"@": "array", "shape": value.shape, "bytes": value.astype("<f8").tobytes()}
     if kind is None:
@@ -80,7 +75,7 @@ def _rebuild(value: Any) -> Any:
         return value
     if value["@"] == "array":
         return np.frombuffer(value["bytes"], "<f8").reshape(value["shape"])
-    kind = _kinds()[value["@"]]
+    kind = resolve_name(f"covary.{KINDS[value['@']]}")
     fields = {name: _rebuild(item) for name, item in value.items() if name != "@"}
     if kind.__module__ != _core.__name__:
         return kind(**fields)

@@ -5,6 +5,7 @@
 
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
+#include "kernels/rolling.hpp"
 
 namespace covary {
 
@@ -141,6 +142,8 @@ struct Kernels {
   /// Turns the Pearson residual, leverage and deviance residual in columns 0 to 2 into the six influence measures,
   /// and any later columns from changes per unit of score into DFBETAS.
   void (*influence)(const Tile& tile, const double* prior, const double* score, const FitSummary& fit);
+
+  RollingKernels rolling;
 };
 
 /// The table for the instruction set in use.

@@ -13,6 +13,8 @@ namespace {
 #include "kernels/refine.inc"
 #include "kernels/transform.inc"
 #include "kernels/triangle.inc"
+
+#include "kernels/rolling.inc"
 }  // namespace
 
 extern const Kernels table;
@@ -42,4 +44,5 @@ constexpr Kernels table{.name = kName,
                         .exact_gradient = exact_gradient,
                         .logistic = logistic,
                         .inverse_logit = inverse_logit,
-                        .influence = influence};
+                        .influence = influence,
+                        .rolling = kRollingKernels};

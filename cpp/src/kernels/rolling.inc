@@ -1,0 +1,2 @@
+// The loops behind rolling fits.
+constexpr RollingKernels kRollingKernels{};
