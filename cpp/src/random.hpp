@@ -11,17 +11,16 @@ namespace covary {
 
 class Random {
  public:
-  using result_type = std::uint64_t;
-
   Random(std::uint64_t seed, std::uint64_t draw) : counter_(mix(mix(seed + kStep) + draw * kStep)) {}
 
-  static constexpr result_type min() { return 0; }
-  static constexpr result_type max() { return ~result_type{0}; }
-  result_type operator()() {
+  std::uint64_t operator()() {
     counter_ += 0xa0761d6478bd642f;
     const Product product = Product(counter_) * (counter_ ^ 0xe7037ed1a0b428db);
     return std::uint64_t(product >> 64) ^ std::uint64_t(product);
   }
+
+  /// Strictly between 0 and 1.
+  double uniform() { return (double((*this)() >> 12) + 0.5) * 0x1p-52; }
 
   /// Calls `take(i, value)` for i below `count`, with a value uniform below bound + i Growth.
   template <int Growth, class Take>

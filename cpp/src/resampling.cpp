@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <numeric>
-#include <random>
 
+#include "binomial.hpp"
 #include "random.hpp"
 #include "sweep.hpp"
 
@@ -34,12 +34,10 @@ void count_draws(Random& random, std::vector<std::uint8_t>& counts) {
 
 /// A multinomial draw, as a binomial per row on what the earlier rows left.
 void draw_individuals(Random& random, const std::vector<double>& frequencies, double* counts) {
-  double pool = std::reduce(frequencies.begin(), frequencies.end());
-  auto left = std::int64_t(pool);
+  double pool = std::accumulate(frequencies.begin(), frequencies.end(), 0.0), left = pool;
   for (const double frequency : frequencies) {
-    const std::int64_t drawn =
-        frequency >= pool ? left : std::binomial_distribution<std::int64_t>(left, frequency / pool)(random);
-    *counts++ = double(drawn);
+    const double drawn = frequency >= pool ? left : draw_binomial(random, left, frequency / pool);
+    *counts++ = drawn;
     left -= drawn, pool -= frequency;
   }
 }
