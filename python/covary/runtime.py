@@ -1,5 +1,6 @@
 """Threads and instruction sets."""
 
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -25,3 +26,29 @@ def build_info() -> dict[str, Any]:
         "instruction_sets": _core.instruction_sets(),
         "threads": _core.thread_count(),
     }
+
+
+def join_threadpoolctl() -> None:
+    """Lets threadpoolctl, if it is installed, see and limit the threads. It remembers a library that it once found
+    no controller for, so this must happen as the core is loaded."""
+    with suppress(ImportError):
+        from threadpoolctl import LibController, register
+
+        class Controller(LibController):  # type: ignore[misc]
+            user_api = internal_api = "covary"
+            filename_prefixes = ("_core.",)
+            check_symbols = ("covary_thread_count",)
+
+            def get_num_threads(self) -> int:
+                return _core.thread_count()
+
+            def set_num_threads(self, count: int) -> None:
+                # A limit ends by setting the earlier count, which if it was the default must stay the default.
+                _core.set_thread_count(0)
+                if count != _core.thread_count():
+                    _core.set_thread_count(count)
+
+            def get_version(self) -> str:
+                return _core.VERSION
+
+        register(Controller)
