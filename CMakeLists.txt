@@ -1,7 +1,16 @@
-cmake_minimum_required(VERSION 3.20)
-project(covary LANGUAGES CXX)
+cmake_minimum_required(VERSION 3.21)
 
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(covary VERSION ${version} LANGUAGES CXX)
+
+option(COVARY_PYTHON "Build the Python extension, as pip always does" OFF)
+option(COVARY_TESTS "Build the C++ tests" OFF)
 option(COVARY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,16 +30,30 @@ endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS cpp/src/*.cpp cpp/src/kernels/*.cpp)
 add_library(covary STATIC ${core_sources})
-target_include_directories(covary PUBLIC cpp/include PRIVATE cpp/src)
-target_link_libraries(covary PRIVATE Eigen3::Eigen Threads::Threads)
+add_library(covary::covary ALIAS covary)
+target_compile_features(covary PUBLIC cxx_std_20)
+target_include_directories(covary PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> PRIVATE cpp/src)
+target_link_libraries(covary PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> Threads::Threads)
 
-if(SKBUILD)
+if(NOT SKBUILD)
+  include(cmake/Package.cmake)
+endif()
+
+if(COVARY_TESTS)
+  enable_testing()
+  add_subdirectory(cpp/tests)
+endif()
+
+if(SKBUILD OR COVARY_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE covary)
-  target_compile_definitions(_core PRIVATE COVARY_VERSION="${SKBUILD_PROJECT_VERSION}"
+  if(SKBUILD_PROJECT_VERSION)  # which may have a suffix that CMake's own cannot
+    set(version ${SKBUILD_PROJECT_VERSION})
+  endif()
+  target_compile_definitions(_core PRIVATE COVARY_VERSION="${version}"
                              COVARY_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-  install(TARGETS _core DESTINATION covary)
+  install(TARGETS _core DESTINATION covary COMPONENT python)
 endif()
