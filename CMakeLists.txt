@@ -41,7 +41,13 @@ endif()
 
 if(COVARY_TESTS)
   enable_testing()
-  add_subdirectory(cpp/tests)
+  # Of what Python cannot reach. Each is a program that fails by its exit status.
+  foreach(name binomial thread_limits)
+    add_executable(test_${name} cpp/tests/test_${name}.cpp)
+    target_include_directories(test_${name} PRIVATE cpp/src)
+    target_link_libraries(test_${name} PRIVATE covary::covary)
+    add_test(NAME ${name} COMMAND test_${name})
+  endforeach()
 endif()
 
 if(SKBUILD OR COVARY_PYTHON)
