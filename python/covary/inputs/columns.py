@@ -48,15 +48,13 @@ def as_column(values: Any, name: str) -> Column:
         return values
     if is_plain(values) and values.ndim == 1:
         return Numbers(values, values.dtype)
-    if len(shape := getattr(values, "shape", ())) == 1 or (not shape and hasattr(values, "__len__")):
-        if (library := library_of(values)) == "pandas":
+    if len(shape := getattr(values, "shape", ())) == 1 or not shape:
+        if (library := library_of(values)) == "pandas" and hasattr(values, "dtype"):
             column = _from_pandas(values, name)
             column.owner = values
             return column
-        if library == "polars" and values.dtype.is_float() and values.n_chunks() == 1 and not values.null_count():
-            return _from_numpy(values.to_numpy(), name)  # also a view, and quicker to get
-        if library == "polars" and str(values.dtype).endswith("Int128"):  # Arrow has no such type
-            values = values.cast(sys.modules["polars"].Decimal(38, 0))
+        if library == "polars" and shape:
+            return _from_polars(values, name)
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return from_arrow(values, name)
     array = as_array(values, name)
@@ -100,12 +98,15 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
         array = np.asarray(array.data)
     dtype = array.dtype
     if dtype.kind in "fiub":
-        values = array if dtype.itemsize <= 8 else array.astype(np.float64)
+        values = array if dtype.itemsize <= 8 else _as_doubles(array)
         return Numbers(values if mask is None else view_of(values, mask), values.dtype)
     if dtype.kind in "Mm":
         unit, multiple = np.datetime_data(dtype)
+        if unit in ("ps", "fs", "as"):
+            raise DataError(f"`{name}` counts time in {unit}, which is finer than nanoseconds. Convert it to numbers.")
         if unit not in TICKS_PER_DAY or multiple != 1 or not dtype.isnative:
-            unit = unit if unit in TICKS_PER_DAY else "D" if unit in "YMW" else "ns"
+            if unit not in TICKS_PER_DAY:  # as durations, years and months are not whole days
+                unit = "ns" if unit == "generic" else "D" if dtype.kind == "M" else "s"
             array = array.astype(f"{dtype.kind}8[{unit}]")
         return Numbers(view_of(array.view(np.int64), mask, TICKS_PER_DAY[unit], NOT_A_TIME), array.dtype)
     if dtype.kind in "US" and mask is None:
@@ -118,6 +119,11 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
         return _from_objects(objects, name)
     what = "complex numbers" if dtype.kind == "c" else f"values of type {dtype}"
     raise DataError(f"`{name}` holds {what}. A column must hold real numbers, dates or text.")
+
+
+def _as_doubles(array: NDArray[Any]) -> NDArray[np.float64]:
+    with np.errstate(over="ignore", invalid="ignore"):  # the core refuses what has become infinite
+        return array.astype(np.float64)
 
 
 def _from_objects(objects: NDArray[Any], name: str) -> Column:
@@ -151,6 +157,12 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
 
 
 def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: str, name: str) -> Numbers:
+    if kind.startswith(("mixed", "complex")):
+        for found in set(map(type, present)):  # NumPy would take the real part of the first, and the ticks of the rest
+            if issubclass(found, np.complexfloating | np.datetime64 | np.timedelta64):
+                raise DataError(
+                    f"`{name}` holds {found.__name__} values among its numbers. Make them all real numbers."
+                )
     try:
         fits_integers = kind == "integer" and -(2**63) <= min(present) <= max(present) < 2**63
         values = np.zeros(len(mask), bool if kind == "boolean" else np.int64 if fits_integers else np.float64)
@@ -160,6 +172,18 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
     return Numbers(
         view_of(values, mask), DECIMAL if values.dtype.kind == "f" and kind in ("integer", "decimal") else values.dtype
     )
+
+
+def _from_polars(values: Any, name: str) -> Column:
+    pl, dtype = sys.modules["polars"], values.dtype
+    if dtype == pl.Object or (dtype.is_float() and values.n_chunks() == 1 and not values.null_count()):
+        return _from_numpy(values.to_numpy(), name)  # for floats also a view, and quicker to get
+    if str(dtype).endswith("Int128"):  # Arrow has no such type
+        exact = values.cast(pl.Decimal(38, 0), strict=False)
+        if exact.null_count() > values.null_count():
+            return Numbers(from_arrow(values.cast(pl.Float64), name).view, DECIMAL)
+        values = exact
+    return from_arrow(values, name)
 
 
 def _from_pandas(values: Any, name: str) -> Column:
