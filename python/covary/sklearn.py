@@ -1,0 +1,170 @@
+"""scikit-learn estimators. Each keeps covary's whole result, with its tests and intervals, as `result_`."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary._core import DataError
+from covary.inputs.kinds import Floats
+from covary.models.logit import LogisticFit, logit
+from covary.models.ols import LinearFit, ols
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import assert_all_finite, check_array
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("covary.sklearn needs scikit-learn 1.6 or later, which is covary's `sklearn` extra.") from error
+
+__all__ = ["LinearRegression", "LogisticRegression", "SeparationWarning"]
+
+
+class SeparationWarning(UserWarning):
+    """The likelihood had no maximum, so Firth's penalised one was used."""
+
+
+class _LinearModel(BaseEstimator):  # type: ignore[misc]
+    fit_intercept: bool
+
+    def _validate(self, X: Any, y: Any, weights: Any, **options: Any) -> tuple[Any, NDArray[Any], Any]:
+        """The fit itself finds values that are not finite, which saves a pass over X."""
+        X, y = validate_data(self, X, y, ensure_all_finite=False, **options)
+        if weights is not None:
+            weights = np.full(len(y), weights) if np.isscalar(weights) else weights
+            weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
+            if weights.shape != y.shape:
+                raise DataError(f"`sample_weight` has shape {weights.shape}, but there are {len(y)} rows.")
+        return X, y, weights
+
+    def _named(self, X: NDArray[Any]) -> Any:
+        return dict(zip(self.feature_names_in_, X.T, strict=True)) if hasattr(self, "feature_names_in_") else X
+
+    def _split(self, result: LinearFit | LogisticFit) -> tuple[Floats, float]:
+        """An aliased column has a coefficient of 0 here, so that every row gets a prediction."""
+        coef = np.nan_to_num(result.coef)
+        return (coef[1:], float(coef[0])) if self.fit_intercept else (coef, 0.0)
+
+    def _link(self, X: Any) -> Floats:
+        check_is_fitted(self, "coef_")
+        return np.asarray(validate_data(self, X, reset=False) @ np.ravel(self.coef_) + self.intercept_)
+
+
+@contextmanager
+def _usual_errors(X: NDArray[Any], weights: NDArray[Any] | None) -> Iterator[None]:
+    """Gives scikit-learn's own message for the faults that it has one for."""
+    try:
+        yield
+    except DataError:
+        assert_all_finite(X, input_name="X")
+        if weights is not None and not weights.any():
+            raise DataError("Every sample weight is zero. At least one must be positive.") from None
+        raise
+
+
+class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
+    """Least squares. `se` and `level` are those of `covary.ols`, and bear only on `result_`.
+
+    >>> model = LinearRegression().fit([[1], [2], [3], [4]], [3, 5, 6, 10])
+    >>> model.coef_.round(2), round(model.result_["x0"].p_value, 3)
+    (array([2.2]), 0.035)
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        se: Literal["classical", "HC0", "HC1", "HC2", "HC3"] = "classical",
+        level: float = 0.95,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.se = se
+        self.level = level
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LinearRegression":
+        X, y, weights = self._validate(X, y, sample_weight, y_numeric=True)
+        options: dict[str, Any] = {"intercept": self.fit_intercept, "se": self.se, "level": self.level}
+        with _usual_errors(X, weights):
+            self.result_ = ols(self._named(X), y, weights=weights, missing="raise", **options)
+        self.coef_, self.intercept_ = self._split(self.result_)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self._link(X)
+
+
+class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
+    """Logistic regression of two classes, with no penalty. `se` and `level` are those of `covary.logit`.
+
+    Separated classes have no maximum likelihood. `firth="auto"` then warns and uses Firth's method, so that one
+    small fold does not stop a cross-validation; `False` raises, and `True` always uses it.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        firth: bool | Literal["auto"] = "auto",
+        se: Literal["classical", "HC0", "HC1"] = "classical",
+        level: float = 0.95,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.firth = firth
+        self.se = se
+        self.level = level
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
+        X, y, weights = self._validate(X, y, sample_weight)
+        check_classification_targets(y)
+        classes = np.unique(y)
+        if len(classes) == 1:
+            raise DataError(f"`y` has only one class, {classes[0]}, and logistic regression needs two.")
+        if len(classes) > 2:
+            raise DataError(
+                f"Only binary classification is supported. `y` has {len(classes)} classes: "
+                "wrap this estimator in OneVsRestClassifier."
+            )
+        with _usual_errors(X, weights):
+            self.result_ = self._fit(self._named(X), y == classes[1], weights)
+        coef, intercept = self._split(self.result_)
+        self.classes_, self.coef_, self.intercept_ = classes, coef[None], np.array([intercept])
+        return self
+
+    def _fit(self, X: Any, y: NDArray[np.bool_], weights: Any) -> LogisticFit:
+        options = {"weights": weights, "intercept": self.fit_intercept, "se": self.se, "level": self.level}
+        if self.firth != "auto":
+            return logit(X, y, firth=self.firth, missing="raise", **options)
+        try:
+            return logit(X, y, missing="raise", **options)
+        except DataError as error:
+            if "firth=True" not in str(error) or self.se != "classical":
+                raise
+            warnings.warn(f"Firth's method was used. {error}", SeparationWarning, stacklevel=3)
+        return logit(X, y, firth=True, interval="wald", missing="raise", **options)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of `classes_[1]`."""
+        return self._link(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        is_event = self._link(X) > 0
+        return np.asarray(self.classes_[is_event.astype(int)])
+
+    def predict_proba(self, X: Any) -> Floats:
+        from scipy.special import expit
+
+        return np.asarray(expit(np.outer(self._link(X), [-1, 1])))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        from scipy.special import log_expit
+
+        return np.asarray(log_expit(np.outer(self._link(X), [-1, 1])))
