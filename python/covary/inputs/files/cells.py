@@ -1,0 +1,51 @@
+"""Tests on Arrow arrays of text, and the error that points at a cell."""
+
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = Any  # an Arrow array
+
+NULL = pa.scalar(None, pa.string())
+
+
+class BadCell(Exception):
+    """`why` follows "`x` holds 'cell' in line 3 of file, "."""
+
+    def __init__(self, row: int, why: str) -> None:
+        self.row, self.why = row, why
+
+
+def matches(cells: Cells, pattern: str) -> Cells:
+    """Whether the whole cell matches, in any letter case. A null does not."""
+    return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$").fill_null(False)
+
+
+def count(mask: Cells) -> int:
+    return int(pc.sum(mask, min_count=0).as_py())
+
+
+def refuse(mask: Cells, why: str) -> None:
+    """Raises for the first cell of the mask that is true, if any is."""
+    if (row := pc.index(mask, True).as_py()) >= 0:
+        raise BadCell(row, why)
+
+
+def is_among(cells: Cells, words: Any) -> Cells:
+    return pc.is_in(cells, pa.array(list(words), pa.string()))
+
+
+def blank_out(cells: Cells, mask: Cells) -> Cells:
+    return pc.if_else(mask, pa.scalar(None, cells.type), cells)
+
+
+def trim(cells: Cells) -> Cells:
+    return pc.utf8_trim(cells, " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff")
+
+
+def try_cast(cells: Cells, kind: Any) -> Cells | None:
+    try:
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None

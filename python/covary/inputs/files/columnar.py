@@ -1,0 +1,114 @@
+"""Parquet and Arrow IPC files, whose columns come typed."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from covary import _core
+from covary.inputs.files.part import Locate, Names, Part
+from covary.inputs.files.paths import Entry
+
+BATCH_VALUES = 1 << 20
+FEWEST_ROWS = 1 << 10
+
+
+class Columnar(Part):
+    def __init__(self, entry: Entry) -> None:
+        self.name, self._entry = entry.name, entry
+        with entry.reading():
+            self._schema = self._describe()
+        self.header = Names(["" if name.startswith("__index_level_") else name for name in self._schema.names])
+
+    @abstractmethod
+    def _describe(self) -> Any:
+        """The Arrow schema."""
+
+    @abstractmethod
+    def _batches(self, positions: list[int], rows: int) -> Iterator[Any]: ...
+
+    def _open(self) -> Any:
+        return pa.OSFile(os.fsencode(self._entry.path))
+
+    def read(self, columns: Sequence[str]) -> Iterator[tuple[list[Any], int, Locate]]:
+        fields = [self._schema.field(self.position(column)) for column in columns]
+        positions = sorted({self.position(column) for column in columns})
+        start = 0
+        with self._entry.reading():
+            for batch in self._batches(positions, max(FEWEST_ROWS, BATCH_VALUES // max(4, len(columns)))):
+                yield [batch.column(field.name) for field in fields], len(batch), partial(_row, start)
+                start += len(batch)
+        if not start:
+            yield [pa.array([], field.type) for field in fields], 0, partial(_row, 0)
+
+
+def _row(start: int, row: int) -> str:
+    return f"row {start + row:,}"
+
+
+class Parquet(Columnar):
+    def _describe(self) -> Any:
+        import pyarrow.parquet as pq
+
+        with self._open() as stream, pq.ParquetFile(stream) as file:
+            self.rows = file.metadata.num_rows
+            return file.schema_arrow
+
+    def _batches(self, positions: list[int], rows: int) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
+        fields = [self._schema.field(position) for position in positions]
+        with self._open() as stream:
+            metadata = pq.read_metadata(stream)
+            # Without a buffer size, each column of a row group would be held whole.
+            file = pq.ParquetFile(
+                stream,
+                metadata=metadata,
+                read_dictionary=_repetitive(metadata, {field.name for field in fields}),
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+            names = [field.name for field in fields]
+            yield from file.iter_batches(rows, columns=names, use_threads=_core.thread_count() > 1)
+
+
+def _repetitive(metadata: Any, names: set[str]) -> list[str]:
+    """The text columns with few distinct values. Read as codes, others would carry a vast dictionary in each batch."""
+    if not metadata.num_row_groups:
+        return []
+    group = metadata.row_group(0)
+    chunks = map(group.column, range(group.num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.path_in_schema in names
+        and chunk.physical_type == "BYTE_ARRAY"
+        and chunk.total_uncompressed_size < 3 * chunk.num_values
+    ]
+
+
+class Ipc(Columnar):
+    def _open(self) -> Any:
+        return super()._open() if self._entry.format == "arrow" else self._entry.open()
+
+    def _reader(self, stream: Any, positions: list[int]) -> Any:
+        options = pa.ipc.IpcReadOptions(included_fields=positions, use_threads=_core.thread_count() > 1)
+        return (pa.ipc.open_file if self._entry.format == "arrow" else pa.ipc.open_stream)(stream, options=options)
+
+    def _describe(self) -> Any:
+        with self._open() as stream:
+            return self._reader(stream, []).schema
+
+    def _batches(self, positions: list[int], rows: int) -> Iterator[Any]:
+        with self._open() as stream:
+            reader = self._reader(stream, positions or [0])
+            for batch in (
+                map(reader.get_batch, range(reader.num_record_batches)) if self._entry.format == "arrow" else reader
+            ):
+                batch.validate(full=True)  # the file's offsets and codes are about to be used as they are
+                for start in range(0, len(batch), rows):
+                    yield batch.slice(start, rows)

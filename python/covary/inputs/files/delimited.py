@@ -1,0 +1,283 @@
+"""CSV and its kin: text with a delimiter between fields."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from covary import _core
+from covary._core import DataError
+from covary.extras import require
+from covary.inputs.files.cells import BadCell, Cells, count, trim
+from covary.inputs.files.chunks import CHUNK_BYTES, BadRecord, Chunk, chunks, records
+from covary.inputs.files.grid import Grid, Sums
+from covary.inputs.files.header import HEAD_ROWS, filled, find_header
+from covary.inputs.files.options import File, option
+from covary.inputs.files.part import Locate, Names
+from covary.inputs.files.paths import Entry
+from covary.inputs.files.values import ColumnReader
+from covary.inputs.files.written import Written
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+DELIMITERS = "\t;|, "  # a tie goes to the one less likely to be part of a value
+HEAD_BYTES = 1 << 20
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+class Layout(NamedTuple):
+    merit: tuple[Any, ...]
+    delimiter: str
+    names: list[str]
+    lines: int  # down to the end of the header
+    width: int  # of the rows
+
+
+class Delimited(Written):
+    def __init__(self, entry: Entry, file: File, wanted: Sequence[str]) -> None:
+        super().__init__(entry.name, file)
+        self._entry = entry
+        with entry.reading(), entry.open() as stream:
+            self._encoding = file.encoding or _detect_encoding(stream.read(HEAD_BYTES))
+        with self._text() as stream:
+            head = stream.read(HEAD_BYTES)
+        lines = head.splitlines(keepends=True)[: -1 if len(head) == HEAD_BYTES else None][
+            : HEAD_ROWS + (file.header or 0)
+        ]
+        # Whether the bytes are valid is checked where they are used.
+        text = [line.decode(errors="replace").lstrip("\ufeff") for line in lines]
+        present = [mark for mark in DELIMITERS if mark == "," or mark.encode() in head]
+        layouts = [self._layout(text, mark, wanted) for mark in file.delimiter or present]
+        layout = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
+        if layout is None:
+            raise (
+                self._no_header()
+                if b"".join(lines).strip(b" \t\r\n\xef\xbb\xbf")
+                else DataError(f"{self.name} is empty.")
+            )
+        if any("\ufffd" in name or "\0" in name for name in layout.names):
+            raise self._undecodable()
+        self.delimiter, self._width = layout.delimiter, layout.width
+        self._start = sum(map(len, lines[: layout.lines]))
+        self.header = Names([name.strip() for name in layout.names[: self._width]])
+
+    def _layout(self, lines: list[str], delimiter: str, wanted: Sequence[str]) -> Layout | None:
+        lines = [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
+        skipped = (self.file.header or 1) - 1
+        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+        rows, ends = [], []
+        with suppress(csv.Error):  # which the full read reports with its line
+            for fields in reader:
+                rows.append(fields)
+                ends.append(skipped + reader.line_num)
+        if (header := find_header(rows[:1] if self.file.header else rows, wanted)) is None and not (
+            self.file.header and rows
+        ):
+            return None
+        row, named = header or (0, 0)
+        names = rows[row]
+        needed = max((position + 1 for position, name in enumerate(names) if name.strip()), default=1)
+        widths = Counter(len(fields) for fields in rows[row + 1 : row + 200] if filled(fields))
+        width = max(needed, widths.most_common(1)[0][0]) if widths else needed
+        is_split = filled(names) > 1 and (delimiter != " " or named > 1 or self._is_aligned(widths, names))
+        merit = (
+            named,
+            is_split and delimiter != " ",
+            is_split,
+            needed <= width <= len(names) and widths[width] / max(1, widths.total()),
+        )
+        return Layout(merit, delimiter, names, ends[row], width)
+
+    @staticmethod
+    def _is_aligned(widths: Counter[int], names: list[str]) -> bool:
+        return set(widths) == {len(names)}
+
+    @contextmanager
+    def _text(self) -> Iterator[Any]:
+        """The file as a stream of UTF-8."""
+        with self._entry.reading(), self._entry.open() as stream:
+            try:
+                yield pa.transcoding_input_stream(pa.input_stream(stream), self._encoding, "utf-8")
+            except UnicodeError as error:
+                raise self._undecodable() from error
+            except BadRecord as error:
+                raise DataError(f"Line {self._line(error.offset) + error.line} of {self.name} {error.why}.") from None
+
+    def _undecodable(self) -> DataError:
+        return DataError(
+            f"{self.name} is not {self._encoding} text throughout. If it is text, name its encoding, as in "
+            f"{option('encoding', 'cp1252' if self._encoding == 'utf-8' else 'utf-8')}."
+        )
+
+    def _chunks(self, stream: Any) -> Iterator[Chunk]:
+        stream.read(self._start)
+        return chunks(stream, self._start, self.delimiter)
+
+    def _grids(self) -> Iterator[Grid]:
+        with self._text() as stream:
+            yield from map(self._grid, self._chunks(stream))
+
+    def cells(self, column: str) -> Iterator[tuple[Cells, Cells | None]]:
+        position = self.position(column)
+        with self._text() as stream:
+            for chunk in self._chunks(stream):
+                table = self._parse(chunk, {position: CODED_TEXT}) if self._is_plain(chunk) else None
+                if table is None:
+                    yield self._data_rows(self._grid(chunk)).columns[position], None
+                else:
+                    yield table[0].combine_chunks().dictionary, None
+
+    def read(self, columns: Sequence[str]) -> Iterator[tuple[list[Any], int, Locate]]:
+        sums = Sums()
+        with self._text() as stream:
+            for chunk in self._chunks(stream):
+                arrays = self._typed(chunk, columns) if columns and self._is_plain(chunk) else None
+                if arrays is None:
+                    yield self._convert(self._grid(chunk), columns, sums)
+                else:
+                    sums.add(arrays)
+                    yield arrays, len(arrays[0]), partial(self._place, chunk.offset, chunk.size, False)
+
+    def _is_plain(self, chunk: Chunk) -> bool:
+        """Whether the columns that are not in use can go unread."""
+        return not (chunk.is_first or chunk.is_last or self.file.totals == "drop")
+
+    def _typed(self, chunk: Chunk, columns: Sequence[str]) -> list[Cells] | None:
+        """The fast way, in which Arrow converts numbers as it parses. None if the chunk needs a closer look."""
+        readers = [self.reader(column) for column in columns]
+        mark = "," if any(reader.numbers.mark == "," for reader in readers) else "."
+        types = {
+            self.position(column): _parsed_as(reader, mark) for column, reader in zip(columns, readers, strict=True)
+        }
+        table = self._parse(chunk, types, mark, set.intersection(*(reader.missing for reader in readers)))
+        if table is None:
+            return None
+        arrays = []
+        for column, reader in zip(columns, readers, strict=True):
+            cells = table[str(self.position(column))]
+            try:
+                is_text = cells.type in (CODED_TEXT, pa.string())
+                arrays.append(reader.read(cells.combine_chunks()) if is_text else reader.finish(cells))
+            except BadCell:
+                return None
+        if all(values.null_count for values in arrays):
+            text = pa.array([chunk.data[: chunk.size]], pa.binary())
+            blank = rf'[ \t"{re.escape(self.delimiter)}]+'
+            if count(pc.match_substring_regex(text, rf"(^|[\r\n]){blank}[\r\n]")):
+                return None
+        return arrays
+
+    def _parse(
+        self, chunk: Chunk, types: dict[int, Any], mark: str = ".", missing: Any = ("",), keep_empty: bool = False
+    ) -> Any:
+        """Some columns of a regular chunk as a table, or None."""
+        if not chunk.is_regular:
+            return None
+        unnamed = dict.fromkeys(range(len(self.header.spelled), self._width), pa.null())
+        named = {str(position): kind for position, kind in (types | unnamed).items()}
+        try:
+            return pa.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(chunk.data).slice(0, chunk.size)),
+                pa.csv.ReadOptions(
+                    column_names=list(map(str, range(self._width))),
+                    use_threads=_core.thread_count() > 1,
+                    block_size=max(1 << 20, self._width << 10),
+                ),
+                pa.csv.ParseOptions(
+                    delimiter=self.delimiter, newlines_in_values=chunk.has_quotes, ignore_empty_lines=not keep_empty
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=named, include_columns=list(named), null_values=list(missing), decimal_point=mark
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+
+    def _grid(self, chunk: Chunk) -> Grid:
+        positions = range(len(self.header.spelled))
+        table = self._parse(chunk, dict.fromkeys(positions, pa.string()), keep_empty=True)
+        if table is None:
+            rows = pa.array(self._rows(chunk), pa.list_(pa.string(), self._width)).flatten()
+            columns = [rows[position :: self._width] for position in positions]
+        else:
+            columns = [table[position].combine_chunks() for position in positions]
+        locate = partial(self._place, chunk.offset, chunk.size, True)
+        return Grid(list(map(trim, columns)), locate, {}, chunk.is_first, chunk.is_last)
+
+    def _rows(self, chunk: Chunk) -> list[list[str]]:
+        """Rows of one width. Only empty rows and closing notes may have come with another."""
+        rows, named = [], len(self.header.spelled)
+        found = list(records(chunk.data[: chunk.size], self.delimiter, chunk.offset))
+        closing = len(found)
+        while (
+            chunk.is_last
+            and closing
+            and len(found[closing - 1][2]) < min(2, self._width) + (not filled(found[closing - 1][2])) * self._width
+        ):
+            closing -= 1
+        is_apart = False
+        for index, (line, _, fields) in enumerate(found):
+            if len(fields) != self._width or (named < self._width and filled(fields[named:])):
+                is_empty = not "".join(fields).strip(" \t\0\x1a\xa0")
+                is_apart = is_apart or (is_empty and index >= closing)
+                if not (is_empty or (index >= closing and (is_apart or fields[0].startswith(("# ", "```"))))):
+                    raise BadRecord(chunk.offset, line, self._ragged(fields))
+                fields = [""] * self._width
+            rows.append(fields)
+        return rows
+
+    def _ragged(self, fields: list[str]) -> str:
+        named = len(self.header.spelled)
+        expected = f"the header has {named}" if len(fields) != named else f"the other rows have {self._width}"
+        shown = self.delimiter.join(fields)
+        advice = (
+            f"A value that holds a {self.delimiter!r} must be in quotes, and every column needs a name"
+            if len(fields) > named
+            else "Complete the line or delete it"
+        )
+        return f"has {len(fields)} field{'s' * (len(fields) != 1)} where {expected}: {shown[:60]!r}. {advice}"
+
+    def _place(self, offset: int, size: int, counts_empty: bool, row: int) -> str:
+        """Lines are counted only when a message needs one, by reading again."""
+        with self._text() as stream:
+            first = _count_lines(stream, offset)
+            text = stream.read(size).decode(errors="replace").encode()
+            starts = (start for start, _, fields in records(text, self.delimiter, offset) if fields or counts_empty)
+            return f"line {first + next(islice(starts, row, None), 0)}"
+
+    def _line(self, offset: int) -> int:
+        with self._text() as stream:
+            return _count_lines(stream, offset)
+
+
+def _detect_encoding(start: bytes) -> str:
+    if start.isascii() and b"\0" not in start[:8]:  # chardet would say Windows-1252, which garbles any later UTF-8
+        return "utf-8"
+    found = require("chardet", "files").detect(start, include_encodings=ENCODINGS, max_bytes=len(start))
+    return found["encoding"] or "utf-8"
+
+
+def _count_lines(stream: Any, size: int) -> int:
+    """The number of the line that starts after `size` bytes."""
+    line, last = 1, b""
+    while size and (data := stream.read(min(size, CHUNK_BYTES))):
+        line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
+        size, last = size - len(data), data[-1:]
+    return line
+
+
+def _parsed_as(reader: ColumnReader, mark: str) -> Any:
+    numbers = reader.numbers
+    if reader.kind in ("number", "whole") and numbers.is_plain:
+        if numbers.mark is None or numbers.is_long or reader.kind == "whole":
+            return pa.int64()  # so that the first fraction gets a closer look
+        if numbers.mark == mark:
+            return pa.float64()
+    return CODED_TEXT if reader.kind == "text" else pa.string()

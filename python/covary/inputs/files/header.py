@@ -1,0 +1,65 @@
+"""Finds the header among the first rows of a text file or sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+from covary.inputs.files.part import fold
+
+HEAD_ROWS = 1000
+VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d.,:/eET ]*")  # a number or a date, roughly
+SAMPLE_ROWS = 30
+
+
+class Header(NamedTuple):
+    row: int
+    named: int  # how many of the wanted columns it names
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header | None:
+    """The row that names the wanted columns, or most of them; failing that, the row of words above the numbers."""
+    names = {fold(name) for name in wanted}
+    body = [row for row in rows if filled(row)][-SAMPLE_ROWS:]
+    if not body:
+        return None
+    usual = median_high(map(filled, body[len(body) // 2 :]))
+    best, best_score = None, (0, False)
+    for index, row in enumerate(rows if names else ()):
+        # A title or an export's details may name a column too, but is narrower than the table.
+        score = (len(names.intersection(map(fold, row))), filled(row) >= max(usual - 1, min(usual, 2)))
+        if score[0] and score > best_score:
+            best, best_score = Header(index, score[0]), score
+        if score == (len(names), True):
+            break
+    if best is None and (index := _above_numbers(rows, body[len(body) // 2 :], usual)) is not None:  # type: ignore[assignment]
+        return Header(index, 0)
+    return best
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _values(row: Sequence[str]) -> set[int]:
+    return {column for column, cell in enumerate(row) if VALUE.fullmatch(cell.strip())}
+
+
+def _above_numbers(rows: Sequence[Sequence[str]], body: Sequence[Sequence[str]], usual: int) -> int | None:
+    tally = Counter(column for row in body for column in _values(row))
+    numeric = {column for column, times in tally.items() if 2 * times >= len(body)}
+    found, is_new_paragraph = None, True
+    for index, row in enumerate(rows):
+        values = _values(row) & numeric
+        if not filled(row):
+            is_new_paragraph = bool(numeric)
+        elif 2 * len(values) > len(numeric) and 2 * filled(row) > usual:
+            break
+        elif is_new_paragraph and not values and filled(row) >= max(usual - 1, min(usual, 2), len(numeric) - 1):
+            names = [row[column].strip() if column < len(row) else "" for column in numeric - {0}]
+            if all(names) and (found is None or len(set(names)) == len(names)):
+                found, is_new_paragraph = index, len(set(names)) < len(names)
+                if not numeric:
+                    break
+    return found

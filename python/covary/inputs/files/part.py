@@ -1,0 +1,52 @@
+"""What every format offers: one file's names and batches."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from covary._core import DataError
+from covary.inputs.options import suggestion
+
+Locate: TypeAlias = Callable[[int], str]
+
+
+class Names:
+    """A header. A name matches exactly or, failing that, whatever its spaces and letter case."""
+
+    def __init__(self, spelled: Sequence[str]) -> None:
+        self.spelled = spelled
+        self._folded: dict[str, list[int]] = {}
+        for position, name in enumerate(spelled):
+            self._folded.setdefault(fold(name), []).append(position)
+
+    def find(self, name: str) -> list[int]:
+        near = self._folded.get(fold(name), [])
+        return (
+            [position for position in near if self.spelled[position] == name]
+            or [position for position in near if self.spelled[position].strip() == name.strip()]
+            or near
+        )
+
+
+def fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+
+
+class Part(ABC):
+    name: str
+    header: Names
+    rows: int | None = None
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> Iterator[tuple[list[Any], int, Locate]]:
+        """At least one batch: its Arrow arrays, its length, and the place of each of its rows."""
+
+    def position(self, column: str) -> int:
+        found = self.header.find(column)
+        if len(found) > 1:
+            raise DataError(f"{self.name} has more than one column named `{column}`. Rename all but one.")
+        if not found:
+            known = [name for name in self.header.spelled if name]
+            raise DataError(f"{self.name} has no column `{column}`. {suggestion(column, known, 'columns')}")
+        return found[0]

@@ -1,0 +1,199 @@
+"""From paths, globs, directories and file objects to the files that they stand for, and to their bytes."""
+
+import glob
+import lzma
+import os
+import re
+import shutil
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from covary._core import DataError
+from covary.inputs.files.options import File
+
+COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9]1AY": "bz2",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"\x04\x22\x4d\x18": "lz4",
+    rb"\xfd7zXZ\x00": "xz",
+    rb"PK\x03\x04": "zip",
+}
+FORMATS = {
+    rb"PAR1[\x15\x19]": "parquet",
+    rb"ARROW1\x00": "arrow",
+    rb"\xff{4}": "arrow stream",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
+}
+BINARY_SUFFIXES = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", ".xlsx", ".xlsm", ".xlsb", ".ods"}
+WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
+# Hidden files, Excel's locks, and what Spark and Dask leave beside their data.
+NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|metadata|common_metadata|temporary|committed_.*|started_.*)|__MACOSX")
+NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+class MissingFileError(DataError, FileNotFoundError):
+    pass
+
+
+class _Copy:
+    """A temporary copy of a stream, which is deleted with this object."""
+
+    def __init__(self, stream: Any) -> None:
+        descriptor, self.path = tempfile.mkstemp(prefix="covary-")
+        weakref.finalize(self, _remove, self.path, os.getpid())
+        with open(descriptor, "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        Path(path).unlink(missing_ok=True)
+
+
+_copies: weakref.WeakKeyDictionary[File, dict[str, _Copy]] = weakref.WeakKeyDictionary()
+
+
+@dataclass
+class Entry:
+    """One file. Its format and compression are told by its first bytes."""
+
+    name: str
+    path: str
+    keys: dict[str, str] = field(default_factory=dict)  # from directories named key=value
+    copy: _Copy | None = None
+    compression: str | None = None
+    format: str = "text"
+
+    def __post_init__(self) -> None:
+        with self.reading():
+            self.compression = self._recognise(COMPRESSIONS)
+            if self.compression == "zip":
+                with zipfile.ZipFile(self.path) as archive:
+                    self.compression = None if WORKBOOK_PARTS & set(archive.namelist()) else "zip"
+            self.format = self._recognise(FORMATS) or "text"
+            if self.format == "text" and (suffix := Path(self.name).suffix.lower()) in BINARY_SUFFIXES:
+                raise DataError(f"{self.name} is corrupt, or is not a {suffix} file: it does not start as one does.")
+            if self.compression and self.format not in ("text", "arrow stream"):  # these are read out of order
+                with self.open() as stream:
+                    self.copy = _Copy(stream)
+                self.path, self.compression = self.copy.path, None
+
+    def _recognise(self, signatures: dict[bytes, str]) -> str | None:
+        with self.open() as stream:
+            if not (start := stream.read(8)):
+                raise DataError(f"{self.name} is empty.")
+        return next((kind for signature, kind in signatures.items() if re.match(signature, start)), None)
+
+    def open(self) -> Any:
+        """The bytes, decompressed."""
+        if self.compression == "xz":
+            return lzma.open(self.path)
+        if self.compression == "zip":
+            with zipfile.ZipFile(self.path) as archive:
+                names = [name for name in archive.namelist() if not name.endswith("/") and _is_data(name)]
+                if len(names) != 1:
+                    raise DataError(f"{self.name} is an archive of {len(names)} files. Unpack it first.")
+                return archive.open(names[0])
+        return pa.input_stream(pa.OSFile(os.fsencode(self.path)), compression=self.compression)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Names this file in whatever a library raises about its bytes."""
+        try:
+            yield
+        except (DataError, MemoryError):
+            raise
+        except FileNotFoundError as error:
+            raise MissingFileError(f"There is no file {self.name}.") from error
+        except PermissionError as error:
+            raise DataError(f"There is no permission to read {self.name}.") from error
+        except (OSError, EOFError, UnicodeError, RuntimeError, pa.ArrowException, *ARCHIVE_ERRORS) as error:
+            raise DataError(
+                f"{self.name} cannot be read, and may be corrupt or cut short: {str(error).strip()}"
+            ) from error
+
+
+ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+def entries_of(file: File) -> list[Entry]:
+    if hasattr(file.path, "read"):
+        name = getattr(file.path, "name", None)
+        name = "standard input" if name == "<stdin>" else name if isinstance(name, str) else "the file object"
+        return [_copied(file, name, file.path)]
+    given = file.path if isinstance(file.path, list | tuple) else [file.path]
+    entries = []
+    for text in map(os.fsdecode, given):
+        root, paths = _expand(text)
+        for path in paths:
+            if path.exists() and not path.is_file():  # a pipe
+                entries.append(_copied(file, str(path), path))
+            else:
+                entries.append(Entry(str(path), str(path.absolute()), _keys(path.parent.parts[len(root.parts) :])))
+    return entries
+
+
+def _copied(file: File, name: str, source: Any) -> Entry:
+    """What can be read only once is copied to disk, once for each `File`."""
+    copies = _copies.setdefault(file, {})
+    if name not in copies:
+        try:
+            if isinstance(source, Path):
+                with source.open("rb") as stream:
+                    copies[name] = _Copy(stream)
+            else:
+                copies[name] = _Copy(source)
+        except (OSError, ValueError, EOFError) as error:
+            raise DataError(f"{name} cannot be read: {error}") from error
+    return Entry(name, copies[name].path, copy=copies[name])
+
+
+def _expand(text: str) -> tuple[Path, list[Path]]:
+    """The longest part of the path that exists, and the files under it that the rest matches."""
+    if re.match(r"[A-Za-z][\w+.-]+://", text):
+        raise DataError(
+            f"{text} is a URL, and covary reads only local files. Download it, or pass an open file as `cv.File(file)`."
+        )
+    if not text or len(text) > 4096 or re.search(r"[\0\n]", text):
+        raise MissingFileError(f"The data is the text {text[:40]!r}, which is not the path of a file.")
+    path = Path(os.path.expanduser(text))
+    root = next(part for part in (path, *path.parents) if os.path.exists(part))
+    pattern = str(path.relative_to(root))
+    if root == path:
+        matches = [path]
+    elif re.search(r"[*?[]", pattern):
+        matches = [root / match for match in glob.glob(pattern, root_dir=root, recursive=True) if _is_data(match)]
+    else:
+        raise MissingFileError(f"There is no file {text}.")
+    if not (found := {file for match in matches for file in _walk(match)}):
+        raise MissingFileError(f"The directory {text} holds no files." if root == path else f"No file matches {text}.")
+    return root, sorted(found)
+
+
+def _walk(path: Path) -> list[Path]:
+    try:
+        if not path.is_dir():
+            return [path]
+        return [file for child in path.iterdir() if _is_data(child.name) for file in _walk(child)]
+    except OSError as error:
+        raise DataError(f"{path} cannot be listed: {error.strerror}.") from error
+
+
+def _is_data(path: str) -> bool:
+    return not any(NOT_DATA.fullmatch(part) for part in Path(path).parts)
+
+
+def _keys(directories: tuple[str, ...]) -> dict[str, str]:
+    pairs = (directory.split("=", 1) for directory in directories if "=" in directory[1:])
+    return {unquote(key): "" if value == NULL_KEY else unquote(value) for key, value in pairs}

@@ -1,0 +1,134 @@
+"""One table from one or more files."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from covary._core import DataError
+from covary.extras import require
+from covary.inputs.files.options import File, options_given
+from covary.inputs.files.part import Locate, Names, Part
+
+if TYPE_CHECKING:
+    from covary.inputs.files.paths import Entry
+
+
+def open_files(source: Any, wanted: Sequence[str], labels: Collection[str] = ()) -> "Files":
+    """`wanted` names the columns that the user asked for, and `labels` those among them that are categories."""
+    require("pyarrow", "files")
+    return Files(source if isinstance(source, File) else File(source), wanted, labels)
+
+
+class Files:
+    """`names` is the first file's header, with each wanted name spelled as it was asked for."""
+
+    def __init__(self, file: File, wanted: Sequence[str], labels: Collection[str]) -> None:
+        from covary.inputs.files.partitions import key_columns
+        from covary.inputs.files.paths import entries_of
+
+        entries = entries_of(file)
+        keys = key_columns(entries)
+        key_names = Names(list(keys))
+        wanted = list(dict.fromkeys([*wanted, *labels, *file.text_columns]))
+        inside = [name for name in wanted if not key_names.find(name)]
+        self._parts = [_open(entry, file, inside) for entry in entries]
+        for part in self._parts:
+            for name in inside:
+                part.position(name)
+        header = self._parts[0].header
+        keys = {key: values for key, values in keys.items() if not header.find(key)}
+        self.names = _respelled([*filter(None, header.spelled), *keys], wanted, self._parts[0].name)
+        self._keys = dict(zip(self.names[len(self.names) - len(keys) :], keys.values(), strict=True))
+        counts = [part.rows for part in self._parts]
+        self.rows = None if None in counts else sum(filter(None, counts))
+        self._text_columns = file.text_columns
+        self._unsettled = {*labels, *file.text_columns} - set(self._keys)
+
+    def read(self, columns: Sequence[str]) -> Iterator[tuple[Any, str, Locate | None]]:
+        """Batches of those columns, each with its file's name and a function that tells where a row is."""
+        import pyarrow as pa
+
+        for column in self._unsettled.intersection(columns):
+            self._settle_labels(column)
+            self._unsettled.discard(column)
+        inside = [column for column in dict.fromkeys(columns) if column not in self._keys]
+        kinds: dict[str, tuple[str, str]] = {}
+        for index, part in enumerate(self._parts):
+            for arrays, rows, locate in part.read(inside):
+                found = dict(zip(inside, arrays, strict=True))
+                for column, values in found.items():
+                    if values.null_count < rows:
+                        _check_kind(kinds, column, _kind(values.type), part.name)
+                for key in self._keys.keys() & columns:
+                    found[key] = self._keys[key].repeat(index, rows)
+                if columns:
+                    yield pa.table({column: _typed_or_null(found[column]) for column in columns}), part.name, locate
+                else:
+                    yield pa.table({"": pa.nulls(rows)}).select([]), part.name, locate
+
+    def _settle_labels(self, column: str) -> None:
+        """Labels may mix numbers and words anywhere, so their kind is decided from all the files."""
+        from covary.inputs.files.written import Written
+
+        parts = [part for part in self._parts if isinstance(part, Written)]
+        kinds = {"text"} if column in self._text_columns else set()
+        for part in parts:
+            if "text" not in kinds:
+                kinds.add(part.reader(column).label_kind(part.cells(column)))
+        kinds.discard("")
+        kind = "number" if kinds == {"number", "whole"} else kinds.pop() if len(kinds) == 1 else "text"
+        for part in parts:
+            part.reader(column).kind, part.reader(column).is_label = kind, True
+
+
+def _open(entry: "Entry", file: File, wanted: Sequence[str]) -> Part:
+    if entry.format == "workbook":
+        from covary.inputs.files.workbook import Workbook
+
+        return Workbook(entry, file, wanted)
+    if entry.format == "text":
+        from covary.inputs.files.delimited import Delimited
+
+        return Delimited(entry, file, wanted)
+    from covary.inputs.files.columnar import Ipc, Parquet
+
+    if given := options_given(file):
+        raise DataError(f"`{given[0]}` applies to text files and workbooks, but {entry.name} has typed columns.")
+    return Parquet(entry) if entry.format == "parquet" else Ipc(entry)
+
+
+def _respelled(header: list[str], wanted: Sequence[str], file: str) -> tuple[str, ...]:
+    names, asked = Names(header), dict[int, str]()
+    for name in wanted:
+        for position in names.find(name):
+            if asked.setdefault(position, name) != name:
+                raise DataError(f"`{asked[position]}` and `{name}` are the same column of {file}. Spell it in one way.")
+    return tuple(asked.get(position, name) for position, name in enumerate(header))
+
+
+def _typed_or_null(values: Any) -> Any:
+    """A stretch with no values says nothing about its column, whatever type its file gave it."""
+    import pyarrow as pa
+
+    return pa.nulls(len(values)) if 0 < len(values) == values.null_count else values
+
+
+def _kind(stored: Any) -> str:
+    from pyarrow import types
+
+    if types.is_dictionary(stored):
+        return "text" if _kind(stored.value_type) == "text" else "categories"
+    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored) or types.is_boolean(stored):
+        return "numbers"
+    if types.is_date(stored) or types.is_timestamp(stored):
+        return "dates"
+    if types.is_duration(stored):
+        return "durations"
+    return "text" if str(stored).removeprefix("large_").startswith(("string", "binary")) else f"values of type {stored}"
+
+
+def _check_kind(kinds: dict[str, tuple[str, str]], column: str, kind: str, file: str) -> None:
+    first_kind, first_file = kinds.setdefault(column, (kind, file))
+    if kind != first_kind:
+        raise DataError(
+            f"`{column}` holds {first_kind} in {first_file}, but {kind} in {file}. Give it one type in every file."
+        )

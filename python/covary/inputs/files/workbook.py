@@ -1,0 +1,132 @@
+"""Excel and OpenDocument workbooks. A sheet is read whole."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, time, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from covary._core import DataError
+from covary.extras import require
+from covary.inputs.files.cells import trim
+from covary.inputs.files.grid import Grid
+from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header
+from covary.inputs.files.options import File, option
+from covary.inputs.files.part import Names
+from covary.inputs.files.paths import Entry
+from covary.inputs.files.written import Written
+from covary.inputs.options import listing
+
+calamine = require("python_calamine", "files")
+
+MOST_CELLS = 10**8
+
+
+class Workbook(Written):
+    def __init__(self, entry: Entry, file: File, wanted: Sequence[str]) -> None:
+        super().__init__(entry.name, file)
+        with entry.reading(), self._errors(), open(entry.path, "rb") as stream, calamine.load_workbook(stream) as book:
+            tables = {}
+            for name in self._sheet_names(book):
+                sheet = (
+                    book.get_sheet_by_name(name, load_merged_cells=True)
+                    if _has_merges(entry)
+                    else book.get_sheet_by_name(name, load_merged_cells=False)
+                )
+                if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
+                    raise DataError(
+                        f"Sheet `{name}` of {self.name} spans more than {MOST_CELLS:,} cells. Save its table as CSV."
+                    )
+                head = [list(map(_text, row)) for row in _rows(sheet, HEAD_ROWS + (file.header or 0))]
+                if header := self._header(head, wanted):
+                    is_table = filled(head[header.row]) > 1 and any(
+                        _is_number(cell) for row in _rows(sheet, header.row + 50) for cell in row
+                    )
+                    tables[name] = (header.named, is_table), sheet, header.row, head[header.row]
+            if not tables:
+                raise self._no_header()
+            best = max(merit for merit, *_ in tables.values())
+            names = [name for name, (merit, *_) in tables.items() if merit == best]
+            if len(names) > 1 and best[0] == len(set(wanted)):
+                raise DataError(
+                    f"{self.name} has such a table in more than one sheet: {listing(names)}. Choose one, as in "
+                    f"{option('sheet', names[0])}."
+                )
+            _, sheet, top, spelled = tables[names[0]]
+            self.name += f" (sheet `{names[0]}`)" if len(book.sheet_names) > 1 else ""
+            self.header = Names([name.strip() for name in spelled])
+            self._grid = _grid(sheet, top + 1, len(spelled))
+
+    def _sheet_names(self, book: Any) -> list[str]:
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        names, chosen = [sheet.name for sheet in sheets], self.file.sheet
+        if chosen is None:
+            return [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        if isinstance(chosen, str) and (found := Names(names).find(chosen)):
+            return [names[found[0]]]
+        if str(chosen).isdecimal() and 1 <= int(chosen) <= len(names):
+            return [names[int(chosen) - 1]]
+        raise DataError(f"{self.name} has no sheet {chosen!r}. Its sheets, numbered from 1, are {listing(names)}.")
+
+    def _header(self, head: list[list[str]], wanted: Sequence[str]) -> Header | None:
+        if (line := self.file.header) is None:
+            return find_header(head, wanted)
+        if line > len(head):
+            return None
+        return Header(line - 1, (find_header([head[line - 1]], wanted) or Header(0, 0)).named)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except calamine.PasswordError as error:
+            raise DataError(f"{self.name} is protected by a password. Save a copy without one.") from error
+        except calamine.CalamineError as error:
+            raise DataError(f"{self.name} cannot be read as a workbook, and may be corrupt: {error}") from error
+
+    def _grids(self) -> Iterator[Grid]:
+        yield self._grid
+
+
+def _has_merges(entry: Entry) -> bool:
+    """calamine does not tell those of OpenDocument files, which name their type in their first bytes."""
+    with entry.open() as stream:
+        return b"opendocument" not in stream.read(100)
+
+
+def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
+    return list(sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True))
+
+
+def _grid(sheet: Any, top: int, width: int) -> Grid:
+    rows = _rows(sheet)
+    try:
+        merged = sheet.merged_cell_ranges
+    except (calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        merged = []
+    for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
+        for row in rows[first + 1 : last + 1] if first >= top and column < width else ():
+            row[column] = rows[first][column]
+    columns = list(zip(*rows[top:], strict=True)) or [()] * width
+    text = [trim(pa.array(list(map(_text, cells)), pa.string())) for cells in columns]
+    stored = [
+        pa.array([float(cell) if _is_number(cell) else None for cell in cells], pa.float64()) for cells in columns
+    ]
+    return Grid(text, lambda row: f"row {top + row + 1}", dict(enumerate(stored)))
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) in (float, int)
+
+
+def _text(cell: Any) -> str:
+    if type(cell) is str:
+        return cell
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, timedelta):
+        return f"{cell / timedelta(days=1):.17e}"
+    return str(cell.value if isinstance(cell, calamine.CellError) else cell)
