@@ -1,16 +1,43 @@
-"""Plain-text tables."""
+"""What a result shows of itself, and its form as plain text."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from covary.display.numbers import number, p_value, percent
 
 NOTE_WIDTH = 100
 
 
+class Grid(NamedTuple):
+    labels: Sequence[str]  # of the rows
+    body: Mapping[str, Sequence[str]]  # each column's cells, by heading
+
+
+class Summary(NamedTuple):
+    """One description, from which both the printed and the HTML form are made."""
+
+    title: str
+    grids: Sequence[Grid]
+    notes: Sequence[str]
+    findings: Sequence[str] = ()  # these come before the grids
+
+    def text(self) -> str:
+        sections = [
+            [printable(self.title)],
+            paragraphs(self.findings),
+            *(grid(*each) for each in self.grids),
+            paragraphs(self.notes),
+        ]
+        return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
 def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str | None, level: float) -> list[str]:
+    return grid(*estimates_grid(terms, columns, statistic, level))
+
+
+def estimates_grid(terms: Sequence[str], columns: Mapping[str, Any], statistic: str | None, level: float) -> Grid:
     """A row per term. A term with no estimate is marked as aliased."""
     errors = columns["std_error"]
 
@@ -35,7 +62,7 @@ def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic:
         if estimate != estimate:
             for heading, column in body.items():
                 column[row] = "aliased" if heading == "estimate" else ""
-    return grid(terms, body)
+    return Grid(terms, body)
 
 
 def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
@@ -59,7 +86,7 @@ def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
 
 def printable(text: str) -> str:
     """Shows control characters in a user's names as escapes, so they cannot disturb the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: repr(found[0])[1:-1], text)
 
 
 def _on_the_point(cells: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame, plain
-from covary.display.numbers import number, p_clause, percent
+from covary.display.numbers import number, p_clause
 from covary.inference.agreement import (
     accuracy_of,
     bias_columns,
@@ -101,23 +101,6 @@ class MethodComparison(ModelResult, Bootstraps):
         whole = super().to_dict()
         return whole | dict(whole["terms"]) | {"bias_at": plain(self._bias_table())}
 
-    def report(self) -> str:
-        """The whole comparison in sentences."""
-        reference, candidate = self._specification.terms[-1], self._specification.response_name
-        unit = "%" if self.differences == "percent" else ""
-        sentences = [
-            f"{candidate} was compared with {reference} on {self.n:,} samples ({NAMES[self.method]}).",
-            f"The slope was {self._worded('slope')}, and the intercept {self._worded('intercept')}.",
-            self._conclusion(),
-            f"The mean difference ({candidate} minus {reference}) was {self._worded('bias', unit)}, and the limits of "
-            f"agreement ({self.multiplier:g} SD) were {self._worded('lower_limit', unit)} and "
-            f"{self._worded('upper_limit', unit)}.",
-            f"Lin's concordance was {self._worded('concordance')}.",
-            *self._decisions(),
-            *self.line.cautions.values(),
-        ]
-        return " ".join(sentences)
-
     def _bootstrap_plan(self) -> BootstrapPlan:
         line, rows, levels = self.line._bootstrap_plan(), self._fitted_rows(), np.array(self._decision_levels)
         designs = rows.design, difference_design(self._specification, self.differences)
@@ -148,13 +131,6 @@ class MethodComparison(ModelResult, Bootstraps):
     def _excludes(self, term: str, value: float, size: float) -> bool:
         """Rounded data often put a limit on the value itself, which its own rounding must not move off it."""
         return not self[term].conf_low - 1e-12 * size <= value <= self[term].conf_high + 1e-12 * size
-
-    def _worded(self, term: str, unit: str = "") -> str:
-        row = self[term]
-        estimate, low, high = (
-            number(value, 3, row.std_error) + unit for value in (row.estimate, row.conf_low, row.conf_high)
-        )
-        return f"{estimate} ({percent(self.level)} CI {low} to {high})"
 
     def _conclusion(self) -> str:
         constant = "constant bias (the intercept's interval excludes 0)" * self.constant_bias

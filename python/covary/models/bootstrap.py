@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import counted
-from covary.display.tables import estimates_table, page
+from covary.display.tables import Summary
 from covary.inference.agreement import bias_columns, decision_sentences
 from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import acceleration, check_reps, check_seed, collect, interval, standard_deviation
@@ -68,6 +69,12 @@ class Bootstrap(Result):
         """A row per draw that was fitted, and a column per term; for a correlation, just the values."""
         return self._draws[:, 0] if self._terms == ("correlation",) else self._draws
 
+    def _runs(self) -> list[tuple[str, range]]:
+        runs, start = [], 0
+        for name, terms in groupby(self._terms, lambda term: term.partition("[")[0]):
+            runs.append((name, range(start, start := start + len(list(terms)))))
+        return runs
+
     def _only(self, figure: str) -> float:
         if len(self._terms) > 1:
             raise AttributeError(f"There are several terms, so choose one, as in result[{self._terms[-1]!r}].{figure}.")
@@ -112,18 +119,18 @@ class Bootstrap(Result):
             table["conf_low"][k], table["conf_high"][k] = interval(draws, self._estimates[k], self.level, skew)
         return table
 
-    def __repr__(self) -> str:
+    def _failures(self) -> list[str]:
+        effect = "too narrow" if self.n_failed > (1 - self.level) / 2 * self.reps else "little affected"
+        lost = f"{counted(self.n_failed, 'draw')} could not be fitted and are left out"
+        return [f"{lost}, so the intervals may be {effect}."] if self.n_failed else []
+
+    def _summary(self) -> Summary:
         kind = "BCa" if self.method == "bca" else "Percentile"
         notes = [f"{kind} intervals from {counted(self.reps, 'draw')} of the {self._units}, with seed {self.seed}."]
-        if self.n_failed:
-            effect = "too narrow" if self.n_failed > (1 - self.level) / 2 * self.reps else "little affected"
-            notes.append(
-                f"{counted(self.n_failed, 'draw')} could not be fitted and are left out, so the intervals may be "
-                f"{effect}."
-            )
+        notes += self._failures()
         notes += decision_sentences(self._bias_table(), self.level)
         notes.append("A bootstrap gives no p-value; for one, use `permutation_test()`.")
-        return page(f"Bootstrap of {self._title}", estimates_table(self._terms, self._table, None, self.level), notes)
+        return self._estimates_summary(f"Bootstrap of {self._title}", None, notes)
 
 
 class Bootstraps(ABC):

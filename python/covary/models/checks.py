@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import InitVar, asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted, number, p_value
-from covary.display.tables import grid, paragraphs, printable
+from covary.display.tables import Grid, Summary
 from covary.inference import cautions
 from covary.inference.diagnostics import (
     MOST_SQUARES,
@@ -31,7 +31,7 @@ from covary.inputs.options import listing, suggestion
 from covary.inputs.problems import request_of
 from covary.inputs.specification import Rows, Specification
 from covary.inputs.tables import Table
-from covary.models.result import Stored
+from covary.models.result import Shown, Stored
 
 TITLES = {
     "breusch_pagan": "equal variance (Breusch-Pagan)",
@@ -42,7 +42,7 @@ TITLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Checks(Stored):
+class Checks(Stored, Shown):
     """The result of `check()`. Index it by `breusch_pagan`, `durbin_watson`, `shapiro_wilk` or `reset`."""
 
     n: int
@@ -52,6 +52,10 @@ class Checks(Stored):
     _tests: tuple[tuple[str, Test], ...]
     _vif: tuple[tuple[str, float], ...]
     _cautions: tuple[tuple[str, str], ...]
+    _subject: InitVar["Subject | None"] = None  # for plots; it holds the rows, so it is not stored
+
+    def __post_init__(self, subject: "Subject | None") -> None:
+        vars(self)["_subject"] = subject
 
     @property
     def cautions(self) -> dict[str, str]:
@@ -80,21 +84,23 @@ class Checks(Stored):
         tests = {name: asdict(test) for name, test in self._tests}
         return dict(plain({"n": self.n, **tests, "vif": self.vif, "cautions": self.cautions, "notes": self.notes}))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         shown = {name: self[name] for name in TITLES if not math.isnan(self[name].statistic)}
         figures = {
             "statistic": [number(test.statistic) for test in shown.values()],
             "df": ["" if math.isnan(test.df) else f"{test.df:g}" for test in shown.values()],
             "p": [p_value(test.p_value) for test in shown.values()],
         }
-        sections = [
-            [printable(f"Checks of {self._description} ({counted(self.n, 'row')})")],
-            paragraphs([f"- {sentence}" for sentence in self.cautions.values()] or ["No cautions."]),
-            grid([TITLES[name] for name in shown], figures) if shown else [],
-            grid(list(self.vif), {"VIF": [number(value, 3) for value in self.vif.values()]}) if self._vif else [],
-            paragraphs(self.notes),
+        grids = [
+            Grid([TITLES[name] for name in shown], figures),
+            Grid(list(self.vif), {"VIF": [number(value, 3) for value in self.vif.values()]}),
         ]
-        return "\n\n".join("\n".join(lines) for lines in sections if lines)
+        return Summary(
+            f"Checks of {self._description} ({counted(self.n, 'row')})",
+            [grid for grid in grids if grid.labels],
+            self.notes,
+            [f"- {sentence}" for sentence in self.cautions.values()] or ["No cautions."],
+        )
 
 
 class Subject(NamedTuple):
@@ -154,9 +160,8 @@ class _Examination:
         vif = self._collinearity()
         found = tuple({**known, **{name: sentence for name, sentence in self.cautions.items() if sentence}}.items())
         description, library = self.specification.description, self.subject.library
-        return Checks(
-            self.state.rows.used, tuple(self.notes), description, library, tuple(self.tests.items()), vif, found
-        )
+        tests = tuple(self.tests.items())
+        return Checks(self.state.rows.used, tuple(self.notes), description, library, tests, vif, found, self.subject)
 
     def _values(self, name: str, most: int | None = None) -> Floats:
         """A column in the rows used, or in the first of them."""

@@ -104,11 +104,15 @@ class Curve(ModelResult, Bootstraps):
             table["statistic"][1] *= -1
         return table
 
-    def _describe(self) -> tuple[str, str, list[str]]:
+    @property
+    def _equation(self) -> str:
         x, y = self._specification.inputs[0].name, self._specification.inputs[-1].name
-        growth = (
-            f"{x}^b" if self.form == "power" else f"exp(b {x})" if self.base == math.e else f"{self.base:g}^(b {x})"
-        )
+        if self.form == "power":
+            return f"{y} = a {x}^b"
+        return f"{y} = a exp(b {x})" if self.base == math.e else f"{y} = a {self.base:g}^(b {x})"
+
+    def _describe(self) -> tuple[str, str, list[str]]:
+        x = self._specification.inputs[0].name
         notes = [
             f"Fitted on logarithms, where R-squared is {number(self.r_squared)} on {self.df:,} df. The tests are of "
             f"a = 1 and b = 0."
@@ -118,7 +122,7 @@ class Curve(ModelResult, Bootstraps):
                 f"a, the value where {x} is {int(self.form == 'power')}, is too far from the data to hold in a "
                 f"number. Predictions are sound."
             )
-        return f"{'Power law' if self.form == 'power' else 'Exponential'}: {y} = a {growth}", "t", notes
+        return f"{'Power law' if self.form == 'power' else 'Exponential'}: {self._equation}", "t", notes
 
 
 def _fit_curve(form: str, x: Any, y: Any, data: Any, base: float, level: float, missing: str) -> Curve:

@@ -157,6 +157,12 @@ class LineComparison(ModelResult):
     def _figures(self) -> dict[str, Any]:
         return super()._figures() | {f"{name}_p_value": getattr(self, f"{name}_test").p_value for name in TESTS}
 
+    def _runs(self) -> list[tuple[str, range]]:
+        return [(self.group, range(1, 1 + len(self._lines)))]
+
+    def _has_rows(self) -> bool:
+        return self._lines[0][1]._has_rows()
+
     def _tabulate(self) -> Columns:
         low, high = self._common.limits(self.level)
         common = {
@@ -174,9 +180,8 @@ class LineComparison(ModelResult):
             f"{title}: chi-squared {number(t.statistic)} on {t.df} df, {p_clause(t.p_value)}."
             for title, t in tests.items()
         ]
-        notes.append(
-            f"Elevations: {', '.join(f'{level} {number(value)}' for level, value in self.elevations.items())}."
-        )
+        shown = list(self.elevations.items())[: len(self._abridged()[0]) - 1]
+        notes.append(f"Elevations: {', '.join(f'{level} {number(value)}' for level, value in shown)}.")
         notes.append("Each group's t and p test its correlation; the common slope has no such test.")
         return (
             f"{NAMES[self.method]} by {self.group}: {self._specification.description}",

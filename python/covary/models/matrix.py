@@ -10,7 +10,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted
-from covary.display.tables import grid, page
+from covary.display.tables import Grid, Summary
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate
 from covary.inputs.columns import is_plain
@@ -101,7 +101,7 @@ class CorrelationMatrix(Result):
         table = self._coefficients().table("two-sided", self.level)
         return table | {"p_value": self._adjusted(table["p_value"])}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         names, figures = self._columns[:MOST_PRINTED], self._figures()
         p_values = self.p_value
 
@@ -126,7 +126,7 @@ class CorrelationMatrix(Result):
             notes.append("Intervals are undefined for pairs with too few rows.")
         if self._skipped:
             notes.append(f"Left out as categorical: {listing(self._skipped)}.")
-        return page(f"{self.method.title()} correlations", grid(names, body), notes + self._reasons())
+        return Summary(f"{self.method.title()} correlations", [Grid(names, body)], notes + self._reasons())
 
     def _reasons(self) -> list[str]:
         undefined, reasons = np.isnan(self.estimate), []

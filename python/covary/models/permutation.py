@@ -12,7 +12,7 @@ import numpy as np
 from covary import _core
 from covary._core import DataError
 from covary.display.numbers import counted, number, p_value
-from covary.display.tables import grid, page
+from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import check_reps, check_seed, collect, count_as_extreme, orderings
@@ -80,18 +80,18 @@ class PermutationTest(Result):
     def _tabulate(self) -> Columns:
         return {name: np.array([getattr(self, name, np.nan)]) for name in COLUMN_NAMES}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         basis = f"Exact, from all {counted(self.reps, 'ordering')}."
         if not self.exact:
             basis = f"From {counted(self.reps, 'random ordering')} with seed {self.seed}; "
             basis += f"the Monte Carlo error of p is {number(self.monte_carlo_error, 2)}."
-        table = grid(self.terms, {self._statistic_name: [number(self.statistic)], "p": [p_value(self.p_value)]})
+        table = Grid(self.terms, {self._statistic_name: [number(self.statistic)], "p": [p_value(self.p_value)]})
         notes = [
             basis,
             f"The alternative is {self.alternative}. {self._note}",
             "A permutation test gives no interval; for one, use `bootstrap()`.",
         ]
-        return page(f"Permutation test of {self._title}", table, notes)
+        return Summary(f"Permutation test of {self._title}", [table], notes)
 
 
 class Permutes(ABC):

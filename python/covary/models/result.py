@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Generic, TypeVar, overload
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, overload
 
 from numpy.typing import NDArray
 
@@ -11,12 +12,18 @@ from covary import storage
 from covary._core import CHANGED_ROWS, DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted
-from covary.display.tables import estimates_table, page
+from covary.display.tables import Summary, estimates_grid
+from covary.extras import require
 from covary.inference.estimates import Columns, Estimate
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Rows, Specification
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 T = TypeVar("T")
+MOST_IN_RUN = 30  # a factor with more coefficients than this shows only its first few
+FIRST_FEW = 5
 
 
 class lazy(Generic[T]):
@@ -60,7 +67,52 @@ class Stored:
         return self
 
 
-class Result(Stored, ABC):
+class Shown:
+    """Tables, sentences and pictures. The last two are chosen by the result's type, in `covary.reports` and
+    `covary.plots`, which load on first use."""
+
+    def _summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        from covary.display.markup import fragment
+
+        return fragment(self._summary())
+
+    def report(self) -> str:
+        """Sentences for a paper, then a paragraph for each caution."""
+        from covary.reports import report
+
+        return report(self)
+
+    def plot(
+        self,
+        panel: str | None = None,
+        *,
+        ax: Any = None,
+        band: Literal["confidence", "prediction"] | None = "confidence",
+    ) -> "Figure":
+        """The picture that belongs to this result, as a matplotlib figure.
+
+        `panel` names one part of it, or another view such as "coefficients". `ax` is where to draw: one Axes for each
+        panel. `band` is that around a fitted line.
+        """
+        require("matplotlib", "plot")
+        from covary.plots import plot
+
+        return plot(self, panel, ax, band)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Writes one self-contained page: the sentences, tables, plots, checks, method and version."""
+        from covary.reports.page import write_page
+
+        write_page(self, path)
+
+
+class Result(Stored, Shown, ABC):
     """Immutable. Tests and intervals are worked out when first asked for."""
 
     _library: str
@@ -112,6 +164,26 @@ class Result(Stored, ABC):
     def _figures(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._figure_names}
 
+    def _runs(self) -> list[tuple[str, range]]:
+        """The positions of terms that belong together, such as a factor's, under their shared name."""
+        return []
+
+    def _abridged(self) -> tuple[list[int], list[str]]:
+        """The positions of the terms worth showing, and a note on each long run that was cut short."""
+        shown: list[int] = []
+        notes, start = [], 0
+        for name, run in self._runs():
+            if len(run) > MOST_IN_RUN:
+                shown += range(start, run.start + FIRST_FEW)
+                notes.append(f"The first {FIRST_FEW} of the {len(run):,} terms of {name} are shown; `tidy()` has all.")
+                start = run.stop
+        return [*shown, *range(start, len(self._table["estimate"]))], notes
+
+    def _estimates_summary(self, title: str, statistic: str | None, notes: list[str]) -> Summary:
+        (shown, cuts), terms = self._abridged(), self.terms
+        columns = {name: column[shown] for name, column in self._table.items()}
+        return Summary(title, [estimates_grid([terms[k] for k in shown], columns, statistic, self.level)], cuts + notes)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelResult(Result):
@@ -136,11 +208,21 @@ class ModelResult(Result):
     def _describe(self) -> tuple[str, str, list[str]]:
         """The title, the name of the statistic, and the lines under the table."""
 
-    def __repr__(self) -> str:
+    def _runs(self) -> list[tuple[str, range]]:
+        specification = self._specification
+        if len(specification.terms) != len(self._table["estimate"]):  # the terms are not the model's columns
+            return []
+        shift = not specification.intercept
+        return [
+            (group.name, range(own.start - shift, own.stop - shift))
+            for group, own in zip(specification.groups, specification.model_columns(), strict=True)
+        ]
+
+    def _summary(self) -> Summary:
         title, statistic, notes = self._describe()
         if ((self._table["estimate"] == 0) & (self._table["std_error"] == 0)).any():
             notes.append("A test is undefined where the estimate and its standard error are both 0.")
-        return page(title, estimates_table(self.terms, self._table, statistic, self.level), notes + self._data_notes())
+        return self._estimates_summary(title, statistic, notes + self._data_notes())
 
     def _data_notes(self) -> list[str]:
         specification = self._specification
@@ -159,6 +241,13 @@ class ModelResult(Result):
             if item.levels is not None and len(item.levels) == 1:
                 notes.append(f"{item.name} has only one level in these rows, so there is nothing to compare it with.")
         return notes
+
+    def _has_rows(self) -> bool:
+        try:
+            self._fitted_rows()
+        except DataError:
+            return False
+        return True
 
     def _fitted_rows(self) -> Rows:
         if self._rows is None:
