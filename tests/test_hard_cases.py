@@ -18,13 +18,11 @@ def run(case, data):
             .permutation_test(reps=50_000)
             .to_dict()
         )
+    if case["kind"] == "rolling_correlation":
+        return {"values": cv.rolling_correlation(data=data, **options).tolist()}
     if case["kind"] in ("ols", "logit"):
         return getattr(cv, case["kind"])(data=data, **options).to_dict()
     return (cv.line if case["kind"] == "line" else cv.correlate)(data=data, **options).to_dict()
-
-
-def is_supported(case):
-    return case["kind"] in ("correlation", "ols", "logit", "line", "permutation")
 
 
 def values_of(case, name):
@@ -76,7 +74,7 @@ LIBRARIES = {
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("case", cases("hard-cases/cases.json", is_supported))
+@pytest.mark.parametrize("case", cases("hard-cases/cases.json", lambda case: True))
 def test_hard_case(case, library):
     data = LIBRARIES[library](case)
     if "error" in case:
@@ -90,3 +88,5 @@ def test_hard_case(case, library):
         assert set(got["terms"]) == set(case["expected"]["terms"])
     if case["kind"] == "correlation":
         assert abs(got["estimate"]) <= 1
+    if case["kind"] == "rolling_correlation":
+        assert not any(abs(value) > 1 for value in got["values"])

@@ -1,0 +1,152 @@
+// Rolling correlation from sums of products about a point inside the windows.
+struct LaneSums {
+  Vec n, x, y, xx, xy, yy;
+};
+
+/// A packed row is x and y, and then with `Remainders` what rounding took from each.
+template <bool Remainders>
+class PairRoller {
+ public:
+  static constexpr Index kColumns = Remainders ? 4 : 2, kSums = sizeof(LaneSums) / sizeof(Vec);
+
+  PairRoller(const Rolling& rolling, const RunGroup& runs, const Bundle& bundle, Arena arena)
+      : rolling_(rolling), bundle_(bundle), states_(rolling, arena) {
+    middle_ = arena.take(states_.size());
+    tail_ = pack(runs.tails, bundle.tail_from, bundle.tail_steps, arena);
+    head_ = pack(runs.heads, bundle.head_from, bundle.steps, arena);
+    suffixes_ = reinterpret_cast<LaneSums*>(arena.take((bundle.depth + 1) * kSums));
+    figures_ = arena.take(bundle.steps);
+    for (Index k = 0; k < 2; ++k)
+      ahead_[k] =
+          std::uintptr_t(runs.heads.columns[Stretch::kValues + k] + (bundle.runs[kLanes - 1].end - runs.heads.first));
+  }
+
+  template <bool Uneven>
+  bool roll() {
+    states_.middle(bundle_, middle_);
+    const Index depth = bundle_.depth, steps = bundle_.steps, period = bundle_.period;
+    const Vec min_rows = splat(double(rolling_.min_rows));
+    Mask doubtful = {}, flat = {};
+    put(LaneSums{}, suffixes_[0]);
+    for (Index first = 0; first < steps; first += period) {
+      const Index end = std::min(steps, first + period);
+      Vec centre[kColumns];
+      LaneSums head = start(first, end, centre), tail = {};
+      for (Index k = 1; k <= depth; ++k) {
+        add(tail_ + (first + depth - k) * kColumns, centre, tail);
+        put(tail, suffixes_[k]);
+      }
+      for (Index t = first; t < end; ++t) {
+        for (const std::uintptr_t next : ahead_)
+          __builtin_prefetch(reinterpret_cast<const void*>(next + t * sizeof(Vec)), 0, 2);
+        add(head_ + t * kColumns, centre, head);
+        if constexpr (Uneven)
+          bundle_.gather_tail(&suffixes_->n, kSums, t, &tail.n);
+        else
+          put(suffixes_[std::max<Index>(0, depth - (t - first))], tail);
+        figures_[t] = correlation(head, tail, min_rows, doubtful, flat);
+      }
+      doubtful |= ~(head.xx + head.yy < kInfinity);
+    }
+    if (any(doubtful) || (any(flat) && may_have_underflowed())) return false;
+    bundle_.unpack(figures_, 1, rolling_.out);
+    return true;
+  }
+
+ private:
+  static Vec* pack(const Stretch& rows, const Index* first, Index steps, Arena& arena) {
+    Vec* packed = arena.take(whole_vectors(steps) * kColumns);
+    for (Index k = 0; k < kColumns; ++k)
+      pack_column(rows, Stretch::kValues + k, first, steps, k < 2 ? kNaN : 0, packed + k, kColumns);
+    return packed;
+  }
+
+  COVARY_INLINE static Mask is_complete(const Vec* row) { return (row[0] == row[0]) & (row[1] == row[1]); }
+
+  COVARY_INLINE static void put(const LaneSums& from, LaneSums& to) {
+    to.n = from.n, to.x = from.x, to.y = from.y, to.xx = from.xx, to.xy = from.xy, to.yy = from.yy;
+  }
+
+  COVARY_INLINE static void add(const Vec* row, const Vec* centre, LaneSums& sums) {
+    const Mask complete = is_complete(row);
+    Vec x = row[0] - centre[0], y = row[1] - centre[1];
+    if constexpr (Remainders) x += row[2] - centre[2], y += row[3] - centre[3];
+    x = where(complete, x), y = where(complete, y);
+    sums.n += where(complete, splat(1)), sums.x += x, sums.y += y;
+    sums.xx = fma(x, x, sums.xx), sums.xy = fma(x, y, sums.xy), sums.yy = fma(y, y, sums.yy);
+  }
+
+  COVARY_INLINE static Vec correlation(const LaneSums& a, const LaneSums& b, Vec min_rows, Mask& doubtful, Mask& flat) {
+    const Vec n = a.n + b.n, x = a.x + b.x, y = a.y + b.y, raw_xx = n * (a.xx + b.xx), raw_yy = n * (a.yy + b.yy);
+    const Vec xx = fma(-x, x, raw_xx), yy = fma(-y, y, raw_yy), xy = fma(-x, y, n * (a.xy + b.xy)), both = xx * yy;
+    const Vec share = splat(1 / kMostCancellation), least = splat(kLeastSum);
+    const Mask sound = (xx > fma(raw_xx, share, least)) & (yy > fma(raw_yy, share, least)) & (both < kInfinity);
+    const Mask wanted = n >= min_rows, is_flat = smaller(raw_xx, raw_yy) == 0.0;
+    doubtful |= wanted & ~(sound | is_flat);
+    flat |= is_flat;
+    return or_nan(wanted & sound, larger(smaller(xy / sqrt(both), splat(1)), splat(-1)));
+  }
+
+  /// Chooses the centre: the middle's mean, or else the nearest complete row. Returns the middle's sums about it.
+  COVARY_INLINE LaneSums start(Index first, Index end, Vec* centre) const {
+    LaneSums sums = {};
+    Mask found = {};
+    for (Index k = 0; k < kColumns; ++k) centre[k] = Vec{};
+    if (rolling_.tree) {
+      constexpr StateLayout kLayout{2};
+      const double unit[] = {1 / rolling_.axes[1].scale, 1 / rolling_.axes[2].scale};
+      Vec mean[2];
+      for (Index k = 0; k < 2; ++k) {
+        const Vec anchor = middle_[StateLayout::kAnchors + k] * unit[k],
+                  offset = middle_[kLayout.offsets() + k] * unit[k];
+        centre[k] = anchor + offset;
+        mean[k] = (anchor - centre[k]) + offset;
+        if constexpr (Remainders) centre[2 + k] = mean[k], mean[k] = Vec{};
+      }
+      const Vec* r = middle_ + kLayout.column(0);
+      const Vec n = middle_[StateLayout::kUsed], x = r[0] * unit[0], along = r[1] * unit[1], across = r[2] * unit[1];
+      sums.n = n, sums.x = n * mean[0], sums.y = n * mean[1];
+      sums.xx = x * x + sums.x * mean[0], sums.xy = x * along + sums.x * mean[1];
+      sums.yy = along * along + across * across + sums.y * mean[1];
+      found = n > 0.0;
+    }
+    for (Index k = 0; k < end - first + bundle_.depth; ++k) {
+      const Vec* row =
+          k < end - first ? head_ + (first + k) * kColumns : tail_ + (bundle_.depth + end - 1 - k) * kColumns;
+      for (Index j = 0; j < kColumns; ++j) centre[j] = found ? centre[j] : row[j];
+      found |= is_complete(row);
+      if (!any(~found)) break;
+    }
+    return sums;
+  }
+
+  /// Whether a sum of squares could be zero though its column is not constant.
+  bool may_have_underflowed() const {
+    const Vec* r = middle_ + StateLayout{2}.column(0);
+    return has_tiny(tail_, bundle_.tail_steps * kColumns, 1) || has_tiny(head_, bundle_.steps * kColumns, 1) ||
+           has_tiny(r, 1, rolling_.axes[1].scale) || has_tiny(r + 1, 2, rolling_.axes[2].scale);
+  }
+
+  static bool has_tiny(const Vec* values, Index count, double scale) {
+    Mask found = {};
+    for (Index k = 0; k < count; ++k) found |= (values[k] != 0.0) & (abs(values[k]) < kLeastSum * scale);
+    return any(found);
+  }
+
+  const Rolling& rolling_;
+  const Bundle& bundle_;
+  States<2> states_;
+  Vec *middle_, *tail_, *head_, *figures_;
+  LaneSums* suffixes_;
+  std::uintptr_t ahead_[2];
+};
+
+template <bool Remainders>
+bool correlate_runs(const Rolling& rolling, const RunGroup& runs, double* scratch) {
+  for (Index first = 0; first < std::ssize(runs.list); first += kLanes) {
+    const Bundle bundle(rolling, runs, first);
+    PairRoller<Remainders> roller(rolling, runs, bundle, {reinterpret_cast<Vec*>(scratch)});
+    if (!(runs.starts ? roller.template roll<true>() : roller.template roll<false>())) return false;
+  }
+  return true;
+}

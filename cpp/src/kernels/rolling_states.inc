@@ -1,0 +1,274 @@
+// The state of some rows in each lane: their means and the R factor about those. Nothing is squared before it has
+// been scaled to about 1, so a window's accuracy does not depend on the size of any value outside it.
+
+/// The power of two at or below a size, and its inverse.
+struct Magnitude {
+  Vec unit, inverse;
+
+  COVARY_INLINE explicit Magnitude(Vec size)
+      : unit((Vec)((Bits)larger(size, splat(0x1p-1000)) & 0x7ff0000000000000)),
+        inverse((Vec)(0x7fe0000000000000 - (Bits)unit)) {}
+};
+
+/// A `Width` of 0 is one that is known only at run time.
+template <int Width>
+class States {
+ public:
+  using enum StateLayout::Entry;
+
+  static constexpr Index room(StateLayout layout) { return 3 * layout.size() + 6 * layout.width; }
+
+  States(const Rolling& rolling, Arena& arena)
+      : rolling_(rolling),
+        width_(rolling.layout.width),
+        row_(arena.take(width_)),
+        zeros_(arena.take(width_)),
+        lower_(arena.take(size())),
+        node_(arena.take(size())),
+        inverse_(arena.take(size())),
+        columns_(reinterpret_cast<ColumnFacts*>(arena.take(4 * width_))) {
+    for (Index j = 0; j < width(); ++j) zeros_[j] = Vec{};
+  }
+
+  COVARY_INLINE Index width() const { return Width ? Width : width_; }
+  COVARY_INLINE StateLayout layout() const { return {width()}; }
+  COVARY_INLINE Index size() const { return layout().size(); }
+
+  COVARY_INLINE void clear(Vec* state) const {
+    for (Index k = 0; k < size(); ++k) state[k] = Vec{};
+  }
+  COVARY_INLINE void copy(const Vec* from, Vec* to) const {
+    for (Index k = 0; k < size(); ++k) to[k] = in_register(from[k]);
+  }
+
+  /// `row` has the columns of a stretch. `to` may be `from`.
+  void add_row(const Vec* from, const Vec* row, bool has_remainders, Vec* to) const {
+    const Vec weight = row[Stretch::kWeight], used = where(weight > 0.0, splat(1));
+    const Vec* values = row + Stretch::kValues;
+    Vec own[Width ? Width : 1];
+    Vec* gap = Width ? own : row_;
+    to[kUsed] = from[kUsed] + used;
+    to[kComplete] = from[kComplete] + (used + row[Stretch::kExcused]);
+    join_means(from, weight, weight, values, has_remainders ? values + width() : zeros_, to, gap);
+    rotate_in(from, gap, 0, to);
+  }
+
+  /// `to` may be `a`.
+  void merge(const Vec* a, const Vec* b, Vec* to) const {
+    to[kUsed] = a[kUsed] + b[kUsed];
+    to[kComplete] = a[kComplete] + b[kComplete];
+    join_means(a, b[kWeight], b[kHeaviest], b + kAnchors, b + layout().offsets(), to, row_);
+    // Under a's triangle go the gap between the means and b's triangle: j + 2 entries in column j.
+    Vec own[Width ? Width * (Width + 3) / 2 : 1];
+    Vec* lower = Width ? own : lower_;
+    for (Index j = 0; j < width(); ++j) {
+      Vec* column = lower + j * (j + 3) / 2;
+      column[0] = row_[j];
+      for (Index i = 0; i <= j; ++i) column[i + 1] = in_register(b[layout().column(j) + i]);
+    }
+    reflect_in(a, lower, to);
+  }
+
+  /// The state of the whole blocks between each lane's tail and head.
+  void middle(const Bundle& bundle, Vec* state) const {
+    clear(state);
+    if (!rolling_.tree) return;
+    Index low[kLanes], high[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      low[lane] = rolling_.leaves + std::max<Index>(0, bundle.runs[lane].tail_end) / rolling_.block;
+      high[lane] = rolling_.leaves + bundle.runs[lane].head / rolling_.block;
+    }
+    for (bool is_first = true;; is_first = false) {
+      Index nodes[kLanes], found = 0;
+      for (int lane = 0; lane < kLanes; ++lane) {
+        Index &from = low[lane], &to = high[lane];
+        while (from < to && !((from | to) & 1)) from /= 2, to /= 2;
+        found |= nodes[lane] = from >= to ? 0 : from & 1 ? from++ : --to;
+      }
+      if (!found) return;
+      gather_states(rolling_, nodes, is_first ? state : node_);
+      if (!is_first) merge(state, node_, state);
+    }
+  }
+
+  Vec correlation(const Vec* state) const {
+    const Vec *x = state + layout().column(0), *y = state + layout().column(1);
+    const Vec scale = Magnitude(larger(abs(y[0]), y[1])).inverse, along = y[0] * scale, across = y[1] * scale;
+    return or_nan((x[0] > 0.0) & is_wanted(state), along / sqrt(fma(along, along, across * across)));
+  }
+
+  /// Writes the figures of a least-squares fit, and destroys the state.
+  void solve(Vec* state, Vec* figures) const {
+    const Index last = width() - 1, terms = last + rolling_.has_intercept;
+    const Vec used = figures[kRollingRows] = state[kUsed], root_weight = sqrt(state[kWeight]);
+    if (!any(is_wanted(state))) {
+      for (Index k = kRollingRows + 1; k < kRollingEstimates + 2 * terms; ++k) figures[k] = splat(kNaN);
+      return;
+    }
+    normalise(state, root_weight);
+    const Vec rank = eliminate(state) + double(rolling_.has_intercept), df = used - rank;
+    const Mask wanted = is_wanted(state) & (rank > 0.0);
+
+    Vec* effects = state + layout().column(last);
+    Vec explained = {};
+    for (Index j = 0; j < last; ++j) explained = fma(effects[j], effects[j], explained);
+    const Vec residual = where(df > 0.0, effects[last]), sigma = or_nan(wanted & (df > 0.0), residual / sqrt(df));
+    const Vec y_unit = columns_[last].unit;
+    figures[kRollingRSquared] = or_nan(wanted, explained / fma(residual, residual, explained));
+    figures[kRollingSigma] = sigma * (y_unit * (1 / rolling_.axes[width()].scale)) * sigma_unit_;
+
+    Vec *estimates = figures + kRollingEstimates + rolling_.has_intercept, *errors = estimates + terms;
+    Vec intercept = columns_[last].mean, intercept_variance = splat(1);
+    for (Index done = 0; done < last; ++done) {
+      const Index j = last - 1 - done;
+      const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
+      const Vec estimate = effects[j] * inverse[j];
+      Vec variance = {}, leverage = inverse[j] * columns_[j].mean;
+      for (Index i = 0; i < j; ++i) {
+        effects[i] = fma(-estimate, column[i], effects[i]);
+        leverage = fma(inverse[i], columns_[i].mean, leverage);
+      }
+      for (Index k = j; k < last; ++k)
+        variance = fma(inverse_[k * (k + 1) / 2 + j], inverse_[k * (k + 1) / 2 + j], variance);
+      intercept = fma(-estimate, columns_[j].mean, intercept);
+      intercept_variance = fma(leverage, leverage, intercept_variance);
+      const Vec ratio = y_unit * Magnitude(columns_[j].unit).inverse;
+      const Vec unit =
+          or_nan(wanted & (inverse[j] != 0.0), ratio * (rolling_.axes[j + 1].scale / rolling_.axes[width()].scale));
+      estimates[j] = estimate * unit;
+      errors[j] = sigma * sqrt(variance) * unit;
+    }
+    if (!rolling_.has_intercept) return;
+    const Vec unit = or_nan(wanted, y_unit / root_weight);
+    const double unscaled = 1 / rolling_.axes[width()].scale;
+    estimates[-1] = intercept * unit * unscaled;
+    errors[-1] = sigma * sqrt(intercept_variance) * unit * unscaled;
+  }
+
+ private:
+  /// In units that make a column's uncentred length about 1. The mean is times the root of the total weight.
+  struct ColumnFacts {
+    Vec unit, mean, centred, rounding;
+  };
+
+  COVARY_INLINE Mask is_wanted(const Vec* state) const {
+    return (state[kComplete] >= double(rolling_.min_rows)) & (state[kUsed] > 0.0);
+  }
+
+  /// Chan, Golub and LeVeque's update. `gap` is the row that joining the two parts adds to their scatter.
+  COVARY_INLINE void join_means(const Vec* a, Vec weight, Vec heaviest, const Vec* anchors, const Vec* offsets, Vec* to,
+                                Vec* gap) const {
+    const Vec own = a[kWeight], total = own + weight, inverse = where(total > 0.0, 1 / total);
+    const Vec root = sqrt(smaller(own, weight) * (larger(own, weight) * inverse));
+    const Mask moves = heaviest > a[kHeaviest];
+    const Vec share = (moves ? -own : weight) * inverse;
+    to[kWeight] = total;
+    to[kHeaviest] = larger(heaviest, a[kHeaviest]);
+    for (Index j = 0; j < width(); ++j) {
+      const Vec anchor = a[kAnchors + j], offset = a[layout().offsets() + j];
+      const Vec difference = (anchors[j] - anchor) + (offsets[j] - offset);
+      gap[j] = difference * root;
+      to[kAnchors + j] = moves ? anchors[j] : anchor;
+      to[layout().offsets() + j] = fma(difference, share, moves ? offsets[j] : offset);
+    }
+  }
+
+  /// Givens rotations fold a row that is zero before column `first` into the triangle.
+  COVARY_INLINE void rotate_in(const Vec* from, Vec* row, Index first, Vec* to) const {
+    for (Index j = first; j < width(); ++j) {
+      const Vec pivot = from[layout().column(j) + j];
+      const Magnitude size(larger(pivot, abs(row[j])));
+      const Vec a = pivot * size.inverse, b = row[j] * size.inverse, length = sqrt(fma(a, a, b * b));
+      to[layout().column(j) + j] = length * size.unit;
+      const Vec inverse = where(length != 0.0, 1 / length), sine = b * inverse;
+      const Vec cosine = b != 0.0 ? a * inverse : splat(1);
+      for (Index k = j + 1; k < width(); ++k) {
+        const Vec above = from[layout().column(k) + j];
+        to[layout().column(k) + j] = fma(cosine, above, sine * row[k]);
+        row[k] = fma(cosine, row[k], -sine * above);
+      }
+    }
+  }
+
+  /// Householder reflections, in the form that keeps pivots positive, fold `lower` into the triangle.
+  COVARY_INLINE void reflect_in(const Vec* from, Vec* lower, Vec* to) const {
+    for (Index j = 0; j < width(); ++j) {
+      Vec* direction = lower + j * (j + 3) / 2;
+      const Vec pivot = from[layout().column(j) + j];
+      Vec most = pivot, squares = {};
+      for (Index i = 0; i < j + 2; ++i) most = larger(most, abs(direction[i]));
+      const Magnitude size(most);
+      for (Index i = 0; i < j + 2; ++i)
+        direction[i] *= size.inverse, squares = fma(direction[i], direction[i], squares);
+      const Vec a = pivot * size.inverse, length = sqrt(fma(a, a, squares));
+      to[layout().column(j) + j] = length * size.unit;
+      const Mask turns = squares != 0.0;
+      const Vec inverse = where(turns, 1 / length), share = where(turns, -1 / (a + length));
+      const Vec cosine = turns ? a * inverse : splat(1);
+      for (Index k = j + 1; k < width(); ++k) {
+        Vec* column = lower + k * (k + 3) / 2;
+        Vec product = {};
+        for (Index i = 0; i < j + 2; ++i) product = fma(direction[i], column[i], product);
+        const Vec before = from[layout().column(k) + j], after = fma(cosine, before, product * inverse);
+        const Vec step = (before + after) * share;
+        to[layout().column(k) + j] = after;
+        for (Index i = 0; i < j + 2; ++i) column[i] = fma(direction[i], step, column[i]);
+      }
+    }
+  }
+
+  /// Scales each column to this window. Without an intercept, puts the means back.
+  COVARY_INLINE void normalise(Vec* state, Vec root_weight) const {
+    for (Index j = 0; j < width(); ++j) {
+      Vec* column = state + layout().column(j);
+      Vec mean = (state[kAnchors + j] + state[layout().offsets() + j]) * root_weight, most = abs(mean), squares = {};
+      for (Index i = 0; i <= j; ++i) most = larger(most, abs(column[i]));
+      const Magnitude size(most);
+      for (Index i = 0; i <= j; ++i) column[i] *= size.inverse, squares = fma(column[i], column[i], squares);
+      row_[j] = mean *= size.inverse;
+      columns_[j].unit = size.unit, columns_[j].mean = mean, columns_[j].centred = squares;
+      if (j + 1 < width())
+        columns_[j].rounding = sqrt(fma(mean, mean, squares)) * (8 * rolling_.precision[j + 1].stored);
+    }
+    if (!rolling_.has_intercept) fold_row(state, 0);
+  }
+
+  [[gnu::noinline]] void fold_row(Vec* state, Index first) const { rotate_in(state, row_, first, state); }
+
+  /// Inverts the predictors' triangle a column at a time, aliasing by the rule of `solve_ranked`. An aliased column's
+  /// row goes to the later columns, and its column of the inverse is zero. Returns how many are kept.
+  COVARY_INLINE Vec eliminate(Vec* state) const {
+    Vec rank = {};
+    for (Index j = 0; j + 1 < width(); ++j) {
+      const Vec* column = state + layout().column(j);
+      Vec* inverse = inverse_ + j * (j + 1) / 2;
+      for (Index k = 0; k < j; ++k) {
+        const Vec* earlier = inverse_ + k * (k + 1) / 2;
+        for (Index i = 0; i < k; ++i) inverse[i] = fma(earlier[i], column[k], inverse[i]);
+        inverse[k] = earlier[k] * column[k];
+      }
+      Vec rounding = columns_[j].rounding;
+      for (Index i = 0; i < j; ++i) rounding = fma(abs(inverse[i]), columns_[i].rounding, rounding);
+      const double negligible = rolling_.precision[j + 1].negligible;
+      const Vec pivot = column[j];
+      const Mask kept = (pivot > rounding) & (pivot * pivot > negligible * negligible * columns_[j].centred);
+      inverse[j] = where(kept, 1 / pivot);
+      for (Index i = 0; i < j; ++i) inverse[i] *= -inverse[j];
+      rank += where(kept, splat(1));
+      if (!any(~kept)) [[likely]]
+        continue;
+      for (Index k = j + 1; k < width(); ++k) {
+        Vec& entry = state[layout().column(k) + j];
+        row_[k] = where(~kept, entry), entry = where(kept, entry);
+      }
+      fold_row(state, j + 1);
+    }
+    return rank;
+  }
+
+  const Rolling& rolling_;
+  Index width_;
+  double sigma_unit_ = 1 / __builtin_sqrt(rolling_.axes[0].scale);
+  Vec *row_, *zeros_, *lower_, *node_, *inverse_;
+  ColumnFacts* columns_;
+};

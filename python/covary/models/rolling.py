@@ -1,0 +1,287 @@
+"""Correlation and least squares in a window that ends at each row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary._core import DataError
+from covary.display.frames import frame, plain
+from covary.display.numbers import counted, number
+from covary.display.tables import grid, page
+from covary.inference.distributions import ratio, t_p_value
+from covary.inference.estimates import COLUMN_NAMES
+from covary.inputs.kinds import Floats
+from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
+from covary.inputs.problems import pair_problem, regression_problem
+from covary.inputs.specification import Specification
+from covary.inputs.tables import column_keys
+from covary.inputs.windows import choose_window
+from covary.models.result import Stored, lazy, read_only
+
+WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
+ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns
+
+
+@dataclass(frozen=True, eq=False)
+class RollingEstimate:
+    """One term of a rolling fit, with an entry per row. Tests and intervals are worked out when first asked for."""
+
+    term: str
+    estimate: Floats
+    std_error: Floats
+    df: Floats
+    level: float
+
+    @lazy
+    def statistic(self) -> Floats:
+        return read_only(ratio(self.estimate, self.std_error))
+
+    @lazy
+    def p_value(self) -> Floats:
+        return read_only(t_p_value(self.statistic, self.df))
+
+    @lazy
+    def conf_low(self) -> Floats:
+        return read_only(self.estimate - self._margin)
+
+    @lazy
+    def conf_high(self) -> Floats:
+        return read_only(self.estimate + self._margin)
+
+    @lazy
+    def _margin(self) -> Floats:
+        df = np.nan_to_num(self.df).astype(np.intp)
+        quantiles = np.full(df.max(initial=0) + 1, np.nan)
+        distinct = np.flatnonzero(np.bincount(df))
+        quantiles[distinct] = t_quantiles(self.level, distinct)
+        margin: Floats = quantiles[df] * self.std_error
+        return margin
+
+
+def t_quantiles(level: float, df: NDArray[np.intp]) -> Any:
+    from scipy import special
+
+    return -special.stdtrit(df, (1 - level) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RollingFit(Stored):
+    """The result of `rolling_ols`. Row i of each array is the fit of the window that ends at row i.
+
+    It is NaN where the window has too few rows, and for a term that is aliased in the window.
+    """
+
+    _specification: Specification
+    _library: str
+    level: float
+    window: str  # in words
+    min_rows: int
+    _figures: Floats
+
+    @property
+    def formula(self) -> str:
+        return self._specification.description
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns of `coef`."""
+        return list(self._specification.terms)
+
+    @property
+    def coef(self) -> Floats:
+        """A row per row and a column per term, as in `std_error`, `statistic`, `p_value` and the limits."""
+        return self._figures[:, ESTIMATES : ESTIMATES + len(self._specification.terms)]
+
+    @property
+    def std_error(self) -> Floats:
+        return self._figures[:, ESTIMATES + len(self._specification.terms) :]
+
+    @lazy
+    def statistic(self) -> Floats:
+        return self._by_term("statistic")
+
+    @lazy
+    def p_value(self) -> Floats:
+        return self._by_term("p_value")
+
+    @lazy
+    def conf_low(self) -> Floats:
+        return self._by_term("conf_low")
+
+    @lazy
+    def conf_high(self) -> Floats:
+        return self._by_term("conf_high")
+
+    @property
+    def r_squared(self) -> Floats:
+        """Uncentred when there is no intercept."""
+        return self._figures[:, R_SQUARED]
+
+    @lazy
+    def adj_r_squared(self) -> Floats:
+        df_model = self._rank - self._specification.intercept
+        return read_only(self.r_squared - ratio((1 - self.r_squared) * df_model, self.df_residual))
+
+    @property
+    def sigma(self) -> Floats:
+        """The residual standard deviation."""
+        return self._figures[:, SIGMA]
+
+    @lazy
+    def n(self) -> NDArray[np.int64]:
+        """The rows of each window that have no missing value and a positive weight."""
+        return read_only(self._figures[:, ROWS].astype(np.int64))
+
+    @lazy
+    def df_residual(self) -> Floats:
+        return read_only(np.where(self._rank > 0, self._figures[:, ROWS] - self._rank, np.nan))
+
+    @lazy
+    def _rank(self) -> Any:
+        return np.count_nonzero(~np.isnan(self.coef), axis=1)
+
+    @lazy
+    def _estimates(self) -> dict[str, RollingEstimate]:
+        return {}
+
+    def __getitem__(self, term: str) -> RollingEstimate:
+        if term not in self._estimates:
+            if term not in self.terms:
+                raise KeyError(f"There is no term `{term}`. {suggestion(term, self.terms, 'terms')}")
+            column = self.terms.index(term)
+            estimate = self.coef[:, column]
+            df = read_only(np.where(np.isnan(estimate), np.nan, self.df_residual))
+            self._estimates[term] = RollingEstimate(term, estimate, self.std_error[:, column], df, self.level)
+        return self._estimates[term]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.terms)
+
+    def _by_term(self, name: str) -> Floats:
+        return read_only(np.array([getattr(self[term], name) for term in self]).T)
+
+    def _window_figures(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("n", "df_residual", "r_squared", "adj_r_squared", "sigma")}
+
+    def tidy(self) -> Any:
+        """A frame with a row per window and term. `row` is the position of the window's last row."""
+        rows, terms = self.coef.shape
+        keys = {"row": np.repeat(np.arange(rows), terms), "term": self.terms * rows}
+        return frame(keys | {name: self._by_term(name).flatten() for name in COLUMN_NAMES}, self._library)
+
+    def glance(self) -> Any:
+        """A frame with a row per window, of its figures."""
+        figures = {name: values.copy() for name, values in self._window_figures().items()}
+        return frame({"row": np.arange(len(self._figures))} | figures, self._library)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, and under `terms` each estimate, as lists that `json.dumps` takes."""
+        terms = {term: {name: getattr(self[term], name) for name in COLUMN_NAMES} for term in self}
+        options = {"window": self.window, "min_rows": self.min_rows, "level": self.level}
+        return dict(plain(options | self._window_figures() | {"terms": terms}))
+
+    def __repr__(self) -> str:
+        fitted = np.flatnonzero(self._rank)
+        table = grid(self.terms, self._summary(fitted[-1])) if fitted.size else ["No window could be fitted."]
+        return page(f"Rolling least squares: {self.formula}", table, self._notes(fitted))
+
+    def _summary(self, last: int) -> dict[str, list[str]]:
+        seen = [column[~np.isnan(column)] for column in self.coef.T]
+        latest = list(zip(self.coef[last], self.std_error[last], strict=True))
+        return {
+            name: [number(measure(values)) if values.size else "aliased" for values in seen]
+            for name, measure in (("lowest", np.min), ("median", np.median), ("highest", np.max))
+        } | {
+            "latest": ["aliased" if np.isnan(value) else number(value, beside=error) for value, error in latest],
+            "std. error": ["" if np.isnan(value) else number(error, 3) for value, error in latest],
+        }
+
+    def _notes(self, fitted: NDArray[np.intp]) -> list[str]:
+        specification, windows = self._specification, len(self._figures)
+        notes = [f"Each window holds {self.window}; {len(fitted):,} of {windows:,} were fitted."]
+        if len(fitted) < windows:
+            reason = "" if specification.intercept and specification.weights < 0 else ", or nothing to fit"
+            notes[0] += f" The rest have fewer than {counted(self.min_rows, 'complete row')}{reason}."
+        if fitted.size:
+            last = fitted[-1]
+            notes.append(
+                f"The latest ends at row {last:,}: {counted(self.n[last], 'row')}, "
+                f"R-squared {number(self.r_squared[last])}, residual SD {number(self.sigma[last])}."
+            )
+        for term, count in zip(self.terms, len(fitted) - np.count_nonzero(~np.isnan(self.coef), axis=0), strict=True):
+            if count:
+                notes.append(f"{term} is aliased in {counted(count, 'window')}.")
+        if count := int(np.count_nonzero(self.df_residual == 0)):
+            notes.append(f"Standard errors are undefined in {counted(count, 'window')} with no more rows than terms.")
+        if count := int(np.count_nonzero(np.isnan(self.r_squared[fitted]))):
+            notes.append(
+                f"R-squared is undefined in {counted(count, 'window')} where {specification.response_name} is constant."
+            )
+        if specification.weights >= 0:
+            notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
+        if specification.baselines:
+            notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
+        return notes + [f"{item.name} is counted in {item.unit}." for item in specification.inputs if item.unit]
+
+
+def rolling_correlation(
+    x: Any,
+    y: Any,
+    data: Any = None,
+    *,
+    window: WindowSize,
+    on: Any = None,
+    min_rows: int | None = None,
+    missing: Literal["drop", "raise"] = "drop",
+) -> Floats:
+    """Pearson's r of two columns, or of two names in `data`, in the window that ends at each row.
+
+    `window` is a number of rows; "expanding", for every row so far; or a span of the sorted column `on`, such as
+    "30d". The value is NaN where a column is constant, or the window has fewer than `min_rows` complete rows: by
+    default all of a number of rows, and otherwise 2.
+
+    >>> rolling_correlation([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], window=3).round(2).tolist()
+    [nan, nan, 0.5, 0.65, 0.65]
+    """
+    _, rows, _ = pair_problem(x, y, data, "a correlation", refuses_missing(missing))
+    chosen = choose_window(window, on, min_rows, 2, data, x, y)
+    return _core.rolling_correlation(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
+
+
+def rolling_ols(
+    formula: Any,
+    data: Any = None,
+    *,
+    window: WindowSize,
+    on: Any = None,
+    min_rows: int | None = None,
+    weights: Any = None,
+    intercept: bool = True,
+    level: float = 0.95,
+    missing: Literal["drop", "raise"] = "drop",
+) -> RollingFit:
+    """Least squares, from a formula and a table or from X and y, in the window that ends at each row.
+
+    `window`, `on` and `min_rows` are as in `rolling_correlation`, but a span or an expanding window needs by default
+    as many rows as there are terms. The other options are those of `ols`.
+
+    >>> fit = rolling_ols([1, 2, 3, 4, 5], [1, 3, 2, 5, 9], window=3)
+    >>> fit.terms, fit["x0"].estimate.round(2).tolist()
+    (['Intercept', 'x0'], [nan, nan, 0.5, 1.0, 3.5])
+    """
+    level, intercept = check_level(level), check_flag("intercept", intercept)
+    specification, rows, library = regression_problem(formula, data, weights, None, intercept, refuses_missing(missing))
+    if len(specification.predictors) > _core.MAX_ROLLING_PREDICTORS:
+        raise DataError(
+            f"The model has {len(specification.predictors):,} predictors, and the limit for a rolling fit is "
+            f"{_core.MAX_ROLLING_PREDICTORS}. Use fewer, or call `ols` on the windows that you need."
+        )
+    table = data if isinstance(formula, str) else formula if column_keys(formula) is not None else None
+    chosen = choose_window(window, on, min_rows, len(specification.terms), table, formula, data)
+    figures = _core.rolling_least_squares(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
+    return RollingFit(specification, library, level, chosen.description, chosen.min_rows, read_only(figures))
