@@ -112,7 +112,7 @@ def test_fewer_rows_than_the_window(rows):
     fit = cv.rolling_ols(x, x, window=5)
     assert_array_equal(fit.conf_low, np.full((rows, 2), np.nan))
     assert len(fit.tidy()) == 2 * rows
-    assert "No window could be fitted" in str(fit)
+    assert f"0 of {rows} were fitted" in str(fit)
 
 
 def test_a_column_with_itself(frame):

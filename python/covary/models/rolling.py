@@ -12,7 +12,7 @@ from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted, number
-from covary.display.tables import grid, page
+from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ratio, t_p_value
 from covary.inference.estimates import COLUMN_NAMES
 from covary.inputs.kinds import Floats
@@ -21,7 +21,7 @@ from covary.inputs.problems import pair_problem, regression_problem
 from covary.inputs.specification import Specification
 from covary.inputs.tables import column_keys
 from covary.inputs.windows import choose_window
-from covary.models.result import Stored, lazy, read_only
+from covary.models.result import Shown, Stored, lazy, read_only
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
 ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns
@@ -70,7 +70,7 @@ def t_quantiles(level: float, df: NDArray[np.intp]) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RollingFit(Stored):
+class RollingFit(Stored, Shown):
     """The result of `rolling_ols`. Row i of each array is the fit of the window that ends at row i.
 
     It is NaN where the window has too few rows, and for a term that is aliased in the window.
@@ -185,12 +185,12 @@ class RollingFit(Stored):
         options = {"window": self.window, "min_rows": self.min_rows, "level": self.level}
         return dict(plain(options | self._window_figures() | {"terms": terms}))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         fitted = np.flatnonzero(self._rank)
-        table = grid(self.terms, self._summary(fitted[-1])) if fitted.size else ["No window could be fitted."]
-        return page(f"Rolling least squares: {self.formula}", table, self._notes(fitted))
+        tables = [Grid(self.terms, self._ranges(fitted[-1]))] if fitted.size else []
+        return Summary(f"Rolling least squares: {self.formula}", tables, self._notes(fitted))
 
-    def _summary(self, last: int) -> dict[str, list[str]]:
+    def _ranges(self, last: int) -> dict[str, list[str]]:
         seen = [column[~np.isnan(column)] for column in self.coef.T]
         latest = list(zip(self.coef[last], self.std_error[last], strict=True))
         return {
