@@ -116,7 +116,10 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
         objects = array.astype(object, copy=mask is not None)
         if mask is not None:
             objects[mask] = None
-        return _from_objects(objects, name)
+        try:
+            return _from_objects(objects, name)
+        except ArithmeticError as error:  # a signalling NaN
+            raise DataError(f"`{name}` holds a value that cannot be read as a number ({error!r}).") from error
     what = "complex numbers" if dtype.kind == "c" else f"values of type {dtype}"
     raise DataError(f"`{name}` holds {what}. A column must hold real numbers, dates or text.")
 
@@ -131,10 +134,8 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
 
     if not isinstance(next((item for item in objects if pd.isna(item) is not True), None), str):
         kind = pd.api.types.infer_dtype(present := objects[~(mask := pd.isna(objects))])
-        if kind in ("date", "datetime", "datetime64"):
-            return as_column(pd.to_datetime(objects, utc=True), name)
-        if kind in ("timedelta", "timedelta64"):
-            return as_column(pd.to_timedelta(objects), name)
+        if kind.startswith(("date", "timedelta")):
+            return _times_from_objects(np.where(mask, None, objects), kind, name)  # type: ignore[call-overload]
         if not any(isinstance(item, str | bytes) for item in present):
             return _numbers_from_objects(present, mask, kind, name)
     try:
@@ -154,6 +155,18 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
                 "Make it all numbers or all text."
             )
     return sorted_factor(codes, labels)
+
+
+def _times_from_objects(objects: NDArray[Any], kind: str, name: str) -> Column:
+    import pandas as pd
+
+    try:
+        times = pd.to_datetime(objects, utc=True) if kind.startswith("date") else pd.to_timedelta(objects)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(
+            f"`{name}` holds a time that cannot be read ({error}). Set it to None to leave it out."
+        ) from error
+    return as_column(times, name)
 
 
 def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: str, name: str) -> Numbers:
