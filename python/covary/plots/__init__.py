@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from covary._core import DataError
 from covary.inputs.options import check_choice, listing, suggestion
 from covary.plots import checks, correlations, lines, regressions, resampling  # noqa: F401
-from covary.plots.canvas import blank_figure, layout
+from covary.plots.canvas import blank_figure, layout, shown_once
 
 
 def plot(
@@ -36,8 +36,8 @@ def plot(
             )
         for name, each in zip(shown, axes, strict=True):
             panels[name].draw(each)
-        return axes[0].figure.figure  # type: ignore[no-any-return]  # the second step leaves a subfigure
+        return shown_once(axes[0].figure.figure)  # the second step leaves a subfigure
     with blank_figure([panels[name].size for name in shown], on_screen) as figure:
         for name, each in zip(shown, list(figure.axes), strict=True):
             panels[name].draw(each)
-    return figure
+    return shown_once(figure)

@@ -5,8 +5,8 @@ import textwrap
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import singledispatch
-from typing import Any, NamedTuple
+from functools import partial, singledispatch
+from typing import Any, NamedTuple, cast
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -43,12 +43,20 @@ def layout(result: Any, band: str | None) -> Layout:
 
 
 class ResultFigure(Figure):
-    def _repr_mimebundle_(self, **_: Any) -> None:
-        """A notebook shows a cell's value, and then every open figure. Closing this one makes that once."""
-        if self.canvas.manager is not None and "inline" in mpl.get_backend():
-            from matplotlib import pyplot
+    """One that we laid out, so that it makes room for whatever stands outside its axes."""
 
-            pyplot.close(self)
+
+def shown_once(figure: Any) -> Figure:
+    """A notebook shows a cell's value, and then every open figure. So a figure shown as a value closes itself."""
+    if figure.canvas.manager is not None and "inline" in mpl.get_backend():
+        figure._repr_mimebundle_ = partial(_close, figure)
+    return cast(Figure, figure)
+
+
+def _close(figure: Figure, **_: Any) -> None:
+    from matplotlib import pyplot
+
+    pyplot.close(figure)
 
 
 @contextmanager

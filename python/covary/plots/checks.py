@@ -94,7 +94,7 @@ def _histogram(residuals: Floats, ax: Axes) -> None:
     edges = histogram(ax, residuals)[1]
     grid = np.union1d(np.linspace(-3.5, 3.5, 141), np.linspace(edges[0], edges[-1]))
     curve(ax, grid, len(residuals) * (edges[1] - edges[0]) * np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), VERMILION)
-    ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     label(ax, STANDARDISED, "Rows")
     title(ax, "Histogram, with the normal curve")
 

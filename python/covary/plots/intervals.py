@@ -11,6 +11,7 @@ from covary.display.rounding import rounded
 from covary.inference.distributions import exp
 from covary.inputs.kinds import Floats
 from covary.inputs.specification import Specification
+from covary.models.regression import Regression
 from covary.models.result import ModelResult
 from covary.plots.canvas import BLUE, LITERAL, Layout, Panel, fitted_text, label, name_ticks, signed, title
 from covary.plots.marks import reference
@@ -67,7 +68,10 @@ def coefficients(result: ModelResult, remark: str = "") -> Panel:
     shown, is_odds = result._abridged()[0][first:][:MOST_ROWS], "odds_ratio" in table
     figures = np.array([table[name][shown] for name in ("estimate", "conf_low", "conf_high")])
     count = f"n = {result.n:,}" + f"; {len(shown)} of {len(terms) - first:,} terms" * (len(shown) < len(terms) - first)
-    heading = [result._describe()[0], f"{count}{remark}"]
+    subject = (
+        f"Regression of {specification.response_name}" if isinstance(result, Regression) else result._describe()[0]
+    )
+    heading = [subject, f"{count}{remark}"]
     names, interval = [_plain_name(terms[k], specification) for k in shown], f"with {percent(result.level)} CI"
     if is_odds:
         measure = (
@@ -80,7 +84,8 @@ def coefficients(result: ModelResult, remark: str = "") -> Panel:
 def _plain_name(term: str, specification: Specification) -> str:
     for factor, baseline in specification.baselines:
         if term.startswith(f"{factor}[T.") and "]:" not in term:
-            return f"{factor}: {term[len(factor) + 3 : -1]} vs {baseline}"
+            name = next((group.sources[0] for group in specification.groups if group.name == factor), factor)
+            return f"{name}: {term[len(factor) + 3 : -1]} vs {baseline}"
     return term
 
 

@@ -23,6 +23,7 @@ from covary.plots.canvas import (
     WHOLE,
     Layout,
     Panel,
+    fitted_text,
     ink,
     label,
     layout,
@@ -89,6 +90,7 @@ class _View(NamedTuple):
             name_ticks(ax.xaxis, range(len(levels)), levels, width, 2)
         else:
             name_ticks(ax.xaxis, range(len(levels)), levels, 24, rotation=40, ha="right", rotation_mode="anchor")
+            ax.yaxis.label.set_text(fitted_text(ax.get_ylabel().replace("\n", " "), 3 * room(ax, upright=True) // 4, 3))
         ax.set_xlim(-0.6, len(levels) - 0.4)
         label(ax, self.factor.name)
 
@@ -173,6 +175,7 @@ def _estimates(ax: Axes, x: Any, y: Floats, limits: list[Floats], colour: Any, m
 
 def _logistic(view: _View, band: str | None, ax: Axes) -> None:
     fit, count = view.fit, len(view.levels())
+    label(ax, y=f"Probability of {view.y.name} = {fit._specification.event}")
     if view.x is not None:
         set_axes(ax, view.x)
         view.curves(ax, band)
@@ -194,7 +197,6 @@ def _logistic(view: _View, band: str | None, ax: Axes) -> None:
         what, points = f"Logistic fit{_band_words(band, fit.level, 'intervals')}", ""
     if ax.dataLim.y1 > 0.3:  # rare events keep a scale of their own
         ax.set_ylim(-0.07, 1.07)
-    label(ax, y=f"Probability of {view.y.name} = {fit._specification.event}")
     title(ax, what, f"{points}n = {view.weights.sum():,.10g}")
 
 

@@ -138,7 +138,8 @@ def _method_comparison(result: MethodComparison) -> Wording:
         return stated(result[term], result.level, scale, unit=unit, tested=False)
 
     sentences = [
-        f"{candidate} was compared with {reference} on {result.n:,} samples by {_fitted_by(result.line)}.",
+        f"The candidate ({candidate}) was compared with the reference ({reference}) on {result.n:,} samples, by "
+        f"{_fitted_by(result.line)}.",
         f"The slope was {worded('slope', scale='slope')}, and the intercept {worded('intercept')}.",
         result._conclusion(),
         f"The mean difference ({candidate} minus {reference}) was {worded('bias', unit)}, and the limits of agreement "

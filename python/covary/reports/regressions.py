@@ -25,6 +25,8 @@ class _Terms:
         self.fit, self.specification, self.names = fit, fit._specification, fit.terms
         self.baselines = dict(self.specification.baselines)
         self.main = {group.variables[0]: group for group in self.specification.groups if len(group.variables) == 1}
+        self.runs = {group: run for group, (_, run) in zip(self.specification.groups, fit._runs(), strict=True)}
+        self.is_estimated = {group: ~np.isnan(fit.coef[run.start : run.stop]) for group, run in self.runs.items()}
         self.is_logistic, response = isinstance(fit, LogisticFit), self.specification.response_name
         self.outcome = (
             f"the odds of {response} = {self.specification.event}" if self.is_logistic else f"mean {response}"
@@ -35,9 +37,8 @@ class _Terms:
         if not self.specification.groups:
             verb = "were" if self.is_logistic else "was"
             yield f"Overall, {self.outcome} {verb} {self._stated(0, tested=False)}."
-        is_estimated = ~np.isnan(fit.coef)
-        for group, (_, run) in zip(self.specification.groups, fit._runs(), strict=True):
-            positions = (run.start + np.flatnonzero(is_estimated[run.start : run.stop])).tolist()
+        for group, run in self.runs.items():
+            positions = (run.start + np.flatnonzero(self.is_estimated[group])).tolist()
             if positions := positions[: room if len(positions) <= MOST_WORDED else min(room, FIRST_FEW)]:
                 room -= len(positions)
                 yield self._term(group, positions)
@@ -51,18 +52,24 @@ class _Terms:
     def _is_contrast(self, group: Group, position: int) -> bool:
         return group.name in self.baselines and self.names[position].startswith(f"{group.name}[T.")
 
+    def _at_zero(self, group: Group) -> str:
+        return (
+            f"{group.sources[0]} = {self.baselines[group.name]}"
+            if group.name in self.baselines
+            else f"{group.name} = 0"
+        )
+
     def _term(self, group: Group, positions: list[int]) -> str:
         where, first = self._condition(group), positions[0]
         if where is not None and self._is_contrast(group, first):
             levels = joined(f"{self._stated(k)} for {self.names[k][len(group.name) + 3 : -1]}" for k in positions)
             measure = "differed by a factor of" if self.is_logistic else "differed by"
-            return (
-                f"Compared with {group.name} = {self.baselines[group.name]}{where}, {self.outcome} {measure} {levels}."
-            )
+            return f"Compared with {self._at_zero(group)}{where}, {self.outcome} {measure} {levels}."
         if where is not None and self.names[first] == group.name:
             return self._slope(group.name, first, where)
         scale = "On the scale of log odds, the" if self.is_logistic else "The"
-        kind = "interaction coefficient" if len(group.variables) > 1 else "coefficient"
+        is_interaction = len(group.variables) > 1 and self.main.keys() >= set(group.variables)
+        kind = "interaction coefficient" if is_interaction else "coefficient"
         return (
             f"{scale} {kind} was {joined(f'{self._stated(k, as_odds=False)} for {self.names[k]}' for k in positions)}."
         )
@@ -86,20 +93,20 @@ class _Terms:
 
     def _condition(self, group: Group) -> str | None:
         """Where a main effect's coefficients apply, given its interactions. None if they have no plain reading, as
-        when the column also enters through a power."""
+        when the column also enters through a power, or an interaction is aliased."""
         if len(group.variables) > 1:
             return None
         partners: dict[str, str] = {}
         for other in self.specification.groups:
             if other is group or set(other.sources).isdisjoint(group.sources):
                 continue
-            if group.variables[0] not in other.variables:
+            if group.variables[0] not in other.variables or not self.is_estimated[other].all():
                 return None
             for variable in set(other.variables) - set(group.variables):
                 partner = self.main.get(variable)
                 if partner is None or (partner.columns > 1 and partner.name not in self.baselines):
                     return None
-                partners[partner.name] = f"{partner.name} = {self.baselines.get(partner.name, 0)}"
+                partners[partner.name] = self._at_zero(partner)
         return f" where {joined(partners.values())}" if partners else ""
 
 

@@ -78,14 +78,19 @@ def joined(items: Iterable[Any], most: int = MOST_WORDED) -> str:
 
 
 def data_sentences(result: ModelResult) -> list[str]:
-    """The rows left out, and the units of dates."""
+    """The rows left out, and what else the reader should know of the data."""
     specification, sentences = result._specification, []
     reason = "a missing value" + " or a weight of zero" * (specification.weights >= 0)
     excluded = specification.excluded
     for count, why in ((result.n_dropped - excluded, f"for {reason}"), (excluded, "by choice")):
         if count:
             sentences.append(f"{counted(count, 'row')} {'was' if count == 1 else 'were'} left out {why}.")
-    return sentences + [f"{item.name} was counted in {item.unit}." for item in specification.inputs if item.unit]
+    for item in specification.inputs:
+        if item.unit:
+            sentences.append(f"{item.name} was counted in {item.unit}.")
+        if item.levels is not None and len(item.levels) == 1:
+            sentences.append(f"{item.name} had only one level in these rows.")
+    return sentences
 
 
 @word.register
