@@ -12,7 +12,7 @@ from covary import _core
 from covary.inputs.files.part import Locate, Names, Part
 from covary.inputs.files.paths import Entry
 
-BATCH_VALUES = 1 << 20
+BATCH_VALUES = 1 << 21
 FEWEST_ROWS = 1 << 10
 
 

@@ -1,0 +1,46 @@
+"""How a command shows its help and its errors."""
+
+import re
+import sys
+from typing import Any
+
+import click
+
+import covary as cv
+from covary.cli.options import FURTHER, OUTPUT, READING
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for section in ("Options", FURTHER, OUTPUT, READING):
+            options = [option for option in self.get_params(ctx) if getattr(option, "section", "Options") == section]
+            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+                with formatter.section(section):
+                    formatter.write_dl(rows)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, BrokenPipeError):
+            raise
+        except (cv.DataError, ImportError, OSError) as error:
+            message = self._with_flags(str(error))
+        except MemoryError:
+            message = "There is not enough memory for this analysis."
+        except Exception as error:
+            message = f"covary failed in a way that it should not ({type(error).__name__}: {error}). Please report it."
+        raise click.ClickException(re.sub(r"[\0-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], message))
+
+    def _with_flags(self, message: str) -> str:
+        """Rewrites advice about Python's keywords as this command's options."""
+        flags = {option.name: option.opts[0] for option in self.params if isinstance(option, click.Option)}
+
+        def as_flag(found: re.Match[str]) -> str:
+            name, value = found[1], found[2].strip("'\"")
+            return found[0] if name not in flags else f"`{flags[name]}{'' if value in ('', 'True') else ' ' + value}`"
+
+        message = re.sub(r"`cv\.File\(path, .*?\)` or (?=`--)", "", message)
+        return re.sub(r"""`?\b(\w+)=(True|"[\w-]+"|'[\w-]+'|(?=`))`?""", as_flag, message)

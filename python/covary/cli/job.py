@@ -1,0 +1,87 @@
+"""What every command does around its fit: open the files, add the further analyses, and write the output."""
+
+import json
+import os
+from dataclasses import fields
+from typing import Any
+
+import click
+
+import covary as cv
+from covary.cli.options import DRAWS
+from covary.extras import require
+
+ANALYSES = ("check", "bootstrap", "permutation")
+FORMATS = ("report", "json", "csv")
+OWN = (*ANALYSES, *FORMATS, "bca", "seed", "plot", "plot_of", "html")
+DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class Job:
+    """Sorts the options given into `data`, the `model`'s keywords, and those for `finish`."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        given = {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
+        paths = given.pop("files")
+        reading = {field.name: given.pop(field.name) for field in fields(cv.File) if field.name in given}
+        self._asked = {name: given.pop(name) for name in OWN if name in given}
+        self.model = given
+        if len(given.get("by", ())) == 1:
+            given["by"] = given["by"][0]
+        if "delimiter" in reading:
+            reading["delimiter"] = DELIMITERS.get(reading["delimiter"], reading["delimiter"])
+        if "-" in paths and len(paths) > 1:
+            raise click.UsageError("Give either - for standard input or files, not both.")
+        self._settle(paths)
+        self.data = cv.File(click.get_binary_stream("stdin") if "-" in paths else list(paths), **reading)
+
+    def _settle(self, paths: tuple[str, ...]) -> None:
+        """Refuses, before a row is read, whatever could not be finished."""
+        asked = self._asked
+        if len(formats := [f"--{name}" for name in FORMATS if name in asked]) > 1:
+            raise click.UsageError(f"Choose one of {' and '.join(formats)}.")
+        if "plot_of" in asked and "plot" not in asked:
+            raise click.UsageError("--plot-of needs --plot FILE.")
+        if (subject := asked.get("plot_of", "fit")) != "fit":
+            asked.setdefault(subject, True if subject == "check" else DRAWS)
+        if "bca" in asked:
+            asked.setdefault("bootstrap", DRAWS)
+        if "by" in self.model and (further := [name for name in ANALYSES if name in asked]):
+            raise click.UsageError(f"--{further[0]} applies to one fit, so it cannot go with --by.")
+        for name in asked.keys() & {"plot", "html"}:
+            if asked[name].exists() and any(os.path.exists(path) and asked[name].samefile(path) for path in paths):
+                raise click.UsageError(f"--{name} would overwrite the data in {asked[name]}.")
+            require("matplotlib", "plot").use("agg")
+
+    def finish(self, fit: Any) -> None:
+        asked, results = self._asked, self._analyse(fit)
+        if "plot" in asked:
+            results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
+        if "html" in asked:
+            fit.to_html(asked["html"])
+        further = {name: result for name, result in results.items() if name != "fit"}
+        if "json" in asked:
+            whole = fit.to_dict() | {name: result.to_dict() for name, result in further.items()}
+            click.echo(json.dumps(whole, indent=2, allow_nan=False))
+        elif "csv" in asked:
+            from covary.cli.spreadsheet import as_csv
+
+            click.echo(as_csv(fit, further.pop("bootstrap", None)).encode(errors="backslashreplace"), nl=False)
+            for result in further.values():  # they do not fit the table
+                click.echo(str(result), err=True)
+        else:
+            click.echo("\n\n".join(result.report() if "report" in asked else str(result) for result in results.values()))
+
+    def _analyse(self, fit: Any) -> dict[str, Any]:
+        asked, results = self._asked, {"fit": fit}
+        for name, method in zip(ANALYSES, ("check", "bootstrap", "permutation_test"), strict=True):
+            if name in asked and not hasattr(fit, method):
+                raise click.UsageError(f"This result has no {name}.")
+        if "check" in asked:
+            results["check"] = fit.check()
+        if "bootstrap" in asked:
+            method = "bca" if "bca" in asked else "percentile"
+            results["bootstrap"] = fit.bootstrap(asked["bootstrap"], seed=asked.get("seed"), method=method)
+        if "permutation" in asked:
+            results["permutation"] = fit.permutation_test(asked["permutation"], seed=asked.get("seed"))
+        return results
