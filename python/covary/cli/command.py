@@ -13,7 +13,11 @@ from covary.cli.options import FURTHER, OUTPUT, READING
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section in ("Options", FURTHER, OUTPUT, READING):
-            options = [option for option in self.get_params(ctx) if getattr(option, "section", "Options") == section]
+            options = [
+                option
+                for option in self.get_params(ctx)
+                if isinstance(option, click.Option) and getattr(option, "section", "Options") == section
+            ]
             if rows := [row for option in options if (row := option.get_help_record(ctx))]:
                 with formatter.section(section):
                     formatter.write_dl(rows)

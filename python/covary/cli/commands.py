@@ -12,7 +12,6 @@ from covary.cli.job import Job
 from covary.cli.options import choice, names
 
 
-
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="covary", message="covary %(version)s")
 def main() -> None:
@@ -61,7 +60,11 @@ def correlate(x: str, y: str, **given: Any) -> None:
 @click.option("--method", type=choice("pearson", "spearman", "kendall"), help="[default: pearson]")
 @click.option("--adjust", type=choice("holm", "bh"), help="Correct the p-values for the number of pairs.")
 @options.level
-@click.option("--missing", type=choice("pairwise", "complete", "raise"), help="Use the rows complete for each pair (the default) or for all columns, or refuse gaps.")
+@click.option(
+    "--missing",
+    type=choice("pairwise", "complete", "raise"),
+    help="Use the rows complete for each pair (the default) or for all columns, or refuse gaps.",
+)
 @options.files_and_output
 def matrix(**given: Any) -> None:
     """Correlate every pair of columns.
@@ -78,7 +81,12 @@ def matrix(**given: Any) -> None:
 @main.command()
 @click.argument("formula")
 @options.weights
-@click.option("--se", type=choice("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"), metavar="KIND", help="Standard errors: classical (the default), HC0 to HC3, cluster or HAC.")
+@click.option(
+    "--se",
+    type=choice("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"),
+    metavar="KIND",
+    help="Standard errors: classical (the default), HC0 to HC3, cluster or HAC.",
+)
 @options.cluster
 @click.option("--lags", type=int, metavar="N", help="The lags of HAC errors.")
 @options.by
@@ -108,7 +116,12 @@ def ols(formula: str, **given: Any) -> None:
 @options.weights
 @click.option("--firth", is_flag=True, help="Use Firth's penalty, for rare or separated outcomes.")
 @click.option("--interval", type=choice("wald", "profile"), help="[default: wald; with --firth, profile]")
-@click.option("--se", type=choice("classical", "HC0", "HC1", "cluster"), metavar="KIND", help="Standard errors: classical (the default), HC0, HC1 or cluster.")
+@click.option(
+    "--se",
+    type=choice("classical", "HC0", "HC1", "cluster"),
+    metavar="KIND",
+    help="Standard errors: classical (the default), HC0, HC1 or cluster.",
+)
 @options.cluster
 @options.by
 @options.level
@@ -146,7 +159,11 @@ def _as_value(text: str | None) -> Any:
 @main.command()
 @click.argument("x")
 @click.argument("y")
-@click.option("--method", metavar="METHOD", help="sma (the default), ma, ranged_ma, ols, deming, weighted_deming, passing_bablok or theil_sen.")
+@click.option(
+    "--method",
+    metavar="METHOD",
+    help="sma (the default), ma, ranged_ma, ols, deming, weighted_deming, passing_bablok or theil_sen.",
+)
 @click.option("--log", is_flag=True, help="Fit the logarithms of both columns.")
 @click.option("--no-intercept", is_flag=True, help="Fit a line through the origin.")
 @click.option("--robust", is_flag=True, help="Give outliers less weight.")
@@ -178,12 +195,26 @@ def line(x: str, y: str, no_intercept: bool, across: str | None, **given: Any) -
 @main.command()
 @click.argument("x")
 @click.argument("y")
-@click.option("--method", metavar="METHOD", help="passing_bablok (the default), deming, weighted_deming or another line.")
+@click.option(
+    "--method", metavar="METHOD", help="passing_bablok (the default), deming, weighted_deming or another line."
+)
 @options.error_ratio
 @click.option("--differences", type=choice("absolute", "percent"), help="[default: absolute]")
 @click.option("--multiplier", type=float, metavar="SDS", help="The limits of agreement, in SDs.  [default: 1.96]")
-@click.option("--decision-levels", multiple=True, callback=options.split_list, metavar="VALUES", help="Estimate the bias at these values of X.")
-@click.option("--allowable-bias", multiple=True, callback=options.split_list, metavar="LIMITS", help="Judge that bias against a limit such as 4 or 5%, or one for each level.")
+@click.option(
+    "--decision-levels",
+    multiple=True,
+    callback=options.split_list,
+    metavar="VALUES",
+    help="Estimate the bias at these values of X.",
+)
+@click.option(
+    "--allowable-bias",
+    multiple=True,
+    callback=options.split_list,
+    metavar="LIMITS",
+    help="Judge that bias against a limit such as 4 or 5%, or one for each level.",
+)
 @options.level
 @options.missing
 @options.bootstrap

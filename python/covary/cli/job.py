@@ -2,12 +2,12 @@
 
 import json
 import os
+import sys
 from dataclasses import fields
 from typing import Any
 
 import click
 
-import covary as cv
 from covary.cli.options import DRAWS
 from covary.extras import require
 
@@ -21,9 +21,13 @@ class Job:
     """Sorts the options given into `data`, the `model`'s keywords, and those for `finish`."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        given = {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
+        from covary.inputs.files import File  # which loads the core, and help must not wait for that
+
+        given = {
+            name: value for name, value in options.items() if value is not None and value is not False and value != ()
+        }
         paths = given.pop("files")
-        reading = {field.name: given.pop(field.name) for field in fields(cv.File) if field.name in given}
+        reading = {field.name: given.pop(field.name) for field in fields(File) if field.name in given}
         self._asked = {name: given.pop(name) for name in OWN if name in given}
         self.model = given
         if len(given.get("by", ())) == 1:
@@ -33,7 +37,7 @@ class Job:
         if "-" in paths and len(paths) > 1:
             raise click.UsageError("Give either - for standard input or files, not both.")
         self._settle(paths)
-        self.data = cv.File(click.get_binary_stream("stdin") if "-" in paths else list(paths), **reading)
+        self.data = File(sys.stdin.buffer if "-" in paths else list(paths), **reading)
 
     def _settle(self, paths: tuple[str, ...]) -> None:
         """Refuses, before a row is read, whatever could not be finished."""
@@ -70,7 +74,9 @@ class Job:
             for result in further.values():  # they do not fit the table
                 click.echo(str(result), err=True)
         else:
-            click.echo("\n\n".join(result.report() if "report" in asked else str(result) for result in results.values()))
+            click.echo(
+                "\n\n".join(result.report() if "report" in asked else str(result) for result in results.values())
+            )
 
     def _analyse(self, fit: Any) -> dict[str, Any]:
         asked, results = self._asked, {"fit": fit}

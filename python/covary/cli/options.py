@@ -36,7 +36,9 @@ def names(flag: str, help: str) -> Callable[[F], F]:
     return click.option(flag, multiple=True, callback=split_list, metavar="COLUMNS", help=help)
 
 
-def _output_path(suffixes: tuple[str, ...], context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+def _output_path(
+    suffixes: tuple[str, ...], context: click.Context, option: click.Parameter, path: Path | None
+) -> Path | None:
     """The suffix is checked so that a forgotten name cannot make a data file the output."""
     if path is not None and path.suffix.lower() not in suffixes:
         raise click.BadParameter(f"{path} must end in {', '.join(suffixes)}.")
@@ -54,16 +56,25 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-_reading, _further, _output = (partial(click.option, cls=Sectioned, section=name) for name in (READING, FURTHER, OUTPUT))
+_reading, _further, _output = (
+    partial(click.option, cls=Sectioned, section=name) for name in (READING, FURTHER, OUTPUT)
+)
 _draws = partial(_further, type=int, is_flag=False, flag_value=DRAWS, metavar="[N]")
 _written = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 level = click.option("--level", type=float, metavar="LEVEL", help="Confidence level.  [default: 0.95]")
-missing = click.option("--missing", type=choice("drop", "raise"), help="Drop rows with a missing value (the default), or refuse them.")
+missing = click.option(
+    "--missing", type=choice("drop", "raise"), help="Drop rows with a missing value (the default), or refuse them."
+)
 by = names("--by", "Fit each group of these columns apart.")
 weights = click.option("--weights", metavar="COLUMN", help="The weight of each row.")
 cluster = click.option("--cluster", metavar="COLUMN", help="Allow for correlation within these clusters.")
-error_ratio = click.option("--error-ratio", type=float, metavar="RATIO", help="For Deming lines, the ratio of the error variances.  [default: 1]")
+error_ratio = click.option(
+    "--error-ratio",
+    type=float,
+    metavar="RATIO",
+    help="For Deming lines, the ratio of the error variances.  [default: 1]",
+)
 
 bootstrap = _together(
     _draws("--bootstrap", help=f"Add intervals from N resamples.  [N: {DRAWS}]"),
@@ -81,18 +92,47 @@ files_and_output = _together(
     _output("--report", is_flag=True, help="Print sentences for a paper in place of the table."),
     _output("--json", is_flag=True, help="Print every figure as JSON."),
     _output("--csv", is_flag=True, help="Print the estimates as CSV."),
-    _output("--plot", type=_written, callback=partial(_output_path, PICTURES), help="Save the plot, as .png, .svg, .pdf and so on."),
-    _output("--plot-of", type=choice("fit", "check", "bootstrap", "permutation"), metavar="WHAT", help="What to plot: fit (the default), check, bootstrap or permutation."),
-    _output("--html", type=_written, callback=partial(_output_path, (".html", ".htm")), help="Save one page with the tables, plots and sentences."),
+    _output(
+        "--plot",
+        type=_written,
+        callback=partial(_output_path, PICTURES),
+        help="Save the plot, as .png, .svg, .pdf and so on.",
+    ),
+    _output(
+        "--plot-of",
+        type=choice("fit", "check", "bootstrap", "permutation"),
+        metavar="WHAT",
+        help="What to plot: fit (the default), check, bootstrap or permutation.",
+    ),
+    _output(
+        "--html",
+        type=_written,
+        callback=partial(_output_path, (".html", ".htm")),
+        help="Save one page with the tables, plots and sentences.",
+    ),
     _reading("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
     _reading("--decimal", type=choice(".", ","), help="The decimal mark, which settles 1,234."),
     _reading("--date-order", type=choice("dmy", "mdy", "ymd"), help="The order of a date, which settles 01/02/2024."),
     _reading("--totals", type=choice("drop", "keep"), help="What to do with rows that look like totals."),
     _reading("--units-row", is_flag=True, help="Leave out the row under the header."),
     _reading("--header", type=int, metavar="LINE", help="The line that holds the column names, from 1."),
-    _reading("--missing-value", "missing_values", multiple=True, metavar="TEXT", help="A further spelling of missing, such as -999. Repeatable."),
-    _reading("--not-missing", multiple=True, metavar="TEXT", help="A spelling, such as NA, that is a real value. Repeatable."),
-    _reading("--text-column", "text_columns", multiple=True, metavar="COLUMN", help="Read this column as categories. Repeatable."),
+    _reading(
+        "--missing-value",
+        "missing_values",
+        multiple=True,
+        metavar="TEXT",
+        help="A further spelling of missing, such as -999. Repeatable.",
+    ),
+    _reading(
+        "--not-missing", multiple=True, metavar="TEXT", help="A spelling, such as NA, that is a real value. Repeatable."
+    ),
+    _reading(
+        "--text-column",
+        "text_columns",
+        multiple=True,
+        metavar="COLUMN",
+        help="Read this column as categories. Repeatable.",
+    ),
     _reading("--delimiter", metavar="CHAR", help="The character between fields, or `tab`."),
     _reading("--encoding", metavar="NAME", help="An encoding other than UTF-8, UTF-16 and Windows-1252."),
 )

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals
 import pandas as pd
 
-# A spreadsheet may split at semicolons, tabs and line ends too, and it trims spaces and quotes before it looks for a sign.
+# A spreadsheet may split at semicolons, tabs and line ends too, and may look past spaces and quotes for a sign.
 FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"\0]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 

@@ -1,13 +1,15 @@
 """Tests on Arrow arrays of text, and the error that points at a cell."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 Cells: TypeAlias = Any  # an Arrow array
-
-NULL = pa.scalar(None, pa.string())
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class BadCell(Exception):
@@ -24,6 +26,19 @@ def matches(cells: Cells, pattern: str) -> Cells:
 
 def count(mask: Cells) -> int:
     return int(pc.sum(mask, min_count=0).as_py())
+
+
+def as_mask(flags: Cells) -> Mask:
+    return np.asarray(flags.to_numpy(zero_copy_only=False), bool)
+
+
+def on_distinct(cells: Cells, convert: Callable[[Cells], Cells]) -> tuple[Cells, Cells]:
+    """Converts each distinct cell once. Returns the results, and each cell's index among them."""
+    coded = cells.dictionary_encode()
+    try:
+        return convert(coded.dictionary), coded.indices
+    except BadCell as error:
+        raise BadCell(pc.index(coded.indices, error.row).as_py(), error.why) from None
 
 
 def refuse(mask: Cells, why: str) -> None:

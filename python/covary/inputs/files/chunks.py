@@ -24,7 +24,7 @@ class BadRecord(Exception):
 
 
 class Chunk(NamedTuple):
-    data: bytes
+    data: bytearray  # which the next chunk overwrites
     size: int  # of the whole records that `data` starts with
     offset: int  # in the text
     has_quotes: bool
@@ -32,34 +32,41 @@ class Chunk(NamedTuple):
     is_first: bool
     is_last: bool
 
+    def text(self) -> bytes:
+        return bytes(memoryview(self.data)[: self.size])
+
 
 def chunks(stream: Any, offset: int, delimiter: str) -> Iterator[Chunk]:
-    data, target, is_first = b"", FIRST_BYTES, True
+    data, held, target, is_first = bytearray(), 0, FIRST_BYTES, True
     while True:
-        data += stream.read(max(0, target + LAST_BYTES - len(data)))
-        at_end = len(data) < target + LAST_BYTES
-        is_last = at_end and len(data) <= FIRST_BYTES + LAST_BYTES
-        size = len(data) if is_last else _line_end(data, min(target, len(data) - LAST_BYTES))
+        if len(data) < target + LAST_BYTES:
+            data = data.ljust(target + LAST_BYTES, b"\0")
+        while held < len(data) and (more := stream.readinto(memoryview(data)[held:])):
+            held += more
+        at_end = held < len(data)
+        is_last = at_end and held <= FIRST_BYTES + LAST_BYTES
+        size = held if is_last else _line_end(data, min(target, held - LAST_BYTES))
         size, has_quotes, is_regular = _whole_records(data, size, delimiter, offset, is_last)
         if not size and at_end and not is_last:
             is_last = True
-            size, has_quotes, is_regular = _whole_records(data, len(data), delimiter, offset, True)
+            size, has_quotes, is_regular = _whole_records(data, held, delimiter, offset, True)
         if size or is_last:
             yield Chunk(data, size, offset, has_quotes, is_regular, is_first, is_last)
             if is_last:
                 return
-            data, offset, target, is_first = data[size:], offset + size, CHUNK_BYTES, False
+            data[: held - size] = data[size:held]
+            held, offset, target, is_first = held - size, offset + size, max(target, CHUNK_BYTES), False
         elif (target := 2 * target) > LONGEST_RECORD:
             raise BadRecord(
                 offset, 0, f"does not end within {LONGEST_RECORD >> 20} MB. Look for a quote that is not closed"
             )
 
 
-def _line_end(data: bytes, limit: int) -> int:
+def _line_end(data: bytearray, limit: int) -> int:
     return data.rfind(b"\n", 0, limit) + 1 or data.rfind(b"\r", 0, max(0, limit - 1)) + 1
 
 
-def _whole_records(data: bytes, size: int, delimiter: str, offset: int, is_last: bool) -> tuple[int, bool, bool]:
+def _whole_records(data: bytearray, size: int, delimiter: str, offset: int, is_last: bool) -> tuple[int, bool, bool]:
     """Moves a cut back out of any quoted field. Also says whether there are quotes, and whether Arrow can parse."""
     is_regular = delimiter != " " or data.find(b"  ", 0, size) < 0
     if data.find(b'"', 0, size) < 0:
@@ -76,7 +83,7 @@ def _whole_records(data: bytes, size: int, delimiter: str, offset: int, is_last:
         return size, True, is_regular
     if not is_last:
         lines = data[:size].splitlines(keepends=True)
-        ends = [end for _, end, _ in records(data[:size], delimiter, offset, is_whole=False)]
+        ends = [end for _, end, _ in records(bytes(data[:size]), delimiter, offset, is_whole=False)]
         size = sum(map(len, lines[: ends[-1]])) if ends else 0
     return size, True, False
 
@@ -84,9 +91,9 @@ def _whole_records(data: bytes, size: int, delimiter: str, offset: int, is_last:
 def records(data: bytes, delimiter: str, offset: int, is_whole: bool = True) -> Iterator[tuple[int, int, list[str]]]:
     """Each record with the lines that it starts at and ends before, counted from 0. An empty line has no fields."""
     lines = data.splitlines(keepends=True)
-    decoded = map(bytes.decode, lines)
+    decoded: Iterator[str] = map(bytes.decode, lines)
     if delimiter == " ":
-        decoded = (line.rstrip() + "\n" for line in decoded)  # type: ignore[assignment]
+        decoded = (line.rstrip() + "\n" for line in decoded)
     reader, start = csv.reader(decoded, delimiter=delimiter, skipinitialspace=True, strict=True), 0
     while start < len(lines):
         try:
@@ -94,6 +101,10 @@ def records(data: bytes, delimiter: str, offset: int, is_whole: bool = True) -> 
         except csv.Error as error:
             if "end of data" in str(error) and not is_whole:
                 return
+            if "field limit" in str(error) and reader.line_num == start + 1:
+                raise BadRecord(
+                    offset, start, f"has a field of more than {csv.field_size_limit():,} characters"
+                ) from None
             if "expected after" not in str(error) or reader.line_num > start + 1:
                 raise BadRecord(offset, start, "opens a quote that is not closed where its field ends") from None
             # Text after a closing quote, within one line, is kept as spreadsheets keep it.

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covary.inputs.files.cells import BadCell, Cells, blank_out, matches, refuse, try_cast
+from covary.inputs.files.cells import BadCell, Cells, blank_out, count, matches, on_distinct, refuse, try_cast
 from covary.inputs.files.options import option
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -19,6 +19,7 @@ PARTS = rf"(?P<a>\d{{4}}|\d\d?|{MONTH})[-/. ] ?(?P<b>\d\d?|{MONTH})[-/., ] ?(?P<
 IN_DIGITS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
 IN_WORDS = rf"(?:(?:\d{{4}}|\d\d?)[-/. ] ?{MONTH}|{MONTH}[-/. ] ?\d\d?)[-/., ] ?(?:\d\d){{1,2}}"
 DATE = f"(?:{IN_DIGITS}|{IN_WORDS}){TIME}"
+SWAPPABLE = r"\d{4}-\d\d-(0\d|1[012])([ t].*)?"
 ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 STAMP = pa.timestamp("us", "UTC")
 
@@ -33,7 +34,17 @@ class DateReader:
         for kind in (pa.timestamp("us"), STAMP):
             if (stamps := try_cast(cells, kind)) is not None:
                 return stamps.cast(STAMP)
-        refuse(pc.and_not(cells.is_valid(), matches(cells, DATE)), "which is not a date")
+        stamps, codes = on_distinct(cells, self._rewritten)
+        return stamps.take(codes)
+
+    def _rewritten(self, cells: Cells) -> Cells:
+        refuse(pc.invert(matches(cells, DATE)), "which is not a date")
+        if self._order is None and count(matches(cells, SWAPPABLE)) == count(matches(cells, r"\d{4}-.*")) > 0:
+            refuse(
+                matches(cells, r"\d\d?[-/.]\d\d?[-/.].*"),
+                "as text, while every date with a day up to 12 was converted. A spreadsheet that does this has swapped "
+                "their days and months. Import the original again with the right order",
+            )
         self._order = self._order or self._find_order(cells)
         text = _as_iso(cells, self._order or "dmy")
         refuse(matches(text, r"\?\?.*"), "whose century is unclear. Write the years with four digits")
@@ -49,9 +60,10 @@ class DateReader:
 
     def _find_order(self, cells: Cells) -> str | None:
         """None while the order makes no difference."""
-        readings = {order: _as_iso(cells, order) for order in ORDERS}
+        possible = list(ORDERS) if count(matches(cells, r"\d\d[-/.]\d\d?[-/.]\d\d\b.*")) else ["dmy", "mdy"]
+        readings = {order: _as_iso(cells, order) for order in possible}
         reach = {order: _valid_rows(text) for order, text in readings.items()}
-        orders = [order for order in ORDERS if reach[order] == max(reach.values())]
+        orders = [order for order in possible if reach[order] == max(reach.values())]
         first = readings[orders[0]].slice(0, reach[orders[0]])
         differ = [pc.index(pc.not_equal(first, readings[order].slice(0, len(first))), True).as_py() for order in orders]
         if len(orders) > 1 and max(differ) < 0:
@@ -85,14 +97,12 @@ def _as_iso(cells: Cells, order: str) -> Cells:
     """Cells that show their own order, by a leading year or a month's name, keep it."""
     found = pc.extract_regex(pc.utf8_lower(cells), f"^{PARTS}$")
     a, b, c, hour, minute, second, fraction, half, zone = found.flatten()
-    year_first = pc.or_(matches(a, r"\d{4}"), pc.and_(matches(c, r"\d\d?"), order == "ymd"))
-    year_first = pc.and_not(
-        year_first, pc.and_(matches(a, rf"\d\d?|{MONTH}"), pc.or_(matches(a, MONTH), matches(b, MONTH)))
-    )
+    may_lead = pc.and_(matches(a, r"\d\d"), matches(c, r"\d\d?"))
+    year_first = pc.or_(matches(a, r"\d{4}"), pc.and_(may_lead, order == "ymd"))
     month_first = pc.or_(matches(a, MONTH), pc.and_not(pc.and_not(order == "mdy", matches(b, MONTH)), year_first))
-    if order == "ymd":  # 31/01/2024 is no date in this order
-        c = pc.if_else(pc.and_(matches(c, r"\d{4}"), pc.and_(matches(a, r"\d+"), matches(b, r"\d+"))), "0", c)
     year = pc.if_else(year_first, a, c)
+    if order == "ymd":  # 1/31/24 is no date in this order
+        year = pc.if_else(pc.or_(year_first, matches(a, MONTH)), year, "0")
     month = pc.if_else(month_first, a, b)
     day = pc.if_else(year_first, c, pc.if_else(month_first, b, a))
     for pattern, century in ((r"^([0-3]\d)$", "20"), (r"^([7-9]\d)$", "19"), (r"^(\d\d)$", "??")):

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,11 +19,12 @@ from covary._core import DataError
 from covary.extras import require
 from covary.inputs.files.cells import BadCell, Cells, count, trim
 from covary.inputs.files.chunks import CHUNK_BYTES, BadRecord, Chunk, chunks, records
-from covary.inputs.files.grid import Grid, Sums
+from covary.inputs.files.grid import Grid
 from covary.inputs.files.header import HEAD_ROWS, filled, find_header
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Names
 from covary.inputs.files.paths import Entry
+from covary.inputs.files.totals import Sums
 from covary.inputs.files.values import ColumnReader
 from covary.inputs.files.written import Written
 
@@ -53,7 +55,7 @@ class Delimited(Written):
         ]
         # Whether the bytes are valid is checked where they are used.
         text = [line.decode(errors="replace").lstrip("\ufeff") for line in lines]
-        present = [mark for mark in DELIMITERS if mark == "," or mark.encode() in head]
+        present = [mark for mark in DELIMITERS if mark == "\t" or mark.encode() in head]
         layouts = [self._layout(text, mark, wanted) for mark in file.delimiter or present]
         layout = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
         if layout is None:
@@ -86,18 +88,11 @@ class Delimited(Written):
         needed = max((position + 1 for position, name in enumerate(names) if name.strip()), default=1)
         widths = Counter(len(fields) for fields in rows[row + 1 : row + 200] if filled(fields))
         width = max(needed, widths.most_common(1)[0][0]) if widths else needed
-        is_split = filled(names) > 1 and (delimiter != " " or named > 1 or self._is_aligned(widths, names))
-        merit = (
-            named,
-            is_split and delimiter != " ",
-            is_split,
-            needed <= width <= len(names) and widths[width] / max(1, widths.total()),
-        )
-        return Layout(merit, delimiter, names, ends[row], width)
-
-    @staticmethod
-    def _is_aligned(widths: Counter[int], names: list[str]) -> bool:
-        return set(widths) == {len(names)}
+        agreeing = widths[width] / max(1, widths.total()) if width <= len(names) else 0
+        if delimiter == " " and not self.file.delimiter and (agreeing < 0.9 or width < len(names)):
+            return None
+        is_split = filled(names) > 1
+        return Layout((named, is_split and delimiter != " ", is_split, agreeing), delimiter, names, ends[row], width)
 
     @contextmanager
     def _text(self) -> Iterator[Any]:
@@ -130,7 +125,7 @@ class Delimited(Written):
             for chunk in self._chunks(stream):
                 table = self._parse(chunk, {position: CODED_TEXT}) if self._is_plain(chunk) else None
                 if table is None:
-                    yield self._data_rows(self._grid(chunk)).columns[position], None
+                    yield self._data_rows(self._grid(chunk)).column(position)
                 else:
                     yield table[0].combine_chunks().dictionary, None
 
@@ -168,7 +163,7 @@ class Delimited(Written):
             except BadCell:
                 return None
         if all(values.null_count for values in arrays):
-            text = pa.array([chunk.data[: chunk.size]], pa.binary())
+            text = pa.array([chunk.text()], pa.binary())
             blank = rf'[ \t"{re.escape(self.delimiter)}]+'
             if count(pc.match_substring_regex(text, rf"(^|[\r\n]){blank}[\r\n]")):
                 return None
@@ -182,9 +177,12 @@ class Delimited(Written):
             return None
         unnamed = dict.fromkeys(range(len(self.header.spelled), self._width), pa.null())
         named = {str(position): kind for position, kind in (types | unnamed).items()}
+        # Arrow's threads can outlive the call, and one that releases Python's memory during exit aborts the process.
+        text = pa.allocate_buffer(chunk.size)
+        memoryview(text).cast("B")[:] = memoryview(chunk.data)[: chunk.size]
         try:
             return pa.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(chunk.data).slice(0, chunk.size)),
+                pa.BufferReader(text),
                 pa.csv.ReadOptions(
                     column_names=list(map(str, range(self._width))),
                     use_threads=_core.thread_count() > 1,
@@ -201,37 +199,24 @@ class Delimited(Written):
             return None
 
     def _grid(self, chunk: Chunk) -> Grid:
-        positions = range(len(self.header.spelled))
-        table = self._parse(chunk, dict.fromkeys(positions, pa.string()), keep_empty=True)
+        named, faults = len(self.header.spelled), dict[int, str]()
+        table = self._parse(chunk, dict.fromkeys(range(named), pa.string()), keep_empty=True)
         if table is None:
-            rows = pa.array(self._rows(chunk), pa.list_(pa.string(), self._width)).flatten()
-            columns = [rows[position :: self._width] for position in positions]
+            rows = [fields for _, _, fields in records(chunk.text(), self.delimiter, chunk.offset)]
+            for row, fields in enumerate(rows):
+                if len(fields) != self._width or (named < self._width and filled(fields[named:])):
+                    if filled(fields[named:]):  # which no rule for odd rows could see
+                        raise DataError(
+                            f"{self._place(chunk.offset, chunk.size, True, row).capitalize()} of {self.name} "
+                            f"{self._ragged(fields)}."
+                        )
+                    faults[row], rows[row] = self._ragged(fields), (fields + [""] * self._width)[: self._width]
+            by_row = pa.array(rows, pa.list_(pa.string(), self._width)).flatten()
+            cells = by_row.take(np.arange(len(by_row)).reshape(-1, self._width).T[:named].ravel())
         else:
-            columns = [table[position].combine_chunks() for position in positions]
+            cells = pa.concat_arrays([piece for column in table.columns[:named] for piece in column.chunks])
         locate = partial(self._place, chunk.offset, chunk.size, True)
-        return Grid(list(map(trim, columns)), locate, {}, chunk.is_first, chunk.is_last)
-
-    def _rows(self, chunk: Chunk) -> list[list[str]]:
-        """Rows of one width. Only empty rows and closing notes may have come with another."""
-        rows, named = [], len(self.header.spelled)
-        found = list(records(chunk.data[: chunk.size], self.delimiter, chunk.offset))
-        closing = len(found)
-        while (
-            chunk.is_last
-            and closing
-            and len(found[closing - 1][2]) < min(2, self._width) + (not filled(found[closing - 1][2])) * self._width
-        ):
-            closing -= 1
-        is_apart = False
-        for index, (line, _, fields) in enumerate(found):
-            if len(fields) != self._width or (named < self._width and filled(fields[named:])):
-                is_empty = not "".join(fields).strip(" \t\0\x1a\xa0")
-                is_apart = is_apart or (is_empty and index >= closing)
-                if not (is_empty or (index >= closing and (is_apart or fields[0].startswith(("# ", "```"))))):
-                    raise BadRecord(chunk.offset, line, self._ragged(fields))
-                fields = [""] * self._width
-            rows.append(fields)
-        return rows
+        return Grid(trim(cells), named, locate, None, faults, chunk.is_first, chunk.is_last)
 
     def _ragged(self, fields: list[str]) -> str:
         named = len(self.header.spelled)
@@ -261,7 +246,7 @@ def _detect_encoding(start: bytes) -> str:
     if start.isascii() and b"\0" not in start[:8]:  # chardet would say Windows-1252, which garbles any later UTF-8
         return "utf-8"
     found = require("chardet", "files").detect(start, include_encodings=ENCODINGS, max_bytes=len(start))
-    return found["encoding"] or "utf-8"
+    return (found["encoding"] or "utf-8").lower().removesuffix("-sig")  # the mark goes with the header
 
 
 def _count_lines(stream: Any, size: int) -> int:

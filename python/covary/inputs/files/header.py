@@ -33,9 +33,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
             best, best_score = Header(index, score[0]), score
         if score == (len(names), True):
             break
-    if best is None and (index := _above_numbers(rows, body[len(body) // 2 :], usual)) is not None:  # type: ignore[assignment]
-        return Header(index, 0)
-    return best
+    if best is not None:
+        return best
+    above = _above_numbers(rows, body[len(body) // 2 :], usual)
+    return None if above is None else Header(above, 0)
 
 
 def filled(row: Sequence[str]) -> int:

@@ -50,7 +50,10 @@ class NumberReader:
 
     def read(self, cells: Cells) -> Cells:
         values = None if self.mark == "," else try_cast(cells, pa.float64())
-        if values is None or (self.mark is None and count(pc.match_substring(cells, "."))):
+        points = count(pc.match_substring(cells, ".")) if values is not None and self.mark is None else 0
+        if points and points > count(matches(cells, EITHER_WAY)):
+            self.mark = "."
+        elif values is None or points:
             cells = self._standardise(cells)
             values = cells.cast(pa.float64())
         if self.is_long or count(pc.greater_equal(pc.abs(values), 2.0**53)):

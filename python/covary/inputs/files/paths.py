@@ -9,7 +9,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +39,7 @@ BINARY_SUFFIXES = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", "
 WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 # Hidden files, Excel's locks, and what Spark and Dask leave beside their data.
 NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|metadata|common_metadata|temporary|committed_.*|started_.*)|__MACOSX")
+ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -124,10 +125,7 @@ class Entry:
             ) from error
 
 
-ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-
-
-def entries_of(file: File) -> list[Entry]:
+def entries_of(file: File, wanted: Collection[str]) -> list[Entry]:
     if hasattr(file.path, "read"):
         name = getattr(file.path, "name", None)
         name = "standard input" if name == "<stdin>" else name if isinstance(name, str) else "the file object"
@@ -137,10 +135,16 @@ def entries_of(file: File) -> list[Entry]:
     for text in map(os.fsdecode, given):
         root, paths = _expand(text)
         for path in paths:
-            if path.exists() and not path.is_file():  # a pipe
+            if path.is_fifo():
                 entries.append(_copied(file, str(path), path))
+            elif path.exists() and not path.is_file():
+                raise DataError(f"{path} is neither a file nor a pipe.")
             else:
-                entries.append(Entry(str(path), str(path.absolute()), _keys(path.parent.parts[len(root.parts) :])))
+                # The keys of directories that were named outright are columns only on request.
+                asked = {key: value for key, value in _keys(path.parent.parts).items() if key in wanted}
+                entries.append(
+                    Entry(str(path), str(path.absolute()), asked | _keys(path.parent.parts[len(root.parts) :]))
+                )
     return entries
 
 

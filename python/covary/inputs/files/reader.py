@@ -25,10 +25,10 @@ class Files:
         from covary.inputs.files.partitions import key_columns
         from covary.inputs.files.paths import entries_of
 
-        entries = entries_of(file)
+        wanted = list(dict.fromkeys([*wanted, *labels, *file.text_columns]))
+        entries = entries_of(file, wanted)
         keys = key_columns(entries)
         key_names = Names(list(keys))
-        wanted = list(dict.fromkeys([*wanted, *labels, *file.text_columns]))
         inside = [name for name in wanted if not key_names.find(name)]
         self._parts = [_open(entry, file, inside) for entry in entries]
         for part in self._parts:

@@ -7,7 +7,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covary.inputs.files.cells import BadCell, Cells, blank_out, count, is_among, matches, refuse, trim, try_cast
+from covary.inputs.files.cells import (
+    BadCell,
+    Cells,
+    blank_out,
+    count,
+    is_among,
+    matches,
+    on_distinct,
+    refuse,
+    trim,
+    try_cast,
+)
 from covary.inputs.files.dates import DATE, DateReader
 from covary.inputs.files.numbers import MINUS, NUMBER, NumberReader
 from covary.inputs.files.options import File, option
@@ -91,8 +102,8 @@ class ColumnReader:
             if error.why == "which is not a number":
                 error.why += f". {self._ways_out(present[error.row].as_py())}"
             raise
-        if stored is not None:
-            values = pc.coalesce(stored.cast(values.type, safe=False), values)
+        if stored is not None and stored.null_count < len(stored):
+            values, self.numbers.is_long = pc.coalesce(stored, values.cast(pa.float64(), safe=False)), False
         return self.finish(values)
 
     def finish(self, values: Cells) -> Cells:
@@ -123,18 +134,13 @@ class ColumnReader:
         return "text"
 
     def _read_text(self, cells: Cells) -> Cells:
-        """The work is done on the distinct cells."""
-        coded = cells.dictionary_encode()
-        entries = trim(coded.dictionary)
+        entries, codes = on_distinct(cells, lambda distinct: self._levels(distinct).dictionary_encode())
+        return pa.DictionaryArray.from_arrays(entries.indices.take(codes), entries.dictionary, safe=False)
+
+    def _levels(self, entries: Cells) -> Cells:
+        entries = trim(entries)
         if not pc.all(pc.string_is_ascii(entries), min_count=0).as_py():
             entries = pc.utf8_normalize(entries, "NFC")
-        try:
-            entries = self._check_text(entries).dictionary_encode()
-        except BadCell as error:
-            raise BadCell(pc.index(coded.indices, error.row).as_py(), error.why) from None
-        return pa.DictionaryArray.from_arrays(entries.indices.take(coded.indices), entries.dictionary, safe=False)
-
-    def _check_text(self, entries: Cells) -> Cells:
         if "-" in self.missing:
             signs = {sign for sign in "+-" if count(pc.equal(entries, sign))}
             if "+" in signs and "-" not in self._signs:
@@ -172,7 +178,9 @@ class ColumnReader:
             if len(seen) > 16:
                 seen = [pc.unique(pa.concat_arrays(seen))]
             if stored is not None and stored.null_count < len(stored):
-                seen.append(pa.array(["0" if try_cast(stored, pa.int64()) is not None else "0.0"]))
+                if count(pc.greater_equal(pc.abs(stored), 2.0**53)) or count(matches(distinct, r"\d{16,}")):
+                    return "text"
+                seen.append(pa.array(["0.0" if try_cast(stored, pa.int64()) is None else "0"]))  # stands for them
         if not len(labels := pc.unique(pa.chunked_array(seen, pa.string()))):
             return ""
         if truths := count(matches(labels, "true|false")):

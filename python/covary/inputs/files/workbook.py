@@ -108,12 +108,13 @@ def _grid(sheet: Any, top: int, width: int) -> Grid:
     for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
         for row in rows[first + 1 : last + 1] if first >= top and column < width else ():
             row[column] = rows[first][column]
-    columns = list(zip(*rows[top:], strict=True)) or [()] * width
-    text = [trim(pa.array(list(map(_text, cells)), pa.string())) for cells in columns]
-    stored = [
-        pa.array([float(cell) if _is_number(cell) else None for cell in cells], pa.float64()) for cells in columns
-    ]
-    return Grid(text, lambda row: f"row {top + row + 1}", dict(enumerate(stored)))
+    cells = [cell for column in zip(*rows[top:], strict=True) for cell in column]
+    stored = pa.array([float(cell) if _is_number(cell) else _days(cell) for cell in cells], pa.float64())
+    return Grid(trim(pa.array(list(map(_text, cells)), pa.string())), width, lambda row: f"row {top + row + 1}", stored)
+
+
+def _days(cell: Any) -> float | None:
+    return cell / timedelta(days=1) if type(cell) is timedelta else None
 
 
 def _is_number(cell: Any) -> bool:
@@ -128,5 +129,5 @@ def _text(cell: Any) -> str:
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, timedelta):
-        return f"{cell / timedelta(days=1):.17e}"
+        return repr(_days(cell))
     return str(cell.value if isinstance(cell, calamine.CellError) else cell)

@@ -1,22 +1,25 @@
 """What text files and workbooks share: a header somewhere near the top, then rows of cells to interpret."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from covary._core import DataError
 from covary.inputs.files.cells import BadCell, Cells, count, matches
-from covary.inputs.files.grid import Grid, Sums
+from covary.inputs.files.grid import Grid
 from covary.inputs.files.numbers import NUMBER, NumberReader, proven_mark
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Part
+from covary.inputs.files.totals import Sums, labelled_totals
 from covary.inputs.files.values import ColumnReader
+
+PADDING_ROWS = 500  # so many empty rows are a spreadsheet's padding, and the data has ended
 
 
 class Written(Part):
@@ -39,18 +42,16 @@ class Written(Part):
         return self._readers[position]
 
     def cells(self, column: str) -> Iterator[tuple[Cells, Cells | None]]:
-        """A column's text, and any numbers stored as such, for a look at all of it before it is read."""
-        position = self.position(column)
-        for grid in map(self._data_rows, self._grids()):
-            yield grid.columns[position], grid.stored.get(position)
+        """A look at all of a column before it is read. Repeated cells may be left out."""
+        return (self._data_rows(grid).column(self.position(column)) for grid in self._grids())
 
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the first rows of numeric columns show."""
         grid, marks = next(self._grids()), set()
-        for position, cells in enumerate(grid.columns):
-            cells = cells.filter(grid.stored[position].is_null()) if position in grid.stored else cells
-            if 2 * count(matches(cells, NUMBER)) > count(pc.not_equal(cells, "")) and (mark := proven_mark(cells)):
+        for cells, stored in map(grid.column, range(grid.width)):
+            text = cells if stored is None else cells.filter(stored.is_null())
+            if 2 * count(matches(text, NUMBER)) > count(pc.not_equal(text, "")) and (mark := proven_mark(text)):
                 marks.add(mark)
         return marks
 
@@ -60,33 +61,39 @@ class Written(Part):
             yield self._convert(grid, columns, sums)
 
     def _convert(self, grid: Grid, columns: Sequence[str], sums: Sums) -> tuple[list[Any], int, Locate]:
-        grid, arrays = self._data_rows(grid), []
-        for column in columns:
-            position = self.position(column)
-            with self._naming(column, grid.columns[position], grid.locate, grid.is_first):
-                arrays.append(self.reader(column).read(grid.columns[position], grid.stored.get(position)))
+        grid = self._data_rows(grid)
+        arrays, rows = [self._values(grid, column) for column in columns], len(grid)
         sums.add(arrays)
-        rows = len(grid)
-        if grid.is_last and rows > 1 and self.file.totals != "keep":
-            filled = grid.filled()
-            if sums.end_in_total(arrays, bool(filled[-1] < np.median(filled))):
-                self._refuse_total(grid.locate(rows - 1), "it holds the sums of the rows above")
-                arrays, rows = [values[:-1] for values in arrays], rows - 1
+        may_be_total = grid.is_last and rows > 0 and self.file.totals != "keep"
+        if may_be_total and sums.end_in_total(arrays, bool(grid.filled[-1] < np.median(grid.filled))):
+            self._refuse_total(grid.locate(rows - 1), "it holds the sums of the rows above")
+            arrays, rows = [values[:-1] for values in arrays], rows - 1
         return arrays, rows, grid.locate
 
+    def _values(self, grid: Grid, column: str) -> Cells:
+        cells, stored = grid.column(self.position(column))
+        try:
+            return self.reader(column).read(cells, stored)
+        except BadCell as error:
+            cell = cells[error.row].as_py()
+            shown = repr(cell if len(cell) <= 60 else cell[:57] + "...")
+            message = f"`{column}` holds {shown} in {grid.locate(error.row)} of {self.name}, {error.why}."
+            if grid.is_first and error.row == 0 and not self.file.units_row and not re.match(r"\W*\d", cell):
+                message += f" If that row holds units, pass {option('units_row', True)}."
+            raise DataError(message) from None
+
     def _data_rows(self, grid: Grid) -> Grid:
-        filled = grid.filled()
-        other = (filled == 0) | grid.repeats(self.header.spelled) | grid.notes(filled)
+        if len(grid) > PADDING_ROWS and not grid.filled[-PADDING_ROWS:].any():
+            grid = replace(grid, is_last=True)
+        other = (grid.filled == 0) | grid.repeats(self.header.spelled) | grid.notes()
         if self.file.units_row and grid.is_first and not other.all():
             other[other.argmin()] = True
         grid = grid.without(other)
-        if (
-            self.file.totals != "keep"
-            and (grid.is_first or grid.is_last or self.file.totals)
-            and (totals := grid.summaries())
-        ):
+        if self.file.totals != "keep" and (totals := labelled_totals(grid)):
             self._refuse_total(grid.locate(min(totals)), f"it is labelled {totals[min(totals)]!r}")
             grid = grid.without(np.isin(np.arange(len(grid)), list(totals)))
+        for row, fault in grid.faults.items():
+            raise DataError(f"{grid.locate(row).capitalize()} of {self.name} {fault}.")
         return grid
 
     def _refuse_total(self, place: str, sign: str) -> None:
@@ -95,18 +102,6 @@ class Written(Part):
                 f"{place.capitalize()} of {self.name} looks like a row of totals: {sign}. To leave out such rows pass "
                 f"{option('totals', 'drop')}. If it is data, pass {option('totals', 'keep')}."
             )
-
-    @contextmanager
-    def _naming(self, column: str, cells: Cells, locate: Locate, is_first: bool = False) -> Iterator[None]:
-        try:
-            yield
-        except BadCell as error:
-            cell = str(cells[error.row].as_py())
-            shown = repr(cell if len(cell) <= 60 else cell[:57] + "...")
-            message = f"`{column}` holds {shown} in {locate(error.row)} of {self.name}, {error.why}."
-            if is_first and error.row == 0 and not count(matches(pa.array([cell]), r"\W*\d.*")):
-                message += f" If that row holds units, pass {option('units_row', True)}."
-            raise DataError(message) from None
 
     def _no_header(self) -> DataError:
         return DataError(

@@ -1,0 +1,80 @@
+"""Rows of totals and other summaries, told by their labels or by their sums."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covary.inputs.files.cells import Cells, as_mask, count, matches
+from covary.inputs.files.grid import Grid
+
+TOTAL = r"(?:totals?|sum|totale|totaal|summe|gesamt|somme|suma|summa|合計|合计|总计|итого)"
+CERTAIN = r"(sub|sous|grand|overall|column)[- ]?totals?\b.*|(zwischen|gesamt)summe|gesamtergebnis|total g[ée]n[ée]ral"
+STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mittelwert|moyenne"
+ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
+REMARK = r"\.? ?([:(=].*)?"
+SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
+
+
+def labelled_totals(grid: Grid) -> dict[int, str]:
+    """The rows, with their labels. `Total` and `Average` can be categories too, so a label alone is not enough."""
+    found = np.flatnonzero(as_mask(matches(grid.cells, SUMMARY)))
+    labels: dict[tuple[int, str], list[int]] = {}
+    for index, label in zip(found.tolist(), grid.cells.take(found).to_pylist(), strict=True):
+        labels.setdefault((index // len(grid), label), []).append(index % len(grid))
+    is_ordinary = grid.filled > 1
+    is_ordinary[[rows[0] for rows in labels.values() if len(rows) == 1]] = False
+    if not labels or not is_ordinary.any():
+        return {}
+    has_gaps = grid.filled < np.median(grid.filled[is_ordinary])
+    last = np.flatnonzero(is_ordinary)[-1] if grid.is_last else len(grid)
+    totals: dict[int, str] = {}
+    doubtful: dict[int, str] = {}
+    for (position, label), rows in labels.items():
+        closes = len(rows) == 1 and rows[0] > last
+        if _is(ALSO_NAMES + REMARK, label):
+            doubtful |= {rows[0]: label} if closes else {}
+            counts = closes and has_gaps[rows[0]]
+        elif _is(TOTAL + REMARK, label):
+            opens = grid.is_first and rows == [0]
+            ends_each_group = rows[-1] >= last and 3 * len(rows) <= len(grid)
+            counts = closes or opens or ends_each_group or has_gaps[rows].all()
+        elif (group := re.sub(rf"(?i)^{TOTAL} | {TOTAL}:?$", "", label)) != label:
+            # A spreadsheet's subtotal, such as "Adelie Total", stands right under its group.
+            follows = len(rows) == 1 and count(pc.equal(grid.column(position)[0][max(0, rows[0] - 1) : rows[0]], group))
+            counts = closes or follows or _is(CERTAIN, label)
+        else:
+            counts = closes or _is(CERTAIN, label)
+        totals |= dict.fromkeys(rows if counts else (), label)
+    return doubtful | totals if totals else {}
+
+
+def _is(pattern: str, label: str) -> bool:
+    return re.fullmatch(pattern, label, re.IGNORECASE) is not None
+
+
+class Sums:
+    """Running sums of the numeric columns, which tell a last row of totals that has no label."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, float] = {}
+        self._rows = 0
+
+    def add(self, arrays: Sequence[Cells]) -> None:
+        self._rows += len(arrays[0]) if arrays else 0
+        for column, values in enumerate(arrays):
+            if values.type == pa.float64():
+                self._sums[column] = self._sums.get(column, 0) + pc.sum(values, min_count=0).as_py()
+
+    def end_in_total(self, arrays: Sequence[Cells], has_gap: bool) -> bool:
+        """Small whole numbers add up by chance. So it takes another, in two columns or in a row with a gap."""
+        last = {column: value for column in self._sums if (value := arrays[column][-1].as_py())}
+        agree = [
+            value
+            for column, value in last.items()
+            if math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=1e-5)
+        ]
+        return self._rows > 4 and any(abs(value) > 9 or value % 1 for value in agree) and len(agree) + has_gap >= 2
