@@ -65,6 +65,7 @@ VARIANTS = {
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "trailing delimiters under the header": CLEAN.replace("\n", ",\n").replace("mass,", "mass"),
     "row names": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())),
+    "rule under the header": CLEAN.replace("mass\n", "mass\n----,----,-\n"),
     "header again": CLEAN.replace("Genève", "site,dose,mass\nGenève"),
     "closing notes": CLEAN + "\nSource: the lab\n",
     "code fence": f"```csv\n{CLEAN}```\n",

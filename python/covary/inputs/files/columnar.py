@@ -21,7 +21,7 @@ class Columnar(Part):
         self.name, self._entry = entry.name, entry
         with entry.reading():
             self._schema = self._describe()
-        self.header = Names(["" if name.startswith("__index_level_") else name for name in self._schema.names])
+            self.header = Names(["" if name.startswith("__index_level_") else name for name in self._schema.names])
 
     @abstractmethod
     def _describe(self) -> Any:

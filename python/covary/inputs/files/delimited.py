@@ -31,6 +31,7 @@ from covary.inputs.files.written import Written
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 DELIMITERS = "\t;|, "  # a tie goes to the one less likely to be part of a value
 HEAD_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19  # what one of Arrow's threads parses at a time
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -186,7 +187,7 @@ class Delimited(Written):
                 pa.csv.ReadOptions(
                     column_names=list(map(str, range(self._width))),
                     use_threads=_core.thread_count() > 1,
-                    block_size=max(1 << 20, self._width << 10),
+                    block_size=max(BLOCK_BYTES, self._width << 10),
                 ),
                 pa.csv.ParseOptions(
                     delimiter=self.delimiter, newlines_in_values=chunk.has_quotes, ignore_empty_lines=not keep_empty

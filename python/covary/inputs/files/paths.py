@@ -113,8 +113,6 @@ class Entry:
         """Names this file in whatever a library raises about its bytes."""
         try:
             yield
-        except (DataError, MemoryError):
-            raise
         except FileNotFoundError as error:
             raise MissingFileError(f"There is no file {self.name}.") from error
         except PermissionError as error:

@@ -86,8 +86,9 @@ class Written(Part):
         if len(grid) > PADDING_ROWS and not grid.filled[-PADDING_ROWS:].any():
             grid = replace(grid, is_last=True)
         other = (grid.filled == 0) | grid.repeats(self.header.spelled) | grid.notes()
-        if self.file.units_row and grid.is_first and not other.all():
-            other[other.argmin()] = True
+        if grid.is_first and not other.all():
+            top = int(other.argmin())
+            other[top] = self.file.units_row or count(matches(grid.cells[top :: len(grid)], "[-=]+")) == grid.width
         grid = grid.without(other)
         if self.file.totals != "keep" and (totals := labelled_totals(grid)):
             self._refuse_total(grid.locate(min(totals)), f"it is labelled {totals[min(totals)]!r}")
