@@ -94,6 +94,11 @@ def test_names_may_be_numbers():
     assert parse("400,410\n1,2\n3,4\n", header=1) == {"400": [1, 3], "410": [2, 4]}
 
 
+def test_very_wide_file():
+    names = ",".join(f"gene_{k:030}" for k in range(30_000))
+    assert parse(f"{names},x\n{'0,' * 30_000}1.5\n", "x") == {"x": [1.5]}
+
+
 def test_one_column_with_decimal_commas():
     assert parse("y\n1,5\n2,25\n", "y") == {"y": [1.5, 2.25]}
 
@@ -107,6 +112,7 @@ def test_one_column_with_decimal_commas():
         (EUROPEAN, ["weight"], "The columns are `site`, `dose`, `mass`"),
         ("x,x\n1,2\n", ["x"], "more than one column named `x`"),
         ("x,y\n1,2\n", ["x", "X"], "same column"),
+        ("name,2019\na,1\nb,2\n", [], "no row of column names"),
         ("1,2\n3,4\n", [], "no row of column names.*--header 1"),
         ("x,y\n1,2\n3\n5,6\n", ["x"], "Line 3 .* has 1 field where the header has 2"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8", ["x"], "Line 4 .* has 2 fields"),
@@ -152,6 +158,8 @@ def test_stray_quotes_within_a_line_are_text():
         ["1.5", "2.5", "ND", "ND", "ND", "ND", "ND"],
         ["1", "#DIV/0!"],
         ["$1.50", "$2.25", "$9"],
+        ["kr 12,50", "kr 9,00", "kr 4,25"],
+        ["\uff11", "\uff12", "\uff13"],
         ["12%", "15%", "40%"],
         ["(12.5)", "3"],
         ["12.5-", "3"],

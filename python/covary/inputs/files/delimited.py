@@ -1,13 +1,11 @@
 """CSV and its kin: text with a delimiter between fields."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +14,11 @@ import pyarrow.csv
 
 from covary import _core
 from covary._core import DataError
-from covary.extras import require
 from covary.inputs.files.cells import BadCell, Cells, count, trim
 from covary.inputs.files.chunks import CHUNK_BYTES, BadRecord, Chunk, chunks, records
 from covary.inputs.files.grid import Grid
-from covary.inputs.files.header import HEAD_ROWS, filled, find_header
+from covary.inputs.files.header import filled
+from covary.inputs.files.layout import detect_encoding, find_layout, first_lines
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Names
 from covary.inputs.files.paths import Entry
@@ -28,19 +26,8 @@ from covary.inputs.files.totals import Sums
 from covary.inputs.files.values import ColumnReader
 from covary.inputs.files.written import Written
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-DELIMITERS = "\t;|, "  # a tie goes to the one less likely to be part of a value
-HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 19  # what one of Arrow's threads parses at a time
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
-
-
-class Layout(NamedTuple):
-    merit: tuple[Any, ...]
-    delimiter: str
-    names: list[str]
-    lines: int  # down to the end of the header
-    width: int  # of the rows
 
 
 class Delimited(Written):
@@ -48,52 +35,18 @@ class Delimited(Written):
         super().__init__(entry.name, file)
         self._entry = entry
         with entry.reading(), entry.open() as stream:
-            self._encoding = file.encoding or _detect_encoding(stream.read(HEAD_BYTES))
+            self._encoding = file.encoding or detect_encoding(stream)
         with self._text() as stream:
-            head = stream.read(HEAD_BYTES)
-        lines = head.splitlines(keepends=True)[: -1 if len(head) == HEAD_BYTES else None][
-            : HEAD_ROWS + (file.header or 0)
-        ]
-        # Whether the bytes are valid is checked where they are used.
-        text = [line.decode(errors="replace").lstrip("\ufeff") for line in lines]
-        present = [mark for mark in DELIMITERS if mark == "\t" or mark.encode() in head]
-        layouts = [self._layout(text, mark, wanted) for mark in file.delimiter or present]
-        layout = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
-        if layout is None:
-            raise (
-                self._no_header()
-                if b"".join(lines).strip(b" \t\r\n\xef\xbb\xbf")
-                else DataError(f"{self.name} is empty.")
-            )
+            lines = first_lines(stream, file)
+        if lines and not b"".join(lines).strip(b" \t\r\n\xef\xbb\xbf"):
+            raise DataError(f"{self.name} is empty.")
+        if (layout := find_layout(lines, file, wanted)) is None:
+            raise self._no_header()
         if any("\ufffd" in name or "\0" in name for name in layout.names):
             raise self._undecodable()
         self.delimiter, self._width = layout.delimiter, layout.width
         self._start = sum(map(len, lines[: layout.lines]))
         self.header = Names([name.strip() for name in layout.names[: self._width]])
-
-    def _layout(self, lines: list[str], delimiter: str, wanted: Sequence[str]) -> Layout | None:
-        lines = [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
-        skipped = (self.file.header or 1) - 1
-        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
-        rows, ends = [], []
-        with suppress(csv.Error):  # which the full read reports with its line
-            for fields in reader:
-                rows.append(fields)
-                ends.append(skipped + reader.line_num)
-        if (header := find_header(rows[:1] if self.file.header else rows, wanted)) is None and not (
-            self.file.header and rows
-        ):
-            return None
-        row, named = header or (0, 0)
-        names = rows[row]
-        needed = max((position + 1 for position, name in enumerate(names) if name.strip()), default=1)
-        widths = Counter(len(fields) for fields in rows[row + 1 : row + 200] if filled(fields))
-        width = max(needed, widths.most_common(1)[0][0]) if widths else needed
-        agreeing = widths[width] / max(1, widths.total()) if width <= len(names) else 0
-        if delimiter == " " and not self.file.delimiter and (agreeing < 0.9 or width < len(names)):
-            return None
-        is_split = filled(names) > 1
-        return Layout((named, is_split and delimiter != " ", is_split, agreeing), delimiter, names, ends[row], width)
 
     @contextmanager
     def _text(self) -> Iterator[Any]:
@@ -104,7 +57,9 @@ class Delimited(Written):
             except UnicodeError as error:
                 raise self._undecodable() from error
             except BadRecord as error:
-                raise DataError(f"Line {self._line(error.offset) + error.line} of {self.name} {error.why}.") from None
+                with self._text() as again:
+                    line = _count_lines(again, error.offset) + error.line
+                raise DataError(f"Line {line} of {self.name} {error.why}.") from None
 
     def _undecodable(self) -> DataError:
         return DataError(
@@ -203,15 +158,13 @@ class Delimited(Written):
         named, faults = len(self.header.spelled), dict[int, str]()
         table = self._parse(chunk, dict.fromkeys(range(named), pa.string()), keep_empty=True)
         if table is None:
-            rows = [fields for _, _, fields in records(chunk.text(), self.delimiter, chunk.offset)]
-            for row, fields in enumerate(rows):
-                if len(fields) != self._width or (named < self._width and filled(fields[named:])):
-                    if filled(fields[named:]):  # which no rule for odd rows could see
-                        raise DataError(
-                            f"{self._place(chunk.offset, chunk.size, True, row).capitalize()} of {self.name} "
-                            f"{self._ragged(fields)}."
-                        )
-                    faults[row], rows[row] = self._ragged(fields), (fields + [""] * self._width)[: self._width]
+            rows: list[list[str]] = []
+            for line, _, fields in records(chunk.text(), self.delimiter, chunk.offset):
+                if filled(fields[named:]):
+                    raise BadRecord(chunk.offset, line, self._ragged(fields))
+                if len(fields) != self._width:  # as an empty row, a note or a total may be
+                    faults[len(rows)], fields = self._ragged(fields), (fields + [""] * self._width)[: self._width]
+                rows.append(fields)
             by_row = pa.array(rows, pa.list_(pa.string(), self._width)).flatten()
             cells = by_row.take(np.arange(len(by_row)).reshape(-1, self._width).T[:named].ravel())
         else:
@@ -237,17 +190,6 @@ class Delimited(Written):
             text = stream.read(size).decode(errors="replace").encode()
             starts = (start for start, _, fields in records(text, self.delimiter, offset) if fields or counts_empty)
             return f"line {first + next(islice(starts, row, None), 0)}"
-
-    def _line(self, offset: int) -> int:
-        with self._text() as stream:
-            return _count_lines(stream, offset)
-
-
-def _detect_encoding(start: bytes) -> str:
-    if start.isascii() and b"\0" not in start[:8]:  # chardet would say Windows-1252, which garbles any later UTF-8
-        return "utf-8"
-    found = require("chardet", "files").detect(start, include_encodings=ENCODINGS, max_bytes=len(start))
-    return (found["encoding"] or "utf-8").lower().removesuffix("-sig")  # the mark goes with the header
 
 
 def _count_lines(stream: Any, size: int) -> int:

@@ -39,6 +39,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     return None if above is None else Header(above, 0)
 
 
+def header_at(rows: Sequence[Sequence[str]], row: int, wanted: Sequence[str]) -> Header | None:
+    """The header in the row that the user gave."""
+    if row >= len(rows) or not filled(rows[row]):
+        return None
+    return Header(row, len(set(map(fold, wanted)).intersection(map(fold, rows[row]))))
+
+
 def filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 

@@ -67,13 +67,15 @@ class Files:
 
     def _settle_labels(self, column: str) -> None:
         """Labels may mix numbers and words anywhere, so their kind is decided from all the files."""
+        from covary.inputs.files.kinds import kind_of_labels
         from covary.inputs.files.written import Written
 
         parts = [part for part in self._parts if isinstance(part, Written)]
         kinds = {"text"} if column in self._text_columns else set()
         for part in parts:
             if "text" not in kinds:
-                kinds.add(part.reader(column).label_kind(part.cells(column)))
+                reader = part.reader(column)
+                kinds.add(kind_of_labels(part.cells(column), reader.missing, reader.numbers))
         kinds.discard("")
         kind = "number" if kinds == {"number", "whole"} else kinds.pop() if len(kinds) == 1 else "text"
         for part in parts:

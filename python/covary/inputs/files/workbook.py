@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -11,7 +11,7 @@ from covary._core import DataError
 from covary.extras import require
 from covary.inputs.files.cells import trim
 from covary.inputs.files.grid import Grid
-from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header
+from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header, header_at
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Names
 from covary.inputs.files.paths import Entry
@@ -23,40 +23,42 @@ calamine = require("python_calamine", "files")
 MOST_CELLS = 10**8
 
 
+class Table(NamedTuple):
+    merit: tuple[int, bool]
+    sheet: Any
+    header: Header
+    names: list[str]
+
+
 class Workbook(Written):
     def __init__(self, entry: Entry, file: File, wanted: Sequence[str]) -> None:
         super().__init__(entry.name, file)
         with entry.reading(), self._errors(), open(entry.path, "rb") as stream, calamine.load_workbook(stream) as book:
-            tables = {}
-            for name in self._sheet_names(book):
-                sheet = (
-                    book.get_sheet_by_name(name, load_merged_cells=True)
-                    if _has_merges(entry)
-                    else book.get_sheet_by_name(name, load_merged_cells=False)
-                )
-                if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
-                    raise DataError(
-                        f"Sheet `{name}` of {self.name} spans more than {MOST_CELLS:,} cells. Save its table as CSV."
-                    )
-                head = [list(map(_text, row)) for row in _rows(sheet, HEAD_ROWS + (file.header or 0))]
-                if header := self._header(head, wanted):
-                    is_table = filled(head[header.row]) > 1 and any(
-                        _is_number(cell) for row in _rows(sheet, header.row + 50) for cell in row
-                    )
-                    tables[name] = (header.named, is_table), sheet, header.row, head[header.row]
-            if not tables:
+            found = [self._table(book, name, _has_merges(entry), wanted) for name in self._sheet_names(book)]
+            if not (tables := list(filter(None, found))):
                 raise self._no_header()
-            best = max(merit for merit, *_ in tables.values())
-            names = [name for name, (merit, *_) in tables.items() if merit == best]
-            if len(names) > 1 and best[0] == len(set(wanted)):
+            best = max(tables, key=lambda table: table.merit)
+            rivals = [table.sheet.name for table in tables if table.merit == best.merit]
+            if len(rivals) > 1 and best.header.named == len(wanted):
                 raise DataError(
-                    f"{self.name} has such a table in more than one sheet: {listing(names)}. Choose one, as in "
-                    f"{option('sheet', names[0])}."
+                    f"{self.name} has such a table in more than one sheet: {listing(rivals)}. Choose one, as in "
+                    f"{option('sheet', rivals[0])}."
                 )
-            _, sheet, top, spelled = tables[names[0]]
-            self.name += f" (sheet `{names[0]}`)" if len(book.sheet_names) > 1 else ""
-            self.header = Names([name.strip() for name in spelled])
-            self._grid = _grid(sheet, top + 1, len(spelled))
+            self.name += f" (sheet `{best.sheet.name}`)" if len(book.sheet_names) > 1 else ""
+            self.header = Names([name.strip() for name in best.names])
+            merged = best.sheet.merged_cell_ranges if _has_merges(entry) else []
+            self._grid = _grid(_rows(best.sheet), merged, best.header.row + 1)
+
+    def _table(self, book: Any, name: str, with_merges: bool, wanted: Sequence[str]) -> Table | None:
+        sheet, line = book.get_sheet_by_name(name, load_merged_cells=with_merges), self.file.header
+        if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
+            raise DataError(f"Sheet `{name}` of {self.name} spans more than {MOST_CELLS:,} cells. Save it as CSV.")
+        rows = _rows(sheet, HEAD_ROWS + (line or 0))
+        head = [list(map(_text, row)) for row in rows]
+        if (header := header_at(head, line - 1, wanted) if line else find_header(head, wanted)) is None:
+            return None
+        is_data = filled(head[header.row]) > 1 and any(_is_number(cell) for row in rows[header.row :] for cell in row)
+        return Table((header.named, is_data), sheet, header, head[header.row])
 
     def _sheet_names(self, book: Any) -> list[str]:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -68,13 +70,6 @@ class Workbook(Written):
         if str(chosen).isdecimal() and 1 <= int(chosen) <= len(names):
             return [names[int(chosen) - 1]]
         raise DataError(f"{self.name} has no sheet {chosen!r}. Its sheets, numbered from 1, are {listing(names)}.")
-
-    def _header(self, head: list[list[str]], wanted: Sequence[str]) -> Header | None:
-        if (line := self.file.header) is None:
-            return find_header(head, wanted)
-        if line > len(head):
-            return None
-        return Header(line - 1, (find_header([head[line - 1]], wanted) or Header(0, 0)).named)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -99,12 +94,8 @@ def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
     return list(sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True))
 
 
-def _grid(sheet: Any, top: int, width: int) -> Grid:
-    rows = _rows(sheet)
-    try:
-        merged = sheet.merged_cell_ranges
-    except (calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
-        merged = []
+def _grid(rows: list[list[Any]], merged: list[Any], top: int) -> Grid:
+    width = len(rows[0])
     for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
         for row in rows[first + 1 : last + 1] if first >= top and column < width else ():
             row[column] = rows[first][column]
