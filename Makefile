@@ -5,6 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CPP := $(shell find cpp -type f)
 
 .PHONY: build demo test lint format bench clean
+.PHONY: instructions package soak fuzz test-clang test-address test-thread wheels
 build: .venv/built
 
 demo: build
@@ -16,22 +17,42 @@ test: build .venv/group-test
 		COVARY_ISA=$$isa $(BIN)/python -m pytest || exit 1; \
 	done
 
+# The suite on a build by Clang; under AddressSanitizer and UBSan; and its threaded part under ThreadSanitizer.
+test-clang test-address test-thread: test-%: build .venv/group-test
+	.ci/variant $* $(ARGS)
+
+instructions: build
+	$(BIN)/python .ci/check_instructions.py build/_core*.so
+
+package: .venv/group-build
+	.ci/package
+
+wheels: .venv/group-build
+	.ci/wheels $(ARGS)
+
+soak: build .venv/group-test
+	$(BIN)/python -m pytest -m slow
+
+# Each run has a new seed, and 20 times the cases that `make test` has.
+fuzz: build .venv/group-test
+	FUZZ_SEED=$${FUZZ_SEED:-$$(date +%s)} FUZZ_SCALE=$${FUZZ_SCALE:-20} $(BIN)/python -m pytest tests/test_fuzz_*.py
+
 lint: build .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	@$(BIN)/clang-format --dry-run --Werror $(CPP)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP) examples/cpp/*.cpp
 
 format: .venv/group-lint
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
-	@$(BIN)/clang-format -i $(CPP)
+	@$(BIN)/clang-format -i $(CPP) examples/cpp/*.cpp
 
 bench: build .venv/group-bench
 	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet --disable-warnings $(ARGS)
 
 clean:
-	rm -rf .venv build
+	rm -rf .venv build build-cpp
 
 .venv/created:
 	$(PYTHON) -m venv .venv
