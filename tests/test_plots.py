@@ -367,3 +367,23 @@ def test_words_need_no_matplotlib_and_plots_name_it():
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "r = 0.80" in run.stdout
     assert run.stderr.endswith('pip install ".[plot]"\n')
+
+
+def test_a_rolling_fit_has_a_path_for_each_predictor(frame):
+    frame["day"] = pd.date_range("2021-01-05", periods=90, freq="2D")
+    fit = cv.rolling_ols("y ~ x + z", frame, window="40d", on="day", min_rows=10)
+    _, ax = fit.plot().axes
+    assert np.array_equal(ax.lines[0].get_ydata(), fit["z"].estimate, equal_nan=True)
+    assert band(ax)[2] == approx(fit["z"].conf_high[9:])
+    assert pickle.loads(pickle.dumps(fit)).plot("Intercept").axes[0].lines[0].get_xdata()[-1] == 89
+    with pytest.raises(cv.DataError, match="No window"):
+        cv.rolling_ols("y ~ x", frame, window="3d", on="day", min_rows=10).plot()
+
+
+def test_a_long_rolling_fit_is_thinned_without_losing_a_spike(rng):
+    x, y = rng.normal(size=(2, 50_000))
+    y[31_234] = 500
+    fit = cv.rolling_ols(x, y, window=5)
+    drawn = fit.plot().axes[0].lines[0].get_ydata()
+    assert len(drawn) <= 4000
+    assert (np.nanmin(drawn), np.nanmax(drawn)) == (np.nanmin(fit.coef[:, 1]), np.nanmax(fit.coef[:, 1]))

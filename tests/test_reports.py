@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import covary as cv
 from covary.display.rounding import reported_p, rounded
 from covary.reports import wording
+from covary.reports.page import write_page
 from test_results import FITS
 
 
@@ -242,3 +243,19 @@ def test_names_stay_text_in_html(frame, page_of):
         assert "script" not in dict(page.tags)
         assert all(source.startswith("data:image/png") for source in page.images)
     assert "mathjax_ignore" in page.tags[0][1]["class"]
+
+
+def test_a_page_can_hold_further_results(frame, tmp_path):
+    fit = cv.compare_methods("x", "y", frame, decision_levels=[2])
+    write_page(fit, tmp_path / "page.html", [bootstrap := fit.bootstrap(100, seed=1)])
+    page = Page((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert bootstrap.report() in page.text
+    assert "drawn with replacement" in page.text.partition("Method Passing")[2]
+    assert len(page.images) == 2
+
+
+def test_a_rolling_fit_ends_with_the_fit_of_its_last_window(frame, page_of):
+    fit, last = cv.rolling_ols("y ~ z", frame, window=30), cv.ols("y ~ z", frame[-30:])
+    assert "estimates for 61 of 90 windows (n = 30 in each)" in fit.report()
+    assert re.search(r"latest estimate was (.*?\))", fit.report())[1] in last.report()
+    assert len(page_of(fit).images) == 1

@@ -11,6 +11,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; m
   padding: 0 1.25rem; overflow-wrap: break-word }
 h1 { font-size: 1.45rem; line-height: 1.25 }
 h2 { font-size: 1.1rem; margin: 1.9rem 0 .6rem; break-after: avoid }
+h3 { font-size: 1rem; margin: 1.2rem 0 .4rem; break-after: avoid }
 table { border-collapse: collapse; margin: .6rem 0 1rem; border-block: 1.5px solid; font-variant-numeric: tabular-nums }
 thead { border-bottom: 1px solid }
 th, td { padding: .2rem .7rem; text-align: right }

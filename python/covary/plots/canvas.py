@@ -62,8 +62,9 @@ def _close(figure: Figure, **_: Any) -> None:
 @contextmanager
 def blank_figure(sizes: Sequence[tuple[float, float]], on_screen: bool) -> Iterator[Figure]:
     """An Axes for each size. pyplot is told of the figure, for `show()`, only in the one thread where that is safe."""
-    columns = len(sizes) if len(sizes) < 4 else 2 if len(sizes) == 4 else 3
-    rows, (width, height) = math.ceil(len(sizes) / columns), map(max, zip(*sizes, strict=True))
+    width, height = map(max, zip(*sizes, strict=True))
+    columns = 1 if width > 2 * height else 2 if len(sizes) == 4 else min(len(sizes), 3)
+    rows = math.ceil(len(sizes) / columns)
     spacing = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (columns * width, rows * height), "layout": spacing}
     is_managed = on_screen and threading.current_thread() is threading.main_thread()

@@ -1,6 +1,7 @@
 """One page that holds everything about a result, for filing."""
 
 import math
+from collections.abc import Iterable
 from datetime import datetime, timezone
 from io import BytesIO
 from os import PathLike
@@ -10,39 +11,48 @@ from typing import Any
 from covary._core import VERSION, DataError
 from covary.display.markup import body, document, element, image, table
 from covary.display.numbers import number, percent
-from covary.display.tables import Grid
+from covary.display.tables import Grid, Summary
 from covary.extras import require
 from covary.models.agreement import MethodComparison
 from covary.models.bootstrap import Bootstrap
+from covary.models.checks import Checks
 from covary.models.result import ModelResult
-from covary.reports.wording import examine, word
+from covary.reports.wording import Wording, examine, word
 
 PIXELS_PER_INCH = 96  # as CSS counts them; images have twice as many, for print and fine screens
 
 
-def write_page(result: Any, path: str | PathLike[str]) -> None:
-    summary, wording = result._summary(), word(result)
-    picture = _picture(result, summary.title)
-    checks, unchecked = examine(result)
-    parts = [
-        element("p", " ".join(filter(None, [*wording.sentences, unchecked]))),
-        *(element("p", f"Caution: {caution}", "caution") for caution in wording.all_cautions(checks)),
-        picture,
-        element("h2", "Results"),
-        body(summary._replace(findings=())),
-    ]
-    if isinstance(result, MethodComparison | Bootstrap) and len((bias := result._bias_table())["estimate"]):
-        parts += [element("h2", "Bias at the decision levels"), table(_bias_grid(bias, result.level))]
+def write_page(result: Any, path: str | PathLike[str], further: Iterable[Any] = ()) -> None:
+    """`further` results, such as the fit's bootstrap, each get a section."""
+    summary, wording, (checks, unchecked) = result._summary(), word(result), examine(result)
+    parts, methods = _sentences(wording, checks, unchecked), [wording.method]
+    parts += [_picture(result, summary.title), element("h2", "Results"), *_tables(result, summary)]
     if checks:
-        own, tests = word(checks), checks._summary()._replace(findings=() if checks.cautions else ["No cautions."])
+        tests = checks._summary()._replace(findings=() if checks.cautions else ["No cautions."])
         parts += [element("h2", "Checks"), body(tests), _picture(checks, tests.title)]
-        wording = wording._replace(method=f"{wording.method} {own.method}")
+        methods.append(word(checks).method)
+    for other in further:
+        own, words = other._summary(), word(other)
+        parts += [element("h2", own.title), *_sentences(words), _picture(other, own.title), *_tables(other, own)]
+        methods.append(words.method)
     parts += [
         element("h2", "Method"),
-        element("p", wording.method),
+        *(element("p", method) for method in methods),
         element("footer", f"Written by covary {VERSION} on {datetime.now(timezone.utc):%Y-%m-%d at %H:%M} UTC."),
     ]
     Path(path).expanduser().write_text(document(summary.title, parts), encoding="utf-8")
+
+
+def _sentences(wording: Wording, checks: Checks | None = None, unchecked: str = "") -> list[str]:
+    findings, *cautions = wording.paragraphs(checks, unchecked)
+    return [element("p", findings), *(element("p", caution, "caution") for caution in cautions)]
+
+
+def _tables(result: Any, summary: Summary) -> list[str]:
+    parts = [body(summary._replace(findings=()))]
+    if isinstance(result, MethodComparison | Bootstrap) and len((bias := result._bias_table())["estimate"]):
+        parts += [element("h3", "Bias at the decision levels"), table(_bias_grid(bias, result.level))]
+    return parts
 
 
 def _picture(result: Any, title: str) -> str:

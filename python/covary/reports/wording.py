@@ -21,8 +21,10 @@ class Wording(NamedTuple):
     method: str
     cautions: Sequence[str] = ()
 
-    def all_cautions(self, checks: Checks | None) -> list[str]:
-        return list(dict.fromkeys([*self.cautions, *(checks.cautions.values() if checks else ())]))
+    def paragraphs(self, checks: Checks | None, unchecked: str) -> list[str]:
+        """The findings, then each caution."""
+        cautions = dict.fromkeys([*self.cautions, *(checks.cautions.values() if checks else ())])
+        return [" ".join(filter(None, [*self.sentences, unchecked])), *(f"Caution: {each}" for each in cautions)]
 
 
 @singledispatch
