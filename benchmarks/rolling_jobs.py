@@ -90,7 +90,9 @@ JOBS = [
     Job("rolling correlation, 5e6, window 1e5", 2, partial(pair, ROWS), correlations(10**5)),
     Job("rolling correlation, 5e6, float32", 2, partial(single_precision, ROWS), correlations(250), 1e-3, "pandas"),
     Job("rolling correlation, 5e6, 5% missing", 2, partial(with_gaps, ROWS), correlations(250, 100)),
-    Job("rolling correlation, 5e6, 250 s of uneven times", 2, partial(at_random_times, ROWS), correlations_over("250s")),
+    Job(
+        "rolling correlation, 5e6, 250 s of uneven times", 2, partial(at_random_times, ROWS), correlations_over("250s")
+    ),
     Job("rolling correlation, 100 rows", 2, partial(pair, 100), correlations(20)),
     Job("rolling OLS, 1e6 x 3, window 250", 8, partial(linear, 10**6, 3), fits(250)),
     Job("rolling OLS, 1e6 x 3, window 1e5", 8, partial(linear, 10**6, 3), fits(10**5)),

@@ -254,6 +254,15 @@ def test_an_outlier_with_almost_no_weight_costs_no_digits(rng, size):
         assert_allclose(fit.coef[row], cv.ols(X[kept], y[kept]).coef, 0, 1e-9)
 
 
+def test_weights_that_decay_to_nothing(rng):
+    X, y = rng.normal(size=(1100, 2)), rng.normal(size=1100)
+    weights = 0.5 ** np.arange(1100)
+    coef = cv.rolling_ols(X, y, window=8, weights=weights).coef
+    for row in (7, 600, 1030, 1074):
+        assert_allclose(coef[row], cv.ols(X[row - 7 : row + 1], y[row - 7 : row + 1], weights=weights[:8]).coef, 1e-11)
+    assert np.isnan(coef[1090]).all()
+
+
 def test_wide_fits(rng):
     X, y = rng.normal(size=(900, 40)), rng.normal(size=900)
     for window in (60, 600):

@@ -74,6 +74,7 @@ def test_a_formula_gives_each_window_the_figures_of_ols(timed):
     formula, options = "y ~ log(x) * z + g", {"weights": "w", "level": 0.9}
     fit = cv.rolling_ols(formula, timed, window="10d", on="t", **options)
     fresh = cv.ols(formula, timed[timed.t > timed.t.iloc[-1] - pd.Timedelta(days=10)], **options)
+    assert_array_equal(fit.times, timed.t)
     assert list(fit) == fit.terms == fresh.terms
     tidy, glance = fit.tidy(), fit.glance()
     pd.testing.assert_frame_equal(

@@ -17,6 +17,7 @@ namespace {
 Axes headroom(const Design& design, const Batch& batch) {
   Axes axes(design.width());
   on_sample([&] { axes = survey(design, batch); });
+  if (design.has_weights()) axes[0].scale = axes[0].scale < 0x1p-800 ? 0x1p-64 : 0x1p64;
   for (Index j = 1; j < design.width(); ++j) {
     const bool is_tiny = std::max(std::abs(axes[j].origin + axes[j].shift), 1 / axes[j].scale) < 1e-200;
     axes[j] = {.scale = is_tiny ? 0x1p128 : 0x1p-32};

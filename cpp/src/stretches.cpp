@@ -73,6 +73,8 @@ Stretch StretchReader::read_pair(Index first, Index end) {
     const Index at = Stretch::kValues + j - 1;
     if (!(columns_[at] = column.doubles(first, count))) column.load(first, count, buffer(at, count));
     rows.has_remainders |= add_remainders(j, first, count, 1);
+    const Chunk last = column.piece_at(end - 1, 1);
+    rows.next[j - 1] = last.data, rows.next_stride[j - 1] = last.stride;
   }
   return rows;
 }

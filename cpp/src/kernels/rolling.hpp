@@ -30,6 +30,8 @@ struct Stretch {
   Index first = 0, end = 0;
   const double* const* columns = nullptr;
   bool has_remainders = false;
+  const std::byte* next[2] = {};  ///< Where the rows of a pair go on, in the caller's memory.
+  Index next_stride[2] = {};
 };
 
 /// Where a state keeps its numbers. A column's mean is its anchor, which is its value in the heaviest row, plus its

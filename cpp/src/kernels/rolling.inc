@@ -13,7 +13,7 @@ Index rolling_room(const Rolling& rolling, Index tail_rows, Index head_rows) {
   const StateLayout layout = rolling.layout;
   const Index packed = whole_vectors(tail_rows + (rolling.period ? head_rows : 0)) + whole_vectors(head_rows);
   return kLanes * (States<0>::room(layout) + (tail_rows + 4) * layout.size() +
-                   packed * (Stretch::kValues + 2 * layout.width) + head_rows * figure_count(rolling));
+                   packed * (Stretch::kValues + 2 * layout.width) + (head_rows + 8) * (figure_count(rolling) + 1));
 }
 
 /// Rows in lanes, each with the columns of a stretch.

@@ -3,6 +3,20 @@ struct LaneSums {
   Vec n, x, y, xx, xy, yy;
 };
 
+/// The caller's memory for the rows after a stretch, which is asked for while the stretch is worked on.
+struct Upcoming {
+  std::uintptr_t at[2] = {}, step[2] = {};
+
+  Upcoming() = default;
+  Upcoming(const Stretch& rows, Index done) {
+    for (int k = 0; k < 2; ++k)
+      at[k] = std::uintptr_t(rows.next[k]) + done * rows.next_stride[k], step[k] = kLanes * rows.next_stride[k];
+  }
+  COVARY_INLINE void prefetch(Index t) const {
+    for (int k = 0; k < 2; ++k) __builtin_prefetch(reinterpret_cast<const void*>(at[k] + t * step[k]), 0, 2);
+  }
+};
+
 /// A packed row is x and y, and then with `Remainders` what rounding took from each.
 template <bool Remainders>
 class PairRoller {
@@ -12,13 +26,18 @@ class PairRoller {
   PairRoller(const Rolling& rolling, const RunGroup& runs, const Bundle& bundle, Arena arena)
       : rolling_(rolling), bundle_(bundle), states_(rolling, arena) {
     middle_ = arena.take(states_.size());
-    tail_ = pack(runs.tails, bundle.tail_from, bundle.tail_steps, arena);
-    head_ = pack(runs.heads, bundle.head_from, bundle.steps, arena);
+    if (rolling.tree) {
+      tail_ = pack(runs.tails, bundle.tail_from, bundle.tail_steps, arena);
+      head_ = pack(runs.heads, bundle.head_from, bundle.steps, arena);
+    } else {  // each head follows straight on from its tail
+      tail_ = pack(runs.heads, bundle.tail_from, bundle.depth + bundle.steps, arena);
+      head_ = tail_ + bundle.depth * kColumns;
+    }
     suffixes_ = reinterpret_cast<LaneSums*>(arena.take((bundle.depth + 1) * kSums));
-    figures_ = arena.take(bundle.steps);
-    for (Index k = 0; k < 2; ++k)
-      ahead_[k] =
-          std::uintptr_t(runs.heads.columns[Stretch::kValues + k] + (bundle.runs[kLanes - 1].end - runs.heads.first));
+    figures_ = arena.take(bundle.steps + 2 * kLag) + 2 * kLag;
+    lengths_ = arena.take(bundle.steps + 2 * kLag) + 2 * kLag;
+    next_tails_ = Upcoming(runs.tails, bundle.runs[0].tail_end - runs.list[0].tail_end);
+    next_heads_ = Upcoming(runs.heads, bundle.runs[0].head - runs.list[0].head);
   }
 
   template <bool Uneven>
@@ -26,34 +45,46 @@ class PairRoller {
     states_.middle(bundle_, middle_);
     const Index depth = bundle_.depth, steps = bundle_.steps, period = bundle_.period;
     const Vec min_rows = splat(double(rolling_.min_rows));
-    Mask doubtful = {}, flat = {};
+    Bits trusted = ~Bits{}, flat = {};
     put(LaneSums{}, suffixes_[0]);
+    for (Index t = -2 * kLag; t < 0; ++t) figures_[t] = lengths_[t] = splat(1);
     for (Index first = 0; first < steps; first += period) {
       const Index end = std::min(steps, first + period);
       Vec centre[kColumns];
       LaneSums head = start(first, end, centre), tail = {};
       for (Index k = 1; k <= depth; ++k) {
+        if (rolling_.tree) next_tails_.prefetch(k);
         add(tail_ + (first + depth - k) * kColumns, centre, tail);
         put(tail, suffixes_[k]);
       }
       for (Index t = first; t < end; ++t) {
-        for (const std::uintptr_t next : ahead_)
-          __builtin_prefetch(reinterpret_cast<const void*>(next + t * sizeof(Vec)), 0, 2);
+        next_heads_.prefetch(t);
         add(head_ + t * kColumns, centre, head);
         if constexpr (Uneven)
           bundle_.gather_tail(&suffixes_->n, kSums, t, &tail.n);
         else
           put(suffixes_[std::max<Index>(0, depth - (t - first))], tail);
-        figures_[t] = correlation(head, tail, min_rows, doubtful, flat);
+        centre_sums(head, tail, min_rows, t, trusted, flat);
+        lengths_[t - kLag] = sqrt(lengths_[t - kLag]);
+        figures_[t - 2 * kLag] /= lengths_[t - 2 * kLag];
       }
-      doubtful |= ~(head.xx + head.yy < kInfinity);
+      trusted &= (Bits)(head.xx + head.yy < kInfinity);
     }
-    if (any(doubtful) || (any(flat) && may_have_underflowed())) return false;
+    if (any((Mask)~trusted) || (any((Mask)flat) && may_have_underflowed())) return false;
+    for (Index t = steps - 2 * kLag; t < steps; ++t) figures_[t] /= t < steps - kLag ? lengths_[t] : sqrt(lengths_[t]);
+    const Vec one = in_register(splat(1)), minus_one = in_register(splat(-1));
+    for (Index t = 0; t < steps; ++t) {
+      const Vec r = figures_[t];
+      figures_[t] = or_nan(r == r, smaller(one, larger(minus_one, r)));
+    }
     bundle_.unpack(figures_, 1, rolling_.out);
     return true;
   }
 
  private:
+  /// A root is taken this many steps after its sums, and divided by as many after that, so that neither is waited for.
+  static constexpr Index kLag = 2;
+
   static Vec* pack(const Stretch& rows, const Index* first, Index steps, Arena& arena) {
     Vec* packed = arena.take(whole_vectors(steps) * kColumns);
     for (Index k = 0; k < kColumns; ++k)
@@ -76,15 +107,19 @@ class PairRoller {
     sums.xx = fma(x, x, sums.xx), sums.xy = fma(x, y, sums.xy), sums.yy = fma(y, y, sums.yy);
   }
 
-  COVARY_INLINE static Vec correlation(const LaneSums& a, const LaneSums& b, Vec min_rows, Mask& doubtful, Mask& flat) {
+  /// Writes the numerator of r and the square of its denominator.
+  COVARY_INLINE void centre_sums(const LaneSums& a, const LaneSums& b, Vec min_rows, Index step, Bits& trusted,
+                                 Bits& flat) const {
     const Vec n = a.n + b.n, x = a.x + b.x, y = a.y + b.y, raw_xx = n * (a.xx + b.xx), raw_yy = n * (a.yy + b.yy);
     const Vec xx = fma(-x, x, raw_xx), yy = fma(-y, y, raw_yy), xy = fma(-x, y, n * (a.xy + b.xy)), both = xx * yy;
     const Vec share = splat(1 / kMostCancellation), least = splat(kLeastSum);
-    const Mask sound = (xx > fma(raw_xx, share, least)) & (yy > fma(raw_yy, share, least)) & (both < kInfinity);
-    const Mask wanted = n >= min_rows, is_flat = smaller(raw_xx, raw_yy) == 0.0;
-    doubtful |= wanted & ~(sound | is_flat);
+    const Bits sound =
+        (Bits)(xx > fma(raw_xx, share, least)) & (Bits)(yy > fma(raw_yy, share, least)) & (Bits)(both < kInfinity);
+    const Bits is_flat = (Bits)(smaller(raw_xx, raw_yy) == 0.0), is_short = (Bits)(n < min_rows);
+    trusted &= sound | is_flat | is_short;
     flat |= is_flat;
-    return or_nan(wanted & sound, larger(smaller(xy / sqrt(both), splat(1)), splat(-1)));
+    figures_[step] = (Vec)((Bits)xy | is_flat | is_short);
+    lengths_[step] = both;
   }
 
   /// Chooses the centre: the middle's mean, or else the nearest complete row. Returns the middle's sums about it.
@@ -136,9 +171,9 @@ class PairRoller {
   const Rolling& rolling_;
   const Bundle& bundle_;
   States<2> states_;
-  Vec *middle_, *tail_, *head_, *figures_;
+  Vec *middle_, *tail_, *head_, *figures_, *lengths_;
   LaneSums* suffixes_;
-  std::uintptr_t ahead_[2];
+  Upcoming next_tails_, next_heads_;
 };
 
 template <bool Remainders>

@@ -16,7 +16,7 @@ class States {
  public:
   using enum StateLayout::Entry;
 
-  static constexpr Index room(StateLayout layout) { return 3 * layout.size() + 6 * layout.width; }
+  static constexpr Index room(StateLayout layout) { return 3 * layout.size() + 7 * layout.width; }
 
   States(const Rolling& rolling, Arena& arena)
       : rolling_(rolling),
@@ -26,7 +26,7 @@ class States {
         lower_(arena.take(size())),
         node_(arena.take(size())),
         inverse_(arena.take(size())),
-        columns_(reinterpret_cast<ColumnFacts*>(arena.take(4 * width_))) {
+        columns_(reinterpret_cast<ColumnFacts*>(arena.take(5 * width_))) {
     for (Index j = 0; j < width(); ++j) zeros_[j] = Vec{};
   }
 
@@ -123,20 +123,18 @@ class States {
       const Index j = last - 1 - done;
       const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
       const Vec estimate = effects[j] * inverse[j];
-      Vec variance = {}, leverage = inverse[j] * columns_[j].mean;
+      Vec leverage = inverse[j] * columns_[j].mean;
       for (Index i = 0; i < j; ++i) {
         effects[i] = fma(-estimate, column[i], effects[i]);
         leverage = fma(inverse[i], columns_[i].mean, leverage);
       }
-      for (Index k = j; k < last; ++k)
-        variance = fma(inverse_[k * (k + 1) / 2 + j], inverse_[k * (k + 1) / 2 + j], variance);
       intercept = fma(-estimate, columns_[j].mean, intercept);
       intercept_variance = fma(leverage, leverage, intercept_variance);
       const Vec ratio = y_unit * Magnitude(columns_[j].unit).inverse;
       const Vec unit =
           or_nan(wanted & (inverse[j] != 0.0), ratio * (rolling_.axes[j + 1].scale / rolling_.axes[width()].scale));
       estimates[j] = estimate * unit;
-      errors[j] = sigma * sqrt(variance) * unit;
+      errors[j] = sigma * sqrt(columns_[j].variance) * unit;
     }
     if (!rolling_.has_intercept) return;
     const Vec unit = or_nan(wanted, y_unit / root_weight);
@@ -148,7 +146,12 @@ class States {
  private:
   /// In units that make a column's uncentred length about 1. The mean is times the root of the total weight.
   struct ColumnFacts {
-    Vec unit, mean, centred, rounding;
+    Vec unit, mean, centred, rounding, variance;
+  };
+
+  struct Reflection {
+    const Vec* direction;
+    Vec cosine, inverse, share;
   };
 
   COVARY_INLINE Mask is_wanted(const Vec* state) const {
@@ -205,15 +208,34 @@ class States {
       const Mask turns = squares != 0.0;
       const Vec inverse = where(turns, 1 / length), share = where(turns, -1 / (a + length));
       const Vec cosine = turns ? a * inverse : splat(1);
-      for (Index k = j + 1; k < width(); ++k) {
-        Vec* column = lower + k * (k + 3) / 2;
-        Vec product = {};
-        for (Index i = 0; i < j + 2; ++i) product = fma(direction[i], column[i], product);
-        const Vec before = from[layout().column(k) + j], after = fma(cosine, before, product * inverse);
-        const Vec step = (before + after) * share;
-        to[layout().column(k) + j] = after;
-        for (Index i = 0; i < j + 2; ++i) column[i] = fma(direction[i], step, column[i]);
-      }
+      const Reflection reflection{direction, cosine, inverse, share};
+      Index k = j + 1;
+      for (; k + kWays <= width(); k += kWays) reflect<kWays>(reflection, j, k, from, lower, to);
+      if (k + 2 <= width()) reflect<2>(reflection, j, k, from, lower, to), k += 2;
+      if (k < width()) reflect<1>(reflection, j, k, from, lower, to);
+    }
+  }
+
+  /// Applies column j's reflection to `Count` columns from `first` on.
+  template <int Count>
+  COVARY_INLINE void reflect(const Reflection& by, Index j, Index first, const Vec* from, Vec* lower, Vec* to) const {
+    Vec *columns[Count], steps[Count];
+    COVARY_UNROLL
+    for (int u = 0; u < Count; ++u) columns[u] = lower + (first + u) * (first + u + 3) / 2, steps[u] = Vec{};
+    for (Index i = 0; i < j + 2; ++i) {
+      COVARY_UNROLL
+      for (int u = 0; u < Count; ++u) steps[u] = fma(by.direction[i], columns[u][i], steps[u]);
+    }
+    COVARY_UNROLL
+    for (int u = 0; u < Count; ++u) {
+      const Index at = layout().column(first + u) + j;
+      const Vec before = from[at], after = to[at] = fma(by.cosine, before, steps[u] * by.inverse);
+      steps[u] = (before + after) * by.share;
+    }
+    for (Index i = 0; i < j + 2; ++i) {
+      const Vec direction = by.direction[i];
+      COVARY_UNROLL
+      for (int u = 0; u < Count; ++u) columns[u][i] = fma(direction, steps[u], columns[u][i]);
     }
   }
 
@@ -235,6 +257,29 @@ class States {
 
   [[gnu::noinline]] void fold_row(Vec* state, Index first) const { rotate_in(state, row_, first, state); }
 
+  /// Adds `Count` columns of the inverse from `first` on, times their `factors`, to the sum of the columns before.
+  template <int Count>
+  COVARY_INLINE void add_inverse_columns(Index first, const Vec* factors, Vec* sum) const {
+    const Vec* columns[Count];
+    Vec own[Count];
+    COVARY_UNROLL
+    for (int u = 0; u < Count; ++u)
+      columns[u] = inverse_ + (first + u) * (first + u + 1) / 2, own[u] = factors[first + u];
+    for (Index i = 0; i < first; ++i) {
+      Vec total = sum[i];
+      COVARY_UNROLL
+      for (int u = 0; u < Count; ++u) total = fma(columns[u][i], own[u], total);
+      sum[i] = total;
+    }
+    COVARY_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      Vec total = {};
+      COVARY_UNROLL
+      for (int u = i; u < Count; ++u) total = fma(columns[u][first + i], own[u], total);
+      sum[first + i] = total;
+    }
+  }
+
   /// Inverts the predictors' triangle a column at a time, aliasing by the rule of `solve_ranked`. An aliased column's
   /// row goes to the later columns, and its column of the inverse is zero. Returns how many are kept.
   COVARY_INLINE Vec eliminate(Vec* state) const {
@@ -242,18 +287,20 @@ class States {
     for (Index j = 0; j + 1 < width(); ++j) {
       const Vec* column = state + layout().column(j);
       Vec* inverse = inverse_ + j * (j + 1) / 2;
-      for (Index k = 0; k < j; ++k) {
-        const Vec* earlier = inverse_ + k * (k + 1) / 2;
-        for (Index i = 0; i < k; ++i) inverse[i] = fma(earlier[i], column[k], inverse[i]);
-        inverse[k] = earlier[k] * column[k];
-      }
+      Index done = 0;
+      for (; done + kWays <= j; done += kWays) add_inverse_columns<kWays>(done, column, inverse);
+      for (; done < j; ++done) add_inverse_columns<1>(done, column, inverse);
       Vec rounding = columns_[j].rounding;
       for (Index i = 0; i < j; ++i) rounding = fma(abs(inverse[i]), columns_[i].rounding, rounding);
       const double negligible = rolling_.precision[j + 1].negligible;
       const Vec pivot = column[j];
       const Mask kept = (pivot > rounding) & (pivot * pivot > negligible * negligible * columns_[j].centred);
       inverse[j] = where(kept, 1 / pivot);
-      for (Index i = 0; i < j; ++i) inverse[i] *= -inverse[j];
+      columns_[j].variance = inverse[j] * inverse[j];
+      for (Index i = 0; i < j; ++i) {
+        const Vec entry = inverse[i] *= -inverse[j];
+        columns_[i].variance = fma(entry, entry, columns_[i].variance);
+      }
       rank += where(kept, splat(1));
       if (!any(~kept)) [[likely]]
         continue;

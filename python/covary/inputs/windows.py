@@ -13,6 +13,7 @@ import numpy as np
 from covary._core import DataError
 from covary.display.numbers import counted
 from covary.inputs.columns import library_of
+from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
 from covary.inputs.tables import Table, column_name
 
@@ -40,6 +41,7 @@ class Window(NamedTuple):
     rows: int  # 0 for a span, or for every row so far
     min_rows: int
     clock: tuple[list[Any], str, float, int] | None = None
+    times: Numbers | None = None
 
 
 def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *inputs: Any) -> Window:
@@ -67,14 +69,14 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *
             raise DataError(
                 f'`{name}` holds times, so the window needs a unit, as in "{span:g}d". To count rows, leave out `on`.'
             )
-        return Window(f"the last {span:g} of {name}", 0, min_rows or fewest, ([[times.view]], name, span, 0))
+        return Window(f"the last {span:g} of {name}", 0, min_rows or fewest, ([[times.view]], name, span, 0), times)
     if times.dtype.kind not in "Mm":
         raise DataError(
             f"The window is a length of time, but `{name}` holds plain numbers. Convert them to dates, "
             "or give the window as a number in their units."
         )
     clock = [[times.view]], name, nanoseconds / DAY, nanoseconds if nanoseconds < 2**64 else 0
-    return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock)
+    return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock, times)
 
 
 def _count(option: str, value: Any, fewest: int) -> int:

@@ -15,7 +15,7 @@ from covary.display.numbers import counted, number
 from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ratio, t_p_value
 from covary.inference.estimates import COLUMN_NAMES
-from covary.inputs.kinds import Floats
+from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import pair_problem, regression_problem
 from covary.inputs.specification import Specification
@@ -82,6 +82,7 @@ class RollingFit(Stored, Shown):
     window: str  # in words
     min_rows: int
     _figures: Floats
+    _rows: Numbers | None  # the times, which are not stored
 
     @property
     def formula(self) -> str:
@@ -91,6 +92,14 @@ class RollingFit(Stored, Shown):
     def terms(self) -> list[str]:
         """The names of the columns of `coef`."""
         return list(self._specification.terms)
+
+    @lazy
+    def times(self) -> NDArray[Any] | None:
+        """Where each window ends on `on`, with dates to the microsecond. None without a span, and once stored."""
+        if self._rows is None:
+            return None
+        values, kind = values_of(self._rows.view), self._rows.dtype.kind
+        return read_only(np.rint(values * TICKS_PER_DAY["us"]).astype(f"{kind}8[us]") if kind in "Mm" else values)
 
     @property
     def coef(self) -> Floats:
@@ -284,4 +293,6 @@ def rolling_ols(
     table = data if isinstance(formula, str) else formula if column_keys(formula) is not None else None
     chosen = choose_window(window, on, min_rows, len(specification.terms), table, formula, data)
     figures = _core.rolling_least_squares(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
-    return RollingFit(specification, library, level, chosen.description, chosen.min_rows, read_only(figures))
+    return RollingFit(
+        specification, library, level, chosen.description, chosen.min_rows, read_only(figures), chosen.times
+    )
