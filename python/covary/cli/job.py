@@ -62,7 +62,9 @@ class Job:
         if "plot" in asked:
             results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
         if "html" in asked:
-            fit.to_html(asked["html"])
+            from covary.reports.page import write_page
+
+            write_page(fit, asked["html"], [results[name] for name in ("bootstrap", "permutation") if name in results])
         further = {name: result for name, result in results.items() if name != "fit"}
         if "json" in asked:
             whole = fit.to_dict() | {name: result.to_dict() for name, result in further.items()}

@@ -13,6 +13,7 @@ from covary.inputs.files.part import Locate, Names, Part
 from covary.inputs.files.paths import Entry
 
 BATCH_VALUES = 1 << 21
+SAMPLE_ROWS = 1 << 13
 FEWEST_ROWS = 1 << 10
 
 
@@ -61,34 +62,24 @@ class Parquet(Columnar):
         import pyarrow.parquet as pq
 
         fields = [self._schema.field(position) for position in positions]
+        text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
         with self._open() as stream:
-            metadata = pq.read_metadata(stream)
             # Without a buffer size, each column of a row group would be held whole.
-            file = pq.ParquetFile(
-                stream,
-                metadata=metadata,
-                read_dictionary=_repetitive(metadata, {field.name for field in fields}),
-                buffer_size=1 << 16,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
+            settings = {"buffer_size": 1 << 16, "pre_buffer": False, "page_checksum_verification": True}
+            file = pq.ParquetFile(stream, **settings)
+            if coded := _repetitive(file, text):
+                file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=coded, **settings)
             names = [field.name for field in fields]
             yield from file.iter_batches(rows, columns=names, use_threads=_core.thread_count() > 1)
 
 
-def _repetitive(metadata: Any, names: set[str]) -> list[str]:
-    """The text columns with few distinct values. Read as codes, others would carry a vast dictionary in each batch."""
-    if not metadata.num_row_groups:
-        return []
-    group = metadata.row_group(0)
-    chunks = map(group.column, range(group.num_columns))
-    return [
-        chunk.path_in_schema
-        for chunk in chunks
-        if chunk.path_in_schema in names
-        and chunk.physical_type == "BYTE_ARRAY"
-        and chunk.total_uncompressed_size < 3 * chunk.num_values
-    ]
+def _repetitive(file: Any, text: list[str]) -> list[str]:
+    """The columns whose first rows repeat their values, and so are quicker to read as codes.
+
+    The metadata could tell too, but pyarrow aborts the process when asked about a damaged column chunk.
+    """
+    sample = next(file.iter_batches(SAMPLE_ROWS, columns=text, use_threads=False), None) if text else None
+    return [] if sample is None else [name for name in text if 4 * len(sample[name].unique()) < len(sample)]
 
 
 class Ipc(Columnar):
