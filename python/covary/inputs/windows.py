@@ -4,6 +4,7 @@ import re
 import sys
 from datetime import timedelta
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -52,12 +53,9 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *
         if on is not None:
             raise DataError("An expanding window holds every row so far, so it takes no `on`.")
         return Window("all rows so far", 0, min_rows or fewest)
-    nanoseconds = _nanoseconds(window)
+    nanoseconds = None if type(window) is int else _nanoseconds(window)
     if nanoseconds is None and on is None:
-        rows = _count("window", window, fewest)
-        if min_rows is not None and min_rows > rows:
-            raise DataError(f"`min_rows` is {min_rows:,}, but a window holds only {counted(rows, 'row')}.")
-        return Window(f"the last {counted(rows, 'row')}", rows, min_rows or rows)
+        return _last_rows(_count("window", window, fewest), min_rows)
 
     index = next((item.index for item in (data, *inputs) if _is_indexed(item)), None)
     table = Table(data)
@@ -77,6 +75,13 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *
         )
     clock = [[times.view]], name, nanoseconds / DAY, nanoseconds if nanoseconds < 2**64 else 0
     return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock, times)
+
+
+@lru_cache(maxsize=64)
+def _last_rows(rows: int, min_rows: int | None) -> Window:
+    if min_rows is not None and min_rows > rows:
+        raise DataError(f"`min_rows` is {min_rows:,}, but a window holds only {counted(rows, 'row')}.")
+    return Window(f"the last {counted(rows, 'row')}", rows, min_rows or rows)
 
 
 def _count(option: str, value: Any, fewest: int) -> int:
