@@ -12,6 +12,16 @@ def close(want, rel=1e-10, floor=0):
     return pytest.approx(want, rel=rel, abs=floor, nan_ok=True)
 
 
+def same_fit(got, want, rel=1e-9):
+    """Every estimate and figure of two results."""
+    assert got.terms == want.terms
+    for name in ("estimate", "std_error", "df"):
+        assert got.tidy()[name].to_numpy() == close(want.tidy()[name].to_numpy(), rel), name
+    figures, wanted = got.to_dict(), want.to_dict()
+    for name in {name for name, value in wanted.items() if not isinstance(value, dict)} - {"auc"}:
+        assert figures[name] == (close(wanted[name], 1000 * rel) if type(wanted[name]) is float else wanted[name]), name
+
+
 def exact(values):
     return [Fraction(value) for value in np.asarray(values).tolist()]
 

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,13 @@ from oracles import close, exact_least_squares, qr_fit, with_ones
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(("n", "p"), [(7, 1), (33, 3), (300, 9), (1000, 14), (5003, 2), (70_000, 6), (3000, 131)])
+def test_new_rows_may_be_stored_in_another_type():
+    ticks, days = 1_700_000_000 * 10**9 + np.arange(50) * 10**9, np.arange("2024-01-01", "2024-02-20", dtype="M8[D]")
+    y = np.arange(50.0) + np.sin(np.arange(50))
+    assert cv.ols(ticks, y).predict(ticks.astype(float)) == close(cv.ols(ticks, y).fitted, floor=1e-6)
+    assert cv.ols(days.astype("M8[ns]"), y).predict(pa.array(days)) == close(cv.ols(days, y).fitted, floor=1e-10)
+
+
 def test_matches_qr(rng, n, p, intercept, weighted):
     X, weights = rng.normal(1, 2, (n, p)), rng.uniform(0.1, 3, n) if weighted else None
     y = X @ rng.normal(size=p) + rng.normal(size=n)

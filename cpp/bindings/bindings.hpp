@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "covary/interrupt.hpp"
 #include "covary/lines.hpp"
 
 namespace covary::bindings {
@@ -12,6 +13,8 @@ namespace covary::bindings {
 namespace py = pybind11;
 
 void bind_columns(py::module_& module);
+void bind_sources(py::module_& module);
+void bind_accumulators(py::module_& module);
 void bind_design(py::module_& module);
 void bind_factors(py::module_& module);
 void bind_correlation(py::module_& module);
@@ -23,32 +26,65 @@ void bind_rolling(py::module_& module);
 
 LineMethod line_method(const std::string& name);
 
+/// Runs Python's signal handlers, and returns whether one raised.
+bool has_signal();
+
+/// Calls `work` without the GIL, until it is done or Ctrl-C is pressed.
+template <class Work>
+auto unlocked(Work work) {
+  try {
+    const py::gil_scoped_release release;
+    const Interruptible scope(has_signal);
+    return work();
+  } catch (const Interrupted&) {
+    throw py::error_already_set();
+  }
+}
+
 /// A column, and the Python objects whose memory it views.
 struct OwnedColumn {
   Column column;
   std::vector<py::object> owners = {};
 };
 
-/// Views of a list of batches, each a list of Columns and 1-D or 2-D arrays. The lists must outlive it.
+/// Adds views of a Column, or of the columns of an array, which must outlive them. Returns false for anything else.
+bool add_columns(const py::handle& view, std::vector<Column>& columns);
+
+/// The rows behind a Python source: a list of batches, each a list of Columns and 1-D or 2-D arrays, which must
+/// outlive it. A Relay may come before the batches. If a column is streamed, the one batch stands for all of its
+/// stream's.
 class Batches {
  public:
   explicit Batches(const py::list& batches);
 
-  Source source() const { return source_of(batches_); }
+  Source source() const;
+  /// Reads a stream's columns into memory.
   const Batch& only() const;
-  Index rows() const { return rows_; }
+  /// Reads a stream, if it has not been counted yet.
+  Index rows() const;
 
-  /// Calls `work`, which must touch no Python object, without the GIL unless it will be over in microseconds.
+  /// Calls `work`, which must touch no Python object. Unless it will be over in microseconds, it runs without the GIL
+  /// and can be interrupted.
   template <class Work>
   auto run(Work work) const {
-    std::optional<py::gil_scoped_release> unlocked;
-    if (values_ > 20'000) unlocked.emplace();
-    return work();
+    try {
+      return is_quick_ ? work() : unlocked(work);
+    } catch (const DataError& error) {
+      if (!explain_) throw;
+      throw DataError(explain_(error.what()).cast<std::string>());
+    }
   }
 
  private:
-  std::vector<Batch> batches_;
-  Index rows_ = 0, values_ = 0;
+  void read_stream(const Source::Visitor& visit) const;
+
+  mutable std::vector<Batch> batches_;
+  mutable py::object reading_, held_;
+  py::object explain_;  ///< Gives a row in a message its place in a file.
+  std::optional<Batch> sample_;
+  double sample_share_ = 0;
+  Relay* relay_ = nullptr;
+  bool is_streamed_ = false, is_quick_ = true;
 };
 
 /// Read-only copies.

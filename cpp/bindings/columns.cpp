@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "bindings.hpp"
+#include "covary/factors.hpp"
 
 namespace covary::bindings {
 namespace {
@@ -62,32 +63,52 @@ void append(OwnedColumn& self, const py::array& values, Index rows, Index bit_of
   self.column.append(chunk);
 }
 
-}  // namespace
-
-Batches::Batches(const py::list& batches) {
-  for (const py::handle items : batches) {
-    Batch& batch = batches_.emplace_back();
-    batch.first_row = rows_;
-    for (const py::handle item : items.cast<py::list>()) {
-      if (!py::isinstance<py::array>(item)) {
-        batch.columns.push_back(item.cast<const OwnedColumn&>().column);
-        continue;
-      }
-      const auto array = py::reinterpret_borrow<py::array>(item);
-      require(array.ndim() == 1 || array.ndim() == 2);
-      const Encoding encoding = encoding_of(array.dtype());
-      const Index count = array.ndim() == 2 ? array.shape(1) : 1;
-      if (batch.columns.empty()) batch.columns.reserve(count + 2);
-      for (Index j = 0; j < count; ++j) batch.columns.emplace_back(encoding).append(chunk_of(array, j));
-    }
-    rows_ += batch.rows();
-    values_ += batch.rows() * std::ssize(batch.columns);
-  }
+Column column_of(const py::handle& view) {
+  std::vector<Column> columns;
+  require(add_columns(view, columns) && columns.size() == 1);
+  return std::move(columns.front());
 }
 
-const Batch& Batches::only() const {
-  if (batches_.size() != 1) throw py::value_error("This method needs all rows in one batch.");
-  return batches_.front();
+OwnedColumn slice_rows(const py::object& view, Index first, Index count) {
+  const Column column = column_of(view);
+  first = std::clamp<Index>(first, 0, column.rows());
+  return {column.slice(first, std::min(count, column.rows() - first)), {view}};
+}
+
+OwnedColumn take_rows(const py::object& view,
+                      const py::array_t<Index, py::array::c_style | py::array::forcecast>& array) {
+  const Column column = column_of(view);
+  const std::span rows(array.data(), array.size());
+  require(std::ranges::all_of(rows, [&](Index row) { return row >= 0 && row < column.rows(); }));
+  return {column.take(rows)};
+}
+
+/// One column of all the views' rows, if they are stored alike.
+std::optional<OwnedColumn> join_rows(const std::vector<py::object>& views) {
+  OwnedColumn joined{Column(column_of(views.at(0)).encoding()), views};
+  for (const py::object& view : views) {
+    const Column column = column_of(view);
+    if (column.encoding() != joined.column.encoding()) return std::nullopt;
+    joined.column.append(column);
+  }
+  return joined;
+}
+
+}  // namespace
+
+bool add_columns(const py::handle& view, std::vector<Column>& columns) {
+  if (!py::isinstance<py::array>(view)) {
+    if (!py::isinstance<OwnedColumn>(view)) return false;
+    columns.push_back(view.cast<const OwnedColumn&>().column);
+    return true;
+  }
+  const auto array = py::reinterpret_borrow<py::array>(view);
+  require(array.ndim() == 1 || array.ndim() == 2);
+  const Encoding encoding = encoding_of(array.dtype());
+  const Index count = array.ndim() == 2 ? array.shape(1) : 1;
+  if (columns.empty()) columns.reserve(count + 2);
+  for (Index j = 0; j < count; ++j) columns.emplace_back(encoding).append(chunk_of(array, j));
+  return true;
 }
 
 py::array_t<double> to_array(const std::vector<double>& values) {
@@ -110,6 +131,26 @@ void bind_columns(py::module_& module) {
     py::array_t<double> values(std::clamp<Index>(most, 0, column.rows()));
     column.load(0, values.size(), values.mutable_data());
     return values;
+  });
+  module.def("slice_rows", slice_rows);
+  module.def("take_rows", take_rows);
+  module.def("copy_rows", [](const py::object& view) { return OwnedColumn{column_of(view).copy()}; });
+  module.def("join_rows", join_rows);
+  module.def("blank_like", [](const py::object& view, Index rows) {
+    static constexpr std::uint8_t kZeros[32] = {}, kMissing = 1;
+    Column column(column_of(view).encoding());
+    if (column.encoding().type == Type::bit) column = Column(Encoding{.type = Type::uint8});
+    column.append({.data = reinterpret_cast<const std::byte*>(kZeros), .rows = rows, .mask = &kMissing});
+    return OwnedColumn{std::move(column)};
+  });
+  module.def("recode", [](const py::object& view, const py::array_t<std::int32_t, py::array::c_style>& table) {
+    const Column column = column_of(view);
+    py::array_t<std::int32_t> codes(column.rows());
+    unlocked(
+        [&, out = codes.mutable_data(), own = std::span(table.data(), table.size())] { recode(column, own, out); });
+    OwnedColumn recoded{Column({.type = Type::int32, .null_value = -1}), {codes}};
+    recoded.column.append(chunk_of(codes));
+    return recoded;
   });
   py::class_<OwnedColumn>(module, "Column")
       .def(py::init([](const std::optional<py::dtype>& dtype, double divisor, std::optional<std::int64_t> null_value) {

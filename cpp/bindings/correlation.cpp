@@ -52,7 +52,15 @@ void bind_correlation(py::module_& module) {
       .field("sxx", &Moments::sxx)
       .field("sxy", &Moments::sxy)
       .field("syy", &Moments::syy)
-      .type.def("summary", summary);
+      .field("residual", &Moments::residual)
+      .type.def("summary", summary)
+      .def("merge", &Moments::merge)
+      .def("__copy__", [](const Moments& moments) { return moments; });
+  module.def("require_variation", require_variation);
+  module.def("moments_with_residual", [](const Design& design, const py::list& source) {
+    const Batches batches(source);
+    return batches.run([&] { return moments_of(design, batches.source(), true); });
+  });
 
   module.def("moments", [](const Design& design, const py::list& source) {
     const Batches batches(source);

@@ -1,6 +1,6 @@
 #include "covary/design.hpp"
 
-#include <map>
+#include <array>
 
 #include "bindings.hpp"
 
@@ -9,22 +9,47 @@ namespace {
 
 using StepTuple = std::tuple<std::string, std::string, Index, Index, double>;
 
+/// In the order of the enumeration.
+constexpr std::array<std::string_view, 17> kOperations{"input",    "constant", "copy",  "equals", "add",  "subtract",
+                                                       "multiply", "divide",   "power", "negate", "abs",  "sqrt",
+                                                       "exp",      "log",      "log2",  "log10",  "log1p"};
+static_assert(kOperations[int(Operation::log1p)] == "log1p");
+
 Operation operation_named(const std::string& name) {
-  using enum Operation;
-  static const std::map<std::string, Operation> operations{
-      {"input", input},       {"constant", constant}, {"copy", copy},     {"equals", equals}, {"add", add},
-      {"subtract", subtract}, {"multiply", multiply}, {"divide", divide}, {"power", power},   {"negate", negate},
-      {"abs", abs},           {"sqrt", sqrt},         {"exp", exp},       {"log", log},       {"log2", log2},
-      {"log10", log10},       {"log1p", log1p}};
-  return operations.at(name);
+  const auto found = std::ranges::find(kOperations, name);
+  if (found == kOperations.end()) throw py::value_error("There is no operation " + name + ".");
+  return Operation(found - kOperations.begin());
 }
 
+/// The step, the stratum of each code, their count, the factor's place, and whether it has a baseline or they are
+/// groups.
+using StrataTuple =
+    std::tuple<Index, py::array_t<std::int32_t, py::array::c_style | py::array::forcecast>, Index, Index, bool, bool>;
+
 Design make_design(const std::vector<StepTuple>& tuples, std::vector<Index> predictors, Index response, Index weights,
-                   bool intercept, bool refuse_missing) {
+                   bool intercept, bool refuse_missing, const std::optional<StrataTuple>& strata) {
   std::vector<Step> steps;
   for (const auto& [operation, name, left, right, value] : tuples)
     steps.push_back({operation_named(operation), name, left, right, value});
-  return {std::move(steps), {std::move(predictors), response, weights, intercept, refuse_missing}};
+  Design::Roles roles{std::move(predictors), response, weights, intercept, refuse_missing};
+  if (strata) {
+    const auto& [step, of_code, count, place, has_baseline, are_groups] = *strata;
+    roles.strata = {step, {of_code.data(), of_code.data() + of_code.size()}, count, place, has_baseline, are_groups};
+  }
+  return {std::move(steps), std::move(roles)};
+}
+
+/// What `make_design` takes, so that a design can be sent to another process.
+py::tuple arguments_of(const Design& design) {
+  std::vector<StepTuple> steps;
+  for (const auto& [operation, name, left, right, value] : design.steps())
+    steps.emplace_back(kOperations[int(operation)], name, left, right, value);
+  const auto& [predictors, response, weights, intercept, refuse_missing, keep_incomplete, strata] = design.roles();
+  py::object packed = py::none();
+  if (design.has_strata())
+    packed = py::make_tuple(strata.step, py::array(std::ssize(strata.of_code), strata.of_code.data()), strata.count,
+                            strata.place, strata.has_baseline, strata.are_groups);
+  return py::make_tuple(steps, predictors, response, weights, intercept, refuse_missing, packed);
 }
 
 }  // namespace
@@ -33,7 +58,9 @@ void bind_design(py::module_& module) {
   using namespace py::literals;
   py::class_<Design>(module, "Design")
       .def(py::init(&make_design), "steps"_a, "predictors"_a, "response"_a = -1, "weights"_a = -1, "intercept"_a = true,
-           "refuse_missing"_a = false);
+           "refuse_missing"_a = false, "strata"_a = py::none())
+      .def("__reduce__",
+           [](const Design& design) { return py::make_tuple(py::type::of<Design>(), arguments_of(design)); });
 }
 
 }  // namespace covary::bindings

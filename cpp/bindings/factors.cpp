@@ -33,12 +33,8 @@ py::tuple code_text(const std::vector<TextTuple>& parts) {
   Index rows = 0;
   for (const TextTuple& part : parts) rows += chunks.emplace_back(text_chunk(part)).entries.rows;
   Codes codes(rows);
-  std::vector<std::string> labels;
-  {
-    std::int32_t* out = codes.mutable_data();
-    const py::gil_scoped_release unlocked;
-    labels = encode_text(chunks, out);
-  }
+  const std::vector<std::string> labels =
+      unlocked([&, out = codes.mutable_data()] { return encode_text(chunks, out); });
   py::list bytes;
   for (const std::string& label : labels) bytes.append(py::bytes(label));
   return py::make_tuple(codes, bytes);
@@ -99,7 +95,14 @@ void bind_factors(py::module_& module) {
   module.def("encode_objects", code_objects);
   module.def("levels_in_use", [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
     const Batches batches(source);
-    return batches.run([&] { return levels_in_use(design, batches.source(), level_counts); });
+    py::list masks;
+    for (const std::vector<bool>& used :
+         batches.run([&] { return levels_in_use(design, batches.source(), level_counts); })) {
+      py::array_t<bool> mask(std::ssize(used));
+      std::ranges::copy(used, mask.mutable_data());
+      masks.append(mask);
+    }
+    return masks;
   });
 }
 

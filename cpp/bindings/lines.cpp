@@ -51,6 +51,11 @@ void bind_lines(py::module_& module) {
     const LineOptions options{line_method(method), robust, error_ratio, relative_ranging, quantile};
     return batches.run([&] { return fit_line(design, batches.source(), options); });
   });
+  module.def("line_of_moments",
+             [](const Design& design, const Moments& moments, const std::string& method, double error_ratio) {
+               return fit_line(design, moments, source_of({}),
+                               {.method = line_method(method), .error_ratio = error_ratio, .estimate_only = true});
+             });
   module.def("rank_line_score", [](const Design& design, const py::list& source, const std::string& method,
                                    double value, bool is_intercept) {
     const Batches batches(source);

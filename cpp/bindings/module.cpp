@@ -19,12 +19,14 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_sets", instruction_sets);
 
   bind_columns(module);
+  bind_sources(module);
   bind_design(module);
   bind_factors(module);
   bind_regression(module);
   bind_inference(module);
   bind_correlation(module);
   bind_lines(module);
+  bind_accumulators(module);
   bind_resampling(module);
   bind_rolling(module);
 }

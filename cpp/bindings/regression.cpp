@@ -48,9 +48,25 @@ void bind_regression(py::module_& module) {
       .field("rows", &Matrix::rows)
       .field("columns", &Matrix::columns)
       .field("values", &Matrix::values)
-      .type.def("array", [](const Matrix& matrix) { return to_array(matrix); });
-  Record<RowCount>(module, "RowCount").field("used", &RowCount::used).field("dropped", &RowCount::dropped);
+      .type.def("array", [](const Matrix& matrix) { return to_array(matrix); })
+      .def(py::init([](const py::array_t<double, py::array::f_style>& array) {
+        Matrix matrix(array.shape(0), array.shape(1));
+        std::copy_n(array.data(), matrix.values.size(), matrix.values.begin());
+        return matrix;
+      }));
+  Record<RowCount>(module, "RowCount")
+      .field("used", &RowCount::used)
+      .field("dropped", &RowCount::dropped)
+      .type.def_readwrite("checksum", &RowCount::checksum);
 
+  Record<LevelEffects>(module, "LevelEffects")
+      .field("means", &LevelEffects::means)
+      .field("place", &LevelEffects::place)
+      .field("has_baseline", &LevelEffects::has_baseline)
+      .field("pinned", &LevelEffects::pinned)
+      .field("aliases", &LevelEffects::aliases)
+      .field("aliased", &LevelEffects::aliased)
+      .field("covariances", &LevelEffects::covariances);
   Record<LinearModel>(module, "LinearModel")
       .field("axes", &LinearModel::axes)
       .field("has_intercept", &LinearModel::has_intercept)
@@ -62,7 +78,9 @@ void bind_regression(py::module_& module) {
       .field("dispersion_root", &LinearModel::dispersion_root)
       .field("aliases", &LinearModel::aliases)
       .field("sandwich", &LinearModel::sandwich)
-      .type.def("evaluate", evaluate_rows);
+      .field("levels", &LinearModel::levels)
+      .type.def("evaluate", evaluate_rows)
+      .def("rank", &LinearModel::rank);
 
   fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
       .field("explained", &LeastSquaresFit::explained)

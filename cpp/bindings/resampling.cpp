@@ -9,10 +9,7 @@ template <class Fill>
 py::array_t<double> draws(Index count, Index outputs, Fill fill) {
   py::array_t<double> values({count, outputs});
   double* out = values.mutable_data();
-  {
-    const py::gil_scoped_release unlocked;
-    fill(out);
-  }
+  unlocked([&] { fill(out); });
   return values;
 }
 

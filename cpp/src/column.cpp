@@ -1,6 +1,7 @@
 #include "covary/column.hpp"
 
 #include "bitmap.hpp"
+#include "buffer.hpp"
 #include "kernels/kernels.hpp"
 
 namespace covary {
@@ -56,10 +57,57 @@ void Column::load(Index first, Index count, double* out, double origin) const {
   });
 }
 
-Source source_of(std::span<const Batch> batches) {
-  return [batches](const std::function<void(const Batch&)>& visit) {
-    for (const Batch& batch : batches) visit(batch);
+void Column::append(const Column& other) {
+  if (other.encoding_ != encoding_) throw std::invalid_argument("Columns to be joined must have one encoding.");
+  for (const Placed& placed : other.chunks_) append(placed.chunk);
+  storage_.insert(storage_.end(), other.storage_.begin(), other.storage_.end());
+}
+
+Column Column::slice(Index first, Index count) const {
+  Column part(encoding_);
+  part.storage_ = storage_;
+  for_each_piece(first, count, [&](const Chunk& piece, Index) { part.append(piece); });
+  return part;
+}
+
+template <class RowAt>
+Column Column::gather(Index count, RowAt row_at) const {
+  Encoding encoding = encoding_;
+  if (encoding.type == Type::bit) encoding.type = Type::uint8;
+  const Index size = size_of(encoding.type);
+  const bool has_gaps =
+      std::ranges::any_of(chunks_, [](const Placed& own) { return own.chunk.validity || own.chunk.mask; });
+  const std::shared_ptr<std::byte[]> bytes = allocate<std::byte>(count * (size + has_gaps));
+  std::byte* values = bytes.get();
+  std::uint8_t* mask = has_gaps ? reinterpret_cast<std::uint8_t*>(values + count * size) : nullptr;
+  const auto fill = [&]<Index Size>() {
+    if (chunks_.size() == 1 && !has_gaps && encoding == encoding_) {
+      const auto [data, stride] = std::pair(chunks_[0].chunk.data, chunks_[0].chunk.stride);
+      for (Index i = 0; i < count; ++i) std::memcpy(values + i * Size, data + row_at(i) * stride, Size);
+      return;
+    }
+    for (Index i = 0; i < count; ++i) {
+      const Chunk row = piece_at(row_at(i), 1);
+      if (Size == 1 && encoding_.type == Type::bit)
+        values[i] = std::byte(bit_is_set(reinterpret_cast<const std::uint8_t*>(row.data), row.bit_offset));
+      else
+        std::memcpy(values + i * Size, row.data, Size);
+      if (mask) mask[i] = (row.mask && *row.mask) || (row.validity && !bit_is_set(row.validity, row.bit_offset));
+    }
   };
+  [&]<Index... Sizes>(std::integer_sequence<Index, Sizes...>) {
+    ((size == Sizes ? fill.template operator()<Sizes>() : void()), ...);
+  }(std::integer_sequence<Index, 1, 2, 4, 8, 16, 32>{});
+  Column own(encoding);
+  own.append({.data = values, .rows = count, .stride = size, .mask = mask, .mask_stride = 1});
+  own.storage_.push_back(bytes);
+  return own;
+}
+
+Column Column::copy() const { return gather(rows_, std::identity{}); }
+
+Column Column::take(std::span<const Index> rows) const {
+  return gather(std::ssize(rows), [rows](Index i) { return rows[i]; });
 }
 
 }  // namespace covary

@@ -39,6 +39,9 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
       is_operand_[operand] = true;
     }
   }
+  const auto is_stratum = [&](Index stratum) { return stratum >= -1 && stratum < strata().count; };
+  if (has_strata() && (slots_.at(strata().step) < width() || !std::ranges::all_of(strata().of_code, is_stratum)))
+    throw std::invalid_argument("Strata need an input of their own, and a number below their count for each code.");
 }
 
 Design Design::of_inputs(const std::vector<std::string>& names, Index predictors, bool response, bool keep_incomplete) {

@@ -58,7 +58,7 @@ Matrix augmented_triangle(const LinearModel& model, const Design& design, const 
 
 void influence(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                bool dfbetas, Index total_rows, double* out) {
-  const Index rank = model.root.columns;
+  const Index rank = model.rank();
   const Matrix to_changes = dfbetas ? to_standard_changes(model) : Matrix{};
   const double df = double(fitted.used - rank);
   const Index outputs = kInfluenceMeasures + to_changes.columns;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "bitmap.hpp"
+#include "dictionary.hpp"
 #include "keys.hpp"
 #include "sweep.hpp"
 
@@ -19,15 +20,6 @@ T read(const void* from) {
   std::memcpy(&value, from, sizeof value);
   return value;
 }
-
-std::uint64_t mix(std::uint64_t bits) { return (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15; }
-
-struct Number {
-  std::uint64_t key;
-
-  std::uint64_t hash() const { return mix(key); }
-  bool operator==(const Number&) const = default;
-};
 
 /// Text with its two ends in words, which settle hashing and equality for the short labels that are usual.
 struct Text {
@@ -49,40 +41,6 @@ struct Text {
     return head == other.head && tail == other.tail && text.size() == other.text.size() &&
            (text.size() <= 16 || text == other.text);
   }
-};
-
-/// Numbers keys in order of first appearance. Open addressing: std::unordered_map would take longer than the
-/// fit.
-template <class Key>
-class Dictionary {
- public:
-  std::int32_t code_of(const Key& key) {
-    std::int32_t& code = find(key);
-    return code >= 0 ? code : insert(code, key);
-  }
-  const std::vector<Key>& keys() const { return keys_; }
-
- private:
-  std::int32_t& find(const Key& key) {
-    std::size_t place = key.hash() >> shift_;
-    while (codes_[place] >= 0 && !(keys_[codes_[place]] == key)) place = (place + 1) & (codes_.size() - 1);
-    return codes_[place];
-  }
-
-  [[gnu::noinline]] std::int32_t insert(std::int32_t& code, Key key) {
-    const auto added = code = std::int32_t(keys_.size());
-    keys_.push_back(key);
-    if (3 * keys_.size() > codes_.size()) {
-      codes_.assign(4 * codes_.size(), -1);
-      shift_ -= 2;
-      for (std::int32_t k = 0; const Key& known : keys_) find(known) = k++;
-    }
-    return added;
-  }
-
-  int shift_ = 64 - 8;
-  std::vector<std::int32_t> codes_ = std::vector<std::int32_t>(1 << 8, -1);
-  std::vector<Key> keys_;
 };
 
 /// Each block is coded by `code_rows(first, end, dictionary)`, then recoded to one dictionary.
@@ -163,6 +121,19 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
   for (const Number& number : encode<Number>(column.rows(), codes, code_rows))
     bits.push_back(bits_of_key(column, number.key));
   return bits;
+}
+
+void recode(const Column& codes, std::span<const std::int32_t> table, std::int32_t* out) {
+  double values[kKeyStretch];
+  for (Index first = 0; first < codes.rows(); first += kKeyStretch) {
+    const Index count = std::min(kKeyStretch, codes.rows() - first);
+    codes.load(first, count, values);
+    for (Index i = 0; i < count; ++i) {
+      if (values[i] < 0 || values[i] >= double(table.size()))
+        throw DataError("A code is not one of its column's levels.");
+      out[first + i] = std::isnan(values[i]) ? -1 : table[Index(values[i])];
+    }
+  }
 }
 
 std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source& source,

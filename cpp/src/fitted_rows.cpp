@@ -1,10 +1,18 @@
 #include "fitted_rows.hpp"
 
+#include "levels.hpp"
+
 namespace covary {
 
 void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares) {
   kernels().multiply(tile, root, product);
   kernels().row_squares({product, tile.stride, tile.rows, root.columns, tile.ahead}, squares);
+}
+
+void write_links(const LinearModel& model, const Tile& tile, const std::int32_t* free, double* out) {
+  kernels().combine(tile, free ? 0 : 1, model.coefficients.data(), free ? 0 : model.coefficients[0], out);
+  for (Index i = 0; free && i < tile.rows; ++i)
+    if (free[i] >= 0) out[i] += model.levels.means(tile.columns, free[i]);
 }
 
 Matrix about_zero(Matrix root, const Axes& axes) {
@@ -30,7 +38,9 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
   --predictors.columns;
   std::copy_n(constant, size, prior);
   for (Index i = 0; i < size; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
-  kernels().combine(predictors, 1, model.coefficients.data(), model.coefficients[0], link);
+  const bool has_levels = model.levels.count() > 0;
+  if (has_levels) partial_out(predictors, rows.reader.strata(), model.levels, free_levels);
+  write_links(model, predictors, has_levels ? free_levels : nullptr, link);
   if (model.is_logistic) {
     std::copy_n(link, size, score);
     std::copy_n(prior, size, weight);
@@ -42,6 +52,8 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
 
 const double* FittedRows::leverage() {
   squared_lengths(predictors, model_.root, whitened.data, leverage_);
+  for (Index i = 0; model_.levels.count() > 0 && i < count; ++i)
+    if (free_levels[i] >= 0) leverage_[i] += 1 / model_.levels.means(0, free_levels[i]);
   for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
   return leverage_;
 }

@@ -9,6 +9,9 @@ namespace covary {
 /// Writes the tile times `root` to `product`, and each row's squared length to `squares`.
 void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares);
 
+/// Column 0 of the tile must be the constant. `free` is null, or as `partial_out` wrote it.
+void write_links(const LinearModel& model, const Tile& tile, const std::int32_t* free, double* out);
+
 /// Moves row 0 of a root from the centre of the data to its zero.
 Matrix about_zero(Matrix root, const Axes& axes);
 
@@ -24,12 +27,13 @@ class FittedRows {
   const double* leverage();
 
   const Index first, count;
-  Tile predictors;  ///< Column 0 is 1.
+  Tile predictors;  ///< Column 0 is 1. Any levels of the model are partialled out.
   const double* const response;
   double *const prior, *const link;
   double* const weight;  ///< The prior weight, times p (1 - p) in a logistic model.
   double* const score;   ///< The prior weight times the residual.
   Tile whitened;
+  std::int32_t free_levels[kMostTileRows];  ///< If the model has levels: as `partial_out` writes them.
 
  private:
   const LinearModel& model_;

@@ -15,6 +15,7 @@ struct Sums {
   std::vector<double> gradient;
   Products products;
 
+  auto fields() { return std::tie(likelihood, gradient, products); }
   void add(const LogisticSums& part) {
     likelihood.deviance += part.deviance;
     likelihood.trials += part.trials;
@@ -121,7 +122,7 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
 Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
                             Triangulation& method, Iterate& iterate) {
   // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
-  const bool may_reuse = std::ssize(kept) > 18 && rows.every == 1 && iterate.root.rows > 0;
+  const bool may_reuse = std::ssize(kept) > 18 && rows.every == 1 && iterate.root.rows > 0 && !rows.source.is_streamed;
   iterate.at = evaluate_likelihood(rows, iterate.coefficients, may_reuse ? nullptr : &method);
   double previous = kInfinity;
   bool was_exact = false;

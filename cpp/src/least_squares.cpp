@@ -1,7 +1,11 @@
 #include "covary/least_squares.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <utility>
 
+#include "dense.hpp"
+#include "levels.hpp"
 #include "precision.hpp"
 #include "refinement.hpp"
 #include "solver.hpp"
@@ -21,8 +25,8 @@ struct Sums {
   }
 };
 
-/// The batch's R, in `sums.products`.
-Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes) {
+/// The batch's R, in `sums.products`; about the level means, if there are any.
+Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes, const Matrix& level_means) {
   const Index width = design.width();
   Triangulation method(width, batch.rows() <= std::max<Index>(256, 2 * width));
   const auto pass = [&](Index every) {
@@ -30,7 +34,11 @@ Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes) {
         design, batch, axes, {every, true}, [&] { return Sums{method.empty()}; },
         [&](const TileRows& rows, Sums& sums) {
           if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.tile.column(0), rows.tile.rows);
-          method.absorb(rows.tile, design.has_weights(), sums.products);
+          if (!design.has_strata()) return method.absorb(rows.tile, design.has_weights(), sums.products);
+          centre_within(rows.tile, rows.reader.strata(), level_means);
+          if (design.has_weights()) kernels().weigh(rows.tile);
+          std::fill_n(rows.tile.column(0), rows.tile.rows, 0.0);
+          method.absorb(rows.tile, false, sums.products);
         });
   };
   const Index every = batch.rows() / std::max(16 * tile_rows(design), 4 * width);
@@ -41,62 +49,167 @@ Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes) {
   return swept;
 }
 
+LeastSquares state_of(const Design& design, const Batch& batch) {
+  LeastSquares state;
+  state.axes = survey(design, batch);
+  for (int round = 0;; ++round) {
+    if (design.has_strata()) state.level_means = level_means_of(design, batch, state.axes);
+    auto [sums, rows] = reduce(design, batch, state.axes, state.level_means);
+    state.r = std::move(sums.products.matrix);
+    if (design.has_strata()) {
+      RowFolder whole(state.within = state.r);
+      for (Index level = 0; level < state.level_means.columns; ++level) whole.add_mean(state.level_means.column(level));
+      state.r = std::move(whole).finish();
+    }
+    state.rows = rows;
+    state.log_weights = design.has_weights() ? sums.log_weights - double(rows.used) * std::log(state.axes[0].scale) : 0;
+    if (rows.used == 0 || round == kMostCorrections ||
+        !correct_axes(design, source_of({&batch, 1}), extents_of(state.r, rows.used), kFarCentre, state.axes))
+      break;
+  }
+  state.precision = storage_precision(design, batch);
+  return state;
+}
+
+void keep_coarser(std::vector<Precision>& precision, const std::vector<Precision>& other) {
+  for (std::size_t j = 0; j < precision.size(); ++j)
+    precision[j] = {std::max(precision[j].stored, other[j].stored),
+                    std::min(precision[j].negligible, other[j].negligible)};
+}
+
+/// Reflects a few rows straight into the triangle, in its own units. Returns false if those turn out not to suit them.
+bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
+  const Index width = design.width();
+  if (state.rows.used == 0 || state.r.columns != width || design.has_strata() || batch.rows() > tile_rows(design) ||
+      batch.rows() == 0)
+    return false;
+  TileReader reader(design, batch, state.axes, batch.rows(), 0);
+  const Axes own = origins(design, batch);
+  for (Index j = 1; j < width; ++j)
+    if (own[j].origin != 0 && state.axes[j].origin == 0) return false;
+  const Tile& tile = reader.read(0, batch.rows());
+  RowCount rows = state.rows;
+  rows.merge(reader.seen());
+  double log_weights = 0;
+  if (design.has_weights()) {
+    log_weights =
+        kernels().sum_logs(tile.column(0), tile.rows) - double(reader.seen().used) * std::log(state.axes[0].scale);
+    kernels().weigh(tile);
+  }
+  Matrix r = state.r;
+  kernels().householder(tile, r.values.data());
+  if (!are_sound(extents_of(r, rows.used), kFarCentre, state.axes)) return false;
+  keep_coarser(state.precision, storage_precision(design, batch));
+  state.r = std::move(r), state.rows = rows, state.log_weights += log_weights;
+  return true;
+}
+
+void move_to(LeastSquares& state, const Axes& axes) {
+  const int weight_exponent = AxisChange(state.axes[0], axes[0]).exponent;
+  for (Index j = 0; j < state.r.columns; ++j) {
+    if (weight_exponent == 0 && state.axes[j] == axes[j]) continue;
+    const AxisChange change(state.axes[j], axes[j]);
+    for (Matrix* r : {&state.r, &state.within}) {
+      if (r->columns == 0) continue;
+      for (Index i = 0; i <= j; ++i)
+        (*r)(i, j) = std::ldexp((*r)(i, j), (j > 0) * change.exponent + weight_exponent / 2);
+      (*r)(0, j) += (*r)(0, 0) * change.offset;
+    }
+    for (Index level = 0; level < state.level_means.columns; ++level)
+      state.level_means(j, level) = std::ldexp(state.level_means(j, level), change.exponent) + change.offset;
+  }
+  state.axes = axes;
+}
+
+/// The gap between the two means of a level is a new row within it (Chan, Golub and LeVeque).
+Matrix merged_within(const LeastSquares& state, const LeastSquares& other, std::span<const Index> places) {
+  RowFolder within(state.within);
+  for (Index i = 0; i < other.within.rows; ++i) within.add(&other.within.values[i], other.within.rows);
+  std::vector<double> row(state.r.columns);
+  for (Index level = 0; level < other.level_means.columns; ++level) {
+    if (places[level] >= state.level_means.columns) continue;
+    const double *mine = state.level_means.column(places[level]), *theirs = other.level_means.column(level);
+    if (mine[0] == 0 || theirs[0] == 0) continue;
+    const double root = std::sqrt(mine[0] * (theirs[0] / (mine[0] + theirs[0])));
+    for (Index j = 1; j < state.r.columns; ++j) row[j] = root * (theirs[j] - mine[j]);
+    within.add(row.data());
+  }
+  return std::move(within).finish();
+}
+
+void merge_means(Matrix& means, const Matrix& other, std::span<const Index> places) {
+  const Index count = std::max(means.columns, std::ranges::max(places) + 1);
+  means.values.resize(other.rows * count);
+  means.rows = other.rows, means.columns = count;
+  for (Index level = 0; level < other.columns; ++level) {
+    double* mine = means.column(places[level]);
+    const double* theirs = other.column(level);
+    if (theirs[0] == 0) continue;
+    const double total = mine[0] + theirs[0], share = std::min(mine[0], theirs[0]) / total;
+    const double *heavier = mine[0] > theirs[0] ? mine : theirs, *lighter = heavier == mine ? theirs : mine;
+    for (Index j = 1; j < means.rows; ++j) mine[j] = heavier[j] + share * (lighter[j] - heavier[j]);
+    mine[0] = total;
+  }
+}
+
 }  // namespace
 
 void LeastSquares::update(const Design& design, const Batch& batch) {
   if (design.width() != design.predictors() + 2) throw std::invalid_argument("Least squares needs a response.");
-  LeastSquares part;
-  part.axes_ = survey(design, batch);
-  for (int round = 0;; ++round) {
-    auto [sums, rows] = reduce(design, batch, part.axes_);
-    part.r_ = std::move(sums.products.matrix);
-    part.rows_ = rows;
-    part.log_weights_ = sums.log_weights - double(rows.used) * std::log(part.axes_[0].scale);
-    if (rows.used == 0 || round == kMostCorrections ||
-        !correct_axes(design, source_of({&batch, 1}), extents_of(part.r_, rows.used), kFarCentre, part.axes_))
-      break;
-  }
-  part.precision_ = storage_precision(design, batch);
-  merge(std::move(part));
+  if (!fold_in(*this, design, batch)) merge(state_of(design, batch));
 }
 
-void LeastSquares::move_to(const Axes& axes) {
-  const int root_weight_exponent = AxisChange(axes_[0], axes[0]).exponent / 2;
-  r_(0, 0) = std::ldexp(r_(0, 0), root_weight_exponent);
-  for (Index j = 1; j < r_.columns; ++j) {
-    const AxisChange change(axes_[j], axes[j]);
-    for (Index i = 0; i <= j; ++i) r_(i, j) = std::ldexp(r_(i, j), change.exponent + root_weight_exponent);
-    r_(0, j) += r_(0, 0) * change.offset;
-  }
-  axes_ = axes;
-}
-
-void LeastSquares::merge(LeastSquares other) {
-  const auto root_weight = [](const LeastSquares& state) {
-    return state.rows_.used ? std::abs(state.r_(0, 0)) / std::sqrt(state.axes_[0].scale) : 0;
-  };
-  if (rows_.used && other.rows_.used && r_.columns != other.r_.columns)
+void LeastSquares::merge(LeastSquares other, std::span<const Index> places) {
+  if (other.rows.used == 0) return rows.merge(other.rows);
+  const bool has_levels = other.level_means.columns > 0;
+  if (rows.used && (r.columns != other.r.columns || within.columns != other.within.columns))
     throw DataError("Cannot merge fits with different numbers of predictors.");
-  if (root_weight(other) > root_weight(*this)) std::swap(*this, other);
-  if (other.rows_.used) {
-    const std::vector<Extent> mine = extents_of(r_, rows_.used), theirs = extents_of(other.r_, other.rows_.used);
-    Axes axes = axes_;
-    for (Index j = 1; j < r_.columns; ++j) {
-      axes[j] = shared_axis(axes_[j], mine[j], other.axes_[j], theirs[j]);
-      precision_[j].stored = std::max(precision_[j].stored, other.precision_[j].stored);
+  std::vector<Index> alike(places.empty() ? other.level_means.columns : 0);
+  std::iota(alike.begin(), alike.end(), 0);
+  if (places.empty()) places = alike;
+  if (std::ssize(places) != other.level_means.columns || std::ranges::any_of(places, [](Index at) { return at < 0; }))
+    throw std::invalid_argument("Each level needs a place.");
+  if (rows.used == 0) {
+    other.rows.merge(rows);
+    if (alike.empty() && has_levels) {
+      const Matrix means = std::exchange(other.level_means, {});
+      merge_means(other.level_means, means, places);
     }
-    move_to(axes);
-    other.move_to(axes);
-    merge_triangles(r_, other.r_);
-    log_weights_ += other.log_weights_;
+    *this = std::move(other);
+    return;
   }
-  rows_.merge(other.rows_);
+  const auto root_weight = [](const LeastSquares& state) {
+    return std::abs(state.r(0, 0)) / std::sqrt(state.axes[0].scale);
+  };
+  const LeastSquares &heavier = root_weight(other) > root_weight(*this) ? other : *this,
+                     &lighter = &heavier == this ? other : *this;
+  const std::vector<Extent> most = extents_of(heavier.r, heavier.rows.used),
+                            least = extents_of(lighter.r, lighter.rows.used);
+  Axes shared = heavier.axes;
+  for (Index j = 1; j < r.columns; ++j) shared[j] = shared_axis(heavier.axes[j], most[j], lighter.axes[j], least[j]);
+  move_to(*this, shared);
+  move_to(other, shared);
+  // All that can throw or be interrupted comes before any row is counted.
+  Matrix merged = heavier.r;
+  merge_triangles(merged, lighter.r);
+  if (has_levels) {
+    Matrix both = merged_within(*this, other, places);
+    merge_means(level_means, other.level_means, places);
+    within = std::move(both);
+  }
+  r = std::move(merged);
+  keep_coarser(precision, other.precision);
+  log_weights += other.log_weights;
+  rows.merge(other.rows);
 }
 
 LeastSquaresFit LeastSquares::solve(const Design& design) const {
-  require_rows(rows_);
-  auto [model, explained, residual] = solve_ranked(r_, design, axes_, precision_);
-  LeastSquaresFit fit{std::move(model), rows_, explained, residual, log_weights_};
+  require_rows(rows);
+  if (r.columns != design.width() || design.has_strata() != (within.columns > 0))
+    throw std::invalid_argument("The design does not match the state.");
+  if (design.has_strata()) return solve_with_levels(*this, design);
+  auto [model, explained, residual] = solve_ranked(r, design, axes, precision);
+  LeastSquaresFit fit{std::move(model), rows, explained, residual, log_weights};
   fit.set_residual(residual);
   return fit;
 }
@@ -117,12 +230,21 @@ double LeastSquaresFit::partial_correlation() const {
   return left > 1e-13 * std::sqrt(explained) ? effect / left : kNaN;
 }
 
-LeastSquaresFit fit_least_squares(const Design& design, const Source& source) {
+LeastSquaresFit solve_and_refine(const LeastSquares& state, const Design& design, const Source& source) {
+  LeastSquaresFit fit = state.solve(design);
+  if (!design.has_strata() && needs_refinement(fit, state.r)) refine(design, source, fit);
+  return fit;
+}
+
+LeastSquares reduce_least_squares(const Design& design, const Source& source) {
   LeastSquares state;
   source([&](const Batch& batch) { state.update(design, batch); });
-  LeastSquaresFit fit = state.solve(design);
-  if (needs_refinement(fit, state.triangle())) refine(design, source, fit);
-  return fit;
+  if (source.is_streamed) state.rows.checksum = 0;
+  return state;
+}
+
+LeastSquaresFit fit_least_squares(const Design& design, const Source& source) {
+  return solve_and_refine(reduce_least_squares(design, source), design, source);
 }
 
 }  // namespace covary

@@ -27,6 +27,7 @@ struct PenaltySums {
   std::vector<double> gradient;
   Products products;
 
+  auto fields() { return std::tie(gradient, products); }
   void merge(const PenaltySums& other) {
     for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] += other.gradient[j];
     products.merge(other.products);
@@ -305,7 +306,8 @@ Profile profile_likelihood(const LogisticFit& fit, const Design& design, const S
   const Point best = Surface(design, source, fit).at(model.coefficients, true);
   const Index terms = model.root.rows;
   // Small tables give each thread whole terms; large ones use all threads in every pass.
-  const double cost = fit.rows.used * terms < 200'000 ? 30 * double(fit.rows.used * terms * terms) : 0;
+  const double cost =
+      fit.rows.used * terms < 200'000 && !source.is_streamed ? 30 * double(fit.rows.used * terms * terms) : 0;
   parallel_for(std::ssize(model.kept), cost, [&](Index k) {
     const Index j = model.kept[k], place = j - !model.has_intercept;
     Surface surface(design, source, fit);

@@ -1,9 +1,11 @@
 #include "covary/linear_model.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "dense.hpp"
 #include "fitted_rows.hpp"
+#include "levels.hpp"
 
 namespace covary {
 namespace {
@@ -19,39 +21,68 @@ void for_each_kept(const LinearModel& model, Visit visit) {
 
 Index term_count(const LinearModel& model) { return std::ssize(model.coefficients) - !model.has_intercept; }
 
-void require_estimable(const LinearModel& model, const Design& design, const TileRows& rows, const Tile& tile) {
+/// Puts `figure(level, row)` among the terms for each level that has a coefficient. The row is 1, then its means.
+template <class Figure>
+void insert_levels(const LinearModel& model, std::vector<double>& terms, Figure figure) {
+  const LevelEffects& levels = model.levels;
+  if (levels.count() == 0) return;
+  auto to =
+      terms.insert(terms.begin() + model.has_intercept + levels.place, levels.count() - levels.has_baseline, kNaN);
+  std::vector<double> row(levels.means.rows, 1);
+  for (Index level = levels.has_baseline; level < levels.count(); ++level, ++to) {
+    std::copy_n(levels.means.column(level) + 1, levels.means.rows - 1, row.begin() + 1);
+    if (!levels.is_pinned(level)) *to = figure(level, row) / model.axes.back().scale;
+  }
+}
+
+void require_estimable(const Matrix& aliases, std::span<const Index> aliased, const Design& design,
+                       const TileRows& rows, const Tile& tile) {
   double* gap = rows.reader.spare();
-  for (Index k = 0, column = !model.has_intercept; k < model.aliases.columns; ++k, ++column) {
-    while (std::ranges::binary_search(model.kept, column)) ++column;
-    kernels().combine(tile, 0, model.aliases.column(k), 0, gap);
+  for (Index k = 0; k < aliases.columns; ++k) {
+    kernels().combine(tile, 0, aliases.column(k), 0, gap);
     for (Index i = 0; i < rows.count; ++i) {
       if (std::abs(gap[i]) <= 1) continue;
       double reach = 1;  // rounding grows with the distance from the data
       for (Index j = 1; j < tile.columns; ++j) reach = std::max(reach, 1e-3 * std::abs(tile.column(j)[i]));
       if (std::abs(gap[i]) > reach)
         throw DataError("Row " + std::to_string(rows.first + i) + " (counting from 0) cannot be predicted. `" +
-                        design.name(column) +
+                        design.name(aliased[k]) +
                         "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
                         "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
     }
   }
 }
 
+/// With levels, what matters is how a row differs from its level's means.
+void require_estimable_within(const LevelEffects& levels, const Design& design, const TileRows& rows, Tile tile) {
+  if (levels.aliased.empty()) return;
+  const double* own = std::exchange(tile.data, rows.reader.spare(1));
+  std::fill_n(tile.data, tile.stride, 0.0);
+  std::copy_n(own + tile.stride, (tile.columns - 1) * tile.stride, tile.column(1));
+  centre_within(tile, rows.reader.strata(), levels.means);
+  require_estimable(levels.aliases, levels.aliased, design, rows, tile);
+}
+
+/// `free` is null, or as `partial_out` writes it.
 void write_link_errors(const LinearModel& model, const Matrix& root, const TileRows& rows, const Tile& tile,
-                       double* out) {
+                       const std::int32_t* free, double* out) {
   double* squares = rows.reader.spare();
   squared_lengths(tile, root, rows.reader.spare(1), squares);
+  for (Index i = 0; free && i < rows.count; ++i)
+    if (free[i] >= 0)
+      squares[i] = std::max(squares[i] + level_variance(model, free[i], tile.data + i, tile.stride, 1), 0.0);
   const double unit = 1 / model.axes.back().scale;
   for (Index i = 0; i < rows.count; ++i) out[i] = std::sqrt(squares[i]) * unit;
 }
 
-void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, Output output, double* out) {
+void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, const std::int32_t* free,
+                  Output output, double* out) {
   double* values = rows.reader.spare();
   const double* response = tile.column(tile.columns);
   if (output == Output::response)
     std::copy_n(response, rows.count, values);
   else
-    kernels().combine(tile, 1, model.coefficients.data(), model.coefficients[0], values);
+    write_links(model, tile, free, values);
   if (model.is_logistic && (output == Output::mean || output == Output::residual))
     kernels().inverse_logit(values, tile.rows);
   const Axis axis = model.axes.back();
@@ -63,6 +94,13 @@ void write_values(const LinearModel& model, const TileRows& rows, const Tile& ti
 }
 
 }  // namespace
+
+std::vector<Index> LinearModel::aliased() const {
+  std::vector<Index> columns;
+  for (Index j = !has_intercept; j < std::ssize(coefficients); ++j)
+    if (!std::ranges::binary_search(kept, j)) columns.push_back(j);
+  return columns;
+}
 
 Matrix LinearModel::covariance_root() const {
   if (sandwich.rows > 0) return product(root, sandwich);
@@ -77,13 +115,22 @@ std::vector<double> LinearModel::estimates() const {
   for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
   for_each_kept(*this,
                 [&](Index term, Index j, int unit) { out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit); });
+  insert_levels(*this, out, [&](Index, const std::vector<double>& row) {
+    return row.back() - dot(row.data(), coefficients.data(), root.rows);
+  });
   return out;
 }
 
 std::vector<double> LinearModel::standard_errors() const {
-  const std::vector<double> squares = squared_row_norms(about_zero(covariance_root(), axes));
+  const Matrix spread = covariance_root();
+  const std::vector<double> squares = squared_row_norms(about_zero(spread, axes));
   std::vector<double> out(term_count(*this), kNaN);
   for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
+  insert_levels(*this, out, [&](Index level, const std::vector<double>& row) {
+    double variance = level_variance(*this, level, row.data(), 1, -1);
+    for (Index k = 0; k < spread.columns; ++k) variance += std::pow(dot(row.data(), spread.column(k), spread.rows), 2);
+    return std::sqrt(std::max(variance, 0.0));
+  });
   return out;
 }
 
@@ -101,8 +148,11 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
               const std::optional<RowCount>& fitted, double* out) {
   const Index terms = design.predictors() + 1;
   const bool needs_response = output == Output::residual || output == Output::response;
-  if (terms != std::ssize(model.coefficients) || (needs_response && design.width() == terms))
+  if (terms != std::ssize(model.coefficients) || (needs_response && design.width() == terms) ||
+      design.strata().count != model.levels.count())
     throw std::invalid_argument("The design does not match the model.");
+  const bool has_levels = design.has_strata();
+  const std::vector<Index> aliased = model.aliased();
   Axes axes = model.axes;
   if (!design.has_weights()) axes[0] = {};
   const Matrix root = output == Output::link_error ? model.covariance_root() : Matrix{};
@@ -113,14 +163,20 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
     if (output == Output::weight)
       for (Index i = 0; i < rows.count; ++i) to[i] = constant[i] / axes[0].scale;
     for (Index i = 0; i < rows.count; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
-    if (!fitted) require_estimable(model, design, rows, tile);
+    std::int32_t free_levels[kMostTileRows];
+    const std::int32_t* free = has_levels ? free_levels : nullptr;
+    if (!fitted && has_levels) require_estimable_within(model.levels, design, rows, tile);
+    if (!fitted && !has_levels) require_estimable(model.aliases, aliased, design, rows, tile);
+    if (has_levels) partial_out(tile, rows.reader.strata(), model.levels, free_levels);
     if (output == Output::link_error)
-      write_link_errors(model, root, rows, tile, to);
+      write_link_errors(model, root, rows, tile, free, to);
     else if (output != Output::weight)
-      write_values(model, rows, tile, output, to);
+      write_values(model, rows, tile, free, output, to);
+    if (has_levels)
+      for (Index i = 0; i < rows.count; ++i) constant[i] += free[i] >= 0;
     for (Index i = 0; i < rows.count; ++i) to[i] += constant[i] > 0 ? 0.0 : kNaN;
   };
-  const Pass pass{.quadratic = root.rows > 0, .spare = 1 + root.columns};
+  const Pass pass{.quadratic = root.rows > 0, .spare = 1 + std::max(root.columns, has_levels * terms)};
   const RowCount seen = reduce_source(design, source, axes, pass, [] { return NoSums{}; }, write).rows;
   if (fitted) require_same_rows(*fitted, seen);
 }

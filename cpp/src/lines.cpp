@@ -1,6 +1,5 @@
 #include "covary/lines.hpp"
 
-#include "covary/least_squares.hpp"
 #include "messages.hpp"
 #include "rank_lines.hpp"
 #include "reweighted_lines.hpp"
@@ -21,7 +20,7 @@ class ScatterFitter {
     if (!design.has_intercept()) {
       const double n = double(m.n), x = x_.offset() + m.x_mean, y = y_.offset() + m.y_mean;
       scatter_ = {0, 0, m.sxx + n * x * x, m.sxy + n * x * y, m.syy + n * y * y};
-      x_.shift = y_.shift = 0;
+      x_ = {.scale = x_.scale}, y_ = {.scale = y_.scale};
     }
   }
 
@@ -59,10 +58,17 @@ class ScatterFitter {
     fit_.x_centre = x_.value_of(scatter_.x), fit_.y_centre = y_.value_of(scatter_.y);
     fit_.x_size = std::sqrt(scatter_.xx) / x_.scale, fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
     if (!std::isnan(fit_.unexplained)) return;
-    fit_.unexplained = (1 - r) * (1 + r);
-    if (fit_.unexplained > 1e-5 || options_.estimate_only || options_.method == weighted_deming) return;
-    const LeastSquaresFit close = fit_least_squares(design_, source_);  // 1 - r^2 has cancelled
-    if (close.model.kept.back() == 1) fit_.unexplained = close.residual / (close.residual + close.explained);
+    const bool is_reweighted = options_.robust || options_.method == weighted_deming;
+    fit_.unexplained = is_reweighted || std::isnan(fit_.moments.residual) ? (1 - r) * (1 + r)
+                                                                          : std::min(1.0, residual() / scatter_.yy);
+  }
+
+  /// Of the least-squares line. Passing through the origin adds the square of its intercept, times a weight.
+  double residual() const {
+    const Moments& m = fit_.moments;
+    if (design_.has_intercept()) return m.residual;
+    const double gap = (m.y_axis.offset() + m.y_mean) - m.sxy / m.sxx * (m.x_axis.offset() + m.x_mean);
+    return m.residual + gap * gap * double(m.n) * (m.sxx / scatter_.xx);
   }
 
   double ranging_aspect() const {
@@ -146,13 +152,22 @@ class ScatterFitter {
 
 }  // namespace
 
-LineFit fit_line(const Design& design, const Source& source, const LineOptions& options) {
+void check_line_options(const Design& design, const LineOptions& options) {
   if (!design.has_intercept() && (options.method > ma || options.robust))
     throw DataError("Only the `ols`, `sma` and `ma` lines can pass through the origin, and not with `robust`.");
   if (options.robust && options.method != sma && options.method != ma)
     throw DataError("`robust` applies to `sma` and `ma` only.");
+}
+
+LineFit fit_line(const Design& design, const Source& source, const LineOptions& options) {
+  check_line_options(design, options);
+  return fit_line(design, moments_of(design, source, !options.estimate_only), source, options);
+}
+
+LineFit fit_line(const Design& design, const Moments& moments, const Source& source, const LineOptions& options) {
+  check_line_options(design, options);
   LineFit fit;
-  fit.moments = moments_of(design, source);
+  fit.moments = moments;
   require_variation(fit.moments, design, design.has_intercept() ? 3 : 2);
   if (options.method == passing_bablok || options.method == theil_sen)
     fit_rank_line(design, source, options, fit);

@@ -17,19 +17,39 @@ namespace {
 constexpr int kMostSteps = 800;  // a step can move a link by as little as 1, and exp underflows past 708
 constexpr Index kGrowth = 8;     // from one sample to the next
 
+/// The count of all rows, and the working units of the longest batch.
+struct Survey {
+  Index rows = 0, longest = -1;
+  Axes axes = {};
+  std::vector<Precision> precision = {};
+
+  static Survey of(const Design& design, const Batch& batch) {
+    return {batch.rows(), batch.rows(), survey(design, batch), storage_precision(design, batch)};
+  }
+  auto fields() { return std::tie(rows, longest, axes, precision); }
+  void merge(Survey other) {
+    if (other.longest > longest) std::swap(*this, other);
+    rows += other.rows;
+  }
+};
+
 class LogisticFitter {
  public:
   LogisticFitter(const Design& design, const Source& source)
       : design_(design), source_(source), terms_(design.predictors() + 1) {
     if (design.width() != terms_ + 1) throw std::invalid_argument("Logistic regression needs a response.");
-    Index longest = -1;
-    source([&](const Batch& batch) {
-      row_count_ += batch.rows();
-      if (batch.rows() <= longest) return;
-      longest = batch.rows();
-      axes_ = survey(design, batch);
-      precision_ = storage_precision(design, batch);
-    });
+    Survey all;
+    if (source.sample) {
+      all = Survey::of(design, *source.sample);
+      all.rows = Index(double(all.rows) / source.sample_share);
+    } else {
+      all = total_of(source, [&] {
+        Survey own;
+        source([&](const Batch& batch) { own.merge(Survey::of(design, batch)); });
+        return own;
+      });
+    }
+    row_count_ = all.rows, axes_ = std::move(all.axes), precision_ = std::move(all.precision);
     if (row_count_ == 0) require_rows({});
     axes_.back() = {};
   }
@@ -71,25 +91,37 @@ class LogisticFitter {
     return sums.non_binary == 0 && sums.events > 0 && sums.events < sums.trials;
   }
 
+  /// Starts from the intercept alone, if the sample has enough of each outcome.
+  bool start_on(const LogisticRows& sample, Iterate& iterate) const {
+    const Evaluation start = evaluate_likelihood(sample, std::vector<double>(terms_), nullptr);
+    const double share = start.sums.events / start.sums.trials;
+    if (!has_both_outcomes(start.sums) || std::min(share, 1 - share) * double(start.rows.used) < 5 * double(terms_))
+      return false;
+    iterate.coefficients = null_coefficients(start.sums);
+    return true;
+  }
+
+  bool climb_sample(const LogisticRows& sample, const std::vector<Index>& all, double tolerance, Triangulation& method,
+                    Iterate& iterate) const {
+    return maximise_likelihood(sample, all, tolerance, 12, method, iterate) == Verdict::converged &&
+           solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept == all;
+  }
+
   /// Fits ever larger samples, each from the last. Returns false if any of them is in doubt.
   bool climb_samples(const std::vector<Index>& all, Triangulation& method, Iterate& iterate) const {
+    if (source_.is_streamed) {  // a sample of its tiles would cost a whole pass
+      if (!source_.sample) return false;
+      const Source held = source_of({source_.sample, 1});
+      const LogisticRows sample{design_, held, axes_};
+      return start_on(sample, iterate) && climb_sample(sample, all, 1e-3, method, iterate);
+    }
     const Index fewest = std::max<Index>(8192, 100 * terms_);
     Index every = 1;
     while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
-    while (every > 1 && iterate.coefficients.empty()) {
-      const Evaluation start =
-          evaluate_likelihood({design_, source_, axes_, every}, std::vector<double>(terms_), nullptr);
-      const double share = start.sums.events / start.sums.trials;
-      if (has_both_outcomes(start.sums) && std::min(share, 1 - share) * double(start.rows.used) >= 5 * double(terms_))
-        iterate.coefficients = null_coefficients(start.sums);
-      else
-        every /= kGrowth;  // rare events need a larger sample
-    }
+    while (every > 1 && !start_on({design_, source_, axes_, every}, iterate)) every /= kGrowth;  // for rare events
     if (every == 1) return false;
     for (; every > 1; every /= kGrowth) {
-      if (maximise_likelihood({design_, source_, axes_, every}, all, 0.1, 12, method, iterate) != Verdict::converged ||
-          solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept != all)
-        return false;
+      if (!climb_sample({design_, source_, axes_, every}, all, 0.1, method, iterate)) return false;
       scale_by(iterate.root, 1 / std::sqrt(double(kGrowth)));
     }
     return true;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "covary/least_squares.hpp"
 #include "messages.hpp"
 #include "survey.hpp"
 #include "sweep.hpp"
@@ -74,12 +75,23 @@ void move_to(Moments& moments, const Axis& x_axis, const Axis& y_axis) {
              std::ldexp(moments.y_mean, y.exponent) + y.offset,
              std::ldexp(moments.sxx, 2 * x.exponent),
              std::ldexp(moments.sxy, x.exponent + y.exponent),
-             std::ldexp(moments.syy, 2 * y.exponent)};
+             std::ldexp(moments.syy, 2 * y.exponent),
+             std::ldexp(moments.residual, 2 * y.exponent)};
+}
+
+/// What one slope for two states leaves unexplained, beyond their own residuals. It is the residual of three points
+/// through the origin, one for each state's slope and one for the gap between their means, by Lagrange's identity.
+double residual_between(const Moments& a, const Moments& b, double dx, double dy) {
+  const double u[] = {std::sqrt(std::max(a.sxx, 0.0)), std::sqrt(std::max(b.sxx, 0.0)), dx};
+  const double v[] = {u[0] > 0 ? a.sxy / u[0] : 0, u[1] > 0 ? b.sxy / u[1] : 0, dy};
+  const auto cross = [&](int i, int j) { return std::pow(u[i] * v[j] - u[j] * v[i], 2); };
+  const double spread = u[0] * u[0] + u[1] * u[1] + dx * dx;
+  return spread > 0 ? (cross(0, 1) + cross(0, 2) + cross(1, 2)) / spread : dy * dy;
 }
 
 }  // namespace
 
-void Moments::update(const Design& design, const Batch& batch) {
+void Moments::update(const Design& design, const Batch& batch, bool with_residual) {
   if (design.predictors() != 1 || design.width() != 3 || design.has_weights())
     throw std::invalid_argument("Moments need one predictor, a response and no weights.");
   Axes axes = survey(design, batch);
@@ -89,6 +101,13 @@ void Moments::update(const Design& design, const Batch& batch) {
     // A centre four spreads from the mean costs four bits of the centred sums.
     if (!correct_axes(design, source_of({&batch, 1}), extents, 4, axes)) break;
     part = reduce(design, batch, axes);
+  }
+  if (with_residual && part.n > 0) part.residual = part.syy - (part.sxx > 0 ? part.sxy * (part.sxy / part.sxx) : 0);
+  if (part.residual < 1e-5 * part.syy) {  // it has cancelled
+    LeastSquares close;
+    close.update(design, batch);
+    part.residual = std::ldexp(moments_of(close.r, close.axes, close.rows).residual,
+                               2 * AxisChange(close.axes[2], part.y_axis).exponent);
   }
   merge(part);
 }
@@ -103,6 +122,7 @@ void Moments::merge(Moments other) {
   move_to(other, x, y);
   const double share = double(other.n) / double(n + other.n), weight = share * double(n);
   const double dx = other.x_mean - x_mean, dy = other.y_mean - y_mean;
+  residual += other.residual + residual_between(*this, other, dx * std::sqrt(weight), dy * std::sqrt(weight));
   sxx += other.sxx + dx * dx * weight;
   sxy += other.sxy + dx * dy * weight;
   syy += other.syy + dy * dy * weight;
@@ -115,10 +135,21 @@ double Moments::correlation() const { return correlation_of(sxx, sxy, syy); }
 
 double correlation_of(double sxx, double sxy, double syy) { return std::clamp(sxy / std::sqrt(sxx * syy), -1.0, 1.0); }
 
-Moments moments_of(const Design& design, const Source& source) {
-  Moments moments;
-  source([&](const Batch& batch) { moments.update(design, batch); });
-  return moments;
+Moments moments_of(const Design& design, const Source& source, bool with_residual) {
+  return total_of(source, [&] {
+    Moments moments;
+    source([&](const Batch& batch) { moments.update(design, batch, with_residual); });
+    return moments;
+  });
+}
+
+Moments moments_of(const Matrix& r, const Axes& axes, const RowCount& rows) {
+  if (rows.used == 0) return {.dropped = rows.dropped, .x_axis = {}, .y_axis = {}};
+  const double explained = r(1, 2) * r(1, 2), residual = r(2, 2) * r(2, 2);
+  return {rows.used,         rows.dropped,      axes[1],
+          axes[2],           r(0, 1) / r(0, 0), r(0, 2) / r(0, 0),
+          r(1, 1) * r(1, 1), r(1, 1) * r(1, 2), explained + residual,
+          residual};
 }
 
 void require_variation(const Moments& moments, const Design& design, Index fewest) {

@@ -2,42 +2,20 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <condition_variable>
-#include <cstdlib>
-#include <fstream>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
-#if defined(__linux__)
-#include <sched.h>
-#endif
-
+#include "covary/interrupt.hpp"
 #include "covary/runtime.hpp"
+#include "thread_limits.hpp"
 
 namespace covary {
 namespace {
 
 std::atomic<int> chosen_count{0};
 thread_local bool inside_task = false;  // nested work runs serially
-
-int default_count() {
-  double count = std::thread::hardware_concurrency();
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-  double quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota > 0 && period > 0) count = std::min(count, std::ceil(quota / period));
-#endif
-  if (const char* text = std::getenv("OMP_NUM_THREADS"))
-    if (const long asked = std::strtol(text, nullptr, 10); asked > 0) count = std::min(count, double(asked));
-  return std::max(1, int(count));
-}
 
 class OrderedRun {
  public:
@@ -50,7 +28,7 @@ class OrderedRun {
     inside_task = true;
     std::unique_lock lock(mutex_);
     while (true) {
-      progress_.wait(lock, [&] { return next_ >= end_ || next_ < folded_ + window_; });
+      wait(lock, [&] { return next_ >= end_ || next_ < folded_ + window_; });
       if (next_ >= end_) break;
       const Index task = next_++;
       done_[task] = attempt(work_, task, lock);
@@ -64,25 +42,43 @@ class OrderedRun {
     inside_task = false;
   }
 
+  void finish() {
+    std::unique_lock lock(mutex_);
+    wait(lock, [&] { return running_ == 0; });
+  }
+
   void rethrow() const {
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
+  /// The calling thread alone can hear an interrupt, so it keeps listening for the others.
+  template <class Condition>
+  void wait(std::unique_lock<std::mutex>& lock, Condition condition) {
+    while (!progress_.wait_for(lock, std::chrono::milliseconds(50), condition)) {
+      lock.unlock();
+      Interruptible::is_stopped();
+      lock.lock();
+    }
+  }
+
   bool attempt(const Task& action, Index task, std::unique_lock<std::mutex>& lock) {
     std::exception_ptr error;
+    ++running_;
     lock.unlock();
     try {
+      Interruptible::poll();
       action(task);
     } catch (...) {
       error = std::current_exception();
     }
     lock.lock();
+    --running_;
     if (error && task < end_) end_ = task, error_ = error;
     return !error;
   }
 
-  Index end_, window_, next_ = 0, folded_ = 0;
+  Index end_, window_, next_ = 0, folded_ = 0, running_ = 0;
   const Task &work_, &fold_;
   std::vector<bool> done_;
   bool folding_ = false;
@@ -94,9 +90,8 @@ class OrderedRun {
 }  // namespace
 
 int thread_count() {
-  static const int fallback = default_count();
   const int chosen = chosen_count.load();
-  return chosen > 0 ? chosen : fallback;
+  return chosen > 0 ? chosen : default_thread_count();
 }
 
 void set_thread_count(int count) { chosen_count = count; }
@@ -110,7 +105,10 @@ Index workers_for(Index tasks, double nanoseconds) {
 void run_in_order(Index tasks, Index workers, Index window, const std::function<void(Index)>& work,
                   const std::function<void(Index)>& fold) {
   if (workers == 1) {
-    for (Index task = 0; task < tasks; ++task) work(task), fold(task);
+    for (Index task = 0; task < tasks; ++task) {
+      if (task > 0) Interruptible::poll();
+      work(task), fold(task);
+    }
     return;
   }
   // Threads last for one call only, so a forked process inherits nothing that could hang.
@@ -118,11 +116,16 @@ void run_in_order(Index tasks, Index workers, Index window, const std::function<
   std::vector<std::thread> helpers;
   helpers.reserve(workers - 1);
   try {
-    while (std::ssize(helpers) < workers - 1) helpers.emplace_back([&] { run.take_tasks(); });
+    while (std::ssize(helpers) < workers - 1)
+      helpers.emplace_back([&run, owner = Interruptible::current()] {
+        const Interruptible with_owner(owner);
+        run.take_tasks();
+      });
   } catch (const std::exception&) {
     // The system has no more threads to give; fewer do the same job.
   }
   run.take_tasks();
+  run.finish();
   for (std::thread& helper : helpers) helper.join();
   run.rethrow();
 }

@@ -24,6 +24,7 @@ struct Gradient {
   std::vector<DoubleDouble> sums;
   double squares = 0;
 
+  auto fields() { return std::tie(sums, squares); }
   void merge(const Gradient& other) {
     for (std::size_t j = 0; j < sums.size(); ++j) add_product(sums[j], 1, other.sums[j]);
     squares += other.squares;

@@ -34,7 +34,7 @@ std::string explain(const Design& design, const Step& step, const std::vector<do
 
 std::optional<double> weight_of_sound_row(const Design& design, const Batch& batch, Index row) {
   const std::vector<Step>& steps = design.steps();
-  const auto where = [&] { return " in row " + std::to_string(batch.first_row + row) + " (counting from 0)"; };
+  const auto where = [&] { return " in row " + std::to_string(batch.position(row)) + " (counting from 0)"; };
   std::vector<double> values(steps.size());
   for (Index k = 0; const Index step : design.inputs()) {
     batch.columns[k++].load(row, 1, &values[step]);

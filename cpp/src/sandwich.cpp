@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dense.hpp"
+#include "dictionary.hpp"
 #include "fitted_rows.hpp"
 #include "messages.hpp"
 #include "triangulation.hpp"
@@ -12,24 +13,69 @@ namespace covary {
 namespace {
 
 double residual_df(const LinearModel& model, const Fitted& fitted) {
-  const double df = fitted.cases - double(model.kept.size());
+  const double df = fitted.cases - double(model.rank());
   if (df <= 0)
-    throw DataError("Robust standard errors need more cases than the model's " + std::to_string(model.kept.size()) +
+    throw DataError("Robust standard errors need more cases than the model's " + std::to_string(model.rank()) +
                     " terms.");
   return df;
 }
 
-void set_sandwich(LinearModel& model, const Matrix& meat, double factor) {
+/// `levels` has a column for each level of the model: the sums of its scores times the rows' scores, then their
+/// squares.
+void set_sandwich(LinearModel& model, const Matrix& meat, double factor, Matrix levels = {}) {
   model.sandwich = transposed(product(meat, model.root));
   scale_by(model.sandwich, std::sqrt(factor));
+  const Index terms = model.root.rows;
+  const Matrix bread = levels.columns ? outer_square(model.root) : Matrix{};
+  std::vector<double> sums(terms);
+  for (Index level = 0; level < levels.columns; ++level) {
+    const double weight = model.levels.means(0, level);
+    std::copy_n(levels.column(level), terms, sums.begin());
+    for (Index j = 0; j < terms; ++j) levels(j, level) = factor / weight * dot(bread.column(j), sums.data(), terms);
+    levels(terms, level) *= factor / weight / weight;
+  }
+  if (levels.columns) model.levels.covariances = std::move(levels);
 }
 
-/// A column per cluster: the sums of its scores, then its count of rows.
-struct ClusterSums {
-  Matrix sums;
+/// Adds `factor` times row i of the tile to `sums`, and `last` to the entry after those.
+void add_row(const Tile& tile, Index i, double factor, double last, double* sums) {
+  for (Index j = 0; j < tile.columns; ++j) sums[j] += factor * tile.column(j)[i];
+  sums[tile.columns] += last;
+}
 
+struct RowSums {
+  Products products;
+  MatrixSums levels;
+
+  auto fields() { return std::tie(products, levels); }
+  void merge(const RowSums& other) { products.merge(other.products), levels.merge(other.levels); }
+};
+
+struct ClusterSums {
+  MatrixSums clusters;              ///< A column each: the sums of its scores, then its count of rows.
+  Dictionary<Number> cells = {};    ///< The pairs of a level of the model and a cluster that have rows.
+  std::vector<double> scores = {};  ///< By cell.
+
+  auto fields() { return std::tie(clusters, cells, scores); }
+  void add_to_cell(Number cell, double score) {
+    const std::size_t code = cells.code_of(cell);
+    (code < scores.size() ? scores[code] : scores.emplace_back()) += score;
+  }
   void merge(const ClusterSums& other) {
-    for (std::size_t k = 0; k < sums.values.size(); ++k) sums.values[k] += other.sums.values[k];
+    clusters.merge(other.clusters);
+    for (std::size_t k = 0; k < other.scores.size(); ++k) add_to_cell(other.cells.keys()[k], other.scores[k]);
+  }
+  /// As `set_sandwich` takes them.
+  Matrix level_sums(Index levels) const {
+    const Index terms = clusters.sums.rows - 1;
+    Matrix sums(terms + 1, levels);
+    for (std::size_t k = 0; k < scores.size(); ++k) {
+      const std::uint64_t key = cells.keys()[k].key;
+      double* own = sums.column(Index(key >> 32));
+      for (Index j = 0; j < terms; ++j) own[j] += scores[k] * clusters.sums(j, std::uint32_t(key));
+      own[terms] += scores[k] * scores[k];
+    }
+    return sums;
   }
 };
 
@@ -64,6 +110,18 @@ class MovingSums {
   Index place_ = 0;
 };
 
+/// Moves the window over some rows of a batch. Those before `own` only fill it.
+void slide(const LinearModel& model, TileReader& reader, Index tile, Index first, Index own, Index end,
+           MovingSums& window) {
+  for (Index at = first; at < end; at += tile) {
+    const Index count = std::min(tile, end - at);
+    reader.expect(at + tile, std::min(tile, end - at - tile));
+    const FittedRows rows(model, {reader.read(at, count), reader, at, count}, 0);
+    for (Index i = 0; i < count; ++i)
+      if (rows.prior[i] > 0) window.add(rows.predictors.data + i, rows.predictors.stride, rows.score[i], at >= own);
+  }
+}
+
 Products moving_sums_of_block(const LinearModel& model, const Design& design, const Batch& batch, Index lags,
                               Index first, Index end) {
   const Index tile = tile_rows(design);
@@ -71,13 +129,7 @@ Products moving_sums_of_block(const LinearModel& model, const Design& design, co
   Index start = first;  // far enough back to fill the window
   while (start > 0 && reader.seen().used < lags) reader.read(start -= tile, tile);
   MovingSums window(design.predictors() + 1, lags);
-  for (Index at = start; at < end; at += tile) {
-    const Index count = std::min(tile, end - at);
-    reader.expect(at + tile, std::min(tile, end - at - tile));
-    const FittedRows rows(model, {reader.read(at, count), reader, at, count}, 0);
-    for (Index i = 0; i < count; ++i)
-      if (rows.prior[i] > 0) window.add(rows.predictors.data + i, rows.predictors.stride, rows.score[i], at >= first);
-  }
+  slide(model, reader, tile, start, first, end, window);
   return std::move(window).finish(end == batch.rows());
 }
 
@@ -85,11 +137,12 @@ Products moving_sums_of_block(const LinearModel& model, const Design& design, co
 
 void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant) {
   const double df = residual_df(model, fitted);
-  Triangulation method(model.root.rows, false);
-  const auto add = [&](FittedRows& rows, const TileReader&, Products& products) {
-    double* squares = rows.predictors.column(0);
+  const Index terms = model.root.rows, levels = model.levels.count();
+  Triangulation method(terms, false);
+  const auto add = [&](FittedRows& rows, const TileReader& reader, RowSums& sums) {
+    double* squares = levels ? reader.spare() : rows.predictors.column(0);
     const double* leverage = variant >= 2 ? rows.leverage() : nullptr;
-    for (Index i = 0; i < rows.count; ++i) squares[i] = rows.score[i] * rows.score[i];
+    for (Index i = 0; i < rows.predictors.rows; ++i) squares[i] = rows.score[i] * rows.score[i];
     // A frequency stands for that many cases, each with a score of its own.
     for (Index i = 0; model.is_logistic && i < rows.count; ++i) squares[i] /= rows.prior[i] > 0 ? rows.prior[i] : 1;
     for (Index i = 0; leverage && i < rows.count; ++i) {
@@ -99,45 +152,59 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
                         "out that row or the term that singles it out.");
       squares[i] /= variant == 2 ? 1 - leverage[i] : (1 - leverage[i]) * (1 - leverage[i]);
     }
-    method.absorb(rows.predictors, true, products);
+    if (!levels) return method.absorb(rows.predictors, true, sums.products);
+    for (Index i = 0; i < rows.count; ++i)
+      if (const Index level = rows.free_levels[i]; level >= 0)
+        add_row(rows.predictors, i, squares[i], squares[i], sums.levels.sums.column(level));
+    std::copy_n(squares, rows.predictors.rows, rows.predictors.data);
+    kernels().weigh(rows.predictors);
+    for (Index i = 0; i < rows.count; ++i) rows.predictors.data[i] *= rows.free_levels[i] < 0;
+    method.absorb(rows.predictors, false, sums.products);
   };
+  RowSums sums;
   const Matrix meat = triangulate(method, [&] {
-    return reduce_fitted(
-        model, fitted.design, fitted.source, fitted.rows, {.quadratic = true, .spare = 0},
-        [&] { return method.empty(); }, add);
+    const auto empty = [&] { return RowSums{method.empty(), {Matrix(terms + 1, levels)}}; };
+    sums = reduce_fitted(model, fitted.design, fitted.source, fitted.rows,
+                         {.quadratic = true, .fewest_rows = 2 * levels}, empty, add);
+    return std::move(sums.products);
   });
-  set_sandwich(model, meat, (variant == 1 ? fitted.cases / df : 1) * (model.is_logistic ? model.axes[0].scale : 1));
+  const double factor = (variant == 1 ? fitted.cases / df : 1) * (model.is_logistic ? model.axes[0].scale : 1);
+  set_sandwich(model, meat, factor, std::move(sums.levels.sums));
 }
 
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes) {
   const double df = residual_df(model, fitted);
-  const Index terms = model.root.rows;
-  const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& clusters) {
+  const Index terms = model.root.rows, levels = model.levels.count();
+  const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& own) {
     const double* cluster = reader.input(input);
     for (Index i = 0; i < rows.count; ++i) {
       if (!(rows.prior[i] > 0)) continue;
-      if (!(cluster[i] >= 0 && cluster[i] < double(codes)))
-        throw std::invalid_argument("A cluster code is out of range.");
-      double* sums = clusters.sums.column(Index(cluster[i]));
-      const double score = rows.score[i];
-      for (Index j = 0; j < terms; ++j) sums[j] += score * rows.predictors.column(j)[i];
-      ++sums[terms];
+      if (!(cluster[i] >= 0 && cluster[i] < (fitted.source.is_streamed ? 0x1p31 : double(codes))))
+        throw DataError(kChangedRows);
+      own.clusters.widen(Index(cluster[i]) + 1);
+      add_row(rows.predictors, i, rows.score[i], 1, own.clusters.sums.column(Index(cluster[i])));
+      if (levels && rows.free_levels[i] >= 0)
+        own.add_to_cell({std::uint64_t(rows.free_levels[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
     }
   };
-  const Matrix sums = reduce_fitted(
-                          model, fitted.design, fitted.source, fitted.rows, {.spare = 0, .fewest_rows = 8 * codes},
-                          [&] { return ClusterSums{Matrix(terms + 1, codes)}; }, add)
-                          .sums;
+  const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, codes)}}; };
+  const Pass pass{.spare = 0, .fewest_rows = std::max(8 * codes, levels ? fitted.rows.used / 4 : 0)};
+  const ClusterSums total = reduce_fitted(model, fitted.design, fitted.source, fitted.rows, pass, empty, add);
+  const Matrix& sums = total.clusters.sums;
   RowFolder folder(Matrix(terms, terms));
   Index clusters = 0;
-  for (Index code = 0; code < codes; ++code)
+  for (Index code = 0; code < sums.columns; ++code)
     if (sums(terms, code) > 0) folder.add(sums.column(code)), ++clusters;
   const std::string name = quoted(fitted.design.steps()[fitted.design.inputs()[input]].name);
   if (clusters < 2)
     throw DataError("All rows in use are in one cluster of " + name +
                     ". Cluster errors need at least two, and are reliable only with a few dozen.");
-  set_sandwich(model, std::move(folder).finish(), double(clusters) / double(clusters - 1) * (fitted.cases - 1) / df);
-  if (!(norm(model.sandwich.values.data(), std::ssize(model.sandwich.values)) >= 1e-7 * model.dispersion_root))
+  set_sandwich(model, std::move(folder).finish(), double(clusters) / double(clusters - 1) * (fitted.cases - 1) / df,
+               total.level_sums(levels));
+  double squares = dot(model.sandwich.values.data(), model.sandwich.values.data(), std::ssize(model.sandwich.values));
+  for (Index level = 0; level < levels; ++level)
+    squares += model.levels.covariances(terms, level) * model.levels.means(0, level);
+  if (!(std::sqrt(squares) >= 1e-7 * model.dispersion_root))
     throw DataError("Cluster errors are undefined: the model fits each cluster of " + name +
                     " separately, so nothing varies between them. Cluster by something else, or use HC3.");
   return clusters;
@@ -149,14 +216,21 @@ void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index l
     throw DataError("`lags` is " + std::to_string(lags) + ", but must be less than the " + rows_text(fitted.rows.used) +
                     " in use.");
   const Index terms = model.root.rows;
+  if (model.levels.count() > 0) throw std::invalid_argument("HAC errors need every level as an indicator.");
+  const Index tile = tile_rows(fitted.design);
   Matrix meat;
+  std::optional<MovingSums> window;  // runs through the batches, unless one has all the rows
   fitted.source([&](const Batch& batch) {
-    if (meat.rows > 0) throw std::invalid_argument("HAC errors need all rows in one batch.");
-    const Blocks blocks(batch.rows(), tile_rows(fitted.design), std::max({49152 / terms, 8 * terms, 8 * lags}));
+    if (batch.rows() < fitted.rows.used + fitted.rows.dropped) {
+      TileReader reader(fitted.design, batch, model.axes, tile, FittedRows::spare_columns(model, 0));
+      return slide(model, reader, tile, 0, 0, batch.rows(), window ? *window : window.emplace(terms, lags));
+    }
+    const Blocks blocks(batch.rows(), tile, std::max({49152 / terms, 8 * terms, 8 * lags}));
     meat = parallel_reduce(blocks.count(), double(batch.rows() * terms), [&](Index block) {
              return moving_sums_of_block(model, fitted.design, batch, lags, blocks.first(block), blocks.end(block));
            }).matrix;
   });
+  if (meat.rows == 0) meat = std::move(window.value()).finish(true).matrix;
   set_sandwich(model, meat, fitted.cases / df / double(lags + 1));
 }
 

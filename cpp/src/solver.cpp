@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "covary/interrupt.hpp"
 #include "dense.hpp"
 #include "messages.hpp"
 
@@ -13,16 +14,18 @@ namespace {
 /// which it and they were stored.
 class Elimination {
  public:
-  Elimination(Matrix r, const Design& design, const Axes& axes)
-      : r_(std::move(r)), terms_(design.predictors() + 1), inverse_(terms_, terms_), root_weight_(std::abs(r_(0, 0))) {
+  Elimination(Matrix r, const Design& design, const Axes& axes, const Matrix* whole = nullptr)
+      : r_(std::move(r)), terms_(design.predictors() + 1), inverse_(terms_, terms_) {
+    const Matrix& sized = whole ? *whole : r_;
+    root_weight_ = std::abs(sized(0, 0));
     model_.axes = axes;
     model_.has_intercept = design.has_intercept();
     model_.kept.reserve(terms_);
     sizes_.resize(terms_);
     for (Index j = 1; j < r_.columns; ++j) {
-      const double uncentred_top = r_(0, j) + r_(0, 0) * axes[j].offset(), centred = norm(r_.column(j) + 1, j);
+      const double uncentred_top = sized(0, j) + sized(0, 0) * axes[j].offset(), centred = norm(sized.column(j) + 1, j);
       if (j < terms_) sizes_[j] = {centred, std::hypot(centred, uncentred_top)};
-      if (!model_.has_intercept) r_(0, j) = uncentred_top;
+      if (!model_.has_intercept) r_(0, j) += r_(0, 0) * axes[j].offset();
     }
   }
 
@@ -30,6 +33,7 @@ class Elimination {
   template <class Threshold>
   void offer(Index j, Threshold threshold) {
     const Index rank = std::ssize(model_.kept);
+    if (rank > 100) Interruptible::poll();
     double* combination = inverse_.column(rank);
     std::copy_n(r_.column(j), rank, combination);
     solve_upper(r_, rank, combination);
@@ -113,13 +117,14 @@ void require_rows(const RowCount& rows) {
                                           " has a missing value or a weight of zero.");
 }
 
-Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision) {
-  Elimination elimination(std::move(r), design, axes);
+Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision,
+                      const Matrix* whole) {
+  Elimination elimination(std::move(r), design, axes, whole);
   for (Index j = !design.has_intercept(); j <= design.predictors(); ++j)
     elimination.offer(j,
                       [&](const double* combination) { return elimination.rounding_limit(j, combination, precision); });
   Solution solution = std::move(elimination).finish();
-  if (solution.model.kept.empty())
+  if (solution.model.kept.empty() && !whole)
     throw DataError("There is nothing to fit: the model has no intercept, and every predictor is 0 in the rows used.");
   return solution;
 }

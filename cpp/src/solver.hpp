@@ -10,11 +10,10 @@ struct Solution {
   double explained = 0, residual = 0;  ///< Sums of squares of the response, where R has one.
 };
 
-/// Throws if no row is left to fit.
-void require_rows(const RowCount& rows);
-
-/// Keeps each column unless earlier ones explain it to within rounding.
-Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision);
+/// Keeps each column unless earlier ones explain it to within rounding. Where something has been partialled out
+/// of `r`, `whole` is the R from before, which gives each column's size.
+Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision,
+                      const Matrix* whole = nullptr);
 
 /// Keeps exactly these columns.
 Solution solve_columns(Matrix r, const Design& design, const Axes& axes, std::span<const Index> kept);

@@ -7,9 +7,6 @@
 namespace covary {
 namespace {
 
-/// The power of two that brings a positive size to between 1/2 and 1.
-double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
-
 double median_of(double a, double b, double c) { return std::max(std::min(a, b), std::min(std::max(a, b), c)); }
 
 /// The least and greatest value of each column, over the rows in use.
@@ -19,6 +16,7 @@ struct Ranges {
   };
   std::vector<Range> of;
 
+  auto fields() { return std::tie(of); }
   void add(const Tile& tile) {
     for (Index j = 0; j < tile.columns; ++j)
       kernels().widen_range(tile.column(j), tile.column(0), tile.rows, of[j].low, of[j].high);
@@ -57,6 +55,14 @@ double origin_of(const Column& column) {
   return 0;
 }
 
+bool is_out_of_range(const Extent& extent, const Axis& axis) {
+  const double size = std::abs(extent.mean) + extent.spread;
+  // Beside a shift that is not zero, no difference is small enough to vanish when squared.
+  return size == 0 ? axis.shift == 0 : !(size > 1e-50 && size < 1e50);
+}
+
+}  // namespace
+
 Axes origins(const Design& design, const Batch& batch) {
   Axes axes(design.width());
   for (Index j = 1; j < design.width(); ++j) {
@@ -64,8 +70,6 @@ Axes origins(const Design& design, const Batch& batch) {
   }
   return axes;
 }
-
-}  // namespace
 
 bool takes_origin(const Design& design, const Batch& batch, Index column) {
   const Index input = design.input_of(column);
@@ -116,17 +120,18 @@ Axes survey(const Design& design, const Batch& batch) {
   return axes;
 }
 
+bool are_sound(std::span<const Extent> extents, double far, const Axes& axes) {
+  for (Index j = 0; j < std::ssize(extents); ++j)
+    if (is_out_of_range(extents[j], axes[j]) || std::abs(extents[j].mean) > far * extents[j].spread) return false;
+  return true;
+}
+
 bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes) {
-  const auto out_of_range = [&](Index j) {
-    const double size = std::abs(extents[j].mean) + extents[j].spread;
-    // Beside a shift that is not zero, no difference is small enough to vanish when squared.
-    return size == 0 ? axes[j].shift == 0 : !(size > 1e-50 && size < 1e50);
-  };
   bool changed = false;
   std::optional<Ranges> ranges;
   for (Index j = 0; j < std::ssize(extents); ++j) {
     const Axis before = axes[j];
-    if (out_of_range(j)) {
+    if (is_out_of_range(extents[j], axes[j])) {
       if (!ranges) {
         Axes plain(axes.size());
         for (std::size_t k = 0; k < axes.size(); ++k) plain[k].origin = axes[k].origin;

@@ -1,10 +1,18 @@
 // Chooses working units. A few rows nearly always give good ones; the sums show when they did not.
 #pragma once
 
+#include <cmath>
+
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
 
 namespace covary {
+
+/// The power of two that brings a positive size to between 1/2 and 1.
+inline double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
+
+/// Axes with no shift or scale, but an origin for each column of long integers.
+Axes origins(const Design& design, const Batch& batch);
 
 /// Axes from a few rows spread over the batch. Each shift is a median of them, and so a value of the data:
 /// a constant column becomes exactly zero.
@@ -22,6 +30,9 @@ struct Extent {
 /// from the mean. Returns whether any changed, in which case the pass must be repeated. The extent of column
 /// 0 has the root of the mean weight as its spread.
 bool correct_axes(const Design& design, const Source& source, std::span<const Extent> extents, double far, Axes& axes);
+
+/// Whether `correct_axes` would certainly leave these axes as they are.
+bool are_sound(std::span<const Extent> extents, double far, const Axes& axes);
 
 /// Each correction cures one kind of fault, so few are ever needed.
 inline constexpr int kMostCorrections = 3;

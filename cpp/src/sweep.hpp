@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "parallel.hpp"
+#include "relay.hpp"
 #include "tiles.hpp"
 
 namespace covary {
@@ -54,11 +55,26 @@ struct NoSums {
   void merge(NoSums) {}
 };
 
+/// Sums in a matrix, whose columns past the last are zeros.
+struct MatrixSums {
+  Matrix sums;
+
+  auto fields() { return std::tie(sums); }
+  void widen(Index columns) {
+    if (columns > sums.columns) sums.values.resize(sums.rows * columns), sums.columns = columns;
+  }
+  void merge(const MatrixSums& other) {
+    widen(other.sums.columns);
+    for (std::size_t k = 0; k < other.sums.values.size(); ++k) sums.values[k] += other.sums.values[k];
+  }
+};
+
 template <class Sums>
 struct Swept {
   Sums sums;
   RowCount rows;
 
+  auto fields() { return std::tie(sums, rows); }
   void merge(Swept&& other) {
     sums.merge(std::move(other.sums));
     rows.merge(other.rows);
@@ -94,15 +110,26 @@ auto reduce_tiles(const Design& design, const Batch& batch, const Axes& axes, Pa
 template <class MakeSums, class Add>
 auto reduce_source(const Design& design, const Source& source, const Axes& axes, Pass pass, MakeSums make_sums,
                    Add add) {
-  std::optional<Swept<decltype(make_sums())>> total;
-  source([&](const Batch& batch) {
-    auto part = reduce_tiles(design, batch, axes, pass, make_sums, add);
-    if (total)
-      total->merge(std::move(part));
-    else
-      total = std::move(part);
-  });
-  return total ? std::move(*total) : Swept<decltype(make_sums())>{make_sums(), {}};
+  using Sums = decltype(make_sums());
+  const auto reduce_own = [&] {
+    std::optional<Swept<Sums>> total;
+    source([&](const Batch& batch) {
+      auto part = reduce_tiles(design, batch, axes, pass, make_sums, add);
+      if (total)
+        total->merge(std::move(part));
+      else
+        total = std::move(part);
+    });
+    if (!total) total = {make_sums(), {}};
+    if (source.is_streamed) total->rows.checksum = 0;
+    return std::move(*total);
+  };
+  if constexpr (HasFields<Sums> || (std::is_trivially_copyable_v<Sums> && !std::is_empty_v<Sums>)) {
+    return total_of(source, reduce_own);
+  } else {
+    if (source.relay) throw std::invalid_argument("This pass needs all rows in one process.");
+    return reduce_own();
+  }
 }
 
 }  // namespace covary

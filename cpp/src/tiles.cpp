@@ -1,7 +1,10 @@
 #include "tiles.hpp"
 
 #include <cmath>
+#include <utility>
 
+#include "covary/interrupt.hpp"
+#include "covary/linear_model.hpp"
 #include "row_faults.hpp"
 
 namespace covary {
@@ -25,13 +28,17 @@ bool lies_beside(const Column& column, const Column& next, Index distance) {
 
 Index tile_rows(const Design& design) {
   const Index slots = design.slot_count();
-  return slots <= 6 ? 512 : slots <= 128 ? 192 : 128;
+  return slots <= 6 ? kMostTileRows : slots <= 128 ? 192 : 128;
 }
 
 TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity, Index spare_columns)
     : design_(design), batch_(batch), axes_(design.slot_count()), values_(design.slot_count()) {
   design.check(batch);
   std::copy_n(axes.begin(), std::min(design.width(), std::ssize(axes)), axes_.begin());
+  for (Index k = 0; const Index step : design.inputs()) {
+    Axis& axis = axes_[design.slot(step)];
+    if (!batch.columns[k++].is_wide_integer()) axis.shift += std::exchange(axis.origin, 0);
+  }
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
   const Index stride = padded(capacity) + kLineValues, size = stride * (design.slot_count() + spare_columns);
@@ -104,6 +111,9 @@ void TileReader::fill(const Tile& slots, Index first, Index count) {
 }
 
 const Tile& TileReader::read(Index first, Index count) {
+  work_since_poll_ += count * design_.slot_count() * (16 + design_.width());
+  if (work_since_poll_ > 10'000'000) work_since_poll_ = 0, Interruptible::poll();
+  faults_.clear();
   tile_.rows = padded(count);
   Tile slots = tile_;
   slots.columns = design_.slot_count();
@@ -115,7 +125,28 @@ const Tile& TileReader::read(Index first, Index count) {
   if (has_gaps_) std::fill_n(slot(0), count, 1.0);
   const Index dropped = all_usable ? 0 : drop_unusable(first, count);
   seen_.merge({count - dropped, dropped, checksum * (2 * std::uint64_t(batch_.first_row + first) + 1), reach});
+  if (design_.has_strata()) find_strata();
   return tile_;
+}
+
+std::int32_t TileReader::stratum_of(Index row) const {
+  const Strata& strata = design_.strata();
+  const double code = slot(design_.slot(strata.step))[row];
+  return code >= 0 && code < double(strata.of_code.size()) ? strata.of_code[Index(code)] : -1;
+}
+
+void TileReader::find_strata() {
+  strata_.resize(tile_.rows);
+  const std::span<const std::int32_t> of_code = design_.strata().of_code;
+  const double *codes = slot(design_.slot(design_.strata().step)), *weights = slot(0), end = double(of_code.size());
+  std::int32_t *out = strata_.data(), unknown = 0;
+  for (Index i = 0, rows = tile_.rows; i < rows; ++i) {
+    if (weights[i] > 0)
+      unknown |= out[i] = codes[i] >= 0 && codes[i] < end ? of_code[Index(codes[i])] : -1;
+    else
+      out[i] = -1;
+  }
+  if (unknown < 0) throw DataError(kChangedRows);
 }
 
 Index TileReader::drop_unusable(Index first, Index count) {
@@ -126,7 +157,9 @@ Index TileReader::drop_unusable(Index first, Index count) {
       continue;
     const bool missing =
         std::ranges::any_of(design_.inputs(), [&](Index step) { return std::isnan(slot(design_.slot(step))[i]); });
-    if (missing ? design_.refuses_missing() : weights[i] != 0) {
+    if (!missing && weights[i] != 0 && design_.strata().are_groups) {
+      faults_.push_back(i);
+    } else if (missing ? design_.refuses_missing() : weights[i] != 0) {
       const std::optional<double> weight = weight_of_sound_row(design_, batch_, first + i);
       if (weight) {  // only working units overflowed, which the sums will show
         weights[i] = *weight * axes_[0].scale;

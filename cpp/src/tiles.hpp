@@ -7,6 +7,8 @@
 
 namespace covary {
 
+inline constexpr Index kMostTileRows = 512;
+
 /// Rows per tile: as many as keep a narrow design in the first-level cache and a wide one in the second.
 Index tile_rows(const Design& design);
 
@@ -26,6 +28,12 @@ class TileReader {
   const RowCount& seen() const { return seen_; }
   /// An input as last read; in the data's units unless it is also a model column.
   const double* input(Index k) const { return slot(design_.slot(design_.inputs()[k])); }
+  /// Each row's stratum as last read, padded like the tile; -1 where the row is left out.
+  const std::int32_t* strata() const { return strata_.data(); }
+  /// The same, for a row that need not be in use.
+  std::int32_t stratum_of(Index row) const;
+  /// The bad rows of the last read, where the design's strata are groups.
+  std::span<const Index> faults() const { return faults_; }
   /// Scratch columns, which follow the design's own in the tile.
   double* spare(Index k = 0) const { return slot(design_.slot_count() + k); }
   /// Whether the last read left missing values in place, as it does for a design that keeps incomplete rows.
@@ -42,6 +50,7 @@ class TileReader {
   void find_runs();
   void fill(const Tile& slots, Index first, Index count);
   Index drop_unusable(Index first, Index count);
+  void find_strata();
 
   const Design& design_;
   const Batch& batch_;
@@ -53,6 +62,9 @@ class TileReader {
   Lookahead ahead_;
   Tile tile_;
   RowCount seen_;
+  std::vector<std::int32_t> strata_;
+  std::vector<Index> faults_;
+  Index work_since_poll_ = 0;
   bool has_gaps_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "covary/interrupt.hpp"
 #include "dense.hpp"
 
 namespace covary {
@@ -108,6 +109,7 @@ std::optional<Matrix> Triangulation::finish(Products products) {
 }
 
 void RowFolder::flush() {
+  if (r_.rows > 100) Interruptible::poll();
   for (Index j = 0; j < r_.rows; ++j) std::fill(rows_.column(j) + count_, rows_.column(j) + padded(count_), 0.0);
   Lookahead nothing;
   if (count_ > 0)

@@ -6,6 +6,8 @@
 // from a pilot R; that usually makes the rest well conditioned, and is undone on R afterwards.
 #pragma once
 
+#include <tuple>
+
 #include "kernels/kernels.hpp"
 #include "survey.hpp"
 
@@ -16,6 +18,7 @@ struct Products {
   Matrix matrix;
   bool is_triangle = false;
 
+  auto fields() { return std::tie(matrix, is_triangle); }
   void merge(const Products& other);
 };
 
@@ -51,6 +54,12 @@ class RowFolder {
 
   void add(const double* row, Index stride = 1) {
     for (Index j = 0; j < r_.rows; ++j) rows_(count_, j) = row[j * stride];
+    if (++count_ == kRows) flush();
+  }
+  /// Adds the row that stands for a weight, given first, at some means, given after it.
+  void add_mean(const double* weight_and_means) {
+    const double root = rows_(count_, 0) = std::sqrt(weight_and_means[0]);
+    for (Index j = 1; j < r_.rows; ++j) rows_(count_, j) = root * weight_and_means[j];
     if (++count_ == kRows) flush();
   }
   Matrix finish() &&;

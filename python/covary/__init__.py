@@ -3,9 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from covary.runtime import join_threadpoolctl as _join_threadpoolctl
+
 if TYPE_CHECKING:
     from covary._core import DataError
     from covary.inference.estimates import Estimate, Test
+    from covary.inputs.files import File
+    from covary.models.accumulators import LeastSquares, Moments
     from covary.models.agreement import MethodComparison, compare_methods
     from covary.models.anova import anova
     from covary.models.bootstrap import Bootstrap
@@ -53,11 +57,14 @@ __all__ = [
     "Curve",
     "DataError",
     "Estimate",
+    "File",
+    "LeastSquares",
     "Line",
     "LineComparison",
     "LinearFit",
     "LogisticFit",
     "MethodComparison",
+    "Moments",
     "PermutationTest",
     "Test",
     "anova",
@@ -73,6 +80,8 @@ __all__ = [
     "power_law",
     "set_threads",
 ]
+
+_join_threadpoolctl()
 
 if not TYPE_CHECKING:
 

@@ -1,5 +1,5 @@
 """The stored form of a result: built-in values under a format number, so that it outlives any rearrangement of
-the code. Pickles name `covary.storage.restore` and nothing else of ours."""
+the code. Pickles name `restore` or `restore_accumulator` in this module, and nothing else of ours."""
 
 import dataclasses
 from pkgutil import resolve_name
@@ -35,6 +35,10 @@ KINDS = {
     "specification": "inputs.specification.Specification",
     "step": "inputs.specification.Step",
     "input": "inputs.specification.Input",
+    "absorbed": "inputs.specification.Absorbed",
+    "level effects": "_core.LevelEffects",
+    "least squares sums": "_core.LeastSquares",
+    "precision": "_core.Precision",
     "axis": "_core.Axis",
     "matrix": "_core.Matrix",
     "row count": "_core.RowCount",
@@ -66,6 +70,10 @@ def restore(format_number: int, stored: Any) -> Any:
             "Upgrade covary."
         )
     return _rebuild(stored)
+
+
+def restore_accumulator(name: str, data: bytes) -> Any:
+    return resolve_name(f"covary:{name}").from_bytes(data)
 
 
 def _rebuild(value: Any) -> Any:

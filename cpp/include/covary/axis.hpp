@@ -33,7 +33,7 @@ struct Precision {
 /// What a pass saw of its rows.
 struct RowCount {
   std::int64_t used = 0, dropped = 0;
-  std::uint64_t checksum = 0;  ///< Of the values and their positions; a later pass must find the same.
+  std::uint64_t checksum = 0;  ///< Of the values and their positions; a later pass must find the same. 0 if unknown.
   double reach = 0;            ///< About how far the farthest row lies, in working units.
 
   void merge(const RowCount& other) {
@@ -43,7 +43,8 @@ struct RowCount {
     reach = std::max(reach, other.reach);
   }
   bool same_rows(const RowCount& other) const {
-    return used == other.used && dropped == other.dropped && checksum == other.checksum;
+    return used == other.used && dropped == other.dropped &&
+           (checksum == other.checksum || !checksum || !other.checksum);
   }
 };
 

@@ -1,9 +1,10 @@
-// Views of the caller's memory: a source yields batches, a batch holds columns, a column holds chunks.
+// Views of the caller's memory: a batch holds columns, and a column holds chunks.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -48,6 +49,8 @@ struct Encoding {
   bool swapped = false;                         ///< Byte order is not the machine's.
   double divisor = 1;                           ///< Ticks per day, or a decimal's power of ten.
   std::optional<std::int64_t> null_value = {};  ///< The signed integer that means missing.
+
+  bool operator==(const Encoding&) const = default;
 };
 
 class Column {
@@ -56,6 +59,14 @@ class Column {
   explicit Column(std::span<const double> values);
 
   void append(const Chunk& chunk);
+  /// The other must have the same encoding.
+  void append(const Column& other);
+
+  /// A view of some adjacent rows.
+  Column slice(Index first, Index count) const;
+  /// These own their values, which keep their encoding.
+  Column copy() const;
+  Column take(std::span<const Index> rows) const;
 
   Index rows() const { return rows_; }
   const Encoding& encoding() const { return encoding_; }
@@ -101,7 +112,11 @@ class Column {
     Chunk chunk;
   };
 
+  template <class RowAt>
+  Column gather(Index count, RowAt row_at) const;
+
   Encoding encoding_;
+  std::vector<std::shared_ptr<void>> storage_;
   std::vector<Placed> chunks_;
   Index rows_ = 0;
   bool is_plain_;
@@ -109,15 +124,11 @@ class Column {
 
 struct Batch {
   std::vector<Column> columns;
-  Index first_row = 0;  ///< Position in the source.
+  Index first_row = 0;               ///< Position in the source.
+  const Index* positions = nullptr;  ///< For messages: that of each row, if they were picked from the source.
 
+  Index position(Index row) const { return positions ? positions[row] : first_row + row; }
   Index rows() const { return columns.empty() ? 0 : columns.front().rows(); }
 };
-
-/// Shows each batch, in order, to a visitor. A fit calls it once per pass.
-using Source = std::function<void(const std::function<void(const Batch&)>&)>;
-
-/// A source over batches that are already in memory and outlive it.
-Source source_of(std::span<const Batch> batches);
 
 }  // namespace covary

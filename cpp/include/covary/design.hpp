@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "covary/column.hpp"
+#include "covary/source.hpp"
 
 namespace covary {
 
@@ -37,6 +37,16 @@ struct Step {
   double value = 0;
 };
 
+/// An input whose codes split the rows: into the levels of a factor that has too many for indicators, or into groups.
+struct Strata {
+  Index step = -1;
+  std::vector<std::int32_t> of_code = {};  ///< -1 for a code that no row in use may have.
+  Index count = 0;
+  Index place = 0;            ///< For a factor: how many predictors come before it.
+  bool has_baseline = false;  ///< For a factor: whether the first level has no coefficient.
+  bool are_groups = false;    ///< If so, a bad row is left out and listed, as it spoils only its own group.
+};
+
 /// The model's columns are numbered alike everywhere: 0 is the constant (in a tile, the weight), then come
 /// the predictors, then the response. A row is left out where any input is missing or the weight is zero.
 class Design {
@@ -47,6 +57,7 @@ class Design {
     bool intercept = true;
     bool refuse_missing = false;
     bool keep_incomplete = false;  ///< For pairwise statistics: no row is left out, or checked.
+    Strata strata = {};
   };
 
   /// Columns used as they are. The first `predictors` are those; with `response`, so is the next.
@@ -57,6 +68,7 @@ class Design {
   Design(std::vector<Step> steps, Roles roles);
 
   const std::vector<Step>& steps() const { return steps_; }
+  const Roles& roles() const { return roles_; }
   const std::vector<Index>& inputs() const { return inputs_; }  ///< The step of each batch column.
   Index predictors() const { return std::ssize(roles_.predictors); }
   Index width() const { return 1 + predictors() + (roles_.response >= 0); }
@@ -64,6 +76,8 @@ class Design {
   bool has_weights() const { return roles_.weights >= 0; }
   bool keeps_incomplete() const { return roles_.keep_incomplete; }
   bool refuses_missing() const { return roles_.refuse_missing; }
+  bool has_strata() const { return roles_.strata.step >= 0; }
+  const Strata& strata() const { return roles_.strata; }
 
   /// Every step writes to a slot: model columns first, then intermediate values.
   Index slot(Index step) const { return slots_[step]; }

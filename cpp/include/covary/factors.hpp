@@ -21,6 +21,9 @@ std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int
 /// Values come back as bit patterns: of the integer for 64-bit integers, otherwise of the double.
 std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes);
 
+/// Writes `table[code]` for each row, and -1 where it is missing.
+void recode(const Column& codes, std::span<const std::int32_t> table, std::int32_t* out);
+
 /// For each input, whether each of its `level_counts` codes occurs in a row that the design keeps.
 /// A numeric input has a count of 0. The design must have no predictors and no response.
 std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source& source,

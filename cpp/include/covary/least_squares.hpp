@@ -11,7 +11,7 @@ struct LeastSquaresFit {
   double explained = 0, residual = 0;  ///< Sums of squares in working units.
   double log_weights = 0;              ///< Sum of log w.
 
-  double df_residual() const { return double(rows.used - std::ssize(model.kept)); }
+  double df_residual() const { return double(rows.used - model.rank()); }
   /// The root of the weighted residual sum of squares, which is in range even when that sum is not.
   double residual_norm() const;
   /// Of the response with the last predictor, given the others. NaN if either follows from those.
@@ -20,26 +20,39 @@ struct LeastSquaresFit {
   void set_residual(double sum_of_squares);
 };
 
-/// The state is the R factor of [1 X y] in working units.
-class LeastSquares {
- public:
+/// The rows so far, in working units. Every vector and matrix is empty until a row has been used.
+struct LeastSquares {
+  Axes axes;
+  Matrix r;  ///< The R factor of [1 X y].
+  std::vector<Precision> precision;
+  RowCount rows;
+  double log_weights = 0;
+
+  // The design's strata, if it has them, are the levels of a factor whose indicators are never formed.
+  Matrix level_means;  ///< A column per level: its weight, then its means of X and y.
+  Matrix within;       ///< The R factor of [0 X y] about those means.
+
   /// Leaves the state as it was if it throws.
   void update(const Design& design, const Batch& batch);
-  void merge(LeastSquares other);
+  /// `places` gives the level here of each level of the other; if it is empty, they are numbered alike.
+  void merge(LeastSquares other, std::span<const Index> places = {});
   LeastSquaresFit solve(const Design& design) const;
-  const Matrix& triangle() const { return r_; }
 
- private:
-  void move_to(const Axes& axes);
-
-  Axes axes_;
-  Matrix r_;
-  std::vector<Precision> precision_;
-  RowCount rows_;
-  double log_weights_ = 0;
+  /// The state with these predictors instead, counted from 0; -1 is a column of zeros.
+  LeastSquares with_predictors(std::span<const Index> predictors) const;
+  /// The state with these of its levels.
+  LeastSquares with_levels(std::span<const Index> levels) const;
+  /// Turns the levels into indicators, after the other predictors.
+  LeastSquares with_indicators() const;
+  /// Turns the first `count` predictors, which must be the indicators of all of a factor's levels, into levels.
+  LeastSquares with_absorbed(Index count) const;
 };
 
-/// Reduces the source and solves. Reads it again to refine the answer where rounding could show.
+LeastSquares reduce_least_squares(const Design& design, const Source& source);
+
+/// Solves a state of the source's rows, and reads them again to refine the answer where rounding could show.
+LeastSquaresFit solve_and_refine(const LeastSquares& state, const Design& design, const Source& source);
+
 LeastSquaresFit fit_least_squares(const Design& design, const Source& source);
 
 }  // namespace covary

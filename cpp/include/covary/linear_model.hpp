@@ -8,6 +8,25 @@
 
 namespace covary {
 
+/// The part of a model that belongs to a factor with too many levels for indicators. Empty if there is none.
+struct LevelEffects {
+  Matrix means = {};  ///< A column per level: its weight, then its means of the predictors and the response.
+  Index place = 0;    ///< As in Strata.
+  bool has_baseline = false;
+  std::vector<Index> pinned = {};  ///< The levels that have no coefficient, in order.
+  /// The model's `aliases` and their columns, were no level but the baseline pinned.
+  Matrix aliases = {};
+  std::vector<Index> aliased = {};
+  /// With robust errors, a column per level: the covariance of its mean response with each coefficient, then its
+  /// variance.
+  Matrix covariances = {};
+
+  Index count() const { return means.columns; }
+  bool is_pinned(Index level) const {
+    return pinned.size() == 1 ? level == pinned[0] : std::ranges::binary_search(pinned, level);
+  }
+};
+
 /// Vectors and matrix rows have an entry for the constant and one per predictor, all in working units.
 struct LinearModel {
   Axes axes;  ///< These include the response's.
@@ -20,14 +39,19 @@ struct LinearModel {
   Matrix aliases;                    ///< A combination per aliased column that is within 1 of zero on every fitted row.
 
   Matrix sandwich;  ///< If not empty, the covariance is instead the square of root * sandwich.
+  LevelEffects levels;
 
+  /// How many coefficients are not aliased, those of the levels included.
+  Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
+  /// The model columns that have an entry in `aliases`, in its order.
+  std::vector<Index> aliased() const;
   /// A matrix whose square, a a', is the covariance of `coefficients`.
   Matrix covariance_root() const;
 
   /// These have an entry per term, in the data's units, and NaN where the term is aliased.
   std::vector<double> estimates() const;
   std::vector<double> standard_errors() const;
-  Matrix covariance() const;
+  Matrix covariance() const;  ///< This leaves out any `levels`.
 };
 
 /// `mean` is the link, or for a logistic model its probability. `residual` is the response less that.
@@ -41,6 +65,9 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
 inline constexpr const char* kChangedRows =
     "The data has changed since the fit. A result refers to its data without copying it, so fit again, or fit a copy "
     "of data that you mean to change.";
+
+/// Throws if no row is left to fit.
+void require_rows(const RowCount& rows);
 
 /// Throws unless a later pass saw the rows that were fitted.
 void require_same_rows(const RowCount& fitted, const RowCount& seen);

@@ -41,6 +41,10 @@ struct LineFit {
 
 /// The design's one predictor is x and its response y. Robust, ranged, weighted and rank lines hold both in memory.
 LineFit fit_line(const Design& design, const Source& source, const LineOptions& options);
+/// Given the source's moments. A least-squares, SMA or MA line that is not robust reads nothing more.
+LineFit fit_line(const Design& design, const Moments& moments, const Source& source, const LineOptions& options);
+/// Throws if the options cannot go together.
+void check_line_options(const Design& design, const LineOptions& options);
 
 /// For a rank method, the normal score against a slope; or against an intercept, which needs every x positive.
 double rank_line_score(const Design& design, const Source& source, LineMethod method, double value, bool is_intercept);

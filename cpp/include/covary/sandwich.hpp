@@ -16,10 +16,11 @@ struct Fitted {
 /// HC0 to HC3.
 void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant);
 
-/// The design's input number `input` holds cluster codes below `codes`. Returns how many clusters have rows.
+/// The design's input number `input` holds cluster codes below `codes`, unless a stream finds more. Returns how many
+/// clusters have rows.
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes);
 
-/// Newey and West's estimator, over the rows in use in their order. Needs all rows in one batch.
+/// Newey and West's estimator, over the rows in use in their order.
 void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags);
 
 }  // namespace covary

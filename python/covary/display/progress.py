@@ -8,17 +8,19 @@ DELAY_SECONDS = 2.0
 
 
 class Progress:
-    def __init__(self, total: int, label: str) -> None:
-        self.total, self.label, self.start = total, label, time.perf_counter()
+    def __init__(self, total: int | None, label: str, unit: str = " draws") -> None:
+        self.total, self.label, self.unit, self.start = total, label, unit, time.perf_counter()
         self.bar: Any = None
 
     def reach(self, done: int) -> None:
         if self.bar is not None:
             self.bar.update(done - self.bar.n)
-        elif time.perf_counter() - self.start > DELAY_SECONDS and done < self.total and _is_watched():
+        elif time.perf_counter() - self.start > DELAY_SECONDS and done != self.total and _is_watched():
             from tqdm import tqdm
 
-            self.bar = tqdm(total=self.total, initial=done, desc=self.label, unit=" draws", leave=False)
+            self.bar = tqdm(
+                total=self.total, initial=done, desc=self.label, unit=self.unit, unit_scale=True, leave=False
+            )
 
     def close(self) -> None:
         if self.bar is not None:

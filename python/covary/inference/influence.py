@@ -48,7 +48,7 @@ def influence_table(state: State, specification: Specification, rows: Rows) -> d
     table: dict[str, Any] = measures._asdict()
     del table["pearson"], table["dfbetas"]
     for j, values in zip(state.model.kept, measures.dfbetas, strict=True):
-        table[f"dfbetas_{specification.terms[j - (not specification.intercept)]}"] = values
+        table[f"dfbetas_{specification.term_of(j)}"] = values
     if (undefined := np.isnan(measures.student_residual)).any():
         notes = np.full(len(undefined), "", object)
         notes[undefined] = "without this row there is no residual variance"

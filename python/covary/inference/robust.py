@@ -1,5 +1,6 @@
 """The choice of standard errors."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -22,16 +23,19 @@ class Errors(NamedTuple):
         self, state: _core.LeastSquaresFit | _core.LogisticFit, specification: Specification, rows: Rows, cases: float
     ) -> "Errors":
         """Gives the state's model this covariance. Returns these errors with what the rows settled."""
-        fitted = state.model, rows.design, rows.source, state.rows, cases
+
+        def allow(function: Callable[..., Any], *options: int) -> Any:
+            return rows.run(function, state.rows, cases, *options, before=(state.model,))
+
         if self.kind == "cluster":
             codes = len(rows.owners[specification.cluster].labels)
-            return self._replace(clusters=_core.allow_for_clusters(*fitted, specification.cluster, codes))
+            return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
         if self.kind == "HAC":
             lags = int(4 * (cases / 100) ** (2 / 9)) if self.lags is None else self.lags
-            _core.allow_for_autocorrelation(*fitted, lags)
+            _core.allow_for_autocorrelation(state.model, rows.design, rows.source, state.rows, cases, lags)
             return self._replace(lags=lags)
         if self.kind != "classical":
-            _core.allow_for_heteroscedasticity(*fitted, int(self.kind[-1]))
+            allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
         return self
 
     def notes(self, specification: Specification) -> list[str]:

@@ -1,19 +1,33 @@
 """From a formula and the data's levels to a specification."""
 
 import math
-from itertools import product
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain, product
 from numbers import Real
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from covary._core import MAX_PREDICTORS, DataError
+from covary.inputs.census import Census
 from covary.inputs.formula import Block, Formula, Variable, code_terms
-from covary.inputs.kinds import Factor
+from covary.inputs.kinds import Factor, plain_labels
 from covary.inputs.options import listing
 from covary.inputs.recipe import Recipe
-from covary.inputs.specification import Group, Rows, Specification, codes_in_use
+from covary.inputs.specification import Absorbed, Group, Rows, Specification
 from covary.inputs.tables import Table
+
+MANY_LEVELS = 50  # past this, a factor is absorbed where it can be
+Levels: TypeAlias = Mapping[str, Sequence[Any]]
+Key: TypeAlias = tuple[tuple[str, Any], ...]  # what a column means: each of its variables, with a level or a degree
+
+
+class _Column(NamedTuple):
+    name: str
+    step: int
+    key: Key
 
 
 class Binary(NamedTuple):
@@ -32,48 +46,25 @@ class Request(NamedTuple):
     cluster: str | None = None
     exclusions: tuple[str, ...] = ()  # columns that are missing in the rows to leave out
     excluded: int = 0
+    absorbs: bool = False  # whether a factor with many levels may go without indicators
+    learned: dict[Any, Any] | None = None  # the constants of `center`, `scale` and `poly`, if they are known
+    by: tuple[str, ...] = ()
+
+    def variables(self) -> list[Variable]:
+        """Those that are in a term, then the response."""
+        formula = self.formula
+        used = sorted({index for term in formula.terms for index in term})
+        return [*(formula.variables[index] for index in used), formula.response]
+
+    def columns(self) -> list[str]:
+        """All that a row must have."""
+        roles = [name for name in (self.cluster, self.weights) if name is not None]
+        own = [name for variable in self.variables() for name in variable.expression.columns()]
+        return list(dict.fromkeys([*own, *self.exclusions, *roles, *self.by]))
 
 
 def specify(request: Request, refuse_missing: bool = False) -> tuple[Specification, Rows]:
-    formula, _, weights, binary, cluster, exclusions, excluded = request
-    coder = _Coder(request)
-    recipe = coder.recipe
-    groups = coder.predictors()
-    predictor_steps = len(recipe.steps)
-    response, event = coder.outcome(binary.event) if binary else (coder.numeric_response(), None)
-    columns = [column for _, group in groups for column in group]
-    names = ("Intercept",) * formula.intercept + tuple(name for name, _ in columns)
-    if not names:
-        raise DataError("The model has no terms. Add a predictor, or keep the intercept.")
-    if len(set(names)) < len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise DataError(f"Two terms would both be named `{repeated}`. Rename the column.")
-    weights_step = -1 if weights is None else recipe.input(weights, purpose="a weight")
-    for name in exclusions:
-        recipe.input(name)
-    cluster_step = None if cluster is None else recipe.input(cluster, ())
-    specification = Specification(
-        formula.text,
-        tuple(recipe.steps),
-        predictor_steps,
-        tuple(recipe.inputs),
-        tuple(step for _, step in columns),
-        response,
-        weights_step,
-        formula.intercept,
-        names,
-        tuple(
-            _group(formula, term, name, len(group)) for term, (name, group) in zip(formula.terms, groups, strict=True)
-        ),
-        formula.response.name,
-        event,
-        tuple(coder.baselines.items()),
-        formula.by_position,
-        next((k for k, item in enumerate(recipe.inputs) if item.step == cluster_step), -1),
-        excluded,
-    )
-    design = specification.design(recipe.columns, refuse_missing)
-    return specification, Rows(design, [[column.view for column in recipe.columns]], recipe.columns, request)
+    return Coder(request).specify(refuse_missing)
 
 
 def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> Group:
@@ -81,62 +72,136 @@ def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> 
     return Group(name, columns, term, tuple(sorted(sources)))
 
 
-class _Coder:
-    def __init__(self, request: Request) -> None:
-        formula, table = request.formula, request.table
-        self.formula, self.table, self.recipe = formula, table, Recipe(table)
+class Coder:
+    """Codes one model, once. Given `levels`, by column, it takes no census, and absorbs the variable it is told."""
+
+    def __init__(self, request: Request, levels: Levels | None = None, absorbed: str | None = None) -> None:
+        self.request, self.formula, self.table = request, request.formula, request.table
+        self.recipe, self.absorbed = Recipe(self.table, request.learned), absorbed
+        self.keys: list[Key] = []  # of the predictors
         self.baselines: dict[str, Any] = {}
-        self._numeric: dict[Variable, list[tuple[str, int]]] = {}
-        for variable in (formula.response, *formula.variables):
-            for name in variable.expression.columns():
-                table.require(name)
-        used = sorted({index for term in formula.terms for index in term})
-        self.levels = self._find_levels([*(formula.variables[index] for index in used), formula.response], request)
-        self.factors = frozenset(index for index in used if formula.variables[index] in self.levels)
+        self.levels: dict[Variable, tuple[Any, ...]] = {}
+        self._given = levels
+        self._numeric: dict[Variable, list[_Column]] = {}
+        self._factor_variables = [variable for variable in request.variables() if self._is_factor(variable)]
+        used = {index for term in self.formula.terms for index in term}
+        self.factors = frozenset(index for index in used if self.formula.variables[index] in self._factor_variables)
+
+    @property
+    def census(self) -> Census:
+        factors = list(dict.fromkeys(variable.expression.columns()[0] for variable in self._factor_variables))
+        others = [name for name in self.request.columns() if name not in factors]
+        return Census(factors, others, self.request.weights)
+
+    def absorbable(self) -> dict[str, str]:
+        """The column of each factor that is a term by itself, and in no other."""
+        if not self.request.absorbs:
+            return {}
+        variables = self.formula.variables
+        uses = Counter(
+            variables[index].expression.columns()[0]
+            for term in self.formula.terms
+            for index in term
+            if index in self.factors
+        )
+        alone = [variables[term[0]] for term in self.formula.terms if len(term) == 1 and term[0] in self.factors]
+        return {own.name: name for own in alone if uses[name := own.expression.columns()[0]] == 1}
+
+    def specify(self, refuse_missing: bool = False) -> tuple[Specification, Rows]:
+        levels = self._given
+        if levels is None:
+            self._choose_absorbed(levels := self.census.levels(self.table) if self._factor_variables else {})
+        for variable in self._factor_variables:
+            own = levels[variable.expression.columns()[0]]
+            if (reference := variable.expression.value) is not None:
+                place = _position(reference, own, "reference", variable.name)
+                own = (own[place], *own[:place], *own[place + 1 :])
+            self.levels[variable] = tuple(own)
+        specification = self._specification(is_overcoded=False)
+        design = specification.design(self.recipe.columns, refuse_missing)
+        return specification, Rows.of(design, self.recipe.columns, self.table, self.request)
+
+    def overcoded(self, levels: Levels) -> Specification:
+        """With a column for each level, the baseline too."""
+        self._choose_absorbed(levels)
+        self.levels = {own: tuple(levels[own.expression.columns()[0]]) for own in self._factor_variables}
+        return self._specification(is_overcoded=True)
+
+    def _choose_absorbed(self, levels: Levels) -> None:
+        counts = {variable: len(levels[name]) for variable, name in self.absorbable().items()} if levels else {}
+        if counts and max(counts.values()) > MANY_LEVELS:
+            self.absorbed = max(counts, key=counts.__getitem__)
+
+    def _specification(self, is_overcoded: bool) -> Specification:
+        request, formula, recipe = self.request, self.formula, self.recipe
+        terms, predictors, absorbed = self._predictors(is_overcoded)
+        predictor_steps, binary = len(recipe.steps), request.binary
+        response, event = self.outcome(binary.event) if binary else (self.numeric_response(), None)
+        names = ("Intercept",) * formula.intercept + tuple(chain.from_iterable(own for _, own in terms))
+        if not names and not is_overcoded:
+            raise DataError("The model has no terms. Add a predictor, or keep the intercept.")
+        if len(set(names)) < len(names):
+            repeated = next(name for name, times in Counter(names).items() if times > 1)
+            raise DataError(f"Two terms would both be named `{repeated}`. Rename the column.")
+        weights = -1 if request.weights is None else recipe.input(request.weights, purpose="a weight")
+        for name in request.exclusions:
+            recipe.input(name)
+        cluster = None if request.cluster is None else recipe.input(request.cluster, ())
+        return Specification(
+            formula.text,
+            tuple(recipe.steps),
+            predictor_steps,
+            tuple(recipe.inputs),
+            tuple(predictors),
+            response,
+            weights,
+            formula.intercept,
+            names,
+            tuple(
+                _group(formula, term, name, len(own)) for term, (name, own) in zip(formula.terms, terms, strict=True)
+            ),
+            formula.response.name,
+            event,
+            tuple(self.baselines.items()),
+            formula.by_position,
+            next((k for k, item in enumerate(recipe.inputs) if item.step == cluster), -1),
+            request.excluded,
+            absorbed,
+        )
 
     def _is_factor(self, variable: Variable) -> bool:
         operation, name = variable.expression[:2]
         return operation == "C" or (operation == "input" and isinstance(self.table.column(name), Factor))
 
-    def _find_levels(self, variables: list[Variable], request: Request) -> dict[Variable, tuple[Any, ...]]:
-        """The levels that have complete rows, the baseline first."""
-        factors = [variable for variable in variables if self._is_factor(variable)]
-        if not factors:
-            return {}
-        names = [variable.expression.columns()[0] for variable in factors]
-        columns = [self.table.column(name, categorical=True) for name in names]
-        mentioned = [name for variable in variables for name in variable.expression.columns()]
-        mentioned += [*request.exclusions, *([] if request.cluster is None else [request.cluster])]
-        others, weights = [name for name in dict.fromkeys(mentioned) if name not in names], request.weights
-        names += others
-        columns += [self.table.column(name) for name in others]
-        if weights is not None:
-            names.append(weights)
-            columns.append(self.table.numbers(weights, "a weight"))
-        in_use = codes_in_use(names, columns, len(factors), -1 if weights is None else len(columns) - 1)
-        found = {}
-        for variable, column, used in zip(factors, columns, in_use, strict=False):
-            assert isinstance(column, Factor)
-            levels = [column.labels[code] for code in column.order if used[code]]
-            if (reference := variable.expression.value) is not None:
-                levels.insert(0, levels.pop(_position(reference, levels, "reference", variable.name)))
-            found[variable] = tuple(levels)
-        return found
-
-    def predictors(self) -> list[tuple[str, list[tuple[str, int]]]]:
-        """Each term's name, with the name and step of each of its columns."""
+    def _predictors(self, is_overcoded: bool) -> tuple[list[tuple[str, list[str]]], list[int], Absorbed | None]:
+        """Each term's name with those of its coefficients; the step of each column; and any absorbed factor."""
         formula = self.formula
         if len(formula.terms) > MAX_PREDICTORS:
             raise DataError(f"The model has {len(formula.terms):,} terms, and the limit is {MAX_PREDICTORS:,}.")
         coded = code_terms(formula.terms, formula.intercept, self.factors)
-        self._check_size([block for blocks in coded for block in blocks])
-        return [
-            (
-                ":".join(formula.variables[index].name for index in term),
-                [column for block in blocks for column in self._block(block)],
-            )
-            for term, blocks in zip(formula.terms, coded, strict=True)
+        if is_overcoded:
+            coded = _without_baselines(coded)
+        names = [":".join(formula.variables[index].name for index in term) for term in formula.terms]
+        is_absorbed = [
+            name == self.absorbed and term[0] in self.factors for name, term in zip(names, formula.terms, strict=True)
         ]
+        self._check_size(
+            [block for blocks, skip in zip(coded, is_absorbed, strict=True) if not skip for block in blocks]
+        )
+        terms, steps, absorbed = [], list[int](), None
+        for name, blocks, skip in zip(names, coded, is_absorbed, strict=True):
+            if skip:
+                index, reduced = blocks[-1][0]
+                variable = formula.variables[index]
+                codes = self._codes(variable, reduced)
+                absorbed = Absorbed([item.step for item in self.recipe.inputs].index(codes), len(steps), reduced)
+                terms.append((name, [] if is_overcoded else self._level_names(variable, reduced)))
+            else:
+                columns = [column for block in blocks for column in self._block(block)]
+                terms.append((name, [column.name for column in columns]))
+                steps += [column.step for column in columns]
+                self.keys += [column.key for column in columns]
+        return terms, steps, absorbed
 
     def _check_size(self, blocks: list[Block]) -> None:
         def width(index: int, reduced: bool) -> int:
@@ -153,34 +218,46 @@ class _Coder:
                 "if it is an identifier leave it out, and if it holds numbers as text convert it."
             )
 
-    def _block(self, block: Block) -> list[tuple[str, int]]:
+    def _block(self, block: Block) -> list[_Column]:
+        if len(block) == 1:
+            return self._columns(*block[0])
         columns = []
         for backwards in product(*reversed([self._columns(*part) for part in block])):  # the first varies fastest
-            (name, step), *rest = reversed(backwards)
-            for next_name, next_step in rest:
-                name = f"{name}:{next_name}"
-                step = self.recipe.add("multiply", name, step, next_step)
-            columns.append((name, step))
+            (name, step, key), *rest = reversed(backwards)
+            for other in rest:
+                name, key = f"{name}:{other.name}", key + other.key
+                step = self.recipe.add("multiply", name, step, other.step)
+            columns.append(_Column(name, step, tuple(sorted(key, key=itemgetter(0)))))
         return columns
 
-    def _columns(self, index: int, reduced: bool) -> list[tuple[str, int]]:
+    def _columns(self, index: int, reduced: bool) -> list[_Column]:
         variable, recipe = self.formula.variables[index], self.recipe
         if index not in self.factors:
             if variable not in self._numeric:
-                expression = variable.expression
+                name, expression = variable
                 if not expression.columns():
-                    raise DataError(f"The term `{variable.name}` uses no column.")
-                is_polynomial = expression.operation == "poly"
-                self._numeric[variable] = (
-                    recipe.polynomial(expression) if is_polynomial else [(variable.name, recipe.lower(expression))]
-                )
+                    raise DataError(f"The term `{name}` uses no column.")
+                if expression.operation == "poly":
+                    own = [_Column(*column, ((name, k),)) for k, column in enumerate(recipe.polynomial(expression))]
+                else:
+                    own = [_Column(name, recipe.lower(expression), ((name, None),))]
+                self._numeric[variable] = own
             return self._numeric[variable]
+        codes, levels = self._codes(variable, reduced), plain_labels(self.levels[variable])
+        return [
+            _Column(name, recipe.add("equals", name, codes, value=k), ((variable.name, levels[k]),))
+            for k, name in enumerate(self._level_names(variable, reduced), reduced)
+        ]
+
+    def _codes(self, variable: Variable, reduced: bool) -> int:
         levels = self.levels[variable]
-        codes = recipe.input(variable.expression.columns()[0], levels)
         if reduced and levels:
             self.baselines[variable.name] = levels[0]
-        names = [f"{variable.name}[{'T.' * reduced}{level}]" for level in levels]
-        return [(names[k], recipe.add("equals", names[k], codes, value=k)) for k in range(reduced, len(levels))]
+        return self.recipe.input(variable.expression.columns()[0], levels)
+
+    def _level_names(self, variable: Variable, reduced: bool) -> list[str]:
+        start = f"{variable.name}[{'T.' * reduced}"
+        return [f"{start}{level}]" for level in self.levels[variable][reduced:]]
 
     def numeric_response(self) -> int:
         response = self.formula.response
@@ -208,6 +285,18 @@ class _Coder:
         codes = recipe.input(response.expression.columns()[0], levels or (None,))
         position = max(0, len(levels) - 1) if event is None else _position(event, levels, "event", response.name)
         return recipe.add("equals", response.name, codes, value=position), levels[position] if levels else None
+
+
+def _without_baselines(coded: Sequence[Sequence[Block]]) -> tuple[tuple[Block, ...], ...]:
+    """Every level gets a column, and each product of variables appears once."""
+    seen: set[frozenset[int]] = set()
+
+    def is_new(block: Block) -> bool:
+        before = len(seen)
+        seen.add(frozenset(index for index, _ in block))
+        return len(seen) > before
+
+    return tuple(tuple(tuple((index, False) for index, _ in block) for block in own if is_new(block)) for own in coded)
 
 
 def _position(level: Any, levels: Any, role: str, name: str) -> int:

@@ -55,6 +55,12 @@ def parse_formula(text: str, columns: tuple[str, ...], intercept: bool) -> Formu
     return formula if intercept else formula._replace(intercept=False)
 
 
+def mentioned_variables(text: str) -> list[Variable]:
+    """Those that are written out, which can be known before the data's columns are."""
+    formula = parse_formula(text, ("\0", "\1"), True)
+    return [variable for variable in (formula.response, *formula.variables) if variable.name not in ("\0", "\1")]
+
+
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     from formulaic.errors import FormulaicError

@@ -1,5 +1,7 @@
 """The two kinds of column that a model can use: numbers and factors."""
 
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,11 +12,24 @@ from numpy.typing import NDArray
 from covary import _core
 
 Floats: TypeAlias = NDArray[np.float64]
-View: TypeAlias = _core.Column | NDArray[Any]
+
+
+class Streamed(ABC):
+    """Stands for a column that is read in batches. The core asks the first such view for a reading of them all."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def reading(self, views: list["View"]) -> Any: ...
+
+
+View: TypeAlias = _core.Column | NDArray[Any] | Streamed
 Source: TypeAlias = list[list[View]]
 
 DECIMAL = np.dtype(object)  # numbers that may have more digits than a double
 TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86400, "ms": 864e5, "us": 864e8, "ns": 864e11}
+PLAIN = frozenset({str, int, float, bool})
 UNITS = {"M": "days since 1970-01-01", "m": "days"}
 
 
@@ -29,8 +44,21 @@ class Numbers:
 class Factor:
     view: View  # integer codes
     labels: Sequence[Any]  # by code
-    order: Sequence[int]  # the codes, in the order of the levels
+    declared: Any  # the codes in the order of the levels, or a function that gives them; None if they sort
     owner: object = None
+
+    @property
+    def order(self) -> Sequence[int]:
+        """The codes, in the order of the levels."""
+        if self.declared is None:
+            return sorted(range(len(self.labels)), key=self.labels.__getitem__)
+        order: Sequence[int] = self.declared() if callable(self.declared) else self.declared
+        return order
+
+    def levels(self, is_used: NDArray[np.bool_]) -> tuple[Any, ...]:
+        """The labels whose codes are marked, in order."""
+        order = np.asarray(self.order, np.intp)
+        return tuple(map(self.labels.__getitem__, order[is_used[order]].tolist()))
 
 
 Column: TypeAlias = Numbers | Factor
@@ -46,13 +74,21 @@ def view_of(
 
 def values_of(view: View, most: int | None = None) -> Floats:
     """A copy of the column, or of its first rows, as doubles."""
-    return _core.load_values([[view]], len(view) if most is None else most)
+    return _core.load_values([[view]], sys.maxsize if most is None else most)
 
 
 def sorted_factor(codes: View, labels: Sequence[Any]) -> Factor:
     """A factor with no declared order. In an array of codes, -1 is missing."""
     view = view_of(codes, null_value=-1) if isinstance(codes, np.ndarray) else codes
-    return Factor(view, labels, sorted(range(len(labels)), key=labels.__getitem__))
+    return Factor(view, labels, None)
+
+
+def plain_labels(labels: Sequence[Any]) -> Sequence[Any]:
+    """A label that is neither text nor a number, such as a pandas Interval, goes by its text."""
+    if PLAIN.issuperset(map(type, labels)):
+        return labels
+    items = (label.item() if isinstance(label, np.generic) else label for label in labels)
+    return [label if type(label) in PLAIN else str(label) for label in items]
 
 
 def as_text(label: str | bytes) -> str:
@@ -81,4 +117,4 @@ def as_factor(column: Column, name: str) -> Factor:
         labels = [float(str(value)) for value in values]  # a float32 0.1 is the level 0.1
     else:
         labels = values.tolist()
-    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values).tolist())
+    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values))

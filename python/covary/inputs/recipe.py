@@ -1,13 +1,15 @@
 """From expressions to the steps that the core runs on each tile."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from covary import _core
 from covary._core import DataError
 from covary.inputs.expressions import Expression
+from covary.inputs.formula import Variable
 from covary.inputs.kinds import UNITS, Column
-from covary.inputs.specification import Input, Step
+from covary.inputs.specification import Input, Rows, Step
 from covary.inputs.tables import Table
 
 
@@ -71,9 +73,8 @@ class Recipe:
             powers = [Expression("constant", str(k), value=float(k)) for k in range(2, degree + 1)]
             parts = [operand, *(Expression("power", text, (operand, power)) for power in powers)]
             return [(f"{text}[{k}]", self.lower(part, f"`{text}`")) for k, part in enumerate(parts)]
-        scratch = Recipe(self.table, self._learned)
-        constants: list[float] = []
-        scratch._orthonormal(expression, constants)
+        constants: list[float] = self._learned.setdefault((expression,), [])
+        Recipe(self.table, self._learned)._orthonormal(expression, constants)
         size = math.sqrt(self._spread(operand, text)[2])
         steps = self._orthonormal(expression, constants)
         return [(f"{text}[{k}]", self._with("divide", f"{text}[{k}]", step, size)) for k, step in enumerate(steps, 1)]
@@ -117,7 +118,26 @@ class Recipe:
         return mean, deviation, count
 
     def _moments(self, x: int, y: int) -> _core.Moments:
-        return _core.moments(_core.Design(self.steps, [x], y), [[column.view for column in self.columns]])
+        return Rows.of(_core.Design(self.steps, [x], y), self.columns, self.table).run(_core.moments)
+
+
+def learned_variables(variables: Iterable[Variable]) -> list[Variable]:
+    """Those that take constants from the data."""
+
+    def learns(expression: Expression) -> bool:
+        is_orthogonal = expression.operation == "poly" and not expression.value[1]
+        return is_orthogonal or expression.operation in ("center", "scale") or any(map(learns, expression.operands))
+
+    return [variable for variable in variables if learns(variable.expression)]
+
+
+def learn_constants(variables: Iterable[Variable], table: Table) -> dict[Any, Any]:
+    """For recipes that will each see only some of the table's rows."""
+    learned: dict[Any, Any] = {}
+    for _, expression in learned_variables(variables):
+        recipe = Recipe(table, learned)
+        (recipe.polynomial if expression.operation == "poly" else recipe.lower)(expression)
+    return learned
 
 
 def _deviation(sums: _core.Moments) -> float:

@@ -1,16 +1,20 @@
 """A model's columns as plain data: enough to compute them from the fitted rows, or from new ones."""
 
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, count, pairwise, repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.kinds import UNITS, Column, Factor, Numbers, Source
+from covary.inputs.kinds import UNITS, Column, Factor, Numbers, Source, plain_labels
 from covary.inputs.options import listing
 from covary.inputs.tables import Table
+
+T = TypeVar("T")
 
 
 class Step(NamedTuple):
@@ -37,6 +41,14 @@ class Group(NamedTuple):
     sources: tuple[str, ...]  # the data's columns that it uses
 
 
+class Absorbed(NamedTuple):
+    """A factor whose levels have terms, but no columns in the design."""
+
+    input: int
+    place: int  # how many predictors come before it
+    has_baseline: bool
+
+
 @dataclass(slots=True)
 class Rows:
     """What the core needs for a pass."""
@@ -45,6 +57,18 @@ class Rows:
     source: Source
     owners: Any = None
     request: Any = None  # what it was made from, for a refit; None for plain arrays
+    stream: Any = None
+
+    @classmethod
+    def of(cls, design: _core.Design, columns: list[Column], table: Table, request: Any = None) -> "Rows":
+        return cls(design, [[column.view for column in columns]], columns, request, table.stream)
+
+    def run(self, function: Callable[..., T], *after: Any, before: tuple[Any, ...] = ()) -> T:
+        """Calls a reduction of the core, `function(*before, design, source, *after)`, wherever the rows are."""
+        if self.stream is None:
+            return function(*before, self.design, self.source, *after)
+        result: T = self.stream.run(function, (*before, self.design), self.source[0], after)
+        return result
 
 
 @dataclass(frozen=True)
@@ -65,6 +89,28 @@ class Specification:
     by_position: bool  # whether new rows may come as a bare array
     cluster: int  # its place among the inputs, or -1
     excluded: int  # how many rows were left out on request
+    absorbed: Absorbed | None = None
+
+    def level_terms(self) -> range:
+        """The places among the terms of the absorbed factor's levels."""
+        first = self.intercept + (self.absorbed.place if self.absorbed else 0)
+        return range(first, first + len(self.terms) - self.intercept - len(self.predictors))
+
+    def term_of(self, column: int) -> str:
+        """The name of a model column."""
+        place, levels = column - (not self.intercept), self.level_terms()
+        return self.terms[place + len(levels) * (place >= levels.start)]
+
+    def with_indicators(self) -> "Specification":
+        """The same model with a column for each absorbed level, for passes over the fitted rows."""
+        assert self.absorbed is not None
+        (codes, place, has_baseline), first = self.absorbed, len(self.steps)
+        steps = [
+            Step("equals", self.terms[term], self.inputs[codes].step, value=level)
+            for level, term in enumerate(self.level_terms(), has_baseline)
+        ]
+        predictors = (*self.predictors[:place], *range(first, first + len(steps)), *self.predictors[place:])
+        return replace(self, steps=(*self.steps, *steps), predictors=predictors, absorbed=None)
 
     def model_columns(self) -> list[range]:
         """Those of each group; the constant is column 0."""
@@ -75,22 +121,45 @@ class Specification:
         return [item for item in self.inputs if item.step < self.predictor_steps]
 
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
-        steps = _with_codes(self.steps, self.inputs, columns)
-        return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing)
+        steps, strata = self.coded_steps(columns), self._strata(columns)
+        return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing, strata)
+
+    def coded_steps(self, columns: list[Column]) -> list[Step]:
+        """The steps, with each indicator pointed at its level's code in these columns."""
+        indicated = {step.left for step in self.steps if step.operation == "equals"}
+        codes = {
+            item.step: _places(item.levels, column.labels).tolist()
+            for item, column in zip(self.inputs, columns, strict=False)
+            if item.step in indicated and isinstance(column, Factor) and item.levels
+        }
+        return [
+            step._replace(value=codes[step.left][int(step.value)])
+            if step.operation == "equals" and step.left in codes
+            else step
+            for step in self.steps
+        ]
+
+    def _strata(self, columns: list[Column]) -> Any:
+        if self.absorbed is None:
+            return None
+        item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
+        assert item.levels is not None
+        assert isinstance(column, Factor)
+        return item.step, _places(column.labels, item.levels), len(item.levels), *self.absorbed[1:], False
 
     def new_rows(self, table: Table, names: list[str]) -> Rows:
         """The predictors alone, from the columns of `table` that stand for the inputs."""
         inputs = self.predictor_inputs()
         columns = [_new_column(table, name, item) for name, item in zip(names, inputs, strict=True)]
-        steps = _with_codes(self.steps[: self.predictor_steps], inputs, columns)
+        steps = self.coded_steps(columns)[: self.predictor_steps]
         if not columns:  # an intercept alone still needs to know how many rows there are
             steps.append(Step("input", "rows"))
             columns.append(Numbers(np.broadcast_to(0.0, table.row_count()), np.dtype(float)))
-        design = _core.Design(steps, self.predictors, intercept=self.intercept)
-        return Rows(design, [[column.view for column in columns]], columns)
+        design = _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
+        return Rows.of(design, columns, table)
 
 
-def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[list[bool]]:
+def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[NDArray[np.bool_]]:
     """For each of the first columns, which are factors, which of its codes occur in a complete row."""
     design = _core.Design([Step("input", name) for name in names], [], weights=weights)
     counts = [
@@ -99,19 +168,10 @@ def codes_in_use(names: list[str], columns: list[Column], factors: int, weights:
     return _core.levels_in_use(design, [[column.view for column in columns]], counts)
 
 
-def _with_codes(steps: tuple[Step, ...], inputs: Any, columns: list[Column]) -> list[Step]:
-    """Points each indicator at its level's code in these columns."""
-    codes = {}
-    for item, column in zip(inputs, columns, strict=False):
-        if isinstance(column, Factor) and item.levels:
-            code_of = {label: code for code, label in enumerate(column.labels)}
-            codes[item.step] = [code_of.get(level, -1) for level in item.levels]
-    return [
-        step._replace(value=codes[step.left][int(step.value)])
-        if step.operation == "equals" and step.left in codes
-        else step
-        for step in steps
-    ]
+def _places(labels: Sequence[Any], among: Sequence[Any]) -> NDArray[np.int32]:
+    """-1 for a label that is not among them."""
+    places = dict(zip(plain_labels(among), count()))
+    return np.fromiter(map(places.get, plain_labels(labels), repeat(-1)), np.int32, len(labels))
 
 
 def _new_column(table: Table, name: str, fitted: Input) -> Column:
@@ -123,14 +183,10 @@ def _new_column(table: Table, name: str, fitted: Input) -> Column:
                 f"but {fitted.unit or 'plain numbers'} in the fitted data."
             )
         return numbers
-    factor = table.column(name, categorical=True)
-    assert isinstance(factor, Factor)
-    known = set(fitted.levels)
-    if not known.issuperset(factor.labels):
+    factor = table.factor(name)
+    if (is_new := _places(factor.labels, fitted.levels) < 0).any():
         (used,) = codes_in_use([name], [factor], 1)
-        if unseen := [
-            label for label, occurs in zip(factor.labels, used, strict=True) if occurs and label not in known
-        ]:
+        if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & used).tolist()]:
             raise DataError(
                 f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
                 f"The fitted levels are {listing(fitted.levels)}."

@@ -1,7 +1,7 @@
 """Named columns, from a frame, a dict or an array, converted only when a model asks for them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -14,6 +14,8 @@ from covary.inputs.options import listing, suggestion
 
 
 class Table:
+    stream: Any = None  # what the columns are read from, if they are not in memory
+
     def __init__(self, data: Any = None) -> None:
         self.library = library_of(data)
         self._columns: dict[tuple[str, bool], Column] = {}
@@ -22,8 +24,8 @@ class Table:
         keys = [] if data is None else column_keys(data)
         if keys is None:
             raise DataError(
-                "`data` must be a pandas or polars DataFrame, a pyarrow Table, a dict of columns or a "
-                f"structured array, not a {type(data).__name__}."
+                "`data` must be a table (a pandas or polars DataFrame, a pyarrow Table, a dict of columns or a "
+                f"structured array), a path, or a source of such tables, not a {type(data).__name__}."
             )
         self._keys = {str(key): key for key in keys}
         self._repeated = (
@@ -32,7 +34,16 @@ class Table:
             else set()
         )
         self._added: dict[str, Any] = {}
-        self.names = tuple(self._keys)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._keys)
+
+    def want(self, name: str, is_label: bool = False) -> None:
+        """Says that the user named this column, as a category or not. A file's header is found by such names."""
+
+    def use(self, names: Iterable[str]) -> None:
+        """Says that these are all the columns that will be asked for, so that a stream reads no others."""
 
     def add(self, name: str, values: Any) -> str:
         """Adds a column that was passed by itself. Returns its name, changed if that one was taken."""
@@ -62,11 +73,19 @@ class Table:
             )
         return self._columns[name, categorical]
 
+    def factor(self, name: str) -> Factor:
+        column = self.column(name, categorical=True)
+        assert isinstance(column, Factor)
+        return column
+
+    def set_factor(self, name: str, factor: Factor) -> None:
+        self._columns[name, True] = factor
+
     def numbers(self, name: str, purpose: str) -> Numbers:
         column = self.column(name)
         if isinstance(column, Factor):
             levels = listing((column.labels[code] for code in column.order), 4)
-            raise DataError(f"`{name}` is categorical ({levels}), but {purpose} needs numbers.")
+            raise DataError(f"`{name}` is categorical{f' ({levels})' * bool(levels)}, but {purpose} needs numbers.")
         return column
 
     def row_count(self) -> int:
@@ -96,7 +115,7 @@ def column_keys(data: Any) -> list[Any] | None:
     """The keys of the columns, or None if `data` has no named columns."""
     library, kind = library_of(data), type(data).__name__
     if library == "polars" and kind == "LazyFrame":
-        raise DataError("`data` is a LazyFrame. Call `.collect()` on it first.")
+        return None
     if library == "pyarrow":
         return getattr(data, "column_names", None)
     if library and hasattr(type(data), "columns"):
@@ -110,16 +129,17 @@ def column_keys(data: Any) -> list[Any] | None:
 
 def name_of(values: Any, default: str) -> str:
     """A Series's own name, if it has one."""
-    name = getattr(values, "name", None)
+    name = None if hasattr(values, "chunks") else getattr(values, "name", None)  # a Dask array's name is a hash
     return name if isinstance(name, str) and name else default
 
 
-def column_name(table: Table, values: Any, default: str, has_data: bool = True) -> str:
+def column_name(table: Table, values: Any, default: str, has_data: bool = True, is_label: bool = False) -> str:
     """The name in `table` of an argument that is either a name or a column."""
     if not isinstance(values, str):
         return table.add(name_of(values, default), values)
     if not has_data:
         raise DataError(f"`{default}` is the name {values!r}, so pass the table that holds it as `data=`.")
+    table.want(values, is_label)
     return values
 
 

@@ -17,7 +17,7 @@ from covary.inputs.problems import pair_problem, pair_request, partial_request, 
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
-from covary.models.ols import LinearFit, fit_linear
+from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, require_unchanged
 
@@ -123,11 +123,13 @@ class Correlation(ModelResult, Bootstraps, Permutes):
     def _unchanged_request(self) -> Request:
         """The regression of y on x and any given columns."""
         rows = self._fitted_rows()
-        if isinstance(rows.request, Request):
-            require_unchanged(_partial_state(_regress(rows.request, self.method != "pearson", "")), self._state)
-            return rows.request
-        require_unchanged(REDUCTIONS[self.method](rows.design, rows.source), self._state)
-        return pair_request(self._specification, rows)
+        is_partial, is_ranked = isinstance(rows.request, Request), self.method != "pearson"
+        if is_partial and not rows.request.table.stream:  # a stream checks its own rows
+            require_unchanged(_partial_state(_regress(rows.request, is_ranked, "")), self._state)
+        elif not is_partial and not rows.stream:
+            require_unchanged(REDUCTIONS[self.method](rows.design, rows.source), self._state)
+        request: Request = rows.request if is_partial else pair_request(self._specification, rows)
+        return request
 
     def _resampled_rows(self) -> Rows:
         """The rows, or for a rank method their ranks."""
@@ -180,9 +182,9 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
 
 def _regress(request: Request, is_ranked: bool, library: str, refuse_missing: bool = False) -> LinearFit:
-    return fit_linear(
-        (*specify(with_ranks(request, refuse_missing) if is_ranked else request, refuse_missing), library)
-    )
+    request = with_ranks(request, refuse_missing) if is_ranked else request
+    request.table.library = request.table.library or library
+    return fit_request(request, refuse_missing)
 
 
 def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
@@ -220,8 +222,8 @@ def correlate(
     check_choice("alternative", alternative, ALTERNATIVES)
     level, refuse_missing = check_level(level), refuses_missing(missing)
     if given is None or (isinstance(given, list | tuple) and not given):
-        specification, rows, library = pair_problem(x, y, data, "a correlation", refuse_missing)
-        state = REDUCTIONS[method](rows.design, rows.source)
+        specification, rows, library = pair_problem(x, y, data, "a correlation", refuse_missing, one_pass=True)
+        state = rows.run(_core.pearson) if method == "pearson" else REDUCTIONS[method](rows.design, rows.source)
         return Correlation(specification, rows, library, level, method, alternative, state)
     if method == "kendall":
         raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')

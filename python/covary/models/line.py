@@ -34,9 +34,16 @@ class LineOptions(NamedTuple):
 
     def fit(self, rows: Rows, level: float) -> _core.LineFit:
         quantile = t_quantile(level, math.inf) if self.method in RANK_METHODS else 0.0
-        return _core.fit_line(
-            rows.design, rows.source, self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
+        if rows.stream and self.holds_rows:
+            rows.stream.hold()
+        return rows.run(
+            _core.fit_line, self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
         )
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the line needs more than sums."""
+        return self.robust or self.method not in ("sma", "ma", "ols", "deming")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -202,6 +209,8 @@ class Line(ModelResult, Bootstraps, Permutes):
 
     def _unchanged_rows(self) -> Rows:
         rows = self._fitted_rows()
+        if rows.stream:  # it checks its own rows
+            return rows
         now, then = _core.moments(rows.design, rows.source), self._state.moments
         require_unchanged(
             *(
@@ -231,6 +240,8 @@ class Line(ModelResult, Bootstraps, Permutes):
                 f"Error variance of x over that of y: {self._options.error_ratio:g}. Standard errors are by the "
                 f"jackknife."
             )
+            if math.isnan(self._state.slope_error):
+                notes[-1] += " That needs the rows, so from an accumulator they are undefined."
         elif self.method != "ols":
             notes[0] += (
                 f" The slope's test is of "
@@ -295,4 +306,6 @@ def line(
     """
     options = line_options(method, robust, error_ratio, ranging)
     log, intercept, level = check_flag("log", log), check_flag("intercept", intercept), check_level(level)
-    return fit_line(pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept), level, options)
+    again = "the jackknife of a Deming line takes" if method == "deming" else ""
+    problem = pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept, True, again)
+    return fit_line(problem, level, options)

@@ -85,7 +85,10 @@ class LogisticFit(Regression):
         return _core.area_under_curve(self._state, rows.design, rows.source)
 
     def _auc_if_known(self) -> float | None:
-        """The other figures need no rows, so they stay available when the data has changed."""
+        """The other figures need no rows, so they stay available when the data has changed. Nor do they read a long
+        stream again for it, as ranking its rows takes memory for each."""
+        if "auc" not in vars(self) and self._rows and self._rows.stream and self._rows.stream.held is None:
+            return None
         try:
             return self.auc
         except DataError:
@@ -116,7 +119,7 @@ class LogisticFit(Regression):
             def deviance(kept: frozenset[int]) -> float:
                 if len(kept) == self.rank:
                     return self.deviance
-                return _core.deviance_with(self._state, rows.design, rows.source, sorted(kept))
+                return rows.run(_core.deviance_with, sorted(kept), before=(self._state,))
 
             rises = [
                 deviance(frozenset(smaller)) - deviance(frozenset(smaller + tested)) for smaller, tested in columns
@@ -188,7 +191,9 @@ class LogisticFit(Regression):
             f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
         ]
         auc = self._auc_if_known()
-        area = "is unknown, as the data has changed" if auc is None else number(auc, 3)
+        area = "is unknown, as the rows are not at hand" if auc is None else number(auc, 3)
+        if auc is None and self._rows and self._rows.stream:
+            area = "takes another pass, so ask for `auc`"
         notes.append(f"McFadden's R-squared {number(self.mcfadden_r_squared, 3)}; area under the ROC curve {area}.")
         if self.interval == "profile":
             notes.append(f"The intervals are from the profile of the {'penalised ' * self.firth}likelihood.")
@@ -199,13 +204,13 @@ class LogisticFit(Regression):
 
 def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: bool) -> LogisticFit:
     specification, rows, library = problem
-    state = (_core.fit_firth if firth else _core.fit_logistic)(rows.design, rows.source)
+    state = rows.run(_core.fit_firth if firth else _core.fit_logistic)
     if errors is not CLASSICAL:
         errors = errors.apply(state, specification, rows, state.trials)
     profile = None
     if firth or interval == "profile":
         quantile = t_quantile(level, math.inf) if interval == "profile" else 0
-        profile = _core.profile_likelihood(state, rows.design, rows.source, quantile)
+        profile = rows.run(_core.profile_likelihood, quantile, before=(state,))
     return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
 
 

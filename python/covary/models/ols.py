@@ -1,12 +1,13 @@
 """Ordinary and weighted least squares."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from covary import _core
+from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.inference.anova import WaldTests
@@ -14,11 +15,15 @@ from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
+from covary.inputs.coding import Request, specify
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
-from covary.inputs.problems import Problem, prediction_rows, regression_problem
+from covary.inputs.problems import Problem, array_problem, prediction_rows, regression_request
+from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
 from covary.models.regression import Regression
 from covary.models.result import lazy
+
+MOST_ROBUST_F_WORK = 2e10  # rows times terms squared: about half a second
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +31,7 @@ class LinearFit(Regression):
     """The result of `ols`."""
 
     _state: _core.LeastSquaresFit
+    _sums: _core.LeastSquares | None = None  # where a factor was absorbed that has few enough levels for indicators
 
     _extra_parameters = 1
     _figure_names = (
@@ -69,8 +75,43 @@ class LinearFit(Regression):
     def f_statistic(self) -> float:
         """The Wald test, under the chosen errors, of all terms but the intercept."""
         if self.se != "classical":
-            return WaldTests(self._state.model).overall()
+            return WaldTests(self._dense._state.model).overall() if self._has_f else math.nan
         return float(ratio(self._state.explained * self.df_residual, self._state.residual * self.df_model))
+
+    @property
+    def _has_f(self) -> bool:
+        """Under robust errors F needs the covariance of every pair of levels, which is too slow to print for many."""
+        is_quick = self._rows is not None and self.n * len(self._specification.terms) ** 2 <= MOST_ROBUST_F_WORK
+        return self._specification.absorbed is None or self.se == "classical" or (is_quick and self._sums is not None)
+
+    @lazy
+    def _expanded(self) -> "LinearFit":
+        absorbed, rows, sums = self._specification.absorbed, self._rows, self._sums
+        assert absorbed is not None
+        if sums is None:
+            factor = self._specification.inputs[absorbed.input]
+            raise DataError(
+                f"This needs a column for each of the {len(factor.levels or ()):,} levels of `{factor.name}`, and the "
+                f"limit is {_core.MAX_PREDICTORS:,}. Coefficients, standard errors, predictions, residuals, "
+                "`influence()` and `anova(small, large)` have no such limit."
+            )
+        specification, others = self._specification.with_indicators(), len(self._specification.predictors)
+        levels = range(others + absorbed.has_baseline, others + sums.level_means.columns)
+        sums = sums.with_indicators().with_predictors(
+            np.array([*range(absorbed.place), *levels, *range(absorbed.place, others)])
+        )
+        sums.rows.checksum = 0
+        design = specification.design(rows.owners if rows else [])
+        if rows or self.se != "classical":
+            rows = replace(self._unchanged_rows(), design=design)
+        errors = CLASSICAL if self.se == "classical" else self._errors
+        return linear_fit(
+            (specification, rows, self._library), self.level, errors, None, _core.solve_least_squares(sums, design)
+        )
+
+    @property
+    def _dense(self) -> "LinearFit":
+        return self if self._specification.absorbed is None else self._expanded
 
     @property
     def f_p_value(self) -> float:
@@ -105,7 +146,7 @@ class LinearFit(Regression):
 
         With robust errors, F is the Wald test under them.
         """
-        tests = WaldTests(self._state.model)
+        tests = WaldTests(self._dense._state.model)
         spaces = [tests.space(*columns) for columns in tests.terms(self._specification, type)]
         df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
         sum_sq = np.array([*map(tests.sum_of_squares, spaces)])
@@ -127,6 +168,8 @@ class LinearFit(Regression):
         ]
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
+        elif not self._has_f:
+            notes.append("F is not computed: under robust errors it needs the covariance of every pair of levels.")
         elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):
             notes.append("F is undefined: the robust covariance is singular, as with fewer clusters than terms.")
         elif math.isnan(self.r_squared):
@@ -136,12 +179,38 @@ class LinearFit(Regression):
         return f"Least squares: {self.formula}", "t", notes
 
 
-def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
-    specification, rows, library = problem
-    state = _core.fit_least_squares(rows.design, rows.source)
-    if errors is not CLASSICAL:
+def linear_fit(
+    problem: tuple[Specification, Rows | None, str],
+    level: float,
+    errors: Errors,
+    sums: _core.LeastSquares | None,
+    state: _core.LeastSquaresFit,
+) -> LinearFit:
+    specification, rows, _ = problem
+    if errors is not CLASSICAL and rows is not None:
         errors = errors.apply(state, specification, rows, state.rows.used)
-    return LinearFit(specification, rows, library, level, state, errors)
+    can_expand = specification.absorbed is not None and len(specification.terms) <= _core.MAX_PREDICTORS
+    return LinearFit(*problem, level, state, errors, sums if can_expand else None)
+
+
+def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
+    specification, rows, _ = problem
+    if specification.absorbed is None:
+        return linear_fit(problem, level, errors, None, _core.fit_least_squares(rows.design, rows.source))
+    sums = _core.reduce_least_squares(rows.design, rows.source)
+    return linear_fit(problem, level, errors, sums, _core.solve_least_squares(sums, rows.design))
+
+
+def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
+    """A stream's levels are found in the same pass as its sums."""
+    if not (stream := request.table.stream):
+        return fit_linear((*specify(request, refuse_missing), request.table.library), level, errors)
+    specification, rows, sums = Reduction.of(request, refuse_missing).finish(request, refuse_missing)
+    if stream.is_repeatable:
+        state = rows.run(_core.solve_and_refine, before=(sums,))
+    else:
+        state = _core.solve_least_squares(sums, rows.design)
+    return linear_fit((specification, rows, request.table.library), level, errors, sums, state)
 
 
 def ols(
@@ -167,4 +236,8 @@ def ols(
     """
     level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS)
     intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
-    return fit_linear(regression_problem(formula, data, weights, cluster, intercept, refuse_missing), level, errors)
+    if cluster is None and (problem := array_problem(formula, data, weights, intercept, refuse_missing)):
+        return fit_linear(problem, level, errors)
+    again = "" if errors is CLASSICAL else "robust errors take"
+    request = regression_request(formula, data, weights, cluster, intercept, again=again)
+    return fit_request(request._replace(absorbs=errors.kind != "HAC"), refuse_missing, level, errors)

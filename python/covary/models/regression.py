@@ -56,7 +56,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
     @lazy
     def rank(self) -> int:
         """The number of terms that are not aliased."""
-        return len(self._state.model.kept)
+        return self._state.model.rank()
 
     @property
     def df_model(self) -> int:
@@ -99,7 +99,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
     @lazy
     def cov(self) -> Floats:
         """The covariance matrix of `coef`."""
-        return self._state.covariance()
+        return self._dense._state.covariance()
 
     @lazy
     def fitted(self) -> Floats:
@@ -138,8 +138,14 @@ class Regression(ModelResult, Bootstraps, Permutes):
         """
         return run_checks(self._subject(), reference_range)
 
+    @property
+    def _dense(self) -> "Regression":
+        """The same fit with a model column for every term."""
+        return self
+
     def _unchanged_rows(self) -> Rows:
-        self._per_row("weight")
+        if self._fitted_rows().stream is None:  # a stream checks its own rows
+            self._per_row("weight")
         return self._fitted_rows()
 
     def _bootstrap_plan(self) -> BootstrapPlan:
@@ -148,7 +154,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
                 "intervals."
             )
-        rows, model, is_kept = self._unchanged_rows(), self._state.model, ~np.isnan(self.coef)
+        rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
         sampler = _core.bootstrap_regression(
             model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
         )
@@ -169,7 +175,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 f"A permutation test needs rows that are exchangeable, which {self.se} errors deny. Use the fit's "
                 f"own tests."
             )
-        model, tested = self._state.model, self._columns_of(term)
+        model, tested = self._dense._state.model, self._dense._columns_of(term)
         if model.is_logistic and len(tested) < self.df_model:
             raise DataError(
                 f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
@@ -178,7 +184,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
             )
         if self.df_residual == 0 and not model.is_logistic:
             raise DataError("A permutation test needs more rows than the model has terms.")
-        rows, count = self._unchanged_rows(), len(tested)
+        rows, count = self._dense._unchanged_rows(), len(tested)
         sampler = _core.permute_regression(model, rows.design, rows.source, tested)
 
         def rescale(r: Floats) -> Floats:
@@ -210,8 +216,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return tested
 
     def _subject(self) -> Subject:
-        state, rows = self._state, self._fitted_rows()
-        return Subject(state, self._specification, rows, self._library, self._errors.kind, self._effect_of_row)
+        state, rows = self._dense._state, self._dense._fitted_rows()
+        return Subject(state, self._dense._specification, rows, self._library, self._errors.kind, self._effect_of_row)
 
     def _effect_of_row(self, row: int) -> str:
         try:
@@ -259,6 +265,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _data_notes(self) -> list[str]:
         notes = self._errors.notes(self._specification) + super()._data_notes()
-        if aliased := [term for term, value in zip(self.terms, self.coef, strict=True) if np.isnan(value)]:
-            notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {', '.join(aliased)}.")
+        if aliased := [self._specification.terms[place] for place in np.flatnonzero(np.isnan(self.coef))]:
+            shown = ", ".join(aliased[:50]) + (f" and {len(aliased) - 50:,} more" if len(aliased) > 50 else "")
+            notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {shown}.")
         return notes

@@ -1,0 +1,113 @@
+#include "bindings.hpp"
+
+namespace covary::bindings {
+namespace {
+
+/// Returns the first view that is streamed, if any is.
+py::handle fill(Batch& batch, const py::handle& views) {
+  for (const py::handle view : views.cast<py::list>())
+    if (!add_columns(view, batch.columns)) return view;
+  return {};
+}
+
+Batch batch_of(const py::handle& views, Index first_row = 0) {
+  Batch batch{{}, first_row};
+  if (fill(batch, views)) throw py::type_error("A stream gave a column that is not in memory.");
+  return batch;
+}
+
+/// `labels` has an entry per view: a factor's labels, or nothing.
+std::uint64_t fingerprint_of(const py::list& views, const std::vector<py::iterable>& labels) {
+  const Batch batch = batch_of(views);
+  std::vector<std::vector<std::uint64_t>> hashes(batch.columns.size());
+  for (std::size_t k = 0; k < hashes.size(); ++k) {
+    if (batch.columns[k].rows() != batch.rows()) throw py::value_error("The columns differ in length.");
+    for (const py::handle label : labels.at(k)) hashes[k].push_back(std::hash<std::string>{}(py::str(label)));
+  }
+  return unlocked([&] { return fingerprint(batch, hashes); });
+}
+
+}  // namespace
+
+bool has_signal() {
+  const py::gil_scoped_acquire lock;
+  return PyErr_CheckSignals() != 0;
+}
+
+Batches::Batches(const py::list& batches) {
+  Index rows = 0, width = 0;
+  for (const py::handle views : batches) {
+    if (!PyList_Check(views.ptr())) {
+      relay_ = &views.cast<Relay&>();
+      is_streamed_ = true;
+      continue;
+    }
+    Batch& batch = batches_.emplace_back(Batch{{}, rows});
+    if (const py::handle streamed = fill(batch, views)) {
+      reading_ = streamed.attr("reading")(views);
+      is_streamed_ = true;
+      break;
+    }
+    rows += batch.rows(), width = std::ssize(batch.columns);
+  }
+  is_quick_ = !is_streamed_ && rows * width <= 20'000 && width <= 100;
+  if (!reading_) return;
+  explain_ = reading_.attr("explain");
+  if (reading_.attr("is_held")().cast<bool>()) {
+    only();
+    is_streamed_ = false;
+  } else if (!(held_ = reading_.attr("sample")()).is_none()) {
+    sample_ = batch_of(held_);
+    sample_share_ = double(sample_->rows()) / double(this->rows());
+  }
+}
+
+Source Batches::source() const {
+  Source source = reading_ ? Source([this](const Source::Visitor& visit) { read_stream(visit); }) : source_of(batches_);
+  source.is_streamed = is_streamed_;
+  source.relay = relay_;
+  if (sample_ && sample_share_ > 0) source.sample = &*sample_, source.sample_share = sample_share_;
+  return source;
+}
+
+void Batches::read_stream(const Source::Visitor& visit) const {
+  const py::gil_scoped_acquire lock;
+  Index rows = 0;
+  for (const py::handle views : reading_) {
+    const Batch batch = batch_of(views, rows);
+    rows += batch.rows();
+    unlocked([&] { visit(batch); });
+  }
+}
+
+const Batch& Batches::only() const {
+  if (reading_) {
+    held_ = std::exchange(reading_, {}).attr("held")();
+    batches_ = {batch_of(held_)};
+  }
+  if (batches_.size() != 1) throw py::value_error("This method needs all rows in one batch.");
+  return batches_.front();
+}
+
+Index Batches::rows() const {
+  if (!reading_) return batches_.empty() ? 0 : batches_.back().first_row + batches_.back().rows();
+  const py::gil_scoped_acquire lock;
+  return reading_.attr("row_count")().cast<Index>();
+}
+
+void bind_sources(py::module_& module) {
+  module.def("fingerprint", fingerprint_of);
+  py::class_<Relay>(module, "Relay").def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
+    return Relay{std::move(totals), std::move(parts)};
+  }));
+  static const py::handle unfinished = py::exception<PassState>(module, "PassState").release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const PassState& state) {
+      py::set_error(unfinished, py::bytes(state.bytes));
+    }
+  });
+}
+
+}  // namespace covary::bindings

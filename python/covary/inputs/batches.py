@@ -1,0 +1,96 @@
+"""Batches of converted columns: that each column keeps its kind, and copies of them that a stream holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary._core import DataError
+from covary.inputs.kinds import Column, Factor, Numbers, View, values_of
+
+Batch: TypeAlias = dict[str, Column]
+
+DTYPES = {"numbers": np.dtype(float), "dates": np.dtype("M8[s]"), "durations": np.dtype("m8[s]")}
+KINDS = (*DTYPES, "categories")
+
+
+def kind_of(column: Column) -> str:
+    if isinstance(column, Factor):
+        return "categories"
+    return {"M": "dates", "m": "durations"}.get(column.dtype.kind, "numbers")
+
+
+def is_blank(column: Column) -> bool:
+    """A column with no values says nothing of its kind: pandas takes an empty stretch of text for numbers."""
+    return all(np.isnan(values_of(column.view, most)).all() for most in (1, None))
+
+
+def blank(kind: str, rows: int = 0) -> Column:
+    missing = np.broadcast_to(np.nan, rows)
+    return Numbers(missing, DTYPES[kind]) if kind in DTYPES else Factor(missing, [], None)
+
+
+def require_kind(name: str, earlier: str, now: str) -> None:
+    if earlier != now:
+        raise DataError(f"`{name}` holds {now} here, but {earlier} in earlier rows. Give it one type throughout.")
+
+
+def row_count(batch: Batch) -> int:
+    (first, rows), *others = ((name, len(column.view)) for name, column in batch.items())
+    for name, own in others:
+        if own != rows:
+            raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {own:,}. They must be the same length.")
+    return rows
+
+
+def fingerprint(batch: Batch) -> int:
+    """The same for the same rows in any order; those of batches add up, modulo 2^64."""
+    labels = [column.labels if isinstance(column, Factor) else () for column in batch.values()]
+    return _core.fingerprint([column.view for column in batch.values()], labels)
+
+
+def picked(column: Column, rows: NDArray[np.intp] | None = None) -> Column:
+    """A copy of these rows, or of all."""
+    view = _core.copy_rows(column.view) if rows is None else _core.take_rows(column.view, rows)
+    return replace(column, view=view, owner=None)
+
+
+def copied(batch: Batch, rows: NDArray[np.intp] | None = None) -> Batch:
+    return {name: picked(column, rows) for name, column in batch.items()}
+
+
+def joined(views: Sequence[View]) -> View:
+    """One view of all their rows. Views that are stored differently become doubles."""
+    views = [view for view in views if len(view)] or [np.empty(0)]
+    if (whole := _core.join_rows(views)) is not None:
+        return whole
+    gaps = [bool(np.isnan(values_of(view)).all()) for view in views]
+    if any(gaps) and not all(gaps):  # a blank stretch takes the type of the rest, whose long integers stay exact
+        model = views[gaps.index(False)]
+        views = [_core.blank_like(model, len(view)) if gap else view for view, gap in zip(views, gaps, strict=True)]
+    return _core.join_rows(views) or np.concatenate([values_of(view) for view in views])
+
+
+class Sample:
+    """An even sample of the rows seen, which halves whenever it outgrows its room."""
+
+    def __init__(self, most_rows: int) -> None:
+        self.batches: list[Batch] = []
+        self._most_rows, self._rows, self._share = most_rows, 0, 1.0
+        self._random = np.random.default_rng(0)
+
+    def add(self, batch: Batch) -> None:
+        while self._rows + self._share * row_count(batch) > self._most_rows:
+            self._share /= 2
+            self.batches = [own for held in self.batches if (own := self._thinned(held, 0.5))]
+            self._rows = sum(map(row_count, self.batches))
+        if own := self._thinned(batch, self._share):
+            self.batches.append(own)
+            self._rows += row_count(own)
+
+    def _thinned(self, batch: Batch, share: float) -> Batch:
+        rows: Any = np.flatnonzero(self._random.random(row_count(batch), np.float32) < share)
+        return copied(batch, rows) if len(rows) else {}

@@ -1,0 +1,156 @@
+"""From each kind of source that is not a table in memory to a sequence of tables."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeAlias
+
+from covary._core import DataError
+from covary.inputs.columns import library_of
+from covary.inputs.files import is_file, open_files
+from covary.inputs.tables import Table, column_keys
+
+# A table, the name of its file or "", and perhaps a function that says where one of its rows is in the file.
+Part: TypeAlias = tuple[Any, str, Callable[[int], str] | None]
+
+BATCH_VALUES = 2**20  # in a batch, where we may choose
+
+
+@dataclass(frozen=True)
+class Reader:
+    names: tuple[str, ...]
+    read: Callable[[Sequence[str]], Iterator[Part]]  # a pass over these columns, or more
+    library: str = ""
+    rows: int | None = None
+    is_steady: bool = True  # False for the user's own code, which may refill a batch or be bound to its thread
+
+
+def package_of(data: Any) -> str:
+    return type(data).__module__.partition(".")[0].lstrip("_")
+
+
+def is_query(data: Any) -> bool:
+    """Whether this is certainly a source of batches, and neither a table nor a column or array."""
+    if library_of(data) == "polars":
+        return hasattr(type(data), "collect_batches") or hasattr(type(data), "sink_parquet")
+    if package_of(data) == "duckdb" or hasattr(type(data), "scanner") or is_file(data):
+        return True
+    return callable(data) or (hasattr(type(data), "__arrow_c_stream__") and not hasattr(data, "__len__"))
+
+
+def is_stream(data: Any) -> bool:
+    """For an argument that must be a table, or a source of tables."""
+    if data is None or is_query(data):
+        return data is not None
+    if column_keys(data) is not None or hasattr(data, "__array__") or isinstance(data, bytes | Set):
+        return False
+    if isinstance(data, list | tuple):
+        return bool(data) and column_keys(data[0]) is not None
+    return hasattr(type(data), "__arrow_c_stream__") or isinstance(data, Iterable)
+
+
+def is_repeatable(data: Any) -> bool:
+    """Found without reading a row."""
+    if hasattr(type(data), "__arrow_c_stream__") and not hasattr(data, "__len__"):
+        return package_of(data) == "duckdb" or library_of(data) == "polars"
+    return not isinstance(data, Iterator)
+
+
+def reader_of(data: Any, wanted: Sequence[str], labels: Collection[str]) -> Reader:
+    """`wanted` names the columns that the user asked for, and `labels` those among them that are categories."""
+    if is_file(data):
+        files = open_files(data, wanted, labels)
+        return Reader(files.names, files.read, rows=files.rows)
+    if callable(data):
+        return _from_function(data, wanted, labels)
+    if not is_stream(data):
+        return _from_batches([data])
+    if library_of(data) == "polars":
+        return _from_lazy_frame(data)
+    if package_of(data) == "duckdb":
+        return _from_duckdb(data)
+    if hasattr(type(data), "scanner"):  # a pyarrow Dataset
+        return Reader(tuple(data.schema.names), lambda names: _parts(data.to_batches(columns=list(names))), "pyarrow")
+    return _from_arrow_stream(data) if hasattr(type(data), "__arrow_c_stream__") else _from_batches(data)
+
+
+def _parts(tables: Iterable[Any]) -> Iterator[Part]:
+    return ((table, "", None) for table in tables)
+
+
+def _batch_rows(columns: Sequence[str]) -> int:
+    return max(8192, BATCH_VALUES // max(4, len(columns)))
+
+
+def _from_function(make: Callable[[], Any], wanted: Sequence[str], labels: Collection[str]) -> Reader:
+    def call() -> Reader:
+        if (made := make()) is None or callable(made):
+            raise DataError("A function given as the data must return the batches, such as an iterator of frames.")
+        return reader_of(made, wanted, labels)
+
+    unread = [call()]  # the first call gives the names, and also serves the first pass
+    return replace(unread[0], read=lambda columns: (unread.pop() if unread else call()).read(columns), rows=None)
+
+
+def _from_batches(batches: Iterable[Any]) -> Reader:
+    rest = iter(batches)
+    first = next(rest, None)
+    if first is not None and column_keys(first) is None:
+        raise DataError(
+            f"Each batch must be a table, such as a frame or a dict of columns, not a {type(first).__name__}."
+        )
+    if first is None:
+        raise DataError("The source gave no batches. If it is an iterator that was read before, make it anew.")
+    unread = [chain([first], rest)]
+    return Reader(
+        Table(first).names, lambda _: _parts(unread.pop() if unread else batches), library_of(first), is_steady=False
+    )
+
+
+def _from_lazy_frame(frame: Any) -> Reader:
+    import polars as pl
+
+    if not hasattr(frame, "collect_batches"):
+        raise DataError("Reading a LazyFrame in batches needs polars 1.34 or later. Upgrade it, or call `.collect()`.")
+    names = tuple(frame.collect_schema().names())
+
+    def read(columns: Sequence[str]) -> Iterator[Part]:
+        chosen = frame.select(pl.nth([names.index(name) for name in columns]))  # a name could be read as a pattern
+        return _parts(chosen.collect_batches(chunk_size=_batch_rows(columns)))
+
+    return Reader(names, read, "polars")
+
+
+def _from_duckdb(relation: Any) -> Reader:
+    if not hasattr(relation, "columns"):
+        raise DataError('Pass a DuckDB relation, as `connection.sql("select ...")` gives, not a connection.')
+
+    def read(columns: Sequence[str]) -> Iterator[Part]:
+        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
+        return _from_arrow_stream(relation.project(quoted)).read(columns)
+
+    return Reader(tuple(relation.columns), read)
+
+
+def _from_arrow_stream(source: Any) -> Reader:
+    import nanoarrow
+
+    unread = [nanoarrow.c_array_stream(source)]
+    schema = unread[0].get_schema()
+    if schema.format != "+s":
+        raise DataError("The Arrow stream holds one column, not a table.")
+    names = [child.name for child in schema.children]
+
+    def read(columns: Sequence[str]) -> Iterator[Part]:
+        stream = unread.pop() if unread else nanoarrow.c_array_stream(source)
+        places = {name: names.index(name) for name in columns}
+
+        def table(batch: Any) -> dict[str, Any]:
+            if batch.view().null_count:
+                raise DataError("The Arrow stream has whole rows that are null. Make their values null instead.")
+            rows = slice(batch.offset, batch.offset + len(batch))
+            return {name: batch.child(place)[rows] for name, place in places.items()}
+
+        return _parts(map(table, stream))
+
+    return Reader(tuple(names), read, "pyarrow" if library_of(source) == "pyarrow" else "")

@@ -1,0 +1,356 @@
+"""Fits that take their rows a batch at a time, and can be merged and saved."""
+
+import threading
+from copy import copy
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from covary import _core, storage
+from covary import accumulator_format as stored
+from covary._core import DataError
+from covary.inference.distributions import ALTERNATIVES
+from covary.inference.robust import CLASSICAL
+from covary.inputs.batches import DTYPES, kind_of, require_kind
+from covary.inputs.coding import Coder, Request
+from covary.inputs.columns import is_plain
+from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula
+from covary.inputs.kinds import Floats
+from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing
+from covary.inputs.problems import array_regression, pair_problem, specify_pair, table_of, want_formula
+from covary.inputs.recipe import learned_variables
+from covary.inputs.reduction import Reduction
+from covary.inputs.sources import table_for
+from covary.inputs.tables import Table, column_name, name_of
+from covary.models.correlation import Correlation
+from covary.models.line import Line, line_options
+from covary.models.ols import LinearFit, linear_fit
+
+MOST_LOCKED_VALUES = 20_000  # a larger batch is reduced outside the lock, beside other threads' batches
+UNNAMED = ("", "numbers"), ("", "numbers")
+
+
+@dataclass(frozen=True)
+class _Model:
+    """What two least-squares accumulators must share to be merged."""
+
+    formula: str | None
+    weights: str | None
+    intercept: bool
+    missing: str
+    columns: tuple[str, ...] | None = None  # those of X, or those that `.` stands for; settled by the first batch
+    response: str = "y"  # the name of y
+
+    def parsed(self) -> Formula:
+        if self.formula is None:
+            return main_effects(self.response, list(self.columns or ()), self.intercept)
+        return parse_formula(self.formula, self.columns or (), self.intercept)
+
+    def described(self) -> str:
+        text = self.formula or ("X and y" if self.columns is None else self.parsed().text)
+        options = [f"weights `{self.weights}`"] * (self.weights is not None) + ["no intercept"] * (not self.intercept)
+        return f"`{text}`" + (f" with {' and '.join(options)}" if options else "")
+
+    def shared_with(self, other: "_Model") -> "_Model":
+        """Raises unless they are the same model."""
+        alike = (self.weights, self.intercept, self.formula is None) == (
+            other.weights,
+            other.intercept,
+            other.formula is None,
+        )
+        if alike and self != other:
+            mine, theirs = (
+                own if own.columns is not None else replace(own, columns=rest.columns, response=rest.response)
+                for own, rest in ((self, other), (other, self))
+            )
+            mine, theirs = (own if own.columns is not None else replace(own, columns=("",)) for own in (mine, theirs))
+            alike = mine.parsed()[1:] == theirs.parsed()[1:]
+        if not alike:
+            raise DataError(
+                f"These are different models, which cannot be merged: {self.described()}, and {other.described()}."
+            )
+        return self if self.columns is not None else replace(self, columns=other.columns, response=other.response)
+
+
+class LeastSquares:
+    """Least squares on rows that come in batches: tables for a formula, or else X and y. Threads may share one.
+
+    >>> total = LeastSquares("y ~ x").update({"x": [1, 2], "y": [3, 5]})
+    >>> other = LeastSquares("y ~ x").update({"x": [3, 4], "y": [6, 10]})
+    >>> round(total.merge(other).result()["x"].estimate, 2)
+    2.2
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        weights: str | None = None,
+        intercept: bool = True,
+        missing: Literal["drop", "raise"] = "drop",
+    ) -> None:
+        if not isinstance(formula, str | None) or not isinstance(weights, str | None):
+            raise DataError(
+                "`formula` must be text and `weights` a column's name. The rows and their weights go to `update`."
+            )
+        if formula is not None and (learned := learned_variables(mentioned_variables(formula))):
+            raise DataError(
+                f"`{learned[0].name}` needs all the rows before it can be computed for any, and an accumulator sees "
+                "each only once. Use constants of your own, as in `I(x - 10)` or `poly(x, 2, raw=True)`."
+            )
+        self._refuse_missing = refuses_missing(missing)
+        model = _Model(formula, weights, check_flag("intercept", intercept), missing)
+        self._now = model, Reduction(), weights is not None  # replaced as one; the last is whether any row has a weight
+        self._array_designs: dict[tuple[int, bool], _core.Design] = {}  # for arrays that can go straight to the state
+        self._library = ""
+        self._lock = threading.Lock()
+
+    @property
+    def n(self) -> int:
+        """Rows used so far."""
+        with self._lock:
+            return self._now[1].state.rows.used
+
+    @property
+    def n_dropped(self) -> int:
+        with self._lock:
+            return self._now[1].state.rows.dropped
+
+    def __repr__(self) -> str:
+        return f"<LeastSquares of {self._now[0].described()}, {self.n:,} rows>"
+
+    def update(self, data: Any, y: Any = None, weights: Any = None) -> "LeastSquares":
+        """Adds the rows of a table or any source; or of X and y. If it fails, none is added."""
+        is_arrays = is_plain(data) and is_plain(y) and y.ndim == 1 and 1 <= data.ndim <= 2
+        if is_arrays := is_arrays and (weights is None or (is_plain(weights) and weights.ndim == 1)):
+            shape = data.shape[1] if data.ndim == 2 else 1, weights is not None
+            if (design := self._array_designs.get(shape)) and data.size <= MOST_LOCKED_VALUES:
+                with self._lock:
+                    self._now[1].state.update(design, [[data, y] if weights is None else [data, y, weights]])
+                return self
+        model, request = self._request(data, y, weights)
+        self._add(model, Reduction.of(request, self._refuse_missing), request.weights is not None)
+        keys, total = tuple(((name, None),) for name in model.columns or ()), self._now[1]
+        if is_arrays and total.keys == keys and set(total.kinds.values()) == {"numbers"}:
+            self._array_designs[shape] = array_regression(*shape, model.intercept, self._refuse_missing, "")[1]
+        return self
+
+    def merge(self, other: "LeastSquares") -> "LeastSquares":
+        """Adds the rows of another accumulator of the same model, which is left as it is."""
+        if not isinstance(other, LeastSquares):
+            raise DataError(f"A LeastSquares can be merged only with another, not with a {type(other).__name__}.")
+        self._add(*other._snapshot())
+        return self
+
+    def result(self, *, level: float = 0.95) -> LinearFit:
+        """The fit of the rows so far, as from `ols`. It has no rows of its own, so no residuals or robust errors."""
+        level, (model, reduction, is_weighted) = check_level(level), self._snapshot()
+        _core.require_rows(reduction.state.rows)
+        table = reduction.empty_table()
+        weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
+        specification, rows, state = reduction.finish(Request(model.parsed(), table, weights, absorbs=True))
+        return linear_fit(
+            (specification, None, self._library), level, CLASSICAL, state, _core.solve_least_squares(state, rows.design)
+        )
+
+    def to_bytes(self) -> bytes:
+        """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
+        model, reduction, is_weighted = self._snapshot()
+        header, numbers = stored.reduction_parts(reduction)
+        return stored.pack("LeastSquares", {"model": asdict(model), "weighted": is_weighted} | header, numbers)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "LeastSquares":
+        def build(header: dict[str, Any], values: Floats) -> "LeastSquares":
+            own = header["model"]
+            accumulator = cls(
+                own["formula"], weights=own["weights"], intercept=own["intercept"], missing=own["missing"]
+            )
+            names = None if own["columns"] is None else tuple(own["columns"])
+            stored.check(all(isinstance(name, str) for name in (own["response"], *(names or ()))))
+            model = replace(accumulator._now[0], columns=names, response=own["response"])
+
+            def absorbable(reduction: Reduction) -> dict[str, str]:
+                coder = Coder(Request(model.parsed(), reduction.empty_table(), model.weights, absorbs=True))
+                stored.check(names is not None and set(coder.census.factors) == set(reduction.levels))
+                return coder.absorbable()
+
+            accumulator._now = model, stored.reduction_from(header, values, absorbable), bool(header["weighted"])
+            return accumulator
+
+        return stored.unpack("LeastSquares", data, build)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.restore_accumulator, ("LeastSquares", self.to_bytes())
+
+    def _snapshot(self) -> tuple[_Model, Reduction, bool]:
+        with self._lock:
+            model, reduction, is_weighted = self._now
+            return model, reduction.copy(), is_weighted
+
+    def _add(self, model: _Model, reduction: Reduction, is_weighted: bool) -> None:
+        with self._lock:
+            mine, total, was_weighted = self._now
+            self._now = mine.shared_with(model), total.merged(reduction), was_weighted or is_weighted
+
+    def _request(self, data: Any, y: Any, weights: Any) -> tuple[_Model, Request]:
+        model = self._now[0]
+        if (model.formula is None) == (y is None):
+            raise DataError(
+                "This accumulator has a formula, so pass one table."
+                if model.formula
+                else "This accumulator has no formula, so pass X and y."
+            )
+        if weights is not None and model.weights is not None:
+            raise DataError(f"The weights are already the column `{model.weights}`.")
+        weights = model.weights if weights is None else weights
+        if model.formula is None:
+            model, table = _with_columns_of(model, data, y, weights)
+        else:
+            if data is None:
+                raise DataError("A batch must be a table, not None.")
+            table = table_for(data)
+            roles = want_formula(table, model.formula, weights)
+            if model.columns is None:
+                others = [name for name in table.names if name not in roles] if "." in model.formula else []
+                model = replace(model, columns=tuple(others))
+        request = Request(
+            model.parsed(), table, None if weights is None else column_name(table, weights, "weights"), absorbs=True
+        )
+        table.use(request.columns())
+        self._library = table.library or self._library
+        return model, request
+
+
+def _with_columns_of(model: _Model, x: Any, y: Any, weights: Any) -> tuple[_Model, Table]:
+    """The model's columns are those of its first X. Later tables are matched by name, and arrays by position."""
+    table, names = table_of(x, "X")
+    names = [name for name in names if not (isinstance(weights, str) and name == weights)]
+    if model.columns is None:
+        return replace(model, columns=tuple(names), response=table.add(name_of(y, "y"), y)), table
+    if len(names) != len(model.columns) or (table.names and set(names) != set(model.columns)):
+        raise DataError(
+            f"X has the {len(names)} columns {listing(names)}, but earlier it had the {len(model.columns)} columns "
+            f"{listing(model.columns)}."
+        )
+    if not table.names:
+        table = Table({name: table.column(own) for name, own in zip(model.columns, names, strict=True)})
+    table.add(model.response, y)
+    return model, table
+
+
+class Moments:
+    """The means and centred sums of two columns that come in batches. Threads may share one.
+
+    >>> total = Moments().update([1, 2, 3], [1, 3, 2]).update([4, 5], [5, 4])
+    >>> round(total.correlation().estimate, 2), round(total.line(method="sma").slope, 2)
+    (0.8, 1.0)
+    """
+
+    def __init__(self, *, missing: Literal["drop", "raise"] = "drop") -> None:
+        self._missing, self._refuse_missing = missing, refuses_missing(missing)
+        self._state = _core.Moments()
+        self._columns = UNNAMED  # the name and kind of each
+        self._lock = threading.Lock()
+
+    @property
+    def n(self) -> int:
+        """Rows used so far."""
+        return self._state.n
+
+    @property
+    def n_dropped(self) -> int:
+        return self._state.dropped
+
+    def __repr__(self) -> str:
+        return f"<Moments of `{self._columns[0][0] or 'x'}` and `{self._columns[1][0] or 'y'}`, {self.n:,} rows>"
+
+    def update(self, x: Any, y: Any, data: Any = None) -> "Moments":
+        """Adds two columns, or two names in a table or any source. If it fails, no row is added."""
+        _, rows, _ = pair_problem(x, y, data, "an accumulator of moments", self._refuse_missing, one_pass=True)
+        state, columns = rows.run(_core.moments_with_residual), UNNAMED
+        if rows.owners:
+            first, last = (
+                (own if isinstance(own, str) else name_of(own, ""), kind_of(rows.owners[k]))
+                for k, own in ((0, x), (-1, y))
+            )
+            columns = first, last
+        self._add(state, columns)
+        return self
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Adds the rows of another accumulator of the same two columns, which is left as it is."""
+        if not isinstance(other, Moments):
+            raise DataError(f"A Moments can be merged only with another, not with a {type(other).__name__}.")
+        self._add(*other._snapshot())
+        return self
+
+    def correlation(
+        self, *, alternative: Literal["two-sided", "less", "greater"] = "two-sided", level: float = 0.95
+    ) -> Correlation:
+        """Pearson's correlation of the rows so far."""
+        check_choice("alternative", alternative, ALTERNATIVES)
+        state, specification, design = self._problem(intercept=True)
+        _core.require_variation(state, design, 3)
+        return Correlation(specification, None, "", check_level(level), "pearson", alternative, state.summary())
+
+    def line(
+        self,
+        method: Literal["sma", "ma", "ols", "deming"] = "sma",
+        *,
+        intercept: bool = True,
+        error_ratio: float = 1,
+        level: float = 0.95,
+    ) -> Line:
+        """A line that follows from the sums. Deming's has no standard errors, as its jackknife needs the rows."""
+        options = line_options(method, error_ratio=error_ratio)
+        if method not in ("sma", "ma", "ols", "deming"):
+            raise DataError(f"The `{method}` line needs the rows, which an accumulator does not keep. Use `line`.")
+        state, specification, design = self._problem(check_flag("intercept", intercept))
+        fit = _core.line_of_moments(design, state, method, options.error_ratio)
+        return Line(specification, None, "", check_level(level), options, fit)
+
+    def to_bytes(self) -> bytes:
+        """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
+        state, columns = self._snapshot()
+        header, numbers = stored.moments_parts(state)
+        return stored.pack("Moments", {"columns": columns, "missing": self._missing} | header, numbers)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Moments":
+        def build(header: dict[str, Any], values: Floats) -> "Moments":
+            accumulator, ((x, x_kind), (y, y_kind)) = cls(missing=header["missing"]), header["columns"]
+            stored.check(isinstance(x, str) and isinstance(y, str) and {x_kind, y_kind} <= set(DTYPES))
+            accumulator._state, accumulator._columns = stored.moments_from(header, values), ((x, x_kind), (y, y_kind))
+            return accumulator
+
+        return stored.unpack("Moments", data, build)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.restore_accumulator, ("Moments", self.to_bytes())
+
+    def _snapshot(self) -> tuple[_core.Moments, Any]:
+        with self._lock:
+            return copy(self._state), self._columns
+
+    def _add(self, state: _core.Moments, columns: Any) -> None:
+        with self._lock:
+            if columns != self._columns and state.n:
+                self._columns = _shared_columns(self._columns, columns) if self._state.n else columns
+            self._state.merge(state)
+
+    def _problem(self, intercept: bool) -> tuple[_core.Moments, Any, _core.Design]:
+        state, ((x, x_kind), (y, y_kind)) = self._snapshot()
+        return state, *specify_pair(x or "x", y or "y", DTYPES[x_kind], DTYPES[y_kind], False, intercept, False)
+
+
+def _shared_columns(mine: Any, theirs: Any) -> Any:
+    """Unnamed columns go with any names."""
+    for (name, earlier), (other, now) in zip(mine, theirs, strict=True):
+        if name and other and name != other:
+            raise DataError(
+                f"These are the moments of different columns, `{name}` and `{other}`, so they cannot be merged."
+            )
+        require_kind(name or other or "a column", earlier, now)
+    return tuple((name or other, kind) for (name, kind), (other, _) in zip(mine, theirs, strict=True))
