@@ -25,7 +25,7 @@ def test_a_pages_code_prints_what_the_page_shows(page, monkeypatch, capsys):
 @pytest.mark.parametrize("name", [name for name in cv.__all__ if ">>>" in (getattr(cv, name).__doc__ or "")])
 def test_docstring_examples(name):
     function = getattr(cv, name)
-    (example,) = doctest.DocTestFinder().find(function, globs=dict(vars(sys.modules[function.__module__])))
+    (example,) = doctest.DocTestFinder(recurse=False).find(function, globs=dict(vars(sys.modules[function.__module__])))
     assert doctest.DocTestRunner().run(example).failed == 0
 
 

@@ -14,13 +14,6 @@ from oracles import close, exact_least_squares, qr_fit, with_ones
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(("n", "p"), [(7, 1), (33, 3), (300, 9), (1000, 14), (5003, 2), (70_000, 6), (3000, 131)])
-def test_new_rows_may_be_stored_in_another_type():
-    ticks, days = 1_700_000_000 * 10**9 + np.arange(50) * 10**9, np.arange("2024-01-01", "2024-02-20", dtype="M8[D]")
-    y = np.arange(50.0) + np.sin(np.arange(50))
-    assert cv.ols(ticks, y).predict(ticks.astype(float)) == close(cv.ols(ticks, y).fitted, floor=1e-6)
-    assert cv.ols(days.astype("M8[ns]"), y).predict(pa.array(days)) == close(cv.ols(days, y).fitted, floor=1e-10)
-
-
 def test_matches_qr(rng, n, p, intercept, weighted):
     X, weights = rng.normal(1, 2, (n, p)), rng.uniform(0.1, 3, n) if weighted else None
     y = X @ rng.normal(size=p) + rng.normal(size=n)
@@ -226,3 +219,10 @@ def test_the_first_bad_row_of_many_is_reported(rng):
 def test_errors(arguments, options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.ols(*arguments, **options)
+
+
+def test_new_rows_may_be_stored_in_another_type():
+    ticks, days = 1_700_000_000 * 10**9 + np.arange(50) * 10**9, np.arange("2024-01-01", "2024-02-20", dtype="M8[D]")
+    y = np.arange(50.0) + np.sin(np.arange(50))
+    assert cv.ols(ticks, y).predict(ticks.astype(float)) == close(cv.ols(ticks, y).fitted, floor=1e-6)
+    assert cv.ols(days.astype("M8[ns]"), y).predict(pa.array(days)) == close(cv.ols(days, y).fitted, floor=1e-10)

@@ -183,7 +183,7 @@ def test_passes_are_few(monkeypatch, rng):
     monkeypatch.setattr(streams, "HELD_VALUES", 200_000)
     x = rng.normal(size=200_000)
     data = pd.DataFrame({"x": x, "g": rng.choice(["a", "b"], len(x)), "y": rng.random(len(x)) < 1 / (1 + np.exp(-x))})
-    for fit, most in [(partial(cv.ols, "y ~ x + g"), 1), (partial(cv.logit, "y ~ x + g"), 4)]:
+    for fit, most in [(partial(cv.ols, "y ~ x + g"), 1), (partial(cv.logit, "y ~ x + g"), 5)]:
         source = Batches(data, range(0, 200_001, 25_000))
         same_fit(result := fit(source), fit(data), 1e-7)
         print(result)

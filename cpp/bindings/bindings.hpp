@@ -7,6 +7,7 @@
 
 #include "covary/interrupt.hpp"
 #include "covary/lines.hpp"
+#include "gil.hpp"
 
 namespace covary::bindings {
 
@@ -33,7 +34,7 @@ bool has_signal();
 template <class Work>
 auto unlocked(Work work) {
   try {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     const Interruptible scope(has_signal);
     return work();
   } catch (const Interrupted&) {

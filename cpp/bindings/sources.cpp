@@ -30,7 +30,7 @@ std::uint64_t fingerprint_of(const py::list& views, const std::vector<py::iterab
 }  // namespace
 
 bool has_signal() {
-  const py::gil_scoped_acquire lock;
+  const WithGil lock;
   return PyErr_CheckSignals() != 0;
 }
 
@@ -71,7 +71,7 @@ Source Batches::source() const {
 }
 
 void Batches::read_stream(const Source::Visitor& visit) const {
-  const py::gil_scoped_acquire lock;
+  const WithGil lock;
   Index rows = 0;
   for (const py::handle views : reading_) {
     const Batch batch = batch_of(views, rows);
@@ -91,7 +91,7 @@ const Batch& Batches::only() const {
 
 Index Batches::rows() const {
   if (!reading_) return batches_.empty() ? 0 : batches_.back().first_row + batches_.back().rows();
-  const py::gil_scoped_acquire lock;
+  const WithGil lock;
   return reading_.attr("row_count")().cast<Index>();
 }
 

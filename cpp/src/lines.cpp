@@ -169,6 +169,13 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
   LineFit fit;
   fit.moments = moments;
   require_variation(fit.moments, design, design.has_intercept() ? 3 : 2);
+  const double orders =
+      std::log10(moments.sxx / moments.syy) / 2 + std::log10(moments.y_axis.scale) - std::log10(moments.x_axis.scale);
+  // A slope must be a double, and so must its square where the method takes that.
+  const int most = options.method <= ma || options.method == theil_sen ? 300 : 140;
+  if (std::abs(orders) > most)
+    throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) +
+                    " differ in spread by a factor of over 1e" + std::to_string(most) + ". Rescale one of them.");
   if (options.method == passing_bablok || options.method == theil_sen)
     fit_rank_line(design, source, options, fit);
   else

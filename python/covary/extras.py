@@ -7,6 +7,7 @@ from types import ModuleType
 def require(module: str, extra: str) -> ModuleType:
     """Imports `module`, or raises an ImportError with the command that installs covary's `extra`."""
     try:
+        import_module(module.partition(".")[0])  # first: threads that enter by its submodules can deadlock
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(

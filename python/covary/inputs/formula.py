@@ -3,14 +3,16 @@ any Python it was shown, so it sees only stand-in names: `v0`, `v1`, ...."""
 
 import re
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
-from covary._core import DataError
+from covary._core import MAX_PREDICTORS, DataError
 from covary.inputs.expressions import Expression, parse_expression
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 50
 MAX_TERMS = 20_000
+MAX_VARIABLES_IN_TERM = 100
 MAX_FACTORS_IN_TERM = 8
 
 
@@ -63,6 +65,7 @@ def mentioned_variables(text: str) -> list[Variable]:
 
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
+    import_module("formulaic")  # whole and first: threads that enter by its submodules can deadlock
     from formulaic.errors import FormulaicError
     from formulaic.parser.algos.tokenize import tokenize
 
@@ -92,7 +95,7 @@ def _variable(token: Any) -> Variable:
 
 def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tuple[tuple[Variable, ...], str]:
     numbers: dict[Variable, int] = {}
-    parts, depth = [], 0
+    parts, depth, dotted = [], 0, 0
 
     def stand_in(variable: Variable) -> str:
         return f"v{numbers.setdefault(variable, len(numbers))}"
@@ -100,7 +103,8 @@ def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tup
     for token in tokens:
         kind, word = token.kind.value, token.token
         depth += (word == "(") - (word == ")") if kind == "context" else 0
-        if depth > MAX_NESTING or len(others) > MAX_TERMS:
+        dotted += len(others) * (kind not in ("name", "python") and word == ".")
+        if depth > MAX_NESTING or dotted > MAX_TERMS:
             raise _refusal(text, f"it has over {MAX_NESTING} nested brackets or `.` is over {MAX_TERMS:,} columns")
         if kind in ("name", "python"):
             parts.append(stand_in(_variable(token)))
@@ -116,6 +120,9 @@ def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tup
             raise _refusal(
                 text, f"`{word}` has no meaning there. Put arithmetic inside I(...), and odd names in backticks"
             )
+    # Expanding takes time in the square of this, and only `-` could take a variable out again.
+    if len(numbers) > MAX_PREDICTORS and not any("-" in part for part in parts):
+        raise _refusal(text, f"it has {len(numbers):,} variables, and the limit is {MAX_PREDICTORS:,}")
     return tuple(numbers), " ".join(parts)
 
 
@@ -123,20 +130,36 @@ def _expand(text: str, right: str) -> tuple[tuple[tuple[int, ...], ...], bool]:
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser()
-    if _work_to_expand(text, parser.get_ast(right)) > MAX_TERMS:
+    nodes: list[Any] = [parser.get_ast(right)]
+    for node in nodes:
+        nodes.extend(getattr(node, "args", ()))
+    if _work_to_expand(text, nodes) > MAX_TERMS:
         raise _refusal(text, f"it expands to more than {MAX_TERMS:,} terms")
-    products = [[factor.expr for factor in term.factors] for term in parser.get_terms(right).root]
+    if _longest_product(nodes) > MAX_VARIABLES_IN_TERM:
+        raise _refusal(text, f"one term crosses more than {MAX_VARIABLES_IN_TERM} variables")
+    try:
+        products = [[factor.expr for factor in term.factors] for term in parser.get_terms(right).root]
+    except TypeError:
+        raise _refusal(text, "a term is nested within no terms") from None
     if any(len(product) > 1 and not all(name[0] == "v" for name in product) for product in products):
         raise _refusal(text, "a number cannot be part of an interaction. Put arithmetic inside I(...)")
     terms = [tuple(int(name[1:]) for name in product) for product in products if product != ["1"]]
     return tuple(sorted(terms, key=len)), ["1"] in products
 
 
-def _work_to_expand(text: str, root: Any) -> int:
+def _longest_product(nodes: list[Any]) -> int:
+    """The most variables in one term, but for powers. `nodes` are the tree's, parents first."""
+    sizes: dict[int, tuple[int, int]] = {}  # in all, and in the longest term
+    for node in reversed(nodes):
+        totals, longest = zip(*[sizes[id(argument)] for argument in getattr(node, "args", ())] or [(1, 1)], strict=True)
+        symbol = node.operator.symbol if len(totals) == 2 else ""
+        parts = {"*": longest, ":": longest, "/": (totals[0], longest[-1]), "in": (longest[0], totals[-1])}
+        sizes[id(node)] = sum(totals), sum(parts[symbol]) if symbol in parts else max(longest)
+    return sizes[id(nodes[0])][1]
+
+
+def _work_to_expand(text: str, nodes: list[Any]) -> int:
     """The most products that any one operator will form, found without forming them."""
-    nodes = [root]
-    for node in nodes:
-        nodes.extend(getattr(node, "args", ()))
     counts: dict[int, int] = {}
     for node in reversed(nodes):
         sizes = [counts[id(argument)] for argument in getattr(node, "args", ())]
@@ -154,7 +177,7 @@ def _work_to_expand(text: str, root: Any) -> int:
         if count > MAX_TERMS:
             return count
         counts[id(node)] = count
-    return counts[id(root)]
+    return counts[id(nodes[0])]
 
 
 @lru_cache(maxsize=256)

@@ -158,10 +158,6 @@ def table_of(values: Any, argument: str, again: str = "") -> tuple[Table, list[s
             table.want(name)
         return table, list(table.names)
     table, columns = Table(), split_matrix(values, argument)
-    if len(columns) > _core.MAX_PREDICTORS:
-        raise DataError(
-            f"`{argument}` has {len(columns):,} columns, and the limit is {_core.MAX_PREDICTORS:,}. Is it transposed?"
-        )
     return table, [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covary._core import DataError
+from covary._core import MAX_PREDICTORS, DataError
 from covary.inputs.columns import as_array, as_column, library_of
 from covary.inputs.kinds import Column, Factor, Numbers, as_factor
 from covary.inputs.options import listing, suggestion
@@ -150,4 +150,8 @@ def split_matrix(values: Any, name: str) -> list[Any]:
     array = as_array(values, name)
     if array.ndim > 2:
         raise DataError(f"`{name}` must have a row per case and a column per predictor, but has shape {array.shape}.")
+    if array.ndim == 2 and array.shape[1] > MAX_PREDICTORS:
+        raise DataError(
+            f"`{name}` has {array.shape[1]:,} columns, and the limit is {MAX_PREDICTORS:,}. Is it transposed?"
+        )
     return [array[:, j] for j in range(array.shape[1])] if array.ndim == 2 else [array]
