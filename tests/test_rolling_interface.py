@@ -87,6 +87,30 @@ def test_a_formula_gives_each_window_the_figures_of_ols(timed):
     assert fit["z"].conf_low[-1] == pytest.approx(fresh["z"].conf_low)
 
 
+def test_the_times_are_not_a_predictor_unless_named(timed):
+    data = timed[["t", "x", "y"]]
+    assert cv.rolling_ols("y ~ .", data, window="5d", on="t").terms == ["Intercept", "x"]
+    assert cv.rolling_ols(data[["t", "x"]], data.y, window="5d", on="t").terms == ["Intercept", "x"]
+    assert cv.rolling_ols("y ~ t", data, window="5d", on="t").terms == ["Intercept", "t"]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "lazy", "iterator"])
+@pytest.mark.parametrize(("window", "on"), [(20, None), ("6d", "t"), (30.5, "k"), (30.5, np.arange(90))])
+def test_a_source_gives_the_result_of_its_rows(timed, tmp_path, kind, window, on):
+    data, options = timed.assign(k=np.arange(90) * 1.5), {"window": window, "on": on}
+
+    def source():
+        if kind in ("parquet", "csv"):
+            getattr(data, f"to_{kind}")(path := tmp_path / f"rows.{kind}", index=False)
+            return path
+        return pl.from_pandas(data).lazy() if kind == "lazy" else (data[k : k + 25] for k in range(0, 90, 25))
+
+    assert_allclose(*(cv.rolling_correlation("x", "y", rows, **options) for rows in (source(), data)), 1e-12)
+    got, want = (cv.rolling_ols("y ~ x + h", rows, weights="w", **options) for rows in (source(), data))
+    assert_allclose(got.coef, want.coef, 1e-10)
+    assert_array_equal(got.times, want.times)
+
+
 def test_the_result_is_immutable_and_can_be_stored(frame):
     fit = cv.rolling_ols("y ~ x + h", pl.from_pandas(frame), window=6)
     assert isinstance(fit.tidy(), pl.DataFrame)
@@ -135,6 +159,7 @@ DAYS = np.arange(6).astype("M8[D]")
         ({"window": "3d"}, "`on=`"),
         ({"window": "1mo", "on": DAYS}, "Months and years"),
         ({"window": np.timedelta64(1, "M"), "on": DAYS}, "fixed length"),
+        ({"window": pd.offsets.BDay(3), "on": DAYS}, "a timedelta"),
         ({"window": timedelta(0), "on": DAYS}, "positive"),
         ({"window": -1, "on": range(6)}, "positive"),
         ({"window": 3, "on": DAYS}, "needs a unit"),

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "buffer.hpp"
+#include "covary/interrupt.hpp"
 #include "messages.hpp"
 #include "precision.hpp"
 #include "stretches.hpp"
@@ -83,6 +84,7 @@ class Roller {
       for (; first < end; first += step) {
         plan_.divide(first, std::min(end, first + step), runs, starts);
         for (std::span<const Run> left = runs; !left.empty();) {
+          if (!tries_sums_) Interruptible::poll();
           const std::span<const Run> some = left.first(read_together(left));
           fit(some, starts.empty() ? nullptr : &starts[some.front().first - first], space);
           left = left.subspan(some.size());

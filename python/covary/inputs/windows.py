@@ -1,4 +1,4 @@
-"""From `window`, `on` and `min_rows` to what the core needs to find each window."""
+"""From the arguments of a rolling fit to its rows, and to what the core needs to find each window."""
 
 import re
 import sys
@@ -6,16 +6,23 @@ from datetime import timedelta
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covary._core import DataError
 from covary.display.numbers import counted
+from covary.inputs.coding import Request, specify
 from covary.inputs.columns import library_of
+from covary.inputs.formula import parse_formula
 from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
+from covary.inputs.problems import Problem, pair_problem, regression_problem, regression_request, want_formula
+from covary.inputs.readers import is_stream
+from covary.inputs.recipe import learn_constants
+from covary.inputs.sources import table_for
+from covary.inputs.specification import Rows
 from covary.inputs.tables import Table, column_name
 
 SECOND = 10**9
@@ -35,6 +42,10 @@ NANOSECONDS = {
     for name in names.split()
 }
 PART = r"(\d{1,30}(?:\.\d{1,30})?) *([A-Za-z]+) *"
+WINDOWS = (
+    'Give a number of rows, "expanding", a timedelta, or a length of time such as "30d" or "1h30min", in w, d, h, min, '
+    "s, ms, us or ns. Months and years vary in length, so give those in days."
+)
 
 
 class Window(NamedTuple):
@@ -45,8 +56,44 @@ class Window(NamedTuple):
     times: Numbers | None = None
 
 
-def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *inputs: Any) -> Window:
-    """`fewest` rows define a fit. With no `on`, a length of time is measured on the index of `data` or an input."""
+def rolling_pair(x: Any, y: Any, data: Any, on: Any, refuse_missing: bool) -> tuple[Rows, Table | None]:
+    """The rows of a correlation; and if `on` is a name, the table to look for it in."""
+    table = table_for(data, x, y) if isinstance(on, str) and data is not None else None
+    if table and table.stream:  # the times must be read in the same pass as the pair
+        x, y, _ = (column_name(table, *argument) for argument in ((x, "x"), (y, "y"), (on, "on")))
+        table.stream.hold()
+        data = {name: table.numbers(name, "a correlation") for name in (x, y)}
+    return pair_problem(x, y, data, "a correlation", refuse_missing)[1], table
+
+
+def rolling_regression(
+    model: Any, data: Any, weights: Any, on: Any, intercept: bool, refuse_missing: bool
+) -> tuple[Problem, Table | None]:
+    """As `rolling_pair`. Like a grouping key, the column named by `on` is a predictor only if a formula names it."""
+    if not isinstance(on, str):
+        return regression_problem(model, data, weights, None, intercept, refuse_missing), None
+    if isinstance(model, str) and is_stream(data):
+        request = _streamed_request(model, table_for(data), weights, on, intercept)
+    else:
+        request = regression_request(model, data, weights, None, intercept, by=on)._replace(by=())
+    table = request.table
+    if table.stream:
+        table.stream.hold()
+    return (*specify(request, refuse_missing), table.library), table
+
+
+def _streamed_request(text: str, table: Table, weights: Any, on: str, intercept: bool) -> Request:
+    """A file would read a key as labels, and the times must be read as numbers or dates."""
+    table.stream.hold()
+    roles = [*want_formula(table, text, weights), column_name(table, on, "on")]
+    formula = parse_formula(text, tuple(name for name in table.names if name not in roles), intercept)
+    request = Request(formula, table, None if weights is None else column_name(table, weights, "weights"))
+    table.use([*request.columns(), on])
+    return request._replace(learned=learn_constants(request.variables(), table))
+
+
+def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table | None, *inputs: Any) -> Window:
+    """`fewest` rows define a fit. With no `on`, a length of time is measured on the index of one of the inputs."""
     if min_rows is not None:
         min_rows = _count("min_rows", min_rows, fewest)
     if window is None or (isinstance(window, str) and window == "expanding"):
@@ -57,9 +104,9 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, data: Any, *
     if nanoseconds is None and on is None:
         return _last_rows(_count("window", window, fewest), min_rows)
 
-    index = next((item.index for item in (data, *inputs) if _is_indexed(item)), None)
-    table = Table(data)
-    name = column_name(table, _times(on, index, table), "on", data is not None)
+    index = next((item.index for item in inputs if _is_indexed(item)), None)
+    has_data, table = table is not None, table or Table()
+    name = column_name(table, _times(on, index, table), "on", has_data)
     times = table.numbers(name, "a window's span")
     if nanoseconds is None:
         span = check_number("window", window, positive=True)
@@ -120,10 +167,7 @@ def _nanoseconds(window: Any) -> int | None:
     if isinstance(window, str):
         parts = re.findall(PART, window) if re.fullmatch(f" *(?:{PART})+", window) else []
         if not parts or any(unit not in NANOSECONDS for _, unit in parts):
-            raise DataError(
-                f'`window` is {window!r}. Give a number of rows, "expanding", or a length of time such as "30d" or '
-                '"1h30min", in w, d, h, min, s, ms, us or ns. Months and years vary in length, so give those in days.'
-            )
+            raise DataError(f"`window` is {window!r}. {WINDOWS}")
         length = ceil(sum(Fraction(count) * NANOSECONDS[unit] for count, unit in parts))
     elif isinstance(window, timedelta):
         length = (window.days * 86_400 + window.seconds) * SECOND + window.microseconds * 1000
@@ -133,8 +177,10 @@ def _nanoseconds(window: Any) -> int | None:
         if unit not in NANOSECONDS:
             raise DataError(f"`window` is {window!r}. Give it in a unit of fixed length, from weeks to nanoseconds.")
         length = int(window.astype(np.int64)) * multiple * NANOSECONDS[unit]
-    else:
+    elif isinstance(window, Real):
         return None
+    else:
+        raise DataError(f"`window` is {window!r}. {WINDOWS}")
     if length <= 0:
         raise DataError(f"`window` must be a positive length of time, not {window!r}.")
     return length

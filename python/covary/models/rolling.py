@@ -17,10 +17,8 @@ from covary.inference.distributions import ratio, t_p_value
 from covary.inference.estimates import COLUMN_NAMES
 from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
-from covary.inputs.problems import pair_problem, regression_problem
 from covary.inputs.specification import Specification
-from covary.inputs.tables import column_keys
-from covary.inputs.windows import choose_window
+from covary.inputs.windows import choose_window, rolling_pair, rolling_regression
 from covary.models.result import Shown, Stored, lazy, read_only
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
@@ -58,12 +56,12 @@ class RollingEstimate:
         df = np.nan_to_num(self.df).astype(np.intp)
         quantiles = np.full(df.max(initial=0) + 1, np.nan)
         distinct = np.flatnonzero(np.bincount(df))
-        quantiles[distinct] = t_quantiles(self.level, distinct)
+        quantiles[distinct] = _t_quantiles(self.level, distinct)
         margin: Floats = quantiles[df] * self.std_error
         return margin
 
 
-def t_quantiles(level: float, df: NDArray[np.intp]) -> Any:
+def _t_quantiles(level: float, df: NDArray[np.intp]) -> Any:
     from scipy import special
 
     return -special.stdtrit(df, (1 - level) / 2)
@@ -257,8 +255,8 @@ def rolling_correlation(
     >>> rolling_correlation([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], window=3).round(2).tolist()
     [nan, nan, 0.5, 0.65, 0.65]
     """
-    _, rows, _ = pair_problem(x, y, data, "a correlation", refuses_missing(missing))
-    chosen = choose_window(window, on, min_rows, 2, data, x, y)
+    rows, table = rolling_pair(x, y, data, on, refuses_missing(missing))
+    chosen = choose_window(window, on, min_rows, 2, table, data, x, y)
     return _core.rolling_correlation(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
 
 
@@ -284,13 +282,14 @@ def rolling_ols(
     (['Intercept', 'x0'], [nan, nan, 0.5, 1.0, 3.5])
     """
     level, intercept = check_level(level), check_flag("intercept", intercept)
-    specification, rows, library = regression_problem(formula, data, weights, None, intercept, refuses_missing(missing))
+    (specification, rows, library), table = rolling_regression(
+        formula, data, weights, on, intercept, refuses_missing(missing)
+    )
     if len(specification.predictors) > _core.MAX_ROLLING_PREDICTORS:
         raise DataError(
             f"The model has {len(specification.predictors):,} predictors, and the limit for a rolling fit is "
             f"{_core.MAX_ROLLING_PREDICTORS}. Use fewer, or call `ols` on the windows that you need."
         )
-    table = data if isinstance(formula, str) else formula if column_keys(formula) is not None else None
     chosen = choose_window(window, on, min_rows, len(specification.terms), table, formula, data)
     figures = _core.rolling_least_squares(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
     return RollingFit(
