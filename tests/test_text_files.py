@@ -85,12 +85,14 @@ def test_variant_gives_the_clean_values(variant, wanted):
 
 def test_names_match_whatever_their_case_and_spaces():
     assert parse(" Body  Mass ,DOSE\n1,2\n", "body mass", "dose") == {"body mass": [1], "dose": [2]}
+    assert parse("Body Mass,b\n1,2\n", "body_mass") == {"body_mass": [1]}
     assert parse("x,X\n1,2\n", "X", "x") == {"X": [2], "x": [1]}
     assert open_files(cv.File(io.BytesIO(b"A,B\n1,2\n")), ["b"]).names == ("A", "b")
 
 
 def test_names_may_be_numbers():
     assert parse("name,2019,2020\na,1,2\nb,3,4\n", "2019") == {"2019": [1, 3]}
+    assert parse("a,b,2020\n1,2,3\n4,5,6\n")["2020"] == [3, 6]
     assert parse("400,410\n1,2\n3,4\n", header=1) == {"400": [1, 3], "410": [2, 4]}
 
 

@@ -10,6 +10,7 @@ import click
 
 from covary.cli.options import DRAWS
 from covary.extras import require
+from covary.inputs.files import File
 
 ANALYSES = ("check", "bootstrap", "permutation")
 FORMATS = ("report", "json", "csv")
@@ -21,8 +22,6 @@ class Job:
     """Sorts the options given into `data`, the `model`'s keywords, and those for `finish`."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        from covary.inputs.files import File  # which loads the core, and help must not wait for that
-
         given = {
             name: value for name, value in options.items() if value is not None and value is not False and value != ()
         }

@@ -64,7 +64,9 @@ def _above_numbers(rows: Sequence[Sequence[str]], body: Sequence[Sequence[str]],
             is_new_paragraph = bool(numeric)
         elif 2 * len(values) > len(numeric) and 2 * filled(row) > usual:
             break
-        elif is_new_paragraph and not values and filled(row) >= max(usual - 1, min(usual, 2), len(numeric) - 1):
+        elif values and (found is not None or 2 * len(values) == len(numeric)):
+            continue  # only the first header may have a few numbers among its names
+        elif is_new_paragraph and filled(row) >= max(usual - 1, min(usual, 2), len(numeric) - 1):
             names = [row[column].strip() if column < len(row) else "" for column in numeric - {0}]
             if all(names) and (found is None or len(set(names)) == len(names)):
                 found, is_new_paragraph = index, len(set(names)) < len(names)

@@ -1,5 +1,6 @@
 """What every format offers: one file's names and batches."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ Locate: TypeAlias = Callable[[int], str]
 
 
 class Names:
-    """A header. A name matches exactly or, failing that, whatever its spaces and letter case."""
+    """A header. A name matches exactly or, failing that, whatever its letter case, spaces and underscores."""
 
     def __init__(self, spelled: Sequence[str]) -> None:
         self.spelled = spelled
@@ -30,7 +31,8 @@ class Names:
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+    name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold()
+    return " ".join(re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name).split())
 
 
 class Part(ABC):

@@ -88,7 +88,7 @@ class Written(Part):
         other = (grid.filled == 0) | grid.repeats(self.header.spelled) | grid.notes()
         if grid.is_first and not other.all():
             top = int(other.argmin())
-            other[top] = self.file.units_row or count(matches(grid.cells[top :: len(grid)], "[-=]+")) == grid.width
+            other[top] = self.file.units_row or count(matches(grid.cells[top :: len(grid)], "[-=]*")) == grid.width
         grid = grid.without(other)
         if self.file.totals != "keep" and (totals := labelled_totals(grid)):
             self._refuse_total(grid.locate(min(totals)), f"it is labelled {totals[min(totals)]!r}")
