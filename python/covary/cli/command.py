@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 import covary as cv
-from covary.cli.options import FURTHER, OUTPUT, READING
+from covary.cli.options import DRAWS, FURTHER, OUTPUT, READING
+
+COUNT = re.compile(r"-?\d[\d_,.]*(e\d+)?")
 
 
 class Command(click.Command):
@@ -21,6 +23,14 @@ class Command(click.Command):
             if rows := [row for option in options if (row := option.get_help_record(ctx))]:
                 with formatter.section(section):
                     formatter.write_dl(rows)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A count is optional, so a word after its option, such as the file, must not be taken for it."""
+        words = [
+            f"{word}={DRAWS}" if word in ("--bootstrap", "--permutation") and not COUNT.fullmatch(following) else word
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, words)
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):

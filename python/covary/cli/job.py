@@ -35,6 +35,8 @@ class Job:
             reading["delimiter"] = DELIMITERS.get(reading["delimiter"], reading["delimiter"])
         if "-" in paths and len(paths) > 1:
             raise click.UsageError("Give either - for standard input or files, not both.")
+        if "-" in paths and sys.stdin is None:
+            raise click.UsageError("Standard input is closed.")
         self._settle(paths)
         self.data = File(sys.stdin.buffer if "-" in paths else list(paths), **reading)
 

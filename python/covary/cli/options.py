@@ -59,7 +59,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 _reading, _further, _output = (
     partial(click.option, cls=Sectioned, section=name) for name in (READING, FURTHER, OUTPUT)
 )
-_draws = partial(_further, type=int, is_flag=False, flag_value=DRAWS, metavar="[N]")
+_draws = partial(_further, type=int, metavar="[N]")
 _written = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 level = click.option("--level", type=float, metavar="LEVEL", help="Confidence level.  [default: 0.95]")

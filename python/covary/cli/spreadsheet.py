@@ -14,10 +14,8 @@ def as_csv(fit: Any, bootstrap: Any = None) -> str:
     """`tidy()`, beside the bootstrap's standard errors and intervals if there are any."""
     table = _tidy(fit)
     if bootstrap is not None:
-        table, drawn = table.set_index("term"), _tidy(bootstrap).set_index("term")
-        table = table.reindex(table.index.union(drawn.index, sort=False))
-        table["estimate"] = table["estimate"].fillna(drawn["estimate"])
-        table = table.join(drawn[["std_error", "conf_low", "conf_high"]].add_prefix("bootstrap_")).reset_index()
+        drawn = _tidy(bootstrap).set_index("term").filter(["std_error", "conf_low", "conf_high", "verdict"])
+        table = table.join(drawn.add_prefix("bootstrap_"), on="term")
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biufM":
             codes, values = pd.factorize(table.iloc[:, position])
@@ -26,7 +24,16 @@ def as_csv(fit: Any, bootstrap: Any = None) -> str:
 
 
 def _tidy(result: Any) -> Any:
-    return narwhals.from_native(result.tidy(), eager_only=True).to_pandas()
+    """With a row for the bias at each decision level, if there are any."""
+    table = _pandas(result.tidy())
+    if not hasattr(result, "bias_at") or not len(bias := _pandas(result.bias_at)):
+        return table
+    bias["term"] = [f"bias_at[{level:g}]" for level in bias.pop("decision_level")]
+    return pd.concat([table[~table["term"].str.startswith("bias_at[")], bias], ignore_index=True)
+
+
+def _pandas(frame: Any) -> Any:
+    return narwhals.from_native(frame, eager_only=True).to_pandas()
 
 
 def _as_text(value: Any) -> Any:
