@@ -43,17 +43,18 @@ def _path(fit: RollingFit, term: str, band: str | None, ax: Axes) -> None:
         x, y = np.repeat(x[starts], 2), np.column_stack(_extremes(y, y, starts)).ravel()
         limits = [np.repeat(each, 2) for each in _extremes(limits[0], limits[1], starts)] if limits else []
     set_axes(ax, ends, Variable(f"Coefficient of {term}", y))
-    ax.plot(x, y, color=BLUE, linewidth=1.2, marker="." if len(x) < 60 else "")
-    if limits and np.isfinite(limits[0]).any():
+    ax.plot(x, y, color=BLUE, linewidth=1.2 if len(x) < 1000 else 0.7, marker="." if len(x) < 60 else "")
+    if has_band := bool(limits) and np.isfinite(limits[0]).any():
         # The first windows may have hardly any degrees of freedom; their band should not flatten the rest.
-        low, high = np.nanpercentile(limits[0], 2, method="higher"), np.nanpercentile(limits[1], 98, method="lower")
-        ax.update_datalim([(x[-1], low), (x[-1], high)])
+        widths = limits[1] - limits[0]
+        is_usual = widths <= 3 * np.nanmedian(widths)
+        ax.update_datalim([(x[-1], limits[0][is_usual].min()), (x[-1], limits[1][is_usual].max())])
         ax.autoscale_view()
         ax.set_ylim(ax.get_ylim())
         ax.fill_between(x, limits[0], limits[1], color=BLUE, alpha=0.2, linewidth=0)
     ax.set_ylim(ax.get_ylim())
     reference(ax, y=0)
-    words = f", with pointwise {percent(fit.level)} CI" if band else ""
+    words = f", with pointwise {percent(fit.level)} CI" if has_band else ""
     title(ax, f"{fit._specification.response_name}, fitted on {fit.window}{words}")
 
 
