@@ -374,6 +374,7 @@ def test_a_rolling_fit_has_a_path_for_each_predictor(frame):
     fit = cv.rolling_ols("y ~ x + z", frame, window="40d", on="day", min_rows=10)
     _, ax = fit.plot().axes
     assert np.array_equal(ax.lines[0].get_ydata(), fit["z"].estimate, equal_nan=True)
+    assert ax.lines[0].get_xdata() == approx(mpl.dates.date2num(frame.day))
     assert band(ax)[2] == approx(fit["z"].conf_high[9:])
     assert pickle.loads(pickle.dumps(fit)).plot("Intercept").axes[0].lines[0].get_xdata()[-1] == 89
     with pytest.raises(cv.DataError, match="No window"):

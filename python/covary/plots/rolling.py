@@ -29,7 +29,7 @@ def _rolling(fit: RollingFit, band: str | None) -> Layout:
 
 
 def _ends(fit: RollingFit) -> Variable:
-    if (times := getattr(fit, "times", None)) is None:
+    if (times := fit.times) is None:
         return Variable("Last row of the window", np.arange(len(fit.coef), dtype=float))
     unit = UNITS.get(times.dtype.kind, "")
     return Variable("End of the window", times.view(np.int64) / 864e8 if unit else times, unit)
