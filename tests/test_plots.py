@@ -388,3 +388,27 @@ def test_a_long_rolling_fit_is_thinned_without_losing_a_spike(rng):
     drawn = fit.plot().axes[0].lines[0].get_ydata()
     assert len(drawn) <= 4000
     assert (np.nanmin(drawn), np.nanmax(drawn)) == (np.nanmin(fit.coef[:, 1]), np.nanmax(fit.coef[:, 1]))
+
+
+SOURCED = {
+    "ols": lambda data: cv.ols("y ~ x + g", data),
+    "correlation": lambda data: cv.correlate("x", "y", data),
+    "line": lambda data: cv.line("x", "y", data),
+    "curve": lambda data: cv.power_law("x", "w", data),
+    "groups": lambda data: cv.compare_lines("z", "y", "g", data),
+}
+
+
+@pytest.mark.parametrize("fit", SOURCED.values(), ids=SOURCED)
+def test_a_file_gives_the_plot_and_report_of_its_frame(fit, frame, tmp_path):
+    frame.to_parquet(tmp_path / "rows.parquet")
+    from_file, from_frame = fit(tmp_path / "rows.parquet"), fit(frame)
+    assert points(from_file.plot().axes[0]) == approx(points(from_frame.plot().axes[0]))
+    assert from_file.report() == from_frame.report()
+
+
+@pytest.mark.parametrize("name", SOURCED)
+def test_a_source_that_is_read_once_shows_what_is_left(name, frame):
+    result = SOURCED[name](frame[start : start + 2] for start in range(0, 90, 2))
+    assert ("does not hold its rows" in heading(result.plot().axes[0])) == (name != "groups")
+    assert result.report().startswith(SOURCED[name](frame).report().partition("\n")[0])

@@ -176,7 +176,7 @@ def test_a_report_has_the_cautions_or_says_that_it_did_not_look(rng, monkeypatch
     x[0] = 9
     assert "not checked. The data has changed" in fit.report()
     monkeypatch.setattr(wording, "MOST_CHECKED_ROWS", 100)
-    assert "beyond 100 rows" in fit.report()
+    assert "for a fit this large" in fit.report()
 
 
 def test_a_factor_of_many_levels_is_abridged_everywhere(rng):
@@ -259,3 +259,11 @@ def test_a_rolling_fit_ends_with_the_fit_of_its_last_window(frame, page_of):
     assert "estimates for 61 of 90 windows (n = 30 in each)" in fit.report()
     assert re.search(r"latest estimate was (.*?\))", fit.report())[1] in last.report()
     assert len(page_of(fit).images) == 1
+
+
+def test_a_fit_of_very_many_levels_is_reported_without_its_checks(rng, page_of):
+    data = {"y": rng.normal(size=12_000), "x": rng.normal(size=12_000), "store": np.arange(12_000) % 6000}
+    page = page_of(cv.ols("y ~ C(store) + x", data))
+    for words in ("between x and mean y", "5,994 further coefficients", "for a fit this large", "first 5 of the 5,999"):
+        assert words in page.text
+    assert len(page.text) < 5000

@@ -33,10 +33,6 @@ class Summary(NamedTuple):
         return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def estimates_table(terms: Sequence[str], columns: Mapping[str, Any], statistic: str | None, level: float) -> list[str]:
-    return grid(*estimates_grid(terms, columns, statistic, level))
-
-
 def estimates_grid(terms: Sequence[str], columns: Mapping[str, Any], statistic: str | None, level: float) -> Grid:
     """A row per term. A term with no estimate is marked as aliased."""
     errors = columns["std_error"]
@@ -78,10 +74,6 @@ def grid(labels: Sequence[str], body: Mapping[str, Sequence[str]]) -> list[str]:
 
 def paragraphs(notes: Iterable[str]) -> list[str]:
     return [line for note in notes for line in textwrap.wrap(printable(note), NOTE_WIDTH, subsequent_indent="  ")]
-
-
-def page(title: str, table: Sequence[str], notes: Iterable[str]) -> str:
-    return "\n".join([printable(title), "", *table, "", *paragraphs(notes)])
 
 
 def printable(text: str) -> str:

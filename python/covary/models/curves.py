@@ -11,14 +11,15 @@ from covary.display.frames import frame
 from covary.display.numbers import number
 from covary.inference.distributions import exp
 from covary.inference.estimates import Columns
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.formula import Formula, column_variable, transformed
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level, check_number, refuses_missing
-from covary.inputs.tables import Table, column_name
+from covary.inputs.sources import table_for
+from covary.inputs.tables import column_name
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
-from covary.models.ols import LinearFit, fit_linear
+from covary.models.ols import LinearFit, fit_request
 from covary.models.result import ModelResult, lazy, read_only
 
 
@@ -126,19 +127,18 @@ class Curve(ModelResult, Bootstraps):
 
 
 def _fit_curve(form: str, x: Any, y: Any, data: Any, base: float, level: float, missing: str) -> Curve:
-    table, level = Table(data), check_level(level)
+    table, level = table_for(data, x, y), check_level(level)
     x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
     for name in (x, y):
         table.numbers(name, "a curve")
     predictor, response = transformed("log", x) if form == "power" else column_variable(x), transformed("log", y)
     formula = Formula(f"{response.name} ~ {predictor.name}", response, (predictor,), ((0,),), True)
-    specification, rows = specify(Request(formula, table), refuses_missing(missing))
-    fit = fit_linear((specification, rows, table.library), level)
+    fit = fit_request(Request(formula, table), refuses_missing(missing), level)
     if fit.n < 3:
         raise DataError(f"`{x}` and `{y}` have {fit.n} complete rows, but a curve needs at least 3.")
     if fit.rank < 2 or math.isnan(fit.r_squared):
         raise DataError(f"`{x if fit.rank < 2 else y}` is constant in the rows used, so there is no curve to fit.")
-    return Curve(specification, rows, table.library, level, form, base, fit)
+    return Curve(fit._specification, fit._rows, fit._library, level, form, base, fit)
 
 
 def power_law(

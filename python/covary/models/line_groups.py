@@ -18,8 +18,9 @@ from covary.inference.lines import NAMES
 from covary.inputs.kinds import Factor, values_of
 from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
 from covary.inputs.problems import pair_problem
+from covary.inputs.sources import table_for
 from covary.inputs.specification import Step
-from covary.inputs.tables import Table, column_name
+from covary.inputs.tables import column_name
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult, lazy
 
@@ -204,8 +205,11 @@ def compare_lines(
     """Fits a line in each group, and tests whether they share a slope, an elevation and a place along the line."""
     options, log, level = line_options(method), check_flag("log", log), check_level(level)
     check_choice("method", method, ("sma", "ma"))
-    table, refuse_missing = Table(data), refuses_missing(missing)
-    x, y, group = (column_name(table, v, role, data is not None) for v, role in ((x, "x"), (y, "y"), (group, "group")))
+    table, refuse_missing = table_for(data, x, y, group), refuses_missing(missing)
+    x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
+    group = column_name(table, group, "group", data is not None, is_label=True)
+    if table.stream:
+        table.stream.hold()
     columns = {name: table.numbers(name, "a line") for name in (x, y)}
     factor = table.column(group, categorical=True)
     assert isinstance(factor, Factor)

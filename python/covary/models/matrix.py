@@ -159,6 +159,7 @@ def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
         if not table.names and len(chosen) == len(names) and set(chosen).isdisjoint(names):  # labels for an array
             return [[table.numbers(name, "a correlation").view for name in names]], chosen, [], ""
         names = chosen
+        table.use(names)
     if len(names) > _core.MAX_PREDICTORS:
         raise DataError(f"There are {len(names):,} columns, and the limit is {_core.MAX_PREDICTORS:,}.")
     return [[table.numbers(name, "a correlation").view for name in names]], names, skipped, table.library

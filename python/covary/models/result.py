@@ -243,11 +243,11 @@ class ModelResult(Result):
         return notes
 
     def _has_rows(self) -> bool:
-        try:
-            self._fitted_rows()
-        except DataError:
+        """Whether they can be read again."""
+        if self._rows is None:
             return False
-        return True
+        stream = self._rows.stream
+        return stream is None or bool(stream.is_repeatable or stream.holds_all)
 
     def _fitted_rows(self) -> Rows:
         if self._rows is None:

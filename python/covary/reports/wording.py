@@ -13,7 +13,12 @@ from covary.models.checks import TITLES, Checks
 from covary.models.result import ModelResult, Result
 
 MOST_WORDED = 12  # estimates in one report
-MOST_CHECKED_ROWS = 2_000_000  # checks hold several values per row, which a report should not do unasked
+
+# A report runs checks unasked only while they are cheap. They hold several values for each row, and take time in
+# proportion to the rows times the square of the terms.
+MOST_CHECKED_ROWS = 2_000_000
+MOST_CHECKED_TERMS = 300
+MOST_CHECKED_WORK = 2e9
 
 
 class Wording(NamedTuple):
@@ -38,8 +43,9 @@ def examine(result: Any) -> tuple[Checks | None, str]:
         return None, ""
     if not result._has_rows():
         return None, "The assumptions were not checked, as this result does not hold its rows."
-    if result.n > MOST_CHECKED_ROWS:
-        return None, f"The assumptions were not checked: beyond {MOST_CHECKED_ROWS:,} rows that is left to `check()`."
+    terms = len(result._specification.terms)
+    if result.n > MOST_CHECKED_ROWS or terms > MOST_CHECKED_TERMS or result.n * terms**2 > MOST_CHECKED_WORK:
+        return None, "The assumptions were not checked: for a fit this large, that is left to `check()`."
     try:
         return result.check(), ""
     except DataError as error:
