@@ -1,5 +1,6 @@
 #include "reweighted_lines.hpp"
 
+#include "covary/interrupt.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -174,6 +175,7 @@ Jackknife WeightedDeming::jackknife() const {
       });
       if (!line || distance(line_, *line) > step)
         line = iterate(line_, [&](Line at) {
+          Interruptible::poll();
           PairSums sums = sums_at(at, 0, i);
           if (i + 1 < points_.size()) sums.merge(sums_at(at, i + 1, points_.size()));
           return sums;

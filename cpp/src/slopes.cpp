@@ -6,6 +6,7 @@
 #include "kernels/kernels.hpp"
 #include "keys.hpp"
 #include "parallel.hpp"
+#include "selection.hpp"
 #include "sorting.hpp"
 
 namespace covary {
@@ -42,6 +43,7 @@ void sample_inversions(std::vector<std::uint32_t> values, std::int64_t spacing, 
     const std::uint32_t* from = values.data();
     std::uint32_t* to = merged.data();
     for (Index start = 0; start < size; start += 2 * width) {
+      if (start % (1 << 20) == 0 && size > 1 << 16) Interruptible::poll();
       const Index middle = std::min(start + width, size), end = std::min(middle + width, size);
       Index left = start, right = middle;
       if (middle < end && from[middle - 1] > from[middle]) {
@@ -66,9 +68,7 @@ double just_below(double slope) { return slope - std::max(3 * kEpsilon * std::ab
 double just_above(double slope) { return -just_below(-slope); }
 
 double nth(std::vector<double>& values, double place) {
-  const auto at = values.begin() + Index(std::clamp(place, 0.0, double(values.size() - 1)));
-  std::nth_element(values.begin(), at, values.end());
-  return *at;
+  return select_nth(values, Index(std::clamp(place, 0.0, double(values.size() - 1))));
 }
 
 }  // namespace
