@@ -64,6 +64,34 @@ def test_a_column_that_was_constant_in_training_does_not_spoil_predictions():
     assert np.isnan(model.result_.coef[2])
 
 
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_batches_give_the_fit_of_all_rows(frame, start):
+    X, y, weights = frame[["x", "z"]], frame["y"], frame["w"]
+    model = getattr(LinearRegression(), start)(X[:1], y[:1], weights[:1]).partial_fit(X[1:40], y[1:40], weights[1:40])
+    model = pickle.loads(pickle.dumps(model))
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(X.where(X > 0), y)
+    model.partial_fit(X[40:], y[40:], weights[40:])
+    whole = LinearRegression().fit(X, y, weights)
+    assert model.predict(X) == close(whole.predict(X))
+    assert model.result_["z"].p_value == close(whole.result_["z"].p_value)
+    assert model.fit(X[:9], y[:9]).partial_fit(X[:5], y[:5]).result_.n == 14
+
+
+def test_partial_fit_refuses_what_it_cannot_add_to(rng):
+    X, y = rng.normal(size=(5000, 2)), rng.normal(size=5000)
+    model = LinearRegression().fit(X, y)
+    stored = pickle.dumps(model)
+    assert len(stored) < X.nbytes / 10
+    with pytest.raises(cv.DataError, match="stored without the rows"):
+        pickle.loads(stored).partial_fit(X, y)
+    X[0] = 0
+    with pytest.raises(cv.DataError, match="has changed"):
+        model.partial_fit(X, y)
+    with pytest.raises(cv.DataError, match="second pass"):
+        LinearRegression(se="HC3").partial_fit(X, y)
+
+
 def test_separation():
     X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
     with pytest.warns(SeparationWarning):

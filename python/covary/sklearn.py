@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from covary._core import DataError
 from covary.inputs.kinds import Floats
+from covary.models.accumulators import LeastSquares
 from covary.models.logit import LogisticFit, logit
 from covary.models.ols import LinearFit, ols
 
@@ -91,7 +92,39 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         with _usual_errors(X, weights):
             self.result_ = ols(self._named(X), y, weights=weights, missing="raise", **options)
         self.coef_, self.intercept_ = self._split(self.result_)
+        self._total: LeastSquares | None = None
+        self._batch: tuple[Any, Any, Any] | None = self._named(X), y, weights
         return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LinearRegression":
+        """Adds rows to those seen so far. The answer is that of one fit to them all, whatever the batches."""
+        if self.se != "classical":
+            raise DataError(f"{self.se} errors need a second pass over the rows, so they cannot go with `partial_fit`.")
+        is_first = not hasattr(self, "result_")
+        X, y, weights = self._validate(X, y, sample_weight, y_numeric=True, reset=is_first)
+        total = None if is_first else self._total
+        if total is None:
+            total = LeastSquares(intercept=self.fit_intercept, missing="raise")
+            if not is_first:
+                total.update(*self._fitted_batch())
+        with _usual_errors(X, weights):
+            self.result_ = total.update(self._named(X), y, weights).result(level=self.level)
+        self._total, self._batch = total, None
+        self.coef_, self.intercept_ = self._split(self.result_)
+        return self
+
+    def _fitted_batch(self) -> tuple[Any, Any, Any]:
+        """`fit` leaves its rows to be read again here, so that it does not pay for an accumulator."""
+        if self._batch is None:
+            raise DataError(
+                "This model was stored without the rows given to `fit`, so none can be added to them. "
+                "Use `partial_fit` from the first batch on."
+            )
+        self.result_._unchanged_rows()
+        return self._batch
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: None if name == "_batch" else value for name, value in super().__getstate__().items()}
 
     def predict(self, X: Any) -> Floats:
         return self._link(X)
