@@ -25,6 +25,10 @@ from covary.inputs.kinds import (
 
 NOT_A_TIME = np.iinfo(np.int64).min
 
+# pybind11 looks up NumPy's API on first use, without the GIL. Threads that raced to it would abort an exit or hang a
+# fork, so it is done here, under the import lock.
+_core.Column(np.dtype(float))
+
 
 def is_plain(values: Any) -> bool:
     """Whether the core reads this array as it is."""
