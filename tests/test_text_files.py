@@ -255,6 +255,11 @@ def test_labels_keep_their_identity(cells, expected):
     assert [(value, type(value)) for value in found] == [(value, type(value)) for value in expected or cells]
 
 
+def test_ids_that_a_spreadsheet_rounded():
+    with pytest.raises(cv.DataError, match=r"line 3.*rounded"):
+        column("12", "1.23457E+18", labels=["x"])
+
+
 def test_text_columns():
     assert column("1", "2", text_columns=["x"]) == ["1", "2"]
 

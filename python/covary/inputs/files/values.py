@@ -16,6 +16,7 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL
 DASHES = ("-", "--", "\u2013", "\u2014")
 # These could name a category, as Na and None can, so they are missing only among numbers, dates and truth values.
 MISSING_VALUES = ("na", "n.a.", "n.a", "-nan", "none", "nil", "missing", "(null)", "#nv", "---", "..", "...")
+ROUNDED_ID = r"\d[.,]\d{4,5}e\+(1[1-9]|2\d)"
 SPREADSHEET_ERROR = r"#(div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|#+)|err:\d+"
 
 
@@ -58,6 +59,12 @@ class ColumnReader:
         if self.kind == "truth":
             refuse(pc.and_not(present.is_valid(), matches(present, TRUTH)), f"among TRUE and FALSE. {self._ways_out()}")
             return pc.equal(pc.utf8_lower(present), "true")
+        if self.is_label and self.kind == "number" and stored is None:
+            why = "which looks like a long ID that a spreadsheet has rounded. Export the column again as text"
+            refuse(
+                matches(present, ROUNDED_ID),
+                f"{why} or, to use it as it is, pass {option('text_columns', [self.name])}",
+            )
         try:
             values = self.numbers.read(present if stored is None else blank_out(present, stored.is_valid()))
         except BadCell as error:
