@@ -5,10 +5,6 @@
 namespace covary::bindings {
 namespace {
 
-using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
-
-std::span<const Index> span_of(const Indices& array) { return {array.data(), std::size_t(array.size())}; }
-
 template <auto rearrange>
 LeastSquares rearranged(const LeastSquares& state, const Indices& order) {
   return unlocked([&] { return (state.*rearrange)(span_of(order)); });

@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "covary/correlation_matrix.hpp"
 #include "covary/interrupt.hpp"
 #include "covary/lines.hpp"
 #include "gil.hpp"
@@ -16,6 +17,7 @@ namespace py = pybind11;
 void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_accumulators(py::module_& module);
+void bind_groups(py::module_& module);
 void bind_design(py::module_& module);
 void bind_factors(py::module_& module);
 void bind_correlation(py::module_& module);
@@ -25,6 +27,7 @@ void bind_resampling(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_rolling(py::module_& module);
 
+CorrelationMethod correlation_method(const std::string& name);
 LineMethod line_method(const std::string& name);
 
 /// Runs Python's signal handlers, and returns whether one raised.
@@ -87,6 +90,9 @@ class Batches {
   Relay* relay_ = nullptr;
   bool is_streamed_ = false, is_quick_ = true;
 };
+
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+inline std::span<const Index> span_of(const Indices& array) { return {array.data(), std::size_t(array.size())}; }
 
 /// Read-only copies.
 py::array_t<double> to_array(const std::vector<double>& values);

@@ -76,9 +76,9 @@ OwnedColumn slice_rows(const py::object& view, Index first, Index count) {
 }
 
 OwnedColumn take_rows(const py::object& view,
-                      const py::array_t<Index, py::array::c_style | py::array::forcecast>& array) {
+                      const Indices& array) {
   const Column column = column_of(view);
-  const std::span rows(array.data(), array.size());
+  const std::span rows = span_of(array);
   require(std::ranges::all_of(rows, [&](Index row) { return row >= 0 && row < column.rows(); }));
   return {column.take(rows)};
 }

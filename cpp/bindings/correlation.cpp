@@ -30,8 +30,7 @@ py::array_t<std::int32_t> complete_ranks(const Design& design, const py::list& s
 
 py::tuple correlate_columns(const py::list& source, const std::vector<std::string>& names, const std::string& name,
                             bool pairwise) {
-  using enum CorrelationMethod;
-  const CorrelationMethod method = name == "kendall" ? kendall : name == "spearman" ? spearman : pearson;
+  const CorrelationMethod method = correlation_method(name);
   const Batches batches(source);
   CorrelationMatrix result =
       batches.run([&, &batch = batches.only()] { return correlation_matrix(batch, names, method, pairwise); });
@@ -40,6 +39,11 @@ py::tuple correlate_columns(const py::list& source, const std::vector<std::strin
 }
 
 }  // namespace
+
+CorrelationMethod correlation_method(const std::string& name) {
+  using enum CorrelationMethod;
+  return name == "kendall" ? kendall : name == "spearman" ? spearman : pearson;
+}
 
 void bind_correlation(py::module_& module) {
   Record<Moments>(module, "Moments")

@@ -20,30 +20,9 @@ LineMethod line_method(const std::string& name) {
 }
 
 void bind_lines(py::module_& module) {
-  Record<LineFit>(module, "LineFit")
-      .field("moments", &LineFit::moments)
-      .field("model", &LineFit::model)
-      .field("slope", &LineFit::slope)
-      .field("intercept", &LineFit::intercept)
-      .field("x_centre", &LineFit::x_centre)
-      .field("y_centre", &LineFit::y_centre)
-      .field("x_size", &LineFit::x_size)
-      .field("y_size", &LineFit::y_size)
-      .field("correlation", &LineFit::correlation)
-      .field("unexplained", &LineFit::unexplained)
-      .field("aspect", &LineFit::aspect)
-      .field("slope_factor", &LineFit::slope_factor)
-      .field("height_factor", &LineFit::height_factor)
-      .field("slope_error", &LineFit::slope_error)
-      .field("height_error", &LineFit::height_error)
-      .field("error_correlation", &LineFit::error_correlation)
-      .field("slope_low", &LineFit::slope_low)
-      .field("slope_high", &LineFit::slope_high)
-      .field("intercept_low", &LineFit::intercept_low)
-      .field("intercept_high", &LineFit::intercept_high)
-      .field("slope_score", &LineFit::slope_score)
-      .field("intercept_score", &LineFit::intercept_score)
-      .field("cusum", &LineFit::cusum);
+  Record<LineFit> record(module, "LineFit");
+  record.field("moments", &LineFit::moments).field("model", &LineFit::model);
+  for (const auto& [name, member] : kLineFigures) record.field(name, member);
 
   module.def("fit_line", [](const Design& design, const py::list& source, const std::string& method, bool robust,
                             double error_ratio, bool relative_ranging, double quantile) {

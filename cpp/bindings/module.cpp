@@ -27,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
   bind_correlation(module);
   bind_lines(module);
   bind_accumulators(module);
+  bind_groups(module);
   bind_resampling(module);
   bind_rolling(module);
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "bitmap.hpp"
+#include "buffer.hpp"
 #include "dictionary.hpp"
 #include "keys.hpp"
 #include "sweep.hpp"
@@ -107,7 +108,7 @@ std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int
   return labels;
 }
 
-std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
+static std::vector<std::uint64_t> encode_by_hash(const Column& column, std::int32_t* codes) {
   const auto code_rows = [&](Index first, Index end, Dictionary<Number>& dictionary) {
     std::uint64_t keys[kKeyStretch];
     double values[kKeyStretch];
@@ -121,6 +122,73 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
   for (const Number& number : encode<Number>(column.rows(), codes, code_rows))
     bits.push_back(bits_of_key(column, number.key));
   return bits;
+}
+
+// Whole numbers that lie close together need no hash table.
+std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
+  const Index rows = column.rows();
+  const Type type = column.encoding().type;
+  if (rows < 4096 || type < Type::int64 || type > Type::uint8 || column.encoding().divisor != 1) return encode_by_hash(column, codes);
+  const Blocks blocks(rows, kKeyStretch, 65536);
+  struct Range {
+    double low = kInfinity, high = -kInfinity;
+    void merge(const Range& other) { low = std::min(low, other.low), high = std::max(high, other.high); }
+  };
+  // Each value is kept as its distance from the first, which is right whenever the range turns out to be small.
+  double base = kNaN;
+  for (Index row = 0; std::isnan(base) && row < kKeyStretch; ++row) column.load(row, 1, &base);
+  if (!(std::abs(base) < 0x1p52)) return encode_by_hash(column, codes);
+  constexpr std::int32_t kGap = std::numeric_limits<std::int32_t>::min();
+  const Range range = parallel_reduce(blocks.count(), double(rows), [&](Index block) {
+    double values[kKeyStretch], ones[kKeyStretch];
+    std::fill_n(ones, kKeyStretch, 1.0);
+    Range own;
+    for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += kKeyStretch) {
+      const Index count = std::min(kKeyStretch, end - first);
+      column.load(first, count, values);
+      std::fill(values + count, values + padded(count), kNaN);
+      kernels().widen_range(values, ones, padded(count), own.low, own.high);
+      for (Index i = 0; i < count; ++i) codes[first + i] = std::int32_t(std::abs(values[i] - base) < 0x1p30 ? values[i] - base : kGap);
+    }
+    return own;
+  });
+  if (range.high - range.low > std::min(2.0 * double(rows), 0x1p29)) return encode_by_hash(column, codes);
+  const auto least = std::int32_t(range.low - base);
+  std::vector<std::atomic<std::int32_t>> ranks(Index(range.high - range.low) + 1);
+  const auto for_each_code = [&](auto visit) {
+    parallel_for(blocks.count(), double(rows), [&](Index block) { std::for_each(codes + blocks.first(block), codes + blocks.end(block), visit); });
+  };
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  for_each_code([least, own = ranks.data()](std::int32_t code) {
+    if (code != kGap && !own[code - least].load(kRelaxed)) own[code - least].store(1, kRelaxed);
+  });
+  std::vector<std::uint64_t> bits;
+  for (Index k = 0; k < std::ssize(ranks); ++k) {
+    if (!ranks[k].load(kRelaxed)) continue;
+    ranks[k].store(std::int32_t(bits.size()), kRelaxed);
+    const double value = range.low + double(k);
+    bits.push_back(column.is_wide_integer() ? std::uint64_t(std::int64_t(value)) : std::bit_cast<std::uint64_t>(value));
+  }
+  for_each_code([least, own = ranks.data()](std::int32_t& code) { code = code == kGap ? -1 : own[code - least].load(kRelaxed); });
+  return bits;
+}
+
+std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& second, Index count, std::int32_t* codes) {
+  const Index rows = first.rows();
+  if (second.rows() != rows) throw std::invalid_argument("The columns differ in length.");
+  const Buffer<std::int64_t> keys = allocate<std::int64_t>(rows);
+  const Blocks blocks(rows, kKeyStretch, 65536);
+  parallel_for(blocks.count(), double(rows), [&](Index block) {
+    double high[kKeyStretch], low[kKeyStretch];
+    for (Index at = blocks.first(block), end = blocks.end(block); at < end; at += kKeyStretch) {
+      const Index size = std::min(kKeyStretch, end - at);
+      first.load(at, size, high), second.load(at, size, low);
+      for (Index i = 0; i < size; ++i) keys[at + i] = std::isnan(high[i] + low[i]) ? -1 : Index(high[i]) * count + Index(low[i]);
+    }
+  });
+  Column paired({.type = Type::int64, .null_value = -1});
+  paired.append({.data = reinterpret_cast<const std::byte*>(keys.get()), .rows = rows, .stride = sizeof(std::int64_t)});
+  return encode_numbers(paired, codes);
 }
 
 void recode(const Column& codes, std::span<const std::int32_t> table, std::int32_t* out) {

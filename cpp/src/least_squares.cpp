@@ -71,12 +71,6 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
   return state;
 }
 
-void keep_coarser(std::vector<Precision>& precision, const std::vector<Precision>& other) {
-  for (std::size_t j = 0; j < precision.size(); ++j)
-    precision[j] = {std::max(precision[j].stored, other[j].stored),
-                    std::min(precision[j].negligible, other[j].negligible)};
-}
-
 /// Reflects a few rows straight into the triangle, in its own units. Returns false if those turn out not to suit them.
 bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   const Index width = design.width();
@@ -225,8 +219,11 @@ double LeastSquaresFit::residual_norm() const {
 
 double LeastSquaresFit::partial_correlation() const {
   if (model.kept.empty() || model.kept.back() + 1 != model.root.rows) return kNaN;
-  const double effect = model.coefficients.back() / std::abs(model.root.values.back()),
-               left = std::sqrt(effect * effect + residual);
+  return partial_correlation_of(model.coefficients.back() / std::abs(model.root.values.back()), residual, explained);
+}
+
+double partial_correlation_of(double effect, double residual, double explained) {
+  const double left = std::sqrt(effect * effect + residual);
   return left > 1e-13 * std::sqrt(explained) ? effect / left : kNaN;
 }
 

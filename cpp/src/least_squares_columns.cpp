@@ -1,4 +1,5 @@
-// Changes to the columns of a least-squares state, which let an accumulator add levels as they appear.
+#include "least_squares_columns.hpp"
+
 #include <cmath>
 
 #include "covary/least_squares.hpp"
@@ -27,14 +28,19 @@ std::vector<Index> run_of(Index first, Index end) {
 
 }  // namespace
 
-LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) const {
-  if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, r.columns - 2))) return *this;
+std::vector<Index> columns_with(std::span<const Index> predictors, Index width) {
   std::vector<Index> columns{0};
   for (const Index k : predictors) {
-    if (k < -1 || k >= r.columns - 2) throw std::invalid_argument("The state has no such predictor.");
+    if (k < -1 || k >= width - 2) throw std::invalid_argument("The state has no such predictor.");
     columns.push_back(k < 0 ? -1 : k + 1);
   }
-  columns.push_back(r.columns - 1);
+  columns.push_back(width - 1);
+  return columns;
+}
+
+LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) const {
+  if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, r.columns - 2))) return *this;
+  const std::vector<Index> columns = columns_with(predictors, r.columns);
   LeastSquares state{{}, triangle_of(r, columns), {}, rows, log_weights, {}, {}};
   for (const Index j : columns) {
     state.axes.push_back(j < 0 ? Axis{} : axes[j]);

@@ -73,6 +73,12 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
 
 }  // namespace
 
+void keep_coarser(std::vector<Precision>& precision, const std::vector<Precision>& other) {
+  for (std::size_t j = 0; j < precision.size(); ++j)
+    precision[j] = {std::max(precision[j].stored, other[j].stored),
+                    std::min(precision[j].negligible, other[j].negligible)};
+}
+
 std::vector<Precision> storage_precision(const Design& design, const Batch& batch) {
   std::vector<Precision> precision(design.width());
   bool has_derived = false;

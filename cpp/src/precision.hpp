@@ -8,4 +8,7 @@ namespace covary {
 
 std::vector<Precision> storage_precision(const Design& design, const Batch& batch);
 
+/// Makes `precision` hold for the other's rows too.
+void keep_coarser(std::vector<Precision>& precision, const std::vector<Precision>& other);
+
 }  // namespace covary

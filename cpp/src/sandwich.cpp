@@ -210,7 +210,8 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
   return clusters;
 }
 
-void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags) {
+Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags) {
+  if (lags == -1) lags = Index(4 * std::pow(fitted.cases / 100, 2.0 / 9));
   const double df = residual_df(model, fitted);
   if (lags < 0 || lags >= fitted.rows.used)
     throw DataError("`lags` is " + std::to_string(lags) + ", but must be less than the " + rows_text(fitted.rows.used) +
@@ -232,6 +233,7 @@ void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index l
   });
   if (meat.rows == 0) meat = std::move(window.value()).finish(true).matrix;
   set_sandwich(model, meat, fitted.cases / df / double(lags + 1));
+  return lags;
 }
 
 }  // namespace covary

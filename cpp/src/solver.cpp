@@ -110,11 +110,14 @@ class Elimination {
 
 }  // namespace
 
+std::string rows_fault(const RowCount& rows) {
+  if (rows.used > 0) return {};
+  if (rows.dropped == 0) return "The data has no rows.";
+  return "No rows are left to fit: each of the " + rows_text(rows.dropped) + " has a missing value or a weight of zero.";
+}
+
 void require_rows(const RowCount& rows) {
-  if (rows.used > 0) return;
-  throw DataError(rows.dropped == 0 ? "The data has no rows."
-                                    : "No rows are left to fit: each of the " + rows_text(rows.dropped) +
-                                          " has a missing value or a weight of zero.");
+  if (rows.used == 0) throw DataError(rows_fault(rows));
 }
 
 Solution solve_ranked(Matrix r, const Design& design, const Axes& axes, std::span<const Precision> precision,

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from covary.models.checks import Checks
     from covary.models.correlation import Correlation, correlate
     from covary.models.curves import Curve, exponential, power_law
+    from covary.models.grouped import GroupedFit
+    from covary.models.rolling import RollingFit, rolling_correlation, rolling_ols
     from covary.models.line import Line, line
     from covary.models.line_groups import LineComparison, compare_lines
     from covary.models.logit import LogisticFit, logit
@@ -60,6 +62,10 @@ __all__ = [
     "File",
     "LeastSquares",
     "Line",
+    "GroupedFit",
+    "RollingFit",
+    "rolling_correlation",
+    "rolling_ols",
     "LineComparison",
     "LinearFit",
     "LogisticFit",

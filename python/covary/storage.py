@@ -28,6 +28,10 @@ KINDS = {
     "permutation test": "models.permutation.PermutationTest",
     "checks": "models.checks.Checks",
     "rolling fit": "models.rolling.RollingFit",
+    "grouped fit": "models.grouped.GroupedFit",
+    "group keys": "inputs.groups.Keys",
+    "group sums": "inference.grouped.GroupSums",
+    "grouped least squares sums": "_core.GroupedLeastSquares",
     "test": "inference.estimates.Test",
     "f test": "inference.estimates.FTest",
     "errors": "inference.robust.Errors",
@@ -79,7 +83,7 @@ def restore_accumulator(name: str, data: bytes) -> Any:
 def _rebuild(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_rebuild, value))
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or "@" not in value:
         return value
     if value["@"] == "array":
         return np.frombuffer(value["bytes"], "<f8").reshape(value["shape"])

@@ -20,6 +20,9 @@ struct LeastSquaresFit {
   void set_residual(double sum_of_squares);
 };
 
+/// From the last predictor's effect and the sums of squares.
+double partial_correlation_of(double effect, double residual, double explained);
+
 /// The rows so far, in working units. Every vector and matrix is empty until a row has been used.
 struct LeastSquares {
   Axes axes;

@@ -68,6 +68,8 @@ inline constexpr const char* kChangedRows =
 
 /// Throws if no row is left to fit.
 void require_rows(const RowCount& rows);
+/// What that would say, or nothing.
+std::string rows_fault(const RowCount& rows);
 
 /// Throws unless a later pass saw the rows that were fitted.
 void require_same_rows(const RowCount& fitted, const RowCount& seen);

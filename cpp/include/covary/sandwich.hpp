@@ -20,7 +20,8 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
 /// clusters have rows.
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes);
 
-/// Newey and West's estimator, over the rows in use in their order.
-void allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags);
+/// Newey and West's estimator, over the rows in use in their order. With `lags` of -1 it takes their rule of
+/// thumb. Returns the lags.
+Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags);
 
 }  // namespace covary

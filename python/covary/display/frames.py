@@ -2,7 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Coded(NamedTuple):
+    """A column that repeats some values. Each library picks them by code, far faster than it could convert every row."""
+
+    values: Any
+    codes: Any
 
 
 def frame(columns: Mapping[str, Any], library: str) -> Any:
@@ -10,11 +17,18 @@ def frame(columns: Mapping[str, Any], library: str) -> Any:
     if library in ("", "pandas"):
         import pandas as pd
 
+        columns = {name: pd.Series(own.values).array.take(own.codes) if type(own) is Coded else own for name, own in columns.items()}
         return pd.DataFrame(columns, copy=False)  # narwhals would copy the columns into one block
     import narwhals
 
     backend: Any = library
-    return narwhals.from_dict(dict(columns), backend=backend).to_native()
+
+    def series(column: Any) -> Any:
+        values = column.values if hasattr(column.values, "dtype") else list(column.values)
+        return narwhals.new_series("", values, backend=backend)[column.codes].to_native()
+
+    columns = {name: series(own) if type(own) is Coded else own for name, own in columns.items()}
+    return narwhals.from_dict(columns, backend=backend).to_native()
 
 
 def plain(value: Any) -> Any:

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from covary import _core
+
+FEWEST_FOR_THREADS = 10_000
 ALTERNATIVES = ("two-sided", "less", "greater")
 
 
@@ -13,21 +16,44 @@ def t_p_value(statistic: Any, df: Any, alternative: str = "two-sided") -> Any:
     from scipy import special
 
     lower = -abs(statistic) if alternative == "two-sided" else statistic if alternative == "less" else -statistic
-    tail = special.ndtr(lower) if type(df) is float and df == math.inf else special.stdtr(df, lower)
+    tail = special.ndtr(lower) if type(df) is float and df == math.inf else _on_threads(special.stdtr, df, lower)
     return 2 * tail if alternative == "two-sided" else tail
 
 
-def t_quantile(level: float, df: float, sides: int = 2) -> float:
+def t_quantile(level: float, df: Any, sides: int = 2) -> Any:
+    """`df` may be an array of whole numbers and NaN."""
     from scipy import special
 
     tail = (1 - level) / sides
-    return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+    if not isinstance(df, np.ndarray):
+        return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+    whole = np.nan_to_num(df).astype(np.intp).clip(0)
+    if whole.max(initial=0) > 10 * whole.size:
+        return -special.stdtrit(df, tail)
+    quantiles = np.bincount(whole.ravel()).astype(float)  # a quantile is slow to find, and few are distinct
+    distinct = np.flatnonzero(quantiles)
+    quantiles[distinct] = -_on_threads(special.stdtrit, distinct, tail)
+    return quantiles[whole]
 
 
-def f_p_value(statistic: float, df_model: float, df: float) -> float:
+def f_p_value(statistic: Any, df_model: Any, df: Any) -> Any:
     from scipy import special
 
-    return float(special.fdtrc(df_model, df, statistic))
+    p_value = _on_threads(special.fdtrc, df_model, df, statistic)
+    return p_value if isinstance(p_value, np.ndarray) else float(p_value)
+
+
+def _on_threads(function: Any, *arguments: Any) -> Any:
+    """SciPy's special functions take a fifth of a microsecond a value, without the GIL."""
+    if all(getattr(own, "size", 1) < FEWEST_FOR_THREADS for own in arguments) or (count := _core.thread_count()) == 1:
+        return function(*arguments)
+    from concurrent.futures import ThreadPoolExecutor
+
+    values = np.empty(np.broadcast_shapes(*map(np.shape, arguments)))
+    parts = [np.array_split(own, count) for own in (*(np.broadcast_to(own, values.shape) for own in arguments), values)]
+    with ThreadPoolExecutor(count) as threads:
+        list(threads.map(function, *parts))
+    return values
 
 
 def chi_squared_p_value(statistic: Any, df: Any) -> Any:

@@ -1,7 +1,7 @@
 """One estimate, one test, and the Wald table."""
 
 from dataclasses import dataclass, fields
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -47,14 +47,14 @@ class FTest(Test):
     df_residual: float
 
 
-def wald_table(estimate: Floats, std_error: Floats, df: float, level: float) -> Columns:
+def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_p_value: bool = True) -> Columns:
     statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
     return {
         "estimate": estimate,
         "std_error": std_error,
         "statistic": statistic,
         "df": np.where(np.isnan(estimate), np.nan, df),
-        "p_value": t_p_value(statistic, df),
+        "p_value": t_p_value(statistic, df) if with_p_value else statistic * np.nan,
         "conf_low": estimate - margin,
         "conf_high": estimate + margin,
     }

@@ -1,13 +1,15 @@
 """Intervals and tests for each kind of line, from its fitted state."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covary import _core
 from covary.inference.distributions import ratio, t_p_value, t_quantile
-from covary.inference.estimates import Columns, wald_table
+from covary.inference.estimates import COLUMN_NAMES, Columns, wald_table
 
 NAMES = {
     "sma": "Standardised major axis",
@@ -36,8 +38,24 @@ def misfit(method: str, slope: Any, hypothesis: Any, unexplained: Any, elongatio
     return np.where(abs(hypothesis - slope) <= ROUNDING * abs(slope), 0, ratio(gap * gap, unexplained))
 
 
+def elementwise(method: Callable[..., Any]) -> Callable[..., Any]:
+    """For a method that works alike on one line and on arrays of them, and picks among results of which some overflow."""
+
+    @wraps(method)
+    def quietly(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            result = method(*arguments)
+        return tuple(map(_unwrapped, result)) if type(result) is tuple else _unwrapped(result)
+
+    return quietly
+
+
+def _unwrapped(value: Any) -> Any:
+    return float(value) if getattr(value, "ndim", 1) == 0 else value
+
+
 class LineInference(NamedTuple):
-    fit: _core.LineFit
+    fit: _core.LineFit  # or something with an array for each of its figures
     method: str
     has_intercept: bool
 
@@ -46,16 +64,17 @@ class LineInference(NamedTuple):
         return self.fit.moments.n - 1 - self.has_intercept
 
     @property
-    def elongation(self) -> float:
+    def elongation(self) -> Any:
         """The gap between the two principal sums of squares, over the root of Sxx Syy."""
         steepness = self.fit.y_size / self.fit.x_size / self.fit.aspect
-        return math.hypot(steepness - 1 / steepness, 2 * self.fit.correlation)
+        return np.hypot(steepness - 1 / steepness, 2 * self.fit.correlation)
 
     @property
-    def _noise(self) -> float:
-        return math.sqrt(self.fit.slope_factor * self.fit.unexplained / self.df)
+    def _noise(self) -> Any:
+        return np.sqrt(self.fit.slope_factor * self.fit.unexplained / self.df)
 
-    def slope_error(self) -> float:
+    @elementwise
+    def slope_error(self) -> Any:
         fit = self.fit
         if self.method in ("ols", "sma"):
             return fit.y_size / fit.x_size * self._noise
@@ -63,79 +82,84 @@ class LineInference(NamedTuple):
             return self._noise / self.elongation * (fit.aspect + fit.slope * (fit.slope / fit.aspect))
         return fit.slope_error
 
-    def height_error(self, x: float) -> float:
+    @elementwise
+    def height_error(self, x: Any) -> Any:
         """The standard error of the line's height at x. NaN for Passing-Bablok, which has no formula."""
-        fit, error = self.fit, self.fit.height_error
+        fit, error, slope_error = self.fit, self.fit.height_error, self.slope_error()
         if self.method not in RANK_METHODS + JACKKNIFE_METHODS:
             misaim = fit.correlation - fit.slope * fit.x_size / fit.y_size
-            error = fit.y_size * math.sqrt(fit.height_factor * (fit.unexplained + misaim**2) / self.df / fit.moments.n)
-        if math.isinf(self.slope_error()) and self.method != "passing_bablok":
-            return math.inf
-        lever, together = (x - fit.x_centre) * self.slope_error(), fit.error_correlation
-        return math.hypot(error + together * lever, math.sqrt(1 - together**2) * lever)
+            error = fit.y_size * np.sqrt(fit.height_factor * (fit.unexplained + misaim * misaim) / self.df / fit.moments.n)
+        lever, together = (x - fit.x_centre) * slope_error, fit.error_correlation
+        error = np.hypot(error + together * lever, np.sqrt(1 - together**2) * lever)
+        return error if self.method == "passing_bablok" else np.where(np.isinf(slope_error), np.inf, error)
 
-    def slope_limits(self, level: float) -> tuple[float, float]:
-        fit, quantile = self.fit, t_quantile(level, self.df)
+    @elementwise
+    def slope_limits(self, level: float) -> tuple[Any, Any]:
+        fit = self.fit
         if self.method in RANK_METHODS:
             return fit.slope_low, fit.slope_high
+        quantile = t_quantile(level, self.df)
         if self.method == "sma":
-            factor = math.hypot(1, quantile * self._noise) + quantile * self._noise
+            factor = np.hypot(1, quantile * self._noise) + quantile * self._noise
             return _ordered(fit.slope / factor, fit.slope * factor)
         if self.method not in ("ma", "ranged_ma"):
             return fit.slope - quantile * self.slope_error(), fit.slope + quantile * self.slope_error()
         turns = 2 if self.method == "ma" else 1  # smatr and lmodel2 differ here
-        if (sine := turns * quantile * self._noise / self.elongation) >= 1:
-            return UNBOUNDED
-        slope, turn = fit.slope / fit.aspect, math.tan(math.asin(sine) / turns)
-        if abs(slope) * turn >= 1:  # the interval passes through the vertical
-            return UNBOUNDED
-        return fit.aspect * (slope - turn) / (1 + slope * turn), fit.aspect * (slope + turn) / (1 - slope * turn)
+        sine = turns * quantile * self._noise / self.elongation
+        slope, turn = fit.slope / fit.aspect, np.tan(np.arcsin(sine) / turns)
+        is_unbounded = (sine >= 1) | (abs(slope) * turn >= 1)  # the interval passes through the vertical
+        low, high = fit.aspect * (slope - turn) / (1 + slope * turn), fit.aspect * (slope + turn) / (1 - slope * turn)
+        return np.where(is_unbounded, -np.inf, low), np.where(is_unbounded, np.inf, high)
 
-    def slope_statistic(self, hypothesis: float) -> float:
+    @elementwise
+    def slope_statistic(self, hypothesis: Any) -> Any:
         """F on 1 and df; not for rank methods."""
         fit = self.fit
         if self.method in ("sma", "ma", "ranged_ma"):
             gap = misfit(self.method, fit.slope / fit.aspect, hypothesis / fit.aspect, fit.unexplained, self.elongation)
-            return float(self.df * gap / fit.slope_factor)
+            return self.df * gap / fit.slope_factor
         return _squared_score(fit.slope, hypothesis, abs(fit.slope), self.slope_error())
 
-    def intercept_statistic(self, hypothesis: float) -> float:
+    @elementwise
+    def intercept_statistic(self, hypothesis: float) -> Any:
         """F on 1 and df; not for Passing-Bablok."""
         fit = self.fit
-        if self.method == "ranged_ma" and fit.x_centre != 0:  # its limits are the lines through the means
-            return self.slope_statistic((fit.y_centre - hypothesis) / fit.x_centre)
         size = abs(fit.intercept) + abs(fit.slope * fit.x_centre)
-        return _squared_score(fit.intercept, hypothesis, size, self.height_error(0))
+        statistic = _squared_score(fit.intercept, hypothesis, size, self.height_error(0))
+        if self.method != "ranged_ma":
+            return statistic
+        through_means = self.slope_statistic(ratio(fit.y_centre - hypothesis, fit.x_centre))  # as its limits are
+        return np.where(fit.x_centre != 0, through_means, statistic)
 
+    @elementwise
     def table(self, level: float) -> Columns:
-        """The intercept's row, then the slope's."""
-        fit, df = self.fit, self.df
-        table = wald_table(
-            np.array([fit.intercept, fit.slope]), np.array([self.height_error(0), self.slope_error()]), df, level
-        )
-        limits = self.slope_limits(level)
-        table["conf_low"][1], table["conf_high"][1] = limits
+        """Each column's last axis has the intercept, then the slope."""
+        fit, df, limits = self.fit, self.df, self.slope_limits(level)
+        intercept = wald_table(np.array(fit.intercept), self.height_error(0), df, level, with_p_value=False)
+        slope = wald_table(np.array(fit.slope), self.slope_error(), df, level, with_p_value=False)
+        slope["conf_low"], slope["conf_high"] = limits
         if self.method in RANK_METHODS:
-            table["statistic"][1], table["df"][1] = fit.slope_score, math.inf
+            slope |= {"statistic": np.array(fit.slope_score), "df": slope["df"] + math.inf}
         elif self.method not in JACKKNIFE_METHODS:
-            table["statistic"][1] = ratio(fit.correlation, self._noise)
-        if self.method == "ranged_ma" and fit.x_centre != 0:
-            table["conf_low"][0], table["conf_high"][0] = _ordered(*(fit.y_centre - b * fit.x_centre for b in limits))
-            table["statistic"][0] = math.copysign(math.sqrt(self.intercept_statistic(0)), fit.intercept)
+            slope["statistic"] = ratio(fit.correlation, self._noise)
+        if self.method == "ranged_ma":
+            low, high = _ordered(*(fit.y_centre - limit * fit.x_centre for limit in limits))
+            own = {"conf_low": low, "conf_high": high, "statistic": np.copysign(np.sqrt(self.intercept_statistic(0)), fit.intercept)}
+            intercept |= {name: np.where(fit.x_centre != 0, values, intercept[name]) for name, values in own.items()}
         if self.method == "passing_bablok":
-            table["conf_low"][0], table["conf_high"][0] = fit.intercept_low, fit.intercept_high
-            table["std_error"][0] = (fit.intercept_high - fit.intercept_low) / (2 * t_quantile(level, math.inf))
-            table["statistic"][0], table["df"][0] = fit.intercept_score, math.inf
-        table["p_value"] = np.array(
-            [t_p_value(t, float(df)) for t, df in zip(table["statistic"], table["df"], strict=True)]
-        )
-        return {name: column[1 - self.has_intercept :] for name, column in table.items()}
+            low, high, score = map(np.array, (fit.intercept_low, fit.intercept_high, fit.intercept_score))
+            error = (high - low) / (2 * t_quantile(level, math.inf))
+            intercept |= {"conf_low": low, "conf_high": high, "std_error": error, "statistic": score, "df": slope["df"]}
+        rows = [intercept, slope][1 - self.has_intercept :]
+        for row in rows:
+            is_normal = self.method == "passing_bablok" or (self.method == "theil_sen" and row is slope)
+            row["p_value"] = t_p_value(row["statistic"], math.inf if is_normal else df)
+        return {name: np.array([row[name] for row in rows]).T for name in COLUMN_NAMES}
 
 
-def _ordered(a: float, b: float) -> tuple[float, float]:
-    return min(a, b), max(a, b)
+def _ordered(a: Any, b: Any) -> tuple[Any, Any]:
+    return np.minimum(a, b), np.maximum(a, b)
 
 
-def _squared_score(estimate: float, hypothesis: float, size: float, error: float) -> float:
-    score = 0.0 if abs(estimate - hypothesis) <= ROUNDING * size else float(ratio(estimate - hypothesis, error))
-    return score * score
+def _squared_score(estimate: Any, hypothesis: Any, size: Any, error: Any) -> Any:
+    return np.where(abs(estimate - hypothesis) <= ROUNDING * size, 0.0, ratio(estimate - hypothesis, error)) ** 2

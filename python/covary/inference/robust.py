@@ -31,12 +31,16 @@ class Errors(NamedTuple):
             codes = len(rows.owners[specification.cluster].labels)
             return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
         if self.kind == "HAC":
-            lags = int(4 * (cases / 100) ** (2 / 9)) if self.lags is None else self.lags
-            _core.allow_for_autocorrelation(state.model, rows.design, rows.source, state.rows, cases, lags)
-            return self._replace(lags=lags)
+            fitted = state.model, rows.design, rows.source, state.rows, cases
+            return self._replace(lags=_core.allow_for_autocorrelation(*fitted, -1 if self.lags is None else self.lags))
         if self.kind != "classical":
             allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
         return self
+
+    def for_groups(self, specification: Specification) -> tuple[int, int, bool, int]:
+        """As the core's `ErrorOptions`."""
+        variant = int(self.kind[-1]) if self.kind[-1].isdigit() else -1
+        return variant, specification.cluster, self.kind == "HAC", -1 if self.lags is None else self.lags
 
     def notes(self, specification: Specification) -> list[str]:
         if self.kind == "cluster":

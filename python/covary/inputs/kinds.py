@@ -113,8 +113,8 @@ def as_factor(column: Column, name: str) -> Factor:
         labels = np.datetime_as_string(values, unit="auto").tolist()
     elif column.dtype.kind == "m":
         labels = (values / np.timedelta64(1, "D")).tolist()
-    elif column.dtype.kind == "f":
+    elif column.dtype.kind == "f" and column.dtype.itemsize < 8:
         labels = [float(str(value)) for value in values]  # a float32 0.1 is the level 0.1
     else:
         labels = values.tolist()
-    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values))
+    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values, kind="stable"))

@@ -30,6 +30,7 @@ from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Rows, Specification, Step
 from covary.inputs.tables import Table, column_keys, column_name, name_of, split_matrix
 
+MOST_KEYS = 32
 FLOAT = np.dtype(float)
 Problem: TypeAlias = tuple[Specification, Rows, str]  # the last is the library of the frames to return
 
@@ -85,7 +86,8 @@ def regression_request(
     by: Any = None,
 ) -> Request:
     """`again` says what needs a second pass, if anything does."""
-    labels = [cluster, *keys_of(by)]
+    has_names = isinstance(model, str) or not isinstance(model, np.ndarray | list | tuple)
+    labels = [cluster, *keys_of(by)] if has_names else []
     if isinstance(model, str):
         if data is None:
             raise DataError('A formula needs the data that holds its columns, as in ("y ~ x", df).')
@@ -106,7 +108,7 @@ def regression_request(
         formula = main_effects(response, [name for name in names if name not in roles], intercept)
     weights = None if weights is None else column_name(table, weights, "weights")
     cluster = None if cluster is None else column_name(table, cluster, "cluster", is_label=True)
-    request = Request(formula, table, weights, binary, cluster, by=key_names(table, by))
+    request = Request(formula, table, weights, binary, cluster, by=key_names(table, by, has_names))
     if not table.stream:
         return request
     table.use(request.columns())
@@ -115,12 +117,16 @@ def regression_request(
 
 def keys_of(by: Any) -> list[Any]:
     """The keys in a `by` argument: a name or a column, or a list of those."""
-    is_several = isinstance(by, list | tuple) and all(np.ndim(key) or hasattr(key, "shape") for key in by)
+    is_several = isinstance(by, list | tuple) and all(isinstance(key, str) or np.ndim(key) for key in by[:100])
     return [] if by is None else list(by) if is_several else [by]
 
 
 def key_names(table: Table, by: Any, has_data: bool = True) -> tuple[str, ...]:
-    keys = keys_of(by)
+    keys = keys_of(by) if has_data or not isinstance(by, list | tuple) or not by or np.ndim(by[0]) else [by]
+    if len(keys) > MOST_KEYS:
+        raise DataError(f"`by` lists {len(keys):,} keys, and the limit is {MOST_KEYS}. Pass a column of labels as an array.")
+    if by is not None and not keys:
+        raise DataError("`by` must give one or more keys.")
     return tuple(
         column_name(table, key, f"by{k}" if len(keys) > 1 else "by", has_data, True) for k, key in enumerate(keys)
     )
@@ -222,6 +228,17 @@ def pair_problem(
     columns = [table.numbers(name, purpose) for name in dict.fromkeys([x, y])]
     specification, design = specify_pair(x, y, columns[0].dtype, columns[-1].dtype, log, intercept, refuse_missing)
     return specification, Rows.of(design, [*columns], table), table.library
+
+
+def grouped_pair_request(
+    x: Any, y: Any, data: Any, by: Any, purpose: str, log: bool = False, intercept: bool = True
+) -> Request:
+    table, has_data = table_for(data, x, y), data is not None
+    x, y = column_name(table, x, "x", has_data), column_name(table, y, "y", has_data)
+    request = Request(pair_formula(x, y, log, intercept), table, by=key_names(table, by, has_data))
+    for name in (x, y):
+        table.numbers(name, purpose)
+    return request
 
 
 def pair_formula(x: str, y: str, log: bool, intercept: bool) -> Formula:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,16 @@ from covary.inputs.specification import Rows, Specification
 from covary.inputs.tables import Table
 
 NO_PLACES = np.empty(0, np.intp)
+State = TypeVar("State", _core.LeastSquares, _core.GroupedLeastSquares)
+
+
+class HasColumns(Protocol):
+    @property
+    def kinds(self) -> Mapping[str, str]: ...
+    @property
+    def levels(self) -> Mapping[str, Codebook]: ...
+    @property
+    def keys(self) -> tuple[Key, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -73,23 +83,13 @@ class Reduction:
             return self
         if self.state.rows.used == 0:
             return other.copy().merged(self)
-        for name in self.kinds.keys() & other.kinds.keys():
-            require_kind(name, self.kinds[name], other.kinds[name])
+        _require_kinds(self, other)
         absorbed = self._factor_to_absorb(other)
         mine, theirs = self._absorbing(absorbed), other._absorbing(absorbed)
-        keys = tuple(dict.fromkeys(mine.keys + theirs.keys))
-        if len(keys) > MAX_PREDICTORS:
-            raise DataError(_too_wide(len(keys), other))
-        levels, places = {}, NO_PLACES
-        for name, own in mine.levels.items():
-            if absorbed is not None and name == mine.absorbable[absorbed]:
-                levels[name], places = (
-                    own,
-                    own.merge(theirs.levels[name])[: theirs.state.level_means.columns].astype(np.intp),
-                )
-            else:
-                levels[name] = own.copy()
-                levels[name].merge(theirs.levels[name])
+        name, places = None if absorbed is None else mine.absorbable[absorbed], NO_PLACES
+        _, levels, keys = merged_columns(mine, theirs, name)
+        if name is not None:
+            places = levels[name].merge(theirs.levels[name])[: theirs.state.level_means.columns].astype(np.intp)
         state = mine._with_columns(keys)
         state.merge(theirs._with_columns(keys), places)
         return replace(mine, state=state, levels=levels, keys=keys)
@@ -134,17 +134,10 @@ class Reduction:
 
     def empty_table(self) -> Table:
         """With these columns and levels, and no rows."""
-        columns = {name: blank(kind) for name, kind in self.kinds.items()}
-        table = Table(columns)
-        for name, own in self.levels.items():
-            table.set_factor(name, Factor(columns[name].view, own.labels, None))
-        return table
+        return table_of_kinds(self.kinds, self.levels)
 
     def _with_columns(self, keys: tuple[Key, ...]) -> _core.LeastSquares:
-        if keys == self.keys:
-            return self.state
-        places = {key: k for k, key in enumerate(self.keys)}
-        return self.state.with_predictors(np.array([places.get(key, -1) for key in keys], np.intp))
+        return with_columns(self.state, self.keys, keys)
 
     def _factor_to_absorb(self, other: "Reduction") -> str | None:
         """The one with the most levels; but a change is costly, so it takes twice as many as the present one has."""
@@ -177,11 +170,46 @@ class Reduction:
         return replace(mine, state=mine._with_columns(own + rest).with_absorbed(len(own)), keys=rest, absorbed=variable)
 
 
+def _require_kinds(mine: HasColumns, theirs: HasColumns) -> None:
+    for name in mine.kinds.keys() & theirs.kinds.keys():
+        require_kind(name, mine.kinds[name], theirs.kinds[name])
+
+
+def merged_columns(
+    mine: HasColumns, theirs: HasColumns, shared: str | None = None
+) -> tuple[dict[str, str], dict[str, Codebook], tuple[Key, ...]]:
+    """The kinds, levels and predictors of both. The codebook of the column `shared` is left to the caller."""
+    _require_kinds(mine, theirs)
+    keys = tuple(dict.fromkeys(mine.keys + theirs.keys))
+    if len(keys) > MAX_PREDICTORS:
+        raise DataError(_too_wide(len(keys), theirs))
+    levels = {name: own if name == shared else own.copy() for name, own in mine.levels.items()}
+    for name in theirs.levels.keys() - {shared}:
+        levels.setdefault(name, Codebook()).merge(theirs.levels[name])
+    return {**mine.kinds, **theirs.kinds}, levels, keys
+
+
+def with_columns(state: State, keys: tuple[Key, ...], wanted: tuple[Key, ...]) -> State:
+    """A predictor that the state lacks is 0 in all its rows."""
+    if wanted == keys:
+        return state
+    places = {key: k for k, key in enumerate(keys)}
+    return state.with_predictors(np.array([places.get(key, -1) for key in wanted], np.intp))
+
+
+def table_of_kinds(kinds: Mapping[str, str], levels: Mapping[str, Codebook]) -> Table:
+    columns = {name: blank(kind) for name, kind in kinds.items()}
+    table = Table(columns)
+    for name, own in levels.items():
+        table.set_factor(name, Factor(columns[name].view, own.labels, None))
+    return table
+
+
 def _rebuilt(state: Any, *rest: Any) -> Reduction:
     return Reduction(storage.restore(storage.FORMAT, state), *rest)
 
 
-def _too_wide(columns: int, reduction: Reduction) -> str:
+def _too_wide(columns: int, reduction: HasColumns) -> str:
     names = ", ".join(f"`{name}`" for name in reduction.levels)
     return (
         f"With these levels of {names} the model would have {columns:,} columns, and the limit is {MAX_PREDICTORS:,}. "

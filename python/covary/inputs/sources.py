@@ -1,6 +1,6 @@
 """A table for whatever goes where a frame does: its columns are in memory, or stand for those of a stream."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -93,11 +93,16 @@ class StreamTable(Table):
 
     def fold(self, reduce: Callable[[Table], State]) -> State:
         """Reduces each batch as a table, and merges the states."""
-        extras = {name: self.column(name) for name in self._added}
-        total = self.stream.fold(partial(_on_table, reduce), extras)
+        total = self.stream.fold(partial(_on_table, reduce), self._extras())
         if total is None:
             raise DataError("The data has no rows.")
         return total
+
+    def batches(self) -> Iterator[Batch]:
+        return self.stream.batches_with(self._extras())
+
+    def _extras(self) -> Batch:
+        return {name: self.column(name) for name in self._added}
 
     def list_levels(self, name: str, levels: Codebook) -> None:
         """Gives these levels of a column their codes, as a design needs those before it reads a row."""

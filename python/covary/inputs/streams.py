@@ -177,17 +177,23 @@ class Stream:
     def fold(self, reduce: Callable[[Batch], State], extras: Batch) -> State | None:
         """Reduces each batch, with its rows of the `extras`, and merges the states. None if there is no batch."""
         total, first = None, 0
-        for batch in self.batches():
-            rows = row_count(batch)
-            own = {name: replace(column, view=_beside(column.view, first, rows)) for name, column in extras.items()}
+        for batch in self.batches_with(extras):
             try:
-                state = reduce(batch | own)
+                state = reduce(batch)
                 total = state if total is None else total.merged(state)
             except DataError as error:
                 raise DataError(self.explain(str(error), first)) from None
+            first += row_count(batch)
+        return total
+
+    def batches_with(self, extras: Batch) -> Iterator[Batch]:
+        """One pass, with each batch's rows of some columns that are in memory."""
+        first = 0
+        for batch in self.batches():
+            rows = row_count(batch)
+            yield batch | {name: replace(own, view=_beside(own.view, first, rows)) for name, own in extras.items()}
             first += rows
         _require_all_read([column.view for column in extras.values()], first)
-        return total
 
     def run(self, function: Callable[..., T], before: Sequence[Any], views: list[View], after: Sequence[Any]) -> T:
         """Calls a function of the core, with the source of these views between its other arguments."""

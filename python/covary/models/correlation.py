@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from covary import _core
@@ -13,10 +13,12 @@ from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
 from covary.inputs.coding import Request, specify
 from covary.inputs.options import check_choice, check_level, listing, refuses_missing
-from covary.inputs.problems import pair_problem, pair_request, partial_request, with_ranks
+from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, pair_request, partial_request, with_ranks
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
+from covary.inference.robust import CLASSICAL
+from covary.models.grouping import Fitted, GroupPlan, fit_groups
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, require_unchanged
@@ -161,8 +163,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     @property
     def _title(self) -> str:
-        given = f", given {', '.join(self.given)}" if self.given else ""
-        return f"{self.method.title()} correlation of {self.x} and {self.y}{given}"
+        return _title(self.method, self.x, self.y, self.given)
 
     def _tabulate(self) -> Columns:
         return self._coefficient.table(self.alternative, self.level)
@@ -199,6 +200,53 @@ def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
     return estimate, fit.n, fit.n_dropped
 
 
+def _plain(problem: Problem, level: float, method: str, alternative: str) -> Correlation:
+    rows = problem[1]
+    state = rows.run(_core.pearson) if method == "pearson" else REDUCTIONS[method](rows.design, rows.source)
+    return Correlation(*problem, level, method, alternative, state)
+
+
+def _partial(request: Request, refuse_missing: bool, level: float, method: str, alternative: str) -> Correlation:
+    fit = _regress(request, method == "spearman", "", refuse_missing)
+    rows = fit._fitted_rows()
+    rows.request = request  # the data's own values, not their ranks
+    return Correlation(
+        fit._specification, rows, request.table.library, level, method, alternative, _partial_state(fit), fit.rank - 2
+    )
+
+
+def _group_plan(request: Request, level: float, method: str, alternative: str) -> GroupPlan:
+    *given, x = (variable.name for variable in request.formula.variables)
+    y, is_ranked, states = request.formula.response.name, method != "pearson", _core.GroupedLeastSquares
+    for name in given if is_ranked else ():
+        request.table.numbers(name, "a rank correlation")
+
+    def from_rows(groups: _core.GroupedRows, design: _core.Design, source: Any, own: Any) -> Fitted:
+        if not given:
+            return groups.correlations(design, source, method)
+        return groups.rank_regressions(design, source) if is_ranked else groups.regressions(design, source, CLASSICAL.for_groups(own))
+
+    def alone(own: Request, _: Any) -> Correlation:
+        if given:
+            return _partial(own, False, level, method, alternative)
+        specification, rows = specify(own)
+        return _plain((specification, replace(rows, request=None), own.table.library), level, method, alternative)
+
+    return GroupPlan(
+        _title(method, x, y, given),
+        "partial correlation" if given else "correlation",
+        {"method": method, "alternative": alternative},
+        None if is_ranked else states.regressions if given else states.correlations,
+        from_rows,
+        alone,
+        ("correlation",),
+    )
+
+
+def _title(method: str, x: str, y: str, given: list[str]) -> str:
+    return f"{method.title()} correlation of {x} and {y}" + (f", given {', '.join(given)}" if given else "")
+
+
 def correlate(
     x: Any,
     y: Any,
@@ -207,12 +255,14 @@ def correlate(
     method: Literal["pearson", "spearman", "kendall"] = "pearson",
     given: Any = None,
     alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+    by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Correlation:
+) -> Any:
     """The correlation of two columns, or of two names in `data`, with its test and interval.
 
     With `given`, a list of names or columns, it is the partial correlation: what is left once those are allowed for.
+    The result is a `Correlation`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
     >>> r = correlate([1, 2, 3, 4, 5], [1, 3, 2, 5, 4])
     >>> round(r.estimate, 2), round(r.p_value, 3), r.strength
@@ -221,16 +271,13 @@ def correlate(
     check_choice("method", method, METHODS)
     check_choice("alternative", alternative, ALTERNATIVES)
     level, refuse_missing = check_level(level), refuses_missing(missing)
-    if given is None or (isinstance(given, list | tuple) and not given):
-        specification, rows, library = pair_problem(x, y, data, "a correlation", refuse_missing, one_pass=True)
-        state = rows.run(_core.pearson) if method == "pearson" else REDUCTIONS[method](rows.design, rows.source)
-        return Correlation(specification, rows, library, level, method, alternative, state)
-    if method == "kendall":
+    is_partial = not (given is None or (isinstance(given, list | tuple) and not given))
+    if not is_partial and by is None:
+        problem = pair_problem(x, y, data, "a correlation", refuse_missing, one_pass=True)
+        return _plain(problem, level, method, alternative)
+    if is_partial and method == "kendall":
         raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
-    request = partial_request(x, y, given, data)
-    fit = _regress(request, method == "spearman", "", refuse_missing)
-    rows = fit._fitted_rows()
-    rows.request = request  # the data's own values, not their ranks
-    return Correlation(
-        fit._specification, rows, request.table.library, level, method, alternative, _partial_state(fit), fit.rank - 2
-    )
+    request = partial_request(x, y, given, data, by) if is_partial else grouped_pair_request(x, y, data, by, "a correlation")
+    if by is None:
+        return _partial(request, refuse_missing, level, method, alternative)
+    return fit_groups(request, _group_plan(request, level, method, alternative), refuse_missing, level)

@@ -12,13 +12,14 @@ from covary.display.numbers import number, p_clause
 from covary.inference.distributions import f_p_value, t_p_value, t_quantile
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
-from covary.inputs.coding import specify
+from covary.inputs.coding import Request, specify
 from covary.inputs.kinds import Floats, values_of
 from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
-from covary.inputs.problems import Problem, pair_problem, pair_request, prediction_rows
+from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, pair_request, prediction_rows
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
+from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, read_only, require_unchanged
@@ -33,12 +34,13 @@ class LineOptions(NamedTuple):
     ranging: str = "interval"
 
     def fit(self, rows: Rows, level: float) -> _core.LineFit:
-        quantile = t_quantile(level, math.inf) if self.method in RANK_METHODS else 0.0
         if rows.stream and self.holds_rows:
             rows.stream.hold()
-        return rows.run(
-            _core.fit_line, self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
-        )
+        return rows.run(_core.fit_line, *self.for_core(level))
+
+    def for_core(self, level: float) -> tuple[str, bool, float, bool, float]:
+        quantile = t_quantile(level, math.inf) if self.method in RANK_METHODS else 0.0
+        return self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
 
     @property
     def holds_rows(self) -> bool:
@@ -231,7 +233,8 @@ class Line(ModelResult, Bootstraps, Permutes):
         return f"without it the slope is {number(slope)} instead of {number(self.slope)}"
 
     def _tabulate(self) -> Columns:
-        return self._inference.table(self.level)
+        table: Columns = self._inference.table(self.level)
+        return table
 
     def _describe(self) -> tuple[str, str, list[str]]:
         notes = [f"R-squared {number(self.r_squared)} on {self.df:,} df."]
@@ -281,6 +284,19 @@ def fit_line(problem: Problem, level: float, options: LineOptions) -> Line:
     return Line(*problem, level, options, options.fit(problem[1], level))
 
 
+def _group_plan(request: Request, level: float, options: LineOptions) -> GroupPlan:
+    own, needs_rows = options.for_core(level), options.holds_rows or options.method == "deming"
+    return GroupPlan(
+        f"{NAMES[options.method]}{', robust' * options.robust}: {request.formula.text}",
+        "line",
+        {"method": options.method},
+        None if needs_rows else lambda states, design: states.lines(design, own),
+        lambda groups, design, source, _: groups.lines(design, source, own),
+        lambda group, _: fit_line((*specify(group), group.table.library), level, options),
+        ("intercept", "slope")[not request.formula.intercept :],
+    )
+
+
 def line(
     x: Any,
     y: Any,
@@ -292,13 +308,15 @@ def line(
     robust: bool = False,
     error_ratio: float = 1,
     ranging: Literal["interval", "relative"] = "interval",
+    by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Line:
+) -> Any:
     """A line through two columns, or two names in `data`: by default the standardised major axis.
 
     `log` takes log10 of both. `robust` gives SMA and MA Huber's weights. `error_ratio`, for Deming regression, is the
     error variance of x over that of y. `ranging` divides the variables of a ranged MA by their range or maximum.
+    The result is a `Line`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
     >>> fit = line([1, 2, 3, 4, 5], [2, 6, 4, 10, 8])
     >>> fit.slope, round(fit.test(slope=1).p_value, 3)
@@ -306,6 +324,9 @@ def line(
     """
     options = line_options(method, robust, error_ratio, ranging)
     log, intercept, level = check_flag("log", log), check_flag("intercept", intercept), check_level(level)
+    if by is not None:
+        request = grouped_pair_request(x, y, data, by, "a line", log, intercept)
+        return fit_groups(request, _group_plan(request, level, options), refuses_missing(missing), level)
     again = "the jackknife of a Deming line takes" if method == "deming" else ""
     problem = pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept, True, again)
     return fit_line(problem, level, options)

@@ -16,10 +16,12 @@ from covary.display.numbers import counted, number
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
+from covary.inference.figures import with_odds
+from covary.models.grouping import GroupPlan, fit_groups
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
-from covary.inputs.coding import Binary
+from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
-from covary.inputs.problems import Problem, prediction_rows, regression_problem
+from covary.inputs.problems import Problem, prediction_rows, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
 from covary.models.regression import Regression
 from covary.models.result import lazy
@@ -169,15 +171,7 @@ class LogisticFit(Regression):
         return frame(columns, library or self._library)
 
     def _tabulate(self) -> Columns:
-        table = super()._tabulate() | {"odds_ratio": exp(self.coef)}
-        if self._profile:
-            low, high, statistic = map(np.array, self._profile)
-            if self.interval == "profile":
-                table |= {"conf_low": low, "conf_high": high}
-            if self.firth:
-                df = np.where(np.isnan(statistic), np.nan, 1)
-                table |= {"statistic": statistic, "df": df, "p_value": chi_squared_p_value(statistic, 1)}
-        return table
+        return with_odds(super()._tabulate(), self._profile, self.interval == "profile", self.firth)
 
     def _describe(self) -> tuple[str, str, list[str]]:
         specification = self._specification
@@ -214,6 +208,24 @@ def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: b
     return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
 
 
+def _group_plan(request: Request, level: float, errors: Errors, interval: str, firth: bool) -> GroupPlan:
+    quantile = t_quantile(level, math.inf) if interval == "profile" else 0
+
+    def alone(own: Request, whole: Specification) -> LogisticFit:
+        asked = own.binary.event if own.binary else None
+        event = whole.event if whole.steps[whole.response].operation == "equals" else asked
+        return _fit((*specify(own._replace(binary=Binary(event))), own.table.library), level, errors, interval, firth)
+
+    return GroupPlan(
+        f"{'Penalised logistic' if firth else 'Logistic'} regression: {request.formula.text}",
+        "logit",
+        {"method": errors.kind, "interval": interval, "is_firth": firth},
+        None,
+        lambda groups, design, source, own: groups.logistic_regressions(design, source, errors.for_groups(own), firth, quantile),
+        alone,
+    )
+
+
 def logit(
     formula: Any,
     data: Any = None,
@@ -225,14 +237,16 @@ def logit(
     firth: bool = False,
     se: Literal["classical", "HC0", "HC1", "cluster"] | None = None,
     cluster: Any = None,
+    by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> LogisticFit:
+) -> Any:
     """Logistic regression, from a formula and a table or from X and y.
 
     The outcome is 0 and 1, booleans, or two labels, of which the last is the event unless `event` names one.
     `weights`, a column or its name, are frequencies. Separation is an error that names its terms, unless
     `firth=True`. Intervals are Wald's by default, and for a Firth fit those of the profile likelihood.
+    The result is a `LogisticFit`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
     >>> fit = logit("ill ~ dose", {"dose": [1, 2, 3, 4, 5, 6], "ill": ["no", "no", "yes", "no", "yes", "yes"]})
     >>> fit.event, round(fit["dose"].odds_ratio, 2)
@@ -246,5 +260,8 @@ def logit(
         raise DataError(
             "Robust errors do not trust the likelihood, so they cannot go with `firth` or a profile interval."
         )
+    if by is not None:
+        request = regression_request(formula, data, weights, cluster, intercept, Binary(event), by=by)
+        return fit_groups(request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level)
     problem = regression_problem(formula, data, weights, cluster, intercept, refuses_missing(missing), Binary(event))
     return _fit(problem, level, errors, interval, firth)

@@ -13,6 +13,8 @@ from covary.display.numbers import number, p_clause
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns
+from covary.inference.figures import LinearSums
+from covary.models.grouping import GroupPlan, fit_groups
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.coding import Request, specify
@@ -47,36 +49,38 @@ class LinearFit(Regression):
     @property
     def r_squared(self) -> float:
         """Uncentred when there is no intercept."""
-        return float(ratio(self._state.explained, self._state.explained + self._state.residual))
+        return float(self._squares.r_squared())
 
     @property
     def adj_r_squared(self) -> float:
-        if self.df_residual == 0:
-            return math.nan
-        return self.r_squared - (1 - self.r_squared) * self.df_model / self.df_residual
+        return float(self._squares.adj_r_squared())
 
     @property
     def sigma(self) -> float:
         """The residual standard deviation."""
-        return float(ratio(self._state.residual_norm(), math.sqrt(self.df_residual)))
+        return float(self._squares.sigma())
 
     @property
     def deviance(self) -> float:
         """The weighted residual sum of squares."""
-        return self._state.residual_norm() * self._state.residual_norm()
+        return float(self._squares.deviance())
 
     @property
     def log_likelihood(self) -> float:
-        if (norm := self._state.residual_norm()) == 0:
-            return math.inf
-        return (self._state.log_weights - self.n * (math.log(2 * math.pi / self.n) + 1 + 2 * math.log(norm))) / 2
+        return float(self._squares.log_likelihood())
+
+    @lazy
+    def _squares(self) -> LinearSums:
+        state = self._state
+        sums = state.explained, state.residual, state.residual_norm(), state.log_weights
+        return LinearSums(self.n, self.rank, self._specification.intercept, *sums)
 
     @lazy
     def f_statistic(self) -> float:
         """The Wald test, under the chosen errors, of all terms but the intercept."""
         if self.se != "classical":
             return WaldTests(self._dense._state.model).overall() if self._has_f else math.nan
-        return float(ratio(self._state.explained * self.df_residual, self._state.residual * self.df_model))
+        return float(self._squares.f_statistic())
 
     @property
     def _has_f(self) -> bool:
@@ -115,7 +119,7 @@ class LinearFit(Regression):
 
     @property
     def f_p_value(self) -> float:
-        return f_p_value(self.f_statistic, self.df_model, self.df)
+        return float(f_p_value(self.f_statistic, self.df_model, self.df))
 
     def predict_interval(
         self, new: Any, *, kind: Literal["confidence", "prediction"] = "confidence", level: float | None = None
@@ -213,6 +217,17 @@ def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, err
     return linear_fit((specification, rows, request.table.library), level, errors, sums, state)
 
 
+def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
+    return GroupPlan(
+        f"Least squares: {request.formula.text}",
+        "ols",
+        {"method": errors.kind},
+        _core.GroupedLeastSquares.regressions if errors is CLASSICAL else None,
+        lambda groups, design, source, own: groups.regressions(design, source, errors.for_groups(own)),
+        lambda own, _: fit_request(own, False, level, errors),
+    )
+
+
 def ols(
     formula: Any,
     data: Any = None,
@@ -222,13 +237,15 @@ def ols(
     se: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"] | None = None,
     cluster: Any = None,
     lags: int | None = None,
+    by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> LinearFit:
+) -> Any:
     """Least squares, from a formula and a table or from X and y.
 
     `weights`, a column or its name, are inverse variances. The intercept comes first among the terms.
     `se` chooses robust standard errors; `cluster`, a column or its name, and `lags` each imply theirs.
+    The result is a `LinearFit`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
     >>> fit = ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 6, 10]})
     >>> fit.terms, round(fit["x"].estimate, 2), round(fit.r_squared, 3)
@@ -236,8 +253,10 @@ def ols(
     """
     level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS)
     intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
-    if cluster is None and (problem := array_problem(formula, data, weights, intercept, refuse_missing)):
+    if cluster is None and by is None and (problem := array_problem(formula, data, weights, intercept, refuse_missing)):
         return fit_linear(problem, level, errors)
     again = "" if errors is CLASSICAL else "robust errors take"
-    request = regression_request(formula, data, weights, cluster, intercept, again=again)
+    request = regression_request(formula, data, weights, cluster, intercept, again=again, by=by)
+    if by is not None:
+        return fit_groups(request, _group_plan(request, level, errors), refuse_missing, level)
     return fit_request(request._replace(absorbs=errors.kind != "HAC"), refuse_missing, level, errors)

@@ -15,6 +15,7 @@ from covary.inference.anova import with_reasons
 from covary.inference.correlation import t_statistic
 from covary.inference.distributions import ratio
 from covary.inference.estimates import Columns, wald_table
+from covary.inference.figures import aic, bic
 from covary.inference.influence import influence_table
 from covary.inference.robust import Errors
 from covary.inputs.coding import specify
@@ -81,11 +82,11 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     @property
     def aic(self) -> float:
-        return 2 * (self.rank + self._extra_parameters) - 2 * self.log_likelihood
+        return float(aic(self.log_likelihood, self.rank + self._extra_parameters))
 
     @property
     def bic(self) -> float:
-        return math.log(self.n) * (self.rank + self._extra_parameters) - 2 * self.log_likelihood
+        return float(bic(self.log_likelihood, self.rank + self._extra_parameters, self.n))
 
     @lazy
     def coef(self) -> Floats:

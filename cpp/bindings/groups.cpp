@@ -1,0 +1,94 @@
+#include "covary/groups.hpp"
+
+#include <unordered_map>
+
+#include "bindings.hpp"
+
+namespace covary::bindings {
+namespace {
+
+using ErrorTuple = std::tuple<int, Index, bool, Index>;
+using LineTuple = std::tuple<std::string, bool, double, bool, double>;
+
+LineOptions line_options(const LineTuple& own) {
+  const auto& [method, robust, error_ratio, relative_ranging, quantile] = own;
+  return {line_method(method), robust, error_ratio, relative_ranging, quantile};
+}
+
+ErrorOptions error_options(const ErrorTuple& own) {
+  const auto& [heteroscedastic, cluster_input, is_serial, lags] = own;
+  return {heteroscedastic, cluster_input, is_serial, lags};
+}
+
+/// The figures, each group's fault as a code, and the faults by code. The first is empty.
+py::tuple to_python(GroupTable table) {
+  py::array_t<Index> codes(std::ssize(table.faults));
+  std::unordered_map<std::string_view, Index> known;
+  std::vector<std::string_view> faults{""};
+  for (Index* code = codes.mutable_data(); const std::string& fault : table.faults) {
+    *code = fault.empty() ? 0 : known.emplace(fault, std::ssize(faults)).first->second;
+    if (*code++ == std::ssize(faults)) faults.push_back(fault);
+  }
+  return py::make_tuple(to_array(std::move(table.figures)), codes, faults);
+}
+
+template <class Fit>
+py::tuple on_rows(const py::list& source, Fit fit) {
+  const Batches batches(source);
+  return to_python(unlocked([&, &batch = batches.only()] { return fit(batch); }));
+}
+
+}  // namespace
+
+void bind_groups(py::module_& module) {
+  std::vector<const char*> line_figures;
+  for (const auto& figure : kLineFigures) line_figures.push_back(figure.first);
+  module.attr("LINE_FIGURES") = line_figures;
+  module.attr("LINEAR_FIGURES") = kLinearFigures;
+  module.attr("LOGISTIC_FIGURES") = kLogisticFigures;
+  module.attr("CORRELATION_FIGURES") = kCorrelationFigures;
+
+  using State = GroupedLeastSquares;
+  Record<State>(module, "GroupedLeastSquares")
+      .field("origins", &State::origins)
+      .field("precision", &State::precision)
+      .field("records", &State::records)
+      .field("faults", &State::faults)
+      .type
+      .def_static("of", [](const Design& design, const py::list& source) {
+        const Batches batches(source);
+        return batches.run([&, &batch = batches.only()] { return State::of(design, batch); });
+      })
+      .def("merge", [](State& state, const State& other, const Indices& places) { unlocked([&] { state.merge(other, span_of(places)); }); })
+      .def("with_predictors", [](const State& state, const Indices& order) { return unlocked([&] { return state.with_predictors(span_of(order)); }); })
+      .def("regressions", [](const State& state, const Design& design) { return to_python(unlocked([&] { return state.regressions(design); })); })
+      .def("correlations", [](const State& state, const Design& design) { return to_python(unlocked([&] { return state.correlations(design); })); })
+      .def("lines", [](const State& state, const Design& design, const LineTuple& options) {
+        return to_python(unlocked([&] { return state.lines(design, line_options(options)); }));
+      });
+
+  using Rows = const GroupedRows&;
+  py::class_<GroupedRows>(module, "GroupedRows")
+      .def(py::init([](const py::list& source, Index groups) {
+        const Batches batches(source);
+        return batches.run([&, &codes = batches.only().columns.at(0)] { return GroupedRows(codes, groups); });
+      }))
+      .def("rows_of", [](Rows rows, Index group) { return py::array(std::ssize(rows.rows_of(group)), rows.rows_of(group).data()); })
+      .def("regressions", [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
+        return on_rows(source, [&](const Batch& batch) { return rows.regressions(design, batch, error_options(errors)); });
+      })
+      .def("rank_regressions", [](Rows rows, const Design& design, const py::list& source) {
+        return on_rows(source, [&](const Batch& batch) { return rows.rank_regressions(design, batch); });
+      })
+      .def("logistic_regressions", [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth, double quantile) {
+        return on_rows(source, [&](const Batch& batch) { return rows.logistic_regressions(design, batch, error_options(errors), is_firth, quantile); });
+      })
+      .def("correlations", [](Rows rows, const Design& design, const py::list& source, const std::string& method) {
+        return on_rows(source, [&](const Batch& batch) { return rows.correlations(design, batch, correlation_method(method)); });
+      })
+      .def("lines", [](Rows rows, const Design& design, const py::list& source, const LineTuple& options) {
+        return on_rows(source, [&](const Batch& batch) { return rows.lines(design, batch, line_options(options)); });
+      });
+}
+
+}  // namespace covary::bindings

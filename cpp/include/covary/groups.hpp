@@ -1,0 +1,75 @@
+// A fit per group. A group that cannot be fitted gets a reason, and never stops the rest.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "covary/least_squares.hpp"
+#include "covary/lines.hpp"
+#include "covary/correlation_matrix.hpp"
+
+namespace covary {
+
+/// A column of figures per group. They begin with its rows used and dropped; where it has a fault the rest are NaN.
+struct GroupTable {
+  Matrix figures;
+  std::vector<std::string> faults;  ///< By group; empty for one that was fitted.
+};
+
+/// The figures that follow those two. After a regression's come the estimates, then their standard errors.
+/// Those of a line are kLineFigures.
+inline constexpr std::array kLinearFigures{"rank", "clusters", "explained", "residual", "residual_norm", "log_weights", "partial_correlation"};
+/// After the standard errors come any lower limits, upper limits and statistics of the profile.
+inline constexpr std::array kLogisticFigures{"rank", "clusters", "deviance", "null_deviance", "penalty"};
+inline constexpr std::array kCorrelationFigures{"estimate", "score", "has_ties"};
+
+/// A mergeable least-squares state per group, in one pass. The design's strata are the groups.
+struct GroupedLeastSquares {
+  std::vector<double> origins;  ///< By model column.
+  std::vector<Precision> precision;
+  Matrix records;                       ///< A column per group, as src/group_record.hpp lays it out.
+  std::map<Index, std::string> faults;  ///< The first bad row of each group that has one.
+
+  static GroupedLeastSquares of(const Design& design, const Batch& batch);
+  /// `places` gives the group here of each group of the other; if it is empty, they are numbered alike.
+  void merge(const GroupedLeastSquares& other, std::span<const Index> places = {});
+  /// As in LeastSquares.
+  GroupedLeastSquares with_predictors(std::span<const Index> predictors) const;
+
+  /// These designs have no strata.
+  GroupTable regressions(const Design& design) const;
+  GroupTable correlations(const Design& design) const;
+  /// Only a least-squares, SMA or MA line that is not robust follows from the state.
+  GroupTable lines(const Design& design, const LineOptions& options) const;
+};
+
+struct ErrorOptions {
+  int heteroscedastic = -1;  ///< 0 to 3, for HC0 to HC3.
+  Index cluster_input = -1;
+  bool is_serial = false;
+  Index lags = -1;  ///< For serial errors; -1 chooses them.
+};
+
+/// Rows in memory, with their positions listed group by group. Any fit can run on a copy of each group's rows.
+class GroupedRows {
+ public:
+  /// Rows whose code is missing are in no group.
+  GroupedRows(const Column& codes, Index groups);
+
+  std::span<const Index> rows_of(Index group) const { return {&rows_[starts_.at(group)], &rows_[starts_.at(group + 1)]}; }
+
+  GroupTable regressions(const Design& design, const Batch& batch, const ErrorOptions& errors) const;
+  /// Of the ranks of the design's inputs.
+  GroupTable rank_regressions(const Design& design, const Batch& batch) const;
+  /// With a positive `quantile` or Firth's penalty, these have profiles.
+  GroupTable logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth, double quantile) const;
+  GroupTable correlations(const Design& design, const Batch& batch, CorrelationMethod method) const;
+  GroupTable lines(const Design& design, const Batch& batch, const LineOptions& options) const;
+
+ private:
+  GroupTable fit_each(const Design& design, const Batch& batch, Index figures, const std::function<void(Batch&, double*)>& fit) const;
+
+  std::vector<Index> starts_, rows_;
+};
+
+}  // namespace covary

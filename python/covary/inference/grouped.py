@@ -1,0 +1,96 @@
+"""Tests, intervals and figures for every group at once, from the core's row of numbers for each."""
+
+import math
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covary import _core
+from covary.inference.correlation import Coefficients
+from covary.inference.distributions import f_p_value
+from covary.inference.estimates import Columns, wald_table
+from covary.inference.figures import LinearSums, aic, bic, with_odds
+from covary.inference.lines import LineInference
+from covary.inputs.kinds import Floats
+
+NAMES = {
+    "ols": _core.LINEAR_FIGURES,
+    "partial correlation": _core.LINEAR_FIGURES,
+    "logit": _core.LOGISTIC_FIGURES,
+    "correlation": _core.CORRELATION_FIGURES,
+    "line": _core.LINE_FIGURES,
+}
+
+
+class GroupSums(NamedTuple):
+    """A row of `values` per group: its named figures, then for a regression blocks of one figure per term."""
+
+    kind: str  # a key of NAMES
+    names: tuple[str, ...]
+    values: Floats
+    terms: int
+    has_intercept: bool = True
+    method: str = ""  # of a correlation or line; for a regression, the kind of standard error
+    alternative: str = "two-sided"
+    interval: str = "wald"
+    is_firth: bool = False
+
+    def figure(self, name: str) -> Floats:
+        return self.values[:, self.names.index(name)]
+
+    def block(self, number: int) -> Floats:
+        first = len(self.names) + number * self.terms
+        return self.values[:, first : first + self.terms]
+
+    def df(self) -> Any:
+        if self.kind == "logit":
+            return math.inf
+        return self.figure("clusters") - 1 if self.method == "cluster" else self.figure("n") - self.figure("rank")
+
+    def estimates(self, level: float) -> Columns:
+        """Each column has a row per group and an entry per term."""
+        if self.kind == "line":
+            return self._line().table(level)
+        if self.kind.endswith("correlation"):
+            return {name: own[:, None] for name, own in self._coefficients().table(self.alternative, level).items()}
+        df = self.df() if self.kind == "logit" else self.df()[:, None]
+        table = wald_table(np.array(self.block(0)), np.array(self.block(1)), df, level)
+        if self.kind == "ols":
+            return table
+        return with_odds(table, [self.block(k) for k in (2, 3, 4)], self.interval == "profile", self.is_firth)
+
+    def figures(self) -> Columns:
+        """Those of each whole fit, named as one fit names them."""
+        n = self.figure("n")
+        if self.kind.endswith("correlation"):
+            return {}
+        if self.kind == "line":
+            df = np.where(np.isnan(self.figure("slope")), np.nan, self._line().df)
+            return {"df": df, "slope": self.figure("slope"), "intercept": self.figure("intercept"), "r_squared": self.figure("correlation") ** 2}
+        rank = self.figure("rank")
+        figures = {"df_model": rank - self.has_intercept, "df_residual": n - rank}
+        if self.kind == "logit":
+            likelihood, deviance, null = (self.figure("penalty") - self.figure("deviance")) / 2, self.figure("deviance"), self.figure("null_deviance")
+            figures |= {"deviance": deviance, "null_deviance": null, "mcfadden_r_squared": 1 - deviance / null}
+        else:
+            sums = LinearSums(n, rank, self.has_intercept, *(self.figure(name) for name in LinearSums._fields[3:]))
+            figures = {"df": self.df()} | figures
+            figures |= {name: getattr(sums, name)() for name in ("r_squared", "adj_r_squared", "sigma", "deviance")}
+            likelihood, rank = sums.log_likelihood(), rank + 1
+            if self.method == "classical":
+                f = sums.f_statistic()
+                figures |= {"f_statistic": f, "f_p_value": f_p_value(f, figures["df_model"], figures["df"])}
+        return figures | {"log_likelihood": likelihood, "aic": aic(likelihood, rank), "bic": bic(likelihood, rank, n)}
+
+    def _coefficients(self) -> Coefficients:
+        n = self.figure("n")
+        if self.kind == "correlation":
+            estimate, df, own = self.figure("estimate"), n - 2, (self.figure("score"), self.figure("has_ties") != 0)
+            return Coefficients(self.method, estimate, n, np.where(np.isnan(estimate), np.nan, df), *own)
+        return Coefficients(self.method, self.figure("partial_correlation"), n, n - self.figure("rank"))
+
+    def _line(self) -> LineInference:
+        fits: Any = SimpleNamespace(**{name: self.figure(name) for name in self.names})
+        fits.moments = SimpleNamespace(n=np.where(np.isnan(fits.slope), np.nan, fits.n))
+        return LineInference(fits, self.method, self.has_intercept)

@@ -1,0 +1,237 @@
+"""The result of `by=`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from operator import getitem
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary._core import CHANGED_ROWS, DataError
+from covary.display.frames import Coded, frame, plain
+from covary.display.numbers import counted
+from covary.display.tables import Summary, estimates_grid
+from covary.inference.estimates import Columns, Estimate, OddsEstimate
+from covary.inference.grouped import GroupSums
+from covary.inputs.groups import Keys
+from covary.inputs.kinds import Floats, as_factor, plain_labels
+from covary.inputs.columns import as_column
+from covary.inputs.options import suggestion
+from covary.inputs.specification import Specification
+from covary.models.result import Result, Shown, Stored, lazy, read_only
+
+OK = "ok"
+MOST_PRINTED = 24  # rows of the table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedFit(Stored, Shown):
+    """A fit per group. `fits[key]` is one group's own result; with several keys, `key` is a tuple.
+
+    A group that cannot be fitted has NaN for its figures, and its reason in `status`.
+    """
+
+    _title: str
+    _specification: Specification
+    _library: str
+    level: float
+    _terms: tuple[str, ...]
+    _keys: Keys
+    _sums: GroupSums
+    _status: NDArray[Any]  # each group's place among the reasons
+    _reasons: tuple[str, ...]
+    _row_count: int
+    _notes: tuple[str, ...]
+    _rows: Callable[[int, Any], Result] | None  # fits one group alone; it is not stored
+
+    @property
+    def by(self) -> list[str]:
+        return list(self._keys.names)
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._terms)
+
+    @property
+    def groups(self) -> list[Any]:
+        """Each group's key, in the order of the levels. Dates are given as text."""
+        return list(self._places)
+
+    @property
+    def status(self) -> list[str]:
+        """For each group, "ok" or what is wrong with it."""
+        return [self._reasons[code] for code in self._status.astype(np.intp).tolist()]
+
+    @property
+    def n(self) -> int:
+        """Rows used, in all the groups."""
+        return int(self._sums.figure("n").sum())
+
+    @property
+    def n_dropped(self) -> int:
+        """Rows with a missing value, which may be their key, or a weight of zero."""
+        return self._row_count - self.n
+
+    @property
+    def estimate(self) -> Floats:
+        """A row per group and a column per term, as in `std_error`."""
+        return self._table["estimate"]
+
+    @property
+    def std_error(self) -> Floats:
+        return self._table["std_error"]
+
+    def __len__(self) -> int:
+        return len(self._status)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._places)
+
+    def __contains__(self, key: Any) -> bool:
+        return self._label(key) in self._places
+
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        """The key and result of each group that could be fitted."""
+        return ((key, self[key]) for key, place in self._places.items() if self._is_fitted(place))
+
+    def __getitem__(self, key: Any) -> Any:
+        """The group's rows are fitted again, so the result has its residuals, checks and bootstrap. Where they are not at
+        hand, it has only its estimates and figures."""
+        if (label := self._label(key)) not in self._places:
+            raise KeyError(f"There is no group {key!r}. {suggestion(key, [str(own) for own in self.groups[:1000]], 'groups')}")
+        place = self._places[label]
+        if self._rows is None or not self._is_fitted(place):
+            return GroupSummary(self, place, label)
+        fit = self._rows(place, label)
+        for term, estimate, error in zip(self._terms, self.estimate[place], self.std_error[place], strict=True):
+            is_comparable = self._status[place] == 0 and term in fit.terms
+            if is_comparable and abs(fit[term].estimate - estimate) > 1e-6 * (abs(estimate) + error) + 1e-12 * np.abs(self.estimate[place]).max():
+                raise DataError(CHANGED_ROWS)
+        return fit
+
+    def tidy(self) -> Any:
+        """A frame with a row per group and term: the keys, `term`, the estimate's columns, `n` and `status`."""
+        return frame(self._tidy_columns(), self._library)
+
+    def glance(self) -> Any:
+        """A frame with a row per group: the keys, the figures of its fit, and `status`."""
+        return frame(self._with_keys({name: own.copy() for name, own in self._figures.items()}, 1), self._library)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Under `groups`, each one's `key`, `status`, figures and `terms`, as values that `json.dumps` takes."""
+        figures, table = plain(self._figures), plain(self._table)
+        groups = [
+            {"key": dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True)), "status": status}
+            | {name: own[place] for name, own in figures.items()}
+            | {"terms": {term: {name: own[place][k] for name, own in table.items()} for k, term in enumerate(self._terms)}}
+            for place, (key, status) in enumerate(zip(plain(self.groups), self.status, strict=True))
+        ]
+        return {"by": self.by, "n": self.n, "n_dropped": self.n_dropped, "level": self.level, "groups": groups}
+
+    @lazy
+    def _table(self) -> Columns:
+        return {name: read_only(column) for name, column in self._sums.estimates(self.level).items()}
+
+    @lazy
+    def _figures(self) -> dict[str, NDArray[Any]]:
+        counts = {name: self._sums.figure(name).astype(np.int64) for name in ("n", "n_dropped")}
+        is_one_figure = self._sums.kind.endswith("correlation")
+        return counts | ({name: own[:, 0] for name, own in self._table.items()} if is_one_figure else self._sums.figures())
+
+    @lazy
+    def _places(self) -> dict[Any, int]:
+        return dict(zip(self._keys.of_groups(), count()))
+
+    def _is_fitted(self, place: int) -> bool:
+        return not np.isnan(self.estimate[place]).all()
+
+    def _label(self, key: Any) -> Any:
+        """A key as the groups are labelled, which for a date is its text."""
+        parts = key if isinstance(key, tuple) else (key,)
+        labels = [
+            as_factor(as_column([part], "the key"), "the key").labels[0] if hasattr(part, "isoformat") or isinstance(part, np.datetime64) else part
+            for part in parts
+        ]
+        return plain_labels(labels)[0] if len(labels) == 1 else tuple(plain_labels(labels))
+
+    def _tidy_columns(self) -> dict[str, Any]:
+        each, groups = len(self._terms), len(self)
+        terms = {"term": Coded(self._terms, np.tile(np.arange(each), groups))}
+        estimates = {name: column.flatten() for name, column in self._table.items()}
+        return self._with_keys(terms | estimates | {"n": self._sums.figure("n").astype(np.int64).repeat(each)}, each)
+
+    def _with_keys(self, columns: dict[str, Any], each: int) -> dict[str, Any]:
+        """Puts the keys before the columns and `status` after. A key with the name of another column gains a `_`."""
+        columns = columns | {"status": Coded(self._reasons, self._status.astype(np.intp).repeat(each))}
+        keys = {}
+        for name, kind, labels, codes in zip(*self._keys, strict=True):
+            while name in columns or name in keys:
+                name += "_"
+            keys[name] = Coded(np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]") if kind == "dates" else labels, codes.astype(np.intp).repeat(each))
+        return keys | columns
+
+    def _summary(self) -> Summary:
+        terms = self._terms[:MOST_PRINTED]
+        shown = np.arange(min(len(self), max(1, MOST_PRINTED // len(terms))))
+        names = [", ".join(map(str, key)) if len(self.by) > 1 else str(key) for key in self._keys.chosen(shown).of_groups()]
+        columns = {name: column[shown, : len(terms)].ravel() for name, column in self._table.items()}
+        labels = [name if len(self._terms) == 1 else f"{name}: {term}" for name in names for term in terms]
+        grid = estimates_grid(labels, columns, "statistic", self.level)
+        for row, place in enumerate(shown.repeat(len(terms))):
+            if not self._is_fitted(place):
+                grid.body["estimate"][row] = "no fit"  # type: ignore[index]
+        dropped = f"; {self.n_dropped:,} dropped for a missing value or key" if self.n_dropped else ""
+        notes = [f"{counted(len(self), 'group')}, with {counted(self.n, 'row')} used{dropped}.", *self._notes]
+        if len(labels) < len(self) * len(self._terms):
+            notes.append(f"The first {counted(len(shown), 'group')} {'is' if len(shown) == 1 else 'are'} shown; `tidy()` has all.")
+        if self._specification.event is not None:
+            notes.append(f"Event: {self._specification.response_name} = {self._specification.event}.")
+        if baselines := self._specification.baselines:
+            listed = ", ".join(f"{name} = {level}" for name, level in baselines)
+            notes.append(f"Baseline: {listed}; in a group that lacks it, its first level.")
+        return Summary(f"{self._title}, by {', '.join(self.by)}", [grid], notes + self._fault_notes())
+
+    def _fault_notes(self, most: int = 5) -> list[str]:
+        faulty = np.flatnonzero(self._status)
+        first = zip(self._keys.chosen(faulty[:most]).of_groups(), self._status[faulty], strict=False)
+        notes = [f"{key}: {self._reasons[int(code)]}" for key, code in first]
+        return notes + [f"{len(faulty) - most:,} more have a reason in `status`."] * (len(faulty) > most)
+
+
+class GroupSummary(Result):
+    """One group's estimates, with its figures as attributes; for a group that has no fit, or no rows at hand."""
+
+    def __init__(self, fits: GroupedFit, place: int, key: Any) -> None:
+        figures = {name: own[place].item() for name, own in fits._figures.items()}
+        status = fits._reasons[int(fits._status[place])]
+        vars(self).update(figures, _library=fits._library, level=fits.level, status=status, _fits=fits, _place=place, _key=key)
+        vars(self).update(_figure_names=(*figures, "status"), _estimate_type=OddsEstimate if "odds_ratio" in fits._table else Estimate)
+
+    _fits: GroupedFit
+    _place: int
+    _key: Any
+    status: str
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A result cannot be changed.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getitem, (self._fits, self._key)
+
+    @property
+    def terms(self) -> list[str]:
+        return self._fits.terms
+
+    @property
+    def coef(self) -> Floats:
+        return self._table["estimate"]
+
+    def _tabulate(self) -> Columns:
+        return {name: column[self._place] for name, column in self._fits._table.items()}
+
+    def _summary(self) -> Summary:
+        notes = [self.status] * (self.status != OK)
+        summary = self._estimates_summary(f"{self._fits._title}, in the group {self._key}", "statistic", notes)
+        return summary if self._fits._is_fitted(self._place) else summary._replace(grids=[])

@@ -1,0 +1,175 @@
+"""How `by=` fits its groups: from a state per group in one pass, or from a copy of each group's rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary.display.numbers import counted
+from covary.inference.grouped import NAMES, GroupSums
+from covary.inputs.coding import Coder, Request
+from covary.inputs.groups import (
+    GroupedReduction,
+    Keys,
+    Split,
+    in_memory,
+    picked_table,
+    reduce_groups,
+    require_complete,
+    solving_order,
+    streamed_group,
+)
+from covary.inputs.kinds import Floats, Source
+from covary.inputs.options import listing
+from covary.inputs.recipe import learn_constants, learned_variables
+from covary.inputs.reduction import with_columns
+from covary.inputs.specification import Specification
+from covary.models.grouped import OK, GroupedFit
+from covary.models.result import Result, read_only
+
+# A table this small gets the ordinary fit of each group, last digits and all. So does one this wide, where it is quicker.
+FEWEST_VALUES = 20_000
+MOST_PREDICTORS = 12
+
+Fitted = tuple[Floats, NDArray[np.intp], list[str]]  # a column of figures per group, its fault's code, and the faults
+
+
+class GroupPlan(NamedTuple):
+    """What an entry point asks for."""
+
+    title: str
+    kind: str
+    options: dict[str, Any]  # of GroupSums
+    from_states: Callable[[_core.GroupedLeastSquares, _core.Design], Fitted] | None  # None if the fit needs the rows
+    from_rows: Callable[[_core.GroupedRows, _core.Design, Source, Specification], Fitted]
+    alone: Callable[[Request, Specification], Result]  # the fit of one group's rows
+    terms: tuple[str, ...] | None = None  # if not those of the formula
+
+
+class _Outcome(NamedTuple):
+    specification: Specification
+    order: list[int]  # of the predictors, as they were solved
+    fitted: Fitted
+    keys: Keys
+    sequence: NDArray[np.intp]  # of the groups
+    rows: int
+    table_of: Callable[[int, Any], Any] | None  # the rows of a group, given its number and its key
+
+
+def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: float) -> GroupedFit:
+    if request.learned is None:  # so that a group fitted alone gets the same constants
+        request = request._replace(learned=learn_constants(request.variables(), request.table))
+    if request.table.stream and plan.from_states:
+        outcome = _from_stream(request, plan, refuse_missing)
+    else:
+        outcome = _from_table(request := in_memory(request), plan, refuse_missing)
+    specification, (figures, faults, messages) = outcome.specification, outcome.fitted
+    groups = outcome.sequence[(figures[0] + figures[1])[outcome.sequence] > 0]
+    if len(groups) == 0:
+        raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
+    names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
+    values = _in_formula_order(figures.T.take(groups, axis=0), len(names), outcome.order, specification.intercept)
+    sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
+    status, reasons = _statuses(sums, specification, faults[groups], [OK, *messages[1:]])
+    table_of = outcome.table_of
+
+    def fit_alone(place: int, key: Any) -> Result:
+        assert table_of is not None
+        return plan.alone(request._replace(table=table_of(int(groups[place]), key), by=()), specification)
+
+    notes = [f"`{own.name}` takes its constants from all the groups together." for own in learned_variables(request.variables())]
+    keys = outcome.keys.chosen(groups)
+    return GroupedFit(
+        plan.title,
+        specification,
+        request.table.library,
+        level,
+        plan.terms or specification.terms,
+        keys._replace(labels=tuple(map(tuple, keys.labels))),
+        sums._replace(values=read_only(values)),
+        status,
+        tuple(reasons),
+        outcome.rows,
+        tuple(notes),
+        fit_alone if table_of else None,
+    )
+
+
+def _reordered(specification: Specification, order: list[int]) -> Specification:
+    return replace(specification, predictors=tuple(specification.predictors[k] for k in order))
+
+
+def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
+    assert plan.from_states is not None
+    reduction = GroupedReduction.of(request, refuse_missing)
+    coder = reduction.coder(request)
+    specification, _ = coder.specify()
+    order = solving_order(specification, coder.factors)
+    state = with_columns(reduction.state, reduction.keys, tuple(coder.keys[k] for k in order))
+    fitted = plan.from_states(state, _reordered(specification, order).design([]))
+    table_of = (lambda _, key: streamed_group(request, key)) if request.table.stream.is_repeatable else None
+    return _Outcome(specification, order, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
+
+
+def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
+    split, coder = Split.of(request.table, request.by), Coder(request)
+    specification, rows = coder.specify()
+    order = solving_order(specification, coder.factors)
+    reordered, count = _reordered(specification, order), len(split.codes)
+    design = reordered.design(rows.owners)
+    if len(rows.source[0][0]) != count:
+        raise _core.DataError(f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}.")
+    grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.count))
+    if plan.from_states and count * (len(order) + 1) > FEWEST_VALUES and len(order) <= MOST_PREDICTORS:
+        fitted = plan.from_states(reduce_groups(reordered, rows.owners, split, refuse_missing), design)
+    else:
+        if refuse_missing:
+            require_complete(request)
+        fitted = plan.from_rows(grouped_rows(), design, rows.source, specification)
+
+    def table_of(group: int, _: Any) -> Any:
+        return picked_table(request, grouped_rows().rows_of(group))
+
+    return _Outcome(specification, order, fitted, split.keys, split.order(), count, table_of)
+
+
+def _in_formula_order(values: Floats, first: int, order: list[int], has_intercept: bool) -> Floats:
+    if order != sorted(order):
+        places, terms = [0] * has_intercept + [k + has_intercept for k in order], len(order) + has_intercept
+        for start in range(first, values.shape[1], terms):
+            values[:, [start + place for place in places]] = values[:, start : start + terms].copy()
+    return values
+
+
+def _statuses(sums: GroupSums, specification: Specification, codes: NDArray[np.intp], reasons: list[str]) -> tuple[NDArray[np.intp], list[str]]:
+    """Adds the reasons that the core does not count as faults, and blanks the groups that they leave with no fit."""
+
+    def mark(where: NDArray[np.bool_], reason: str, is_blank: bool) -> None:
+        if (where := where & (codes == 0)).any():
+            codes[where] = len(reasons)
+            reasons.append(reason)
+            if is_blank:
+                sums.values[where, 2:] = np.nan
+
+    if "rank" not in sums.names:
+        return codes, reasons
+    is_full, is_short = sums.figure("n") <= sums.figure("rank"), sums.figure("rank") < sums.terms
+    if sums.kind == "partial correlation":
+        mark(is_full, f"There are too few complete rows: this correlation needs at least {sums.terms + 1}.", True)
+        mark(np.isnan(sums.figure("partial_correlation")), "One of the pair is constant, or follows from the given columns.", True)
+        return codes, reasons
+    mark(is_full & is_short, f"There are too few complete rows for {counted(sums.terms, 'term')}.", True)
+    if sums.kind == "ols":
+        mark(is_full, "Standard errors and tests are undefined: there are no more rows than terms.", False)
+    if len(short := np.flatnonzero(is_short & (codes == 0))):
+        packed = np.packbits(np.isnan(sums.block(0)[short]), axis=1)
+        patterns, which = np.unique(np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)
+        codes[short] = len(reasons) + which
+        for pattern in patterns:
+            aliased = (specification.terms[k] for k in np.flatnonzero(np.unpackbits(np.frombuffer(pattern, np.uint8))))
+            reasons.append(f"Aliased, as absent, constant or a combination of other terms in this group: {listing(aliased)}.")
+    return codes, reasons

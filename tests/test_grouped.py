@@ -1,0 +1,213 @@
+"""`by=` gives what a fit of each group's rows gives."""
+
+import json
+import pickle
+from functools import partial
+from itertools import pairwise
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import covary as cv
+from covary.models import grouping
+from oracles import close, exact_least_squares, same_fit
+
+
+def sample(n=500):
+    rng = np.random.default_rng(8)
+    shop, x = rng.choice(["north", "east", "west", "south"], n), rng.uniform(1, 9, n)
+    g = np.where(shop == "west", rng.choice(["b", "c"], n), rng.choice(["a", "b", "c"], n))  # one lacks the baseline
+    y = 3 + x * (1 + (shop == "east")) + rng.uniform(size=n) * 5
+    y[100:130] = np.nan
+    columns = {"y": y, "x": x, "z": rng.normal(size=n), "g": g, "w": rng.integers(0, 4, n), "shop": shop}
+    more = {"year": rng.integers(2020, 2022, n), "site": rng.integers(0, 25, n), "t": 1_700_000_000 * 10**9 + np.arange(n) * 7}
+    return pd.DataFrame(columns | more | {"ill": np.where(rng.random(n) < x / 10, "yes", "no")})
+
+
+DATA = sample()
+ONE_PASS = {
+    "ols": partial(cv.ols, "y ~ x + z"),
+    "factors": partial(cv.ols, "y ~ x * g", weights="w"),
+    "no intercept": partial(cv.ols, "y ~ 0 + x + z"),
+    "long integers": partial(cv.ols, "y ~ t"),
+    "pearson": partial(cv.correlate, "x", "y", alternative="greater"),
+    "partial": partial(cv.correlate, "x", "y", given=["z"]),
+    "sma": partial(cv.line, "x", "y", log=True),
+    "ma": partial(cv.line, "x", "y", method="ma", intercept=False),
+}
+FROM_ROWS = {
+    "HC3": partial(cv.ols, "y ~ x + g", se="HC3"),
+    "cluster": partial(cv.ols, "y ~ x", cluster="site"),
+    "HAC": partial(cv.ols, "y ~ x", se="HAC"),
+    "logit": partial(cv.logit, "ill ~ x + g", weights="w"),
+    "logit by cluster": partial(cv.logit, "ill ~ x", cluster="site"),
+    "firth": partial(cv.logit, "ill ~ x", firth=True),
+    "spearman": partial(cv.correlate, "w", "y", method="spearman"),
+    "partial spearman": partial(cv.correlate, "x", "y", given=["z"], method="spearman"),
+    "kendall": partial(cv.correlate, "x", "y", method="kendall"),
+    "robust": partial(cv.line, "x", "y", robust=True),
+} | {
+    method: partial(cv.line, "x", "y", method=method)
+    for method in ("ranged_ma", "deming", "weighted_deming", "passing_bablok", "theil_sen")
+}
+
+
+@pytest.fixture(params=["rows", "states"])
+def _either_way(request, monkeypatch):
+    monkeypatch.setattr(grouping, "FEWEST_VALUES", 0 if request.param == "states" else 10**9)
+
+
+def assert_each_group(fits, fit, data, by):
+    tidy, glance = fits.tidy(), fits.glance()
+    groups = list(data.groupby(by))
+    assert fits.groups == [key for key, _ in groups]
+    for place, (_, rows) in enumerate(groups):
+        alone, own = fit(rows), tidy.iloc[place * len(fits.terms) :][: len(fits.terms)].dropna(subset="estimate")
+        assert list(own.term) == alone.terms
+        for name, column in alone.tidy().drop(columns="term").items():
+            assert own[name].to_numpy() == close(column.to_numpy(), 1e-8), name
+        for name in glance.columns.intersection(alone.glance().columns):
+            assert glance[name][place] == close(alone.glance()[name][0], 1e-8), name
+
+
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize("by", ["shop", ["year", "shop"]])
+@pytest.mark.parametrize("name", ONE_PASS)
+def test_fits_from_sums(name, by):
+    assert_each_group(ONE_PASS[name](DATA, by=by), ONE_PASS[name], DATA, by)
+
+
+@pytest.mark.parametrize("name", FROM_ROWS)
+def test_fits_that_need_the_rows(name):
+    fits = FROM_ROWS[name](DATA, by="shop")
+    assert_each_group(fits, FROM_ROWS[name], DATA, "shop")
+    same_fit(fits["west"], FROM_ROWS[name](DATA[DATA.shop == "west"]))
+    assert FROM_ROWS[name]([DATA[:99], DATA[99:]], by="shop").estimate == close(fits.estimate)
+
+
+@pytest.mark.parametrize("name", ONE_PASS)
+@given(st.lists(st.sampled_from([1, 2, 100, 130, 131, 300]) | st.integers(0, 500), max_size=5), st.sampled_from(["shop", ["shop", "year"]]))
+@settings(max_examples=8)
+def test_any_chunking_of_a_stream(name, cuts, by):
+    streamed = ONE_PASS[name]((DATA[first:end] for first, end in pairwise([0, *sorted(cuts), None])), by=by)
+    whole = ONE_PASS[name](DATA, by=by)
+    pd.testing.assert_frame_equal(streamed.tidy(), whole.tidy(), rtol=1e-8, atol=0)
+    pd.testing.assert_frame_equal(streamed.glance(), whole.glance(), rtol=1e-8, atol=0)
+
+
+def test_dask_partitions():
+    fit = partial(ONE_PASS["factors"], by=["shop", "year"])
+    pd.testing.assert_frame_equal(fit(dd.from_pandas(DATA, npartitions=11)).tidy(), fit(DATA).tidy(), rtol=1e-8, atol=0)
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_a_group_that_cannot_be_fitted_says_why():
+    groups = {
+        "fine": ([1, 2, 3, 4], [1, 3, 2, 5]),
+        "one row": ([1], [1]),
+        "two rows": ([1, 2], [1, 3]),
+        "flat": ([2, 2, 2], [1, 2, 4]),
+        "gaps": ([1, 2, None], [None, None, 3]),
+        "infinite": ([1, 2, 3, np.inf], [1, 3, 2, 5]),
+    }
+    data = pd.concat([pd.DataFrame({"x": x, "y": y, "g": g}, dtype=object) for g, (x, y) in groups.items()], ignore_index=True)
+    data.loc[len(data)] = [1, 1, None]
+    fits = cv.ols("y ~ x", data, by="g")
+    status = dict(zip(fits.groups, fits.status, strict=True))
+    assert status["fine"] == "ok"
+    for key, words in {"one row": "too few", "two rows": "undefined", "flat": "Aliased", "gaps": "No rows", "infinite": "`x` is infinite in row 16"}.items():
+        assert words in status[key]
+    assert fits["fine"].coef == close([0, 1.1], floor=1e-14)
+    assert np.isnan([*fits["one row"].coef, *fits["infinite"].coef, fits["flat"].coef[1]]).all()
+    assert "no fit" in str(fits)
+    assert [key for key, _ in fits.items()] == ["fine", "flat", "two rows"]
+    for fit in (cv.correlate, cv.line, partial(cv.correlate, method="kendall")):
+        table = fit("x", "y", data, by="g").tidy()
+        assert list(table.status == "ok") == list(table.g == "fine") == list(table.p_value.notna())
+        assert "constant" in table.status[table.g == "flat"].iloc[0]
+    with pytest.raises(cv.DataError, match="is missing in row"):
+        cv.ols("y ~ x", data, by="g", missing="raise")
+
+
+def test_separation_in_one_group():
+    data = DATA.assign(ill=np.where(DATA.shop == "east", DATA.x > 5, DATA.ill == "yes"))
+    assert ["separation" in status for status in cv.logit("ill ~ x", data, by="shop").status] == [True, False, False, False]
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_each_group_has_its_own_centre_and_scale(rng):
+    base, noise = rng.integers(1, 100, 30) / 8, rng.normal(size=30)
+    groups = [(base + 1e12, noise), (base * 1e-200, noise * 1e-100), (base * 1e150, noise * 1e200), (base, base * 2 + noise * 1e-9)]
+    groups += [(np.r_[0, base[1:] * 1e-170], noise), (np.r_[1e-160, 2e-160, base[2:]], noise)]
+    x, y = (np.stack(own, axis=1).ravel() for own in zip(*groups, strict=True))
+    fits = cv.ols(x, y, by=np.tile(np.arange(len(groups)), 30))
+    for place, (own_x, own_y) in enumerate(groups):
+        assert fits.estimate[place, 1] == close(exact_least_squares([np.ones(30), own_x], own_y)[0][1], 1e-11)
+        assert fits.std_error[place] == close(cv.ols(own_x, own_y).std_error, 1e-5 if place == 3 else 1e-11)
+
+
+def test_many_groups_on_any_number_of_threads(rng):
+    g, x = rng.integers(-5, 20_000, 300_000) * 3, rng.normal(size=300_000)
+    y = g * x + rng.normal(size=len(g))
+    estimates = []
+    for threads in (1, 3):
+        cv.set_threads(threads)
+        estimates.append((fits := cv.ols(x, y, by=g)).estimate)
+    cv.set_threads(None)
+    assert np.array_equal(*estimates, equal_nan=True)
+    frame = pd.DataFrame({"x": x, "y": y})
+    centred = frame - frame.groupby(g).transform("mean")
+    assert fits.groups == sorted(set(g))
+    assert fits.estimate[:, 1] == close(((centred.x * centred.y).groupby(g).sum() / (centred.x**2).groupby(g).sum()).to_numpy(), 1e-9)
+
+
+def test_keys_keep_their_types_and_orders():
+    day = pd.Timestamp("2024-03-01") + pd.to_timedelta(DATA.year - 2020, "D")
+    data = DATA.assign(shop=pd.Categorical(DATA.shop, ["west", "unused", "south", "north", "east"]), day=day, n=DATA.year)
+    fits = cv.correlate("x", "y", data, by=["shop", "day", "n"])
+    table = fits.tidy()
+    assert list(table.shop[::2]) == ["west", "south", "north", "east"]
+    assert (list(table.day[:2]), list(table.n_[:2])) == (sorted(set(day)), [2020, 2021])
+    assert fits["west", pd.Timestamp("2024-03-02"), np.int64(2021)].n == fits["west", "2024-03-02", 2021].n == table.n[1]
+    with pytest.raises(KeyError, match="Did you mean `west`"):
+        cv.ols("y ~ x", DATA, by="shop")["wets"]
+    assert cv.correlate(DATA.x.values, DATA.y.values, by=list(DATA.shop)).groups == ["east", "north", "south", "west"]
+    assert cv.ols("y ~ .", DATA[["y", "x", "shop"]], by="shop").terms == ["Intercept", "x"]
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_frames_come_back_in_the_library_of_the_input(convert):
+    table = cv.ols("y ~ x", convert(DATA), by=["shop", "year"]).tidy()
+    assert type(table) is type(convert(DATA))
+    assert pa.table(table).to_pydict() == cv.ols("y ~ x", DATA, by=["shop", "year"]).tidy().to_dict("list")
+
+
+def test_one_group_with_and_without_its_rows():
+    fits, alone = cv.ols("y ~ x", DATA, by="shop"), cv.ols("y ~ x", DATA[DATA.shop == "east"])
+    assert fits["east"].residuals == close(alone.residuals, floor=1e-12)
+    assert cv.ols("y ~ x", [DATA[:50], DATA[50:]], by="shop")["east"].check().cautions == alone.check().cautions
+    stored = pickle.loads(pickle.dumps(fits))
+    assert stored.to_dict() == json.loads(json.dumps(fits.to_dict()))
+    assert str(stored) == str(fits)
+    for bare in (stored["east"], cv.ols("y ~ x", iter([DATA]), by="shop")["east"]):
+        assert (bare["x"].conf_low, bare.r_squared) == close((alone["x"].conf_low, alone.r_squared))
+
+
+def test_changed_rows_are_noticed(rng):
+    x, y = rng.normal(size=(2, 60))
+    fits = cv.line(x, y, by=np.arange(60) % 2)
+    y[0] += 1
+    with pytest.raises(cv.DataError, match="has changed"):
+        fits[0]
+
+
+@pytest.mark.parametrize(("by", "words"), [("shpo", "Did you mean `shop`"), ([], "one or more"), (["shop", "shop"], "each once"), (np.ones(3), "3 rows")])
+def test_bad_keys(by, words):
+    with pytest.raises(cv.DataError, match=words):
+        cv.ols("y ~ x", DATA, by=by)
