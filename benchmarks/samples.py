@@ -1,5 +1,7 @@
 """Seeded data for the jobs."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -45,3 +47,21 @@ def assays(rows, decimals=None):
     true = rng.uniform(40, 300, rows)
     x, y = true * rng.normal(1, 0.03, rows), true * rng.normal(1.05, 0.03, rows)
     return (x, y) if decimals is None else (x.round(decimals), y.round(decimals))
+
+
+def table(rows, columns):
+    X, y = linear(rows, columns)
+    return {f"x{j}": np.ascontiguousarray(X[:, j]) for j in range(columns)} | {"y": y}
+
+
+def stores(rows, columns, levels):
+    own, store = table(rows, columns), np.random.default_rng(7).integers(levels, size=rows)
+    return own | {"y": own["y"] + np.sin(store), "store": store}
+
+
+def parquet_file(rows, folder):
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pa.table(table(rows, 10)), path := Path(folder, "rows.parquet"))
+    return path

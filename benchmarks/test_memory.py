@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import covary as cv
-from samples import assays, binary, linear
+from samples import assays, binary, linear, parquet_file
 
 
 def resident_megabytes(field):
@@ -68,6 +69,44 @@ JOBS["OLS bootstrap, 1e5 x 10, 2,000 draws"] = partial(linear, 10**5, 10), resam
 @pytest.mark.parametrize("name", JOBS)
 def test_memory(memory, name):
     make_data, call, limit = JOBS[name]
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        memory[name] = process.submit(peak_beyond_data, make_data, call).result()
+    memory[name] = in_fresh_process(peak_beyond_data, make_data, call)
     assert memory[name] < limit
+
+
+def peak_of_fit(path):
+    rows = cv.ols("y ~ .", path).n
+    return rows, resident_megabytes("VmHWM")
+
+
+def peak_of_generated(rows):
+    """The batches come from a pool of a few, so that making them takes no time. Each gets its own offset in y."""
+    X, y = linear(10**6, 3)
+    batches = ({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "y": y + k % 2} for k in range(rows // 10**6))
+    start, fit = time.perf_counter(), cv.ols("y ~ a + b + c", batches)
+    assert fit.coef[1:] == pytest.approx(cv.ols(X, y).coef[1:], rel=1e-10)
+    return fit.n, resident_megabytes("VmHWM"), time.perf_counter() - start
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_parquet_in_flat_memory(memory, tmp_path):
+    """The larger table is ten links to the file of the smaller, which spares 8 GB of disk."""
+    path = parquet_file(10**7, tmp_path)
+    for k in range(1, 10):
+        path.with_stem(f"copy-{k}").hardlink_to(path)
+    (few, small), (many, large) = (in_fresh_process(peak_of_fit, own) for own in (path, str(tmp_path / "*.parquet")))
+    memory["whole process: ols from Parquet, 1e7 x 11"], memory["whole process: the same, 1e8 x 11"] = small, large
+    assert (few, many) == (10**7, 10**8)
+    assert large < min(400, 1.15 * small)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_billion_rows_in_one_pass(memory):
+    rows, megabytes, seconds = in_fresh_process(peak_of_generated, 10**9)
+    memory[f"whole process: ols on 1e9 x 3 generated rows, in one pass of {seconds:.1f} s"] = megabytes
+    assert rows == 10**9
+    assert megabytes < 400

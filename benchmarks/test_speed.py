@@ -5,11 +5,17 @@ import numpy as np
 import pytest
 
 import correlation_jobs
+import large_jobs
 import line_jobs
 import regression_jobs
 import resampling_jobs
+import rolling_jobs
 
-JOBS = correlation_jobs.JOBS + regression_jobs.JOBS + line_jobs.JOBS + resampling_jobs.JOBS
+JOBS = [
+    job
+    for own in (correlation_jobs, regression_jobs, line_jobs, resampling_jobs, large_jobs, rolling_jobs)
+    for job in own.JOBS
+]
 
 
 @lru_cache(maxsize=1)

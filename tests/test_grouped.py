@@ -26,7 +26,11 @@ def sample(n=500):
     y = 3 + x * (1 + (shop == "east")) + rng.uniform(size=n) * 5
     y[100:130] = np.nan
     columns = {"y": y, "x": x, "z": rng.normal(size=n), "g": g, "w": rng.integers(0, 4, n), "shop": shop}
-    more = {"year": rng.integers(2020, 2022, n), "site": rng.integers(0, 25, n), "t": 1_700_000_000 * 10**9 + np.arange(n) * 7}
+    more = {
+        "year": rng.integers(2020, 2022, n),
+        "site": rng.integers(0, 25, n),
+        "t": 1_700_000_000 * 10**9 + np.arange(n) * 7,
+    }
     return pd.DataFrame(columns | more | {"ill": np.where(rng.random(n) < x / 10, "yes", "no")})
 
 
@@ -92,7 +96,10 @@ def test_fits_that_need_the_rows(name):
 
 
 @pytest.mark.parametrize("name", ONE_PASS)
-@given(st.lists(st.sampled_from([1, 2, 100, 130, 131, 300]) | st.integers(0, 500), max_size=5), st.sampled_from(["shop", ["shop", "year"]]))
+@given(
+    st.lists(st.sampled_from([1, 2, 100, 130, 131, 300]) | st.integers(0, 500), max_size=5),
+    st.sampled_from(["shop", ["shop", "year"]]),
+)
 @settings(max_examples=8)
 def test_any_chunking_of_a_stream(name, cuts, by):
     streamed = ONE_PASS[name]((DATA[first:end] for first, end in pairwise([0, *sorted(cuts), None])), by=by)
@@ -116,12 +123,20 @@ def test_a_group_that_cannot_be_fitted_says_why():
         "gaps": ([1, 2, None], [None, None, 3]),
         "infinite": ([1, 2, 3, np.inf], [1, 3, 2, 5]),
     }
-    data = pd.concat([pd.DataFrame({"x": x, "y": y, "g": g}, dtype=object) for g, (x, y) in groups.items()], ignore_index=True)
+    data = pd.concat(
+        [pd.DataFrame({"x": x, "y": y, "g": g}, dtype=object) for g, (x, y) in groups.items()], ignore_index=True
+    )
     data.loc[len(data)] = [1, 1, None]
     fits = cv.ols("y ~ x", data, by="g")
     status = dict(zip(fits.groups, fits.status, strict=True))
     assert status["fine"] == "ok"
-    for key, words in {"one row": "too few", "two rows": "undefined", "flat": "Aliased", "gaps": "No rows", "infinite": "`x` is infinite in row 16"}.items():
+    for key, words in {
+        "one row": "too few",
+        "two rows": "undefined",
+        "flat": "Aliased",
+        "gaps": "No rows",
+        "infinite": "`x` is infinite in row 16",
+    }.items():
         assert words in status[key]
     assert fits["fine"].coef == close([0, 1.1], floor=1e-14)
     assert np.isnan([*fits["one row"].coef, *fits["infinite"].coef, fits["flat"].coef[1]]).all()
@@ -137,13 +152,23 @@ def test_a_group_that_cannot_be_fitted_says_why():
 
 def test_separation_in_one_group():
     data = DATA.assign(ill=np.where(DATA.shop == "east", DATA.x > 5, DATA.ill == "yes"))
-    assert ["separation" in status for status in cv.logit("ill ~ x", data, by="shop").status] == [True, False, False, False]
+    assert ["separation" in status for status in cv.logit("ill ~ x", data, by="shop").status] == [
+        True,
+        False,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.usefixtures("_either_way")
 def test_each_group_has_its_own_centre_and_scale(rng):
     base, noise = rng.integers(1, 100, 30) / 8, rng.normal(size=30)
-    groups = [(base + 1e12, noise), (base * 1e-200, noise * 1e-100), (base * 1e150, noise * 1e200), (base, base * 2 + noise * 1e-9)]
+    groups = [
+        (base + 1e12, noise),
+        (base * 1e-200, noise * 1e-100),
+        (base * 1e150, noise * 1e200),
+        (base, base * 2 + noise * 1e-9),
+    ]
     groups += [(np.r_[0, base[1:] * 1e-170], noise), (np.r_[1e-160, 2e-160, base[2:]], noise)]
     x, y = (np.stack(own, axis=1).ravel() for own in zip(*groups, strict=True))
     fits = cv.ols(x, y, by=np.tile(np.arange(len(groups)), 30))
@@ -164,17 +189,23 @@ def test_many_groups_on_any_number_of_threads(rng):
     frame = pd.DataFrame({"x": x, "y": y})
     centred = frame - frame.groupby(g).transform("mean")
     assert fits.groups == sorted(set(g))
-    assert fits.estimate[:, 1] == close(((centred.x * centred.y).groupby(g).sum() / (centred.x**2).groupby(g).sum()).to_numpy(), 1e-9)
+    assert fits.estimate[:, 1] == close(
+        ((centred.x * centred.y).groupby(g).sum() / (centred.x**2).groupby(g).sum()).to_numpy(), 1e-9
+    )
 
 
 def test_keys_keep_their_types_and_orders():
     day = pd.Timestamp("2024-03-01") + pd.to_timedelta(DATA.year - 2020, "D")
-    data = DATA.assign(shop=pd.Categorical(DATA.shop, ["west", "unused", "south", "north", "east"]), day=day, n=DATA.year)
+    data = DATA.assign(
+        shop=pd.Categorical(DATA.shop, ["west", "unused", "south", "north", "east"]), day=day, n=DATA.year
+    )
     fits = cv.correlate("x", "y", data, by=["shop", "day", "n"])
     table = fits.tidy()
     assert list(table.shop[::2]) == ["west", "south", "north", "east"]
     assert (list(table.day[:2]), list(table.n_[:2])) == (sorted(set(day)), [2020, 2021])
-    assert fits["west", pd.Timestamp("2024-03-02"), np.int64(2021)].n == fits["west", "2024-03-02", 2021].n == table.n[1]
+    assert (
+        fits["west", pd.Timestamp("2024-03-02"), np.int64(2021)].n == fits["west", "2024-03-02", 2021].n == table.n[1]
+    )
     with pytest.raises(KeyError, match="Did you mean `west`"):
         cv.ols("y ~ x", DATA, by="shop")["wets"]
     assert cv.correlate(DATA.x.values, DATA.y.values, by=list(DATA.shop)).groups == ["east", "north", "south", "west"]
@@ -207,7 +238,10 @@ def test_changed_rows_are_noticed(rng):
         fits[0]
 
 
-@pytest.mark.parametrize(("by", "words"), [("shpo", "Did you mean `shop`"), ([], "one or more"), (["shop", "shop"], "each once"), (np.ones(3), "3 rows")])
+@pytest.mark.parametrize(
+    ("by", "words"),
+    [("shpo", "Did you mean `shop`"), ([], "one or more"), (["shop", "shop"], "each once"), (np.ones(3), "3 rows")],
+)
 def test_bad_keys(by, words):
     with pytest.raises(cv.DataError, match=words):
         cv.ols("y ~ x", DATA, by=by)

@@ -38,8 +38,8 @@ def test_a_sample_keeps_its_figures_and_predicts(path):
 
 
 def test_the_current_format_has_a_sample_of_every_kind_of_result():
-    assert SAMPLES[-1].stem == f"format-{storage.FORMAT}"
-    stored = {type(result) for result, *_ in pickle.loads(SAMPLES[-1].read_bytes())[1]}
+    current = [path for path in SAMPLES if path.stem.split("-")[1] == str(storage.FORMAT)]
+    stored = {type(result) for path in current for result, *_ in pickle.loads(path.read_bytes())[1]}
     assert stored == {
         kind for name in cv.__all__ if isinstance(kind := getattr(cv, name), type) and hasattr(kind, "to_dict")
     }

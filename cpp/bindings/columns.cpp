@@ -75,8 +75,7 @@ OwnedColumn slice_rows(const py::object& view, Index first, Index count) {
   return {column.slice(first, std::min(count, column.rows() - first)), {view}};
 }
 
-OwnedColumn take_rows(const py::object& view,
-                      const Indices& array) {
+OwnedColumn take_rows(const py::object& view, const Indices& array) {
   const Column column = column_of(view);
   const std::span rows = span_of(array);
   require(std::ranges::all_of(rows, [&](Index row) { return row >= 0 && row < column.rows(); }));

@@ -94,9 +94,11 @@ void bind_factors(py::module_& module) {
   module.def("encode_numbers", code_numbers);
   module.def("encode_pairs", [](const py::object& first, const py::object& second, Index count) {
     Batch pair;
-    if (!add_columns(first, pair.columns) || !add_columns(second, pair.columns)) throw py::type_error("Expected two columns.");
+    if (!add_columns(first, pair.columns) || !add_columns(second, pair.columns))
+      throw py::type_error("Expected two columns.");
     Codes codes(pair.rows());
-    const std::vector<std::uint64_t> keys = unlocked([&, out = codes.mutable_data()] { return encode_pairs(pair.columns[0], pair.columns[1], count, out); });
+    const std::vector<std::uint64_t> keys = unlocked(
+        [&, out = codes.mutable_data()] { return encode_pairs(pair.columns[0], pair.columns[1], count, out); });
     return py::make_tuple(codes, py::array(py::dtype("i8"), std::ssize(keys), static_cast<const void*>(keys.data())));
   });
   module.def("encode_objects", code_objects);

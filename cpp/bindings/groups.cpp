@@ -55,14 +55,25 @@ void bind_groups(py::module_& module) {
       .field("records", &State::records)
       .field("faults", &State::faults)
       .type
-      .def_static("of", [](const Design& design, const py::list& source) {
-        const Batches batches(source);
-        return batches.run([&, &batch = batches.only()] { return State::of(design, batch); });
-      })
-      .def("merge", [](State& state, const State& other, const Indices& places) { unlocked([&] { state.merge(other, span_of(places)); }); })
-      .def("with_predictors", [](const State& state, const Indices& order) { return unlocked([&] { return state.with_predictors(span_of(order)); }); })
-      .def("regressions", [](const State& state, const Design& design) { return to_python(unlocked([&] { return state.regressions(design); })); })
-      .def("correlations", [](const State& state, const Design& design) { return to_python(unlocked([&] { return state.correlations(design); })); })
+      .def_static("of",
+                  [](const Design& design, const py::list& source) {
+                    const Batches batches(source);
+                    return batches.run([&, &batch = batches.only()] { return State::of(design, batch); });
+                  })
+      .def("merge", [](State& state, const State& other,
+                       const Indices& places) { unlocked([&] { state.merge(other, span_of(places)); }); })
+      .def("with_predictors",
+           [](const State& state, const Indices& order) {
+             return unlocked([&] { return state.with_predictors(span_of(order)); });
+           })
+      .def("regressions",
+           [](const State& state, const Design& design) {
+             return to_python(unlocked([&] { return state.regressions(design); }));
+           })
+      .def("correlations",
+           [](const State& state, const Design& design) {
+             return to_python(unlocked([&] { return state.correlations(design); }));
+           })
       .def("lines", [](const State& state, const Design& design, const LineTuple& options) {
         return to_python(unlocked([&] { return state.lines(design, line_options(options)); }));
       });
@@ -73,19 +84,31 @@ void bind_groups(py::module_& module) {
         const Batches batches(source);
         return batches.run([&, &codes = batches.only().columns.at(0)] { return GroupedRows(codes, groups); });
       }))
-      .def("rows_of", [](Rows rows, Index group) { return py::array(std::ssize(rows.rows_of(group)), rows.rows_of(group).data()); })
-      .def("regressions", [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
-        return on_rows(source, [&](const Batch& batch) { return rows.regressions(design, batch, error_options(errors)); });
-      })
-      .def("rank_regressions", [](Rows rows, const Design& design, const py::list& source) {
-        return on_rows(source, [&](const Batch& batch) { return rows.rank_regressions(design, batch); });
-      })
-      .def("logistic_regressions", [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth, double quantile) {
-        return on_rows(source, [&](const Batch& batch) { return rows.logistic_regressions(design, batch, error_options(errors), is_firth, quantile); });
-      })
-      .def("correlations", [](Rows rows, const Design& design, const py::list& source, const std::string& method) {
-        return on_rows(source, [&](const Batch& batch) { return rows.correlations(design, batch, correlation_method(method)); });
-      })
+      .def(
+          "rows_of",
+          [](Rows rows, Index group) { return py::array(std::ssize(rows.rows_of(group)), rows.rows_of(group).data()); })
+      .def("regressions",
+           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
+             return on_rows(source,
+                            [&](const Batch& batch) { return rows.regressions(design, batch, error_options(errors)); });
+           })
+      .def("rank_regressions",
+           [](Rows rows, const Design& design, const py::list& source) {
+             return on_rows(source, [&](const Batch& batch) { return rows.rank_regressions(design, batch); });
+           })
+      .def("logistic_regressions",
+           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth,
+              double quantile) {
+             return on_rows(source, [&](const Batch& batch) {
+               return rows.logistic_regressions(design, batch, error_options(errors), is_firth, quantile);
+             });
+           })
+      .def("correlations",
+           [](Rows rows, const Design& design, const py::list& source, const std::string& method) {
+             return on_rows(source, [&](const Batch& batch) {
+               return rows.correlations(design, batch, correlation_method(method));
+             });
+           })
       .def("lines", [](Rows rows, const Design& design, const py::list& source, const LineTuple& options) {
         return on_rows(source, [&](const Batch& batch) { return rows.lines(design, batch, line_options(options)); });
       });

@@ -128,7 +128,8 @@ static std::vector<std::uint64_t> encode_by_hash(const Column& column, std::int3
 std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
   const Index rows = column.rows();
   const Type type = column.encoding().type;
-  if (rows < 4096 || type < Type::int64 || type > Type::uint8 || column.encoding().divisor != 1) return encode_by_hash(column, codes);
+  if (rows < 4096 || type < Type::int64 || type > Type::uint8 || column.encoding().divisor != 1)
+    return encode_by_hash(column, codes);
   const Blocks blocks(rows, kKeyStretch, 65536);
   struct Range {
     double low = kInfinity, high = -kInfinity;
@@ -148,7 +149,8 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
       column.load(first, count, values);
       std::fill(values + count, values + padded(count), kNaN);
       kernels().widen_range(values, ones, padded(count), own.low, own.high);
-      for (Index i = 0; i < count; ++i) codes[first + i] = std::int32_t(std::abs(values[i] - base) < 0x1p30 ? values[i] - base : kGap);
+      for (Index i = 0; i < count; ++i)
+        codes[first + i] = std::int32_t(std::abs(values[i] - base) < 0x1p30 ? values[i] - base : kGap);
     }
     return own;
   });
@@ -156,7 +158,8 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
   const auto least = std::int32_t(range.low - base);
   std::vector<std::atomic<std::int32_t>> ranks(Index(range.high - range.low) + 1);
   const auto for_each_code = [&](auto visit) {
-    parallel_for(blocks.count(), double(rows), [&](Index block) { std::for_each(codes + blocks.first(block), codes + blocks.end(block), visit); });
+    parallel_for(blocks.count(), double(rows),
+                 [&](Index block) { std::for_each(codes + blocks.first(block), codes + blocks.end(block), visit); });
   };
   constexpr auto kRelaxed = std::memory_order_relaxed;
   for_each_code([least, own = ranks.data()](std::int32_t code) {
@@ -169,7 +172,8 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
     const double value = range.low + double(k);
     bits.push_back(column.is_wide_integer() ? std::uint64_t(std::int64_t(value)) : std::bit_cast<std::uint64_t>(value));
   }
-  for_each_code([least, own = ranks.data()](std::int32_t& code) { code = code == kGap ? -1 : own[code - least].load(kRelaxed); });
+  for_each_code(
+      [least, own = ranks.data()](std::int32_t& code) { code = code == kGap ? -1 : own[code - least].load(kRelaxed); });
   return bits;
 }
 
@@ -183,7 +187,8 @@ std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& secon
     for (Index at = blocks.first(block), end = blocks.end(block); at < end; at += kKeyStretch) {
       const Index size = std::min(kKeyStretch, end - at);
       first.load(at, size, high), second.load(at, size, low);
-      for (Index i = 0; i < size; ++i) keys[at + i] = std::isnan(high[i] + low[i]) ? -1 : Index(high[i]) * count + Index(low[i]);
+      for (Index i = 0; i < size; ++i)
+        keys[at + i] = std::isnan(high[i] + low[i]) ? -1 : Index(high[i]) * count + Index(low[i]);
     }
   });
   Column paired({.type = Type::int64, .null_value = -1});

@@ -9,15 +9,19 @@ namespace covary {
 
 inline Index term_count(const Design& design) { return design.predictors() + design.has_intercept(); }
 
-inline double* write_all(std::initializer_list<double> values, double* out) { return std::ranges::copy(values, out).out; }
+inline double* write_all(std::initializer_list<double> values, double* out) {
+  return std::ranges::copy(values, out).out;
+}
 
 inline double* write_terms(const LinearModel& model, double* out) {
   return std::ranges::copy(model.standard_errors(), std::ranges::copy(model.estimates(), out).out).out;
 }
 
 inline void write_figures(const LeastSquaresFit& fit, Index clusters, double* out) {
-  write_terms(fit.model, write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()), double(clusters), fit.explained,
-                                    fit.residual, fit.residual_norm(), fit.log_weights, fit.partial_correlation()}, out));
+  write_terms(fit.model,
+              write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()), double(clusters),
+                         fit.explained, fit.residual, fit.residual_norm(), fit.log_weights, fit.partial_correlation()},
+                        out));
 }
 
 inline void write_figures(const LineFit& fit, double* out) {

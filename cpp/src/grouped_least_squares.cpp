@@ -28,7 +28,8 @@ void add_rows(const TileRows& rows, const double* logs, Matrix& records) {
       __builtin_prefetch(first + std::max(groups[i + kAhead], 0) * size + std::min(at, size - 1), 1);
     if (i < 0) continue;
     if (groups[i] < 0) {
-      if (const Index group = rows.reader.stratum_of(i); group >= 0) ++GroupRecord<>(first + group * size, width).dropped();
+      if (const Index group = rows.reader.stratum_of(i); group >= 0)
+        ++GroupRecord<>(first + group * size, width).dropped();
       continue;
     }
     const GroupRecord<Fixed> record(first + groups[i] * size, width);
@@ -56,7 +57,8 @@ std::string fault_of(const Design& design, const Batch& batch, Index row) {
 }
 
 /// Adds a record to one of other columns. `columns` gives the first's column for each of the second's, or -1.
-void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<const double> moves, GroupRecord<> to, double* scratch) {
+void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<const double> moves, GroupRecord<> to,
+                double* scratch) {
   to.dropped() += from.dropped();
   if (from.used() == 0) return;
   const Index width = to.width();
@@ -77,7 +79,8 @@ void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<co
   }
 }
 
-void add_records(const GroupedLeastSquares& from, std::span<const Index> columns, std::span<const Index> places, GroupedLeastSquares& to) {
+void add_records(const GroupedLeastSquares& from, std::span<const Index> columns, std::span<const Index> places,
+                 GroupedLeastSquares& to) {
   const Index width = std::ssize(to.origins), groups = from.records.columns;
   std::vector<double> moves(width);
   for (Index j = 0; j < width; ++j) moves[j] = (columns[j] < 0 ? 0 : from.origins[columns[j]]) - to.origins[j];
@@ -85,7 +88,8 @@ void add_records(const GroupedLeastSquares& from, std::span<const Index> columns
   parallel_for(blocks.count(), 5.0 * double(groups * width * width), [&](Index block) {
     std::vector<double> scratch(width + from.origins.size());
     for (Index group = blocks.first(block); group < blocks.end(block); ++group)
-      add_record(record_of(from, group), columns, moves, record_of(to, places.empty() ? group : places[group]), scratch.data());
+      add_record(record_of(from, group), columns, moves, record_of(to, places.empty() ? group : places[group]),
+                 scratch.data());
   });
 }
 
@@ -99,8 +103,11 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
   const Axes axes = covary::origins(design, batch);
   GroupedLeastSquares blank{{}, storage_precision(design, batch), {}, {}};
   for (const Axis& axis : axes) blank.origins.push_back(axis.origin);
-  const auto empty = [&] { return GroupedLeastSquares{blank.origins, blank.precision, Matrix(GroupRecord<>::size(width), groups), {}}; };
-  constexpr std::array kByWidth{add_rows<0>, add_rows<0>, add_rows<2>, add_rows<3>, add_rows<4>, add_rows<5>, add_rows<6>, add_rows<7>};
+  const auto empty = [&] {
+    return GroupedLeastSquares{blank.origins, blank.precision, Matrix(GroupRecord<>::size(width), groups), {}};
+  };
+  constexpr std::array kByWidth{add_rows<0>, add_rows<0>, add_rows<2>, add_rows<3>,
+                                add_rows<4>, add_rows<5>, add_rows<6>, add_rows<7>};
   const auto add = [&](const TileRows& rows, GroupedLeastSquares& state) {
     for (const Index i : rows.reader.faults())
       if (const Index group = rows.reader.stratum_of(i); group >= 0 && !state.faults.contains(group))
@@ -116,7 +123,8 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
 
 void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<const Index> places) {
   const Index width = std::ssize(origins), groups = other.records.columns;
-  if (this == &other || other.origins.size() != origins.size() || (!places.empty() && (std::ssize(places) != groups || std::ranges::min(places) < 0)))
+  if (this == &other || other.origins.size() != origins.size() ||
+      (!places.empty() && (std::ssize(places) != groups || std::ranges::min(places) < 0)))
     throw std::invalid_argument("The states do not match.");
   bool is_empty = true;
   for (Index group = 0; is_empty && group < records.columns; ++group) is_empty = record_of(*this, group).used() == 0;

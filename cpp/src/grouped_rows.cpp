@@ -40,7 +40,9 @@ Index allow_for(const ErrorOptions& errors, const Clusters& clusters, LinearMode
 RowCount count_rows(const Design& design, const Batch& batch) {
   RowCount rows{batch.rows()};  // if one is bad, none was found missing
   on_sample([&] {
-    rows = reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, [](const TileRows&, NoSums&) {}).rows;
+    rows = reduce_tiles(
+               design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, [](const TileRows&, NoSums&) {})
+               .rows;
   });
   return rows;
 }
@@ -64,14 +66,17 @@ GroupedRows::GroupedRows(const Column& codes, Index groups) : starts_(groups + 2
   starts_.pop_back();
 }
 
-GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index figures, const std::function<void(Batch&, double*)>& fit) const {
+GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index figures,
+                                 const std::function<void(Batch&, double*)>& fit) const {
   design.check(batch);
-  if (std::ranges::max(rows_) >= std::max<Index>(1, batch.rows())) throw std::invalid_argument("The groups have other rows.");
+  if (std::ranges::max(rows_) >= std::max<Index>(1, batch.rows()))
+    throw std::invalid_argument("The groups have other rows.");
   const Index groups = std::ssize(starts_) - 1;
   Index longest = 0;
   for (Index group = 0; group < groups; ++group) longest = std::max(longest, std::ssize(rows_of(group)));
   // A few long groups are fitted in turn, each on all threads.
-  const double cost = longest > 100'000 && 4 * longest > batch.rows() ? 0 : 2000.0 * double(groups) + 10.0 * double(batch.rows());
+  const double cost =
+      longest > 100'000 && 4 * longest > batch.rows() ? 0 : 2000.0 * double(groups) + 10.0 * double(batch.rows());
   return tabulate_groups(groups, figures, cost, [&] {
     return [&](Index group, double* out) -> std::string {
       const std::span<const Index> rows = rows_of(group);
@@ -113,19 +118,24 @@ GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batc
   });
 }
 
-GroupTable GroupedRows::logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth, double quantile) const {
+GroupTable GroupedRows::logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors,
+                                             bool is_firth, double quantile) const {
   const bool has_profile = is_firth || quantile > 0;
-  return fit_each(design, batch, std::ssize(kLogisticFigures) + (has_profile ? 5 : 2) * term_count(design), [&](Batch& own, double* out) {
-    const Clusters codes(own, errors.cluster_input);
-    const Source source = source_of({&own, 1});
-    LogisticFit fit = (is_firth ? fit_firth : fit_logistic)(design, source);
-    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows, fit.trials});
-    out = write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()), double(clusters), fit.deviance, fit.null_deviance, fit.penalty}, out);
-    out = write_terms(fit.model, out);
-    if (!has_profile) return;
-    const Profile profile = profile_likelihood(fit, design, source, quantile);
-    for (const std::vector<double>* values : {&profile.low, &profile.high, &profile.statistic}) out = std::ranges::copy(*values, out).out;
-  });
+  return fit_each(design, batch, std::ssize(kLogisticFigures) + (has_profile ? 5 : 2) * term_count(design),
+                  [&](Batch& own, double* out) {
+                    const Clusters codes(own, errors.cluster_input);
+                    const Source source = source_of({&own, 1});
+                    LogisticFit fit = (is_firth ? fit_firth : fit_logistic)(design, source);
+                    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows, fit.trials});
+                    out = write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()),
+                                     double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
+                                    out);
+                    out = write_terms(fit.model, out);
+                    if (!has_profile) return;
+                    const Profile profile = profile_likelihood(fit, design, source, quantile);
+                    for (const std::vector<double>* values : {&profile.low, &profile.high, &profile.statistic})
+                      out = std::ranges::copy(*values, out).out;
+                  });
 }
 
 GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, CorrelationMethod method) const {
@@ -143,8 +153,9 @@ GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, C
 
 GroupTable GroupedRows::lines(const Design& design, const Batch& batch, const LineOptions& options) const {
   check_line_options(design, options);
-  return fit_each(design, batch, std::ssize(kLineFigures),
-                  [&](Batch& own, double* out) { write_figures(fit_line(design, source_of({&own, 1}), options), out); });
+  return fit_each(design, batch, std::ssize(kLineFigures), [&](Batch& own, double* out) {
+    write_figures(fit_line(design, source_of({&own, 1}), options), out);
+  });
 }
 
 }  // namespace covary

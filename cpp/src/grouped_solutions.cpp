@@ -25,7 +25,8 @@ class Unpacker {
       const double *u = record.row(i), root = state_.r(i, i) = std::sqrt(u[i]);
       for (Index j = i + 1; j < width_; ++j) state_.r(i, j) = root * u[j];
       if (i > 0) state_.axes[i] = {groups_.origins[i], record.shift(i), record.scale(i) / root_scale};
-      if (i > 0 && record.scale(i) == 0x1p1000 && std::all_of(state_.r.column(i), state_.r.column(i + 1), std::logical_not{}))
+      if (i > 0 && record.scale(i) == 0x1p1000 &&
+          std::all_of(state_.r.column(i), state_.r.column(i + 1), std::logical_not{}))
         state_.axes[i].scale = 1;  // a column of zeros
     }
     return state_;
@@ -58,7 +59,8 @@ class PlainSolver {
       }
     }
     const Axis& y = state.axes.back();
-    const double residual = effects[terms_] * effects[terms_], sigma = effects[terms_] / std::sqrt(df), unit = 1 / y.scale;
+    const double residual = effects[terms_] * effects[terms_], sigma = effects[terms_] / std::sqrt(df),
+                 unit = 1 / y.scale;
     double *estimates = out + 2 + kLinearFigures.size(), *errors = estimates + terms_, explained = 0;
     double intercept = y.shift * y.scale, at_origins = y.origin * y.scale;
     for (Index j = terms_ - 1; j >= 0; --j) {
@@ -84,8 +86,9 @@ class PlainSolver {
       variance += at_zero * at_zero;
     }
     errors[0] = sigma * std::sqrt(variance) * unit;
-    write_all({double(terms_), 0, explained, residual, effects[terms_] * unit / std::sqrt(state.axes[0].scale), state.log_weights,
-               partial_correlation_of(effects[terms_ - 1], residual, explained)}, out + 2);
+    write_all({double(terms_), 0, explained, residual, effects[terms_] * unit / std::sqrt(state.axes[0].scale),
+               state.log_weights, partial_correlation_of(effects[terms_ - 1], residual, explained)},
+              out + 2);
     return true;
   }
 
@@ -98,13 +101,15 @@ class PlainSolver {
 template <class MakeFit>
 GroupTable solve_each(const GroupedLeastSquares& groups, const Design& design, Index figures, MakeFit make_fit) {
   const Index width = design.width(), count = groups.records.columns;
-  if (width != std::ssize(groups.origins) || design.has_strata()) throw std::invalid_argument("The design does not match the state.");
+  if (width != std::ssize(groups.origins) || design.has_strata())
+    throw std::invalid_argument("The design does not match the state.");
   return tabulate_groups(count, figures, 10.0 * double(count * width * width), [&] {
     return [&groups, unpacker = Unpacker(groups), fit = make_fit()](Index group, double* out) mutable -> std::string {
       const LeastSquares& state = unpacker.state_of(group);
       write_all({double(state.rows.used), double(state.rows.dropped)}, out);
       if (const auto fault = groups.faults.find(group); fault != groups.faults.end()) return fault->second;
-      if (!std::ranges::all_of(state.r.values, [](double value) { return std::isfinite(value); }) && state.rows.used > 0)
+      if (!std::ranges::all_of(state.r.values, [](double value) { return std::isfinite(value); }) &&
+          state.rows.used > 0)
         return "The group's values are too far apart to hold in a number.";
       return fit(state, out);
     };

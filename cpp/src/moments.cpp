@@ -155,14 +155,14 @@ Moments moments_of(const Matrix& r, const Axes& axes, const RowCount& rows) {
 std::string variation_fault(const Moments& moments, const Design& design, Index fewest) {
   if (moments.n < fewest)
     return quoted(design.name(1)) + " and " + quoted(design.name(2)) + " have " + rows_text(moments.n) +
-                    " with both values" +
-                    (moments.dropped ? " (and " + std::to_string(moments.dropped) + " with a missing value)" : "") +
-                    ", but at least " + std::to_string(fewest) + " are needed.";
+           " with both values" +
+           (moments.dropped ? " (and " + std::to_string(moments.dropped) + " with a missing value)" : "") +
+           ", but at least " + std::to_string(fewest) + " are needed.";
   if (moments.sxx > 0 && moments.syy > 0) return {};
   const Index column = moments.sxx > 0 ? 2 : 1;
   const double value = column == 1 ? moments.x_axis.value_of(moments.x_mean) : moments.y_axis.value_of(moments.y_mean);
-  return quoted(design.name(column)) + " is constant: it is " + number_text(value) + " in all " +
-                  rows_text(moments.n) + " in use, so it cannot vary with " + quoted(design.name(3 - column)) + ".";
+  return quoted(design.name(column)) + " is constant: it is " + number_text(value) + " in all " + rows_text(moments.n) +
+         " in use, so it cannot vary with " + quoted(design.name(3 - column)) + ".";
 }
 
 void require_variation(const Moments& moments, const Design& design, Index fewest) {

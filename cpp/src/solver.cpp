@@ -113,7 +113,8 @@ class Elimination {
 std::string rows_fault(const RowCount& rows) {
   if (rows.used > 0) return {};
   if (rows.dropped == 0) return "The data has no rows.";
-  return "No rows are left to fit: each of the " + rows_text(rows.dropped) + " has a missing value or a weight of zero.";
+  return "No rows are left to fit: each of the " + rows_text(rows.dropped) +
+         " has a missing value or a weight of zero.";
 }
 
 void require_rows(const RowCount& rows) {

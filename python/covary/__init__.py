@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from covary.models.correlation import Correlation, correlate
     from covary.models.curves import Curve, exponential, power_law
     from covary.models.grouped import GroupedFit
-    from covary.models.rolling import RollingFit, rolling_correlation, rolling_ols
     from covary.models.line import Line, line
     from covary.models.line_groups import LineComparison, compare_lines
     from covary.models.logit import LogisticFit, logit
     from covary.models.matrix import CorrelationMatrix, correlation_matrix
     from covary.models.ols import LinearFit, ols
     from covary.models.permutation import PermutationTest
+    from covary.models.rolling import RollingFit, rolling_correlation, rolling_ols
     from covary.runtime import build_info, set_threads
 
 # A module is loaded when one of its names is first used, so that importing covary costs next to nothing.
@@ -60,18 +60,16 @@ __all__ = [
     "DataError",
     "Estimate",
     "File",
+    "GroupedFit",
     "LeastSquares",
     "Line",
-    "GroupedFit",
-    "RollingFit",
-    "rolling_correlation",
-    "rolling_ols",
     "LineComparison",
     "LinearFit",
     "LogisticFit",
     "MethodComparison",
     "Moments",
     "PermutationTest",
+    "RollingFit",
     "Test",
     "anova",
     "build_info",
@@ -84,6 +82,8 @@ __all__ = [
     "logit",
     "ols",
     "power_law",
+    "rolling_correlation",
+    "rolling_ols",
     "set_threads",
 ]
 

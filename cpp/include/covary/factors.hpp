@@ -21,7 +21,6 @@ std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int
 /// Values come back as bit patterns: of the integer for 64-bit integers, otherwise of the double.
 std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes);
 
-
 /// Codes the pairs of two columns of codes, the second below `count`. A pair comes back as first * count + second.
 std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& second, Index count, std::int32_t* codes);
 

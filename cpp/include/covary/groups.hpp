@@ -4,9 +4,9 @@
 #include <array>
 #include <map>
 
+#include "covary/correlation_matrix.hpp"
 #include "covary/least_squares.hpp"
 #include "covary/lines.hpp"
-#include "covary/correlation_matrix.hpp"
 
 namespace covary {
 
@@ -18,7 +18,8 @@ struct GroupTable {
 
 /// The figures that follow those two. After a regression's come the estimates, then their standard errors.
 /// Those of a line are kLineFigures.
-inline constexpr std::array kLinearFigures{"rank", "clusters", "explained", "residual", "residual_norm", "log_weights", "partial_correlation"};
+inline constexpr std::array kLinearFigures{"rank",          "clusters",    "explained",          "residual",
+                                           "residual_norm", "log_weights", "partial_correlation"};
 /// After the standard errors come any lower limits, upper limits and statistics of the profile.
 inline constexpr std::array kLogisticFigures{"rank", "clusters", "deviance", "null_deviance", "penalty"};
 inline constexpr std::array kCorrelationFigures{"estimate", "score", "has_ties"};
@@ -56,18 +57,22 @@ class GroupedRows {
   /// Rows whose code is missing are in no group.
   GroupedRows(const Column& codes, Index groups);
 
-  std::span<const Index> rows_of(Index group) const { return {&rows_[starts_.at(group)], &rows_[starts_.at(group + 1)]}; }
+  std::span<const Index> rows_of(Index group) const {
+    return {&rows_[starts_.at(group)], &rows_[starts_.at(group + 1)]};
+  }
 
   GroupTable regressions(const Design& design, const Batch& batch, const ErrorOptions& errors) const;
   /// Of the ranks of the design's inputs.
   GroupTable rank_regressions(const Design& design, const Batch& batch) const;
   /// With a positive `quantile` or Firth's penalty, these have profiles.
-  GroupTable logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth, double quantile) const;
+  GroupTable logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth,
+                                  double quantile) const;
   GroupTable correlations(const Design& design, const Batch& batch, CorrelationMethod method) const;
   GroupTable lines(const Design& design, const Batch& batch, const LineOptions& options) const;
 
  private:
-  GroupTable fit_each(const Design& design, const Batch& batch, Index figures, const std::function<void(Batch&, double*)>& fit) const;
+  GroupTable fit_each(const Design& design, const Batch& batch, Index figures,
+                      const std::function<void(Batch&, double*)>& fit) const;
 
   std::vector<Index> starts_, rows_;
 };

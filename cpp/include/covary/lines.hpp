@@ -41,12 +41,26 @@ struct LineFit {
 
 /// A LineFit's numbers, by name.
 inline constexpr std::pair<const char*, double LineFit::*> kLineFigures[]{
-    {"slope", &LineFit::slope}, {"intercept", &LineFit::intercept}, {"x_centre", &LineFit::x_centre}, {"y_centre", &LineFit::y_centre},
-    {"x_size", &LineFit::x_size}, {"y_size", &LineFit::y_size}, {"correlation", &LineFit::correlation}, {"unexplained", &LineFit::unexplained},
-    {"aspect", &LineFit::aspect}, {"slope_factor", &LineFit::slope_factor}, {"height_factor", &LineFit::height_factor},
-    {"slope_error", &LineFit::slope_error}, {"height_error", &LineFit::height_error}, {"error_correlation", &LineFit::error_correlation},
-    {"slope_low", &LineFit::slope_low}, {"slope_high", &LineFit::slope_high}, {"intercept_low", &LineFit::intercept_low},
-    {"intercept_high", &LineFit::intercept_high}, {"slope_score", &LineFit::slope_score}, {"intercept_score", &LineFit::intercept_score},
+    {"slope", &LineFit::slope},
+    {"intercept", &LineFit::intercept},
+    {"x_centre", &LineFit::x_centre},
+    {"y_centre", &LineFit::y_centre},
+    {"x_size", &LineFit::x_size},
+    {"y_size", &LineFit::y_size},
+    {"correlation", &LineFit::correlation},
+    {"unexplained", &LineFit::unexplained},
+    {"aspect", &LineFit::aspect},
+    {"slope_factor", &LineFit::slope_factor},
+    {"height_factor", &LineFit::height_factor},
+    {"slope_error", &LineFit::slope_error},
+    {"height_error", &LineFit::height_error},
+    {"error_correlation", &LineFit::error_correlation},
+    {"slope_low", &LineFit::slope_low},
+    {"slope_high", &LineFit::slope_high},
+    {"intercept_low", &LineFit::intercept_low},
+    {"intercept_high", &LineFit::intercept_high},
+    {"slope_score", &LineFit::slope_score},
+    {"intercept_score", &LineFit::intercept_score},
     {"cusum", &LineFit::cusum}};
 
 /// The design's one predictor is x and its response y. Robust, ranged, weighted and rank lines hold both in memory.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 
 class Coded(NamedTuple):
-    """A column that repeats some values. Each library picks them by code, far faster than it could convert every row."""
+    """A column that repeats some values. A library picks them by code far faster than it converts every row."""
 
     values: Any
     codes: Any
@@ -17,7 +17,10 @@ def frame(columns: Mapping[str, Any], library: str) -> Any:
     if library in ("", "pandas"):
         import pandas as pd
 
-        columns = {name: pd.Series(own.values).array.take(own.codes) if type(own) is Coded else own for name, own in columns.items()}
+        columns = {
+            name: pd.Series(own.values).array.take(own.codes) if type(own) is Coded else own
+            for name, own in columns.items()
+        }
         return pd.DataFrame(columns, copy=False)  # narwhals would copy the columns into one block
     import narwhals
 

@@ -51,7 +51,8 @@ class GroupSums(NamedTuple):
     def estimates(self, level: float) -> Columns:
         """Each column has a row per group and an entry per term."""
         if self.kind == "line":
-            return self._line().table(level)
+            lines: Columns = self._line().table(level)
+            return lines
         if self.kind.endswith("correlation"):
             return {name: own[:, None] for name, own in self._coefficients().table(self.alternative, level).items()}
         df = self.df() if self.kind == "logit" else self.df()[:, None]
@@ -67,11 +68,20 @@ class GroupSums(NamedTuple):
             return {}
         if self.kind == "line":
             df = np.where(np.isnan(self.figure("slope")), np.nan, self._line().df)
-            return {"df": df, "slope": self.figure("slope"), "intercept": self.figure("intercept"), "r_squared": self.figure("correlation") ** 2}
+            return {
+                "df": df,
+                "slope": self.figure("slope"),
+                "intercept": self.figure("intercept"),
+                "r_squared": self.figure("correlation") ** 2,
+            }
         rank = self.figure("rank")
         figures = {"df_model": rank - self.has_intercept, "df_residual": n - rank}
         if self.kind == "logit":
-            likelihood, deviance, null = (self.figure("penalty") - self.figure("deviance")) / 2, self.figure("deviance"), self.figure("null_deviance")
+            likelihood, deviance, null = (
+                (self.figure("penalty") - self.figure("deviance")) / 2,
+                self.figure("deviance"),
+                self.figure("null_deviance"),
+            )
             figures |= {"deviance": deviance, "null_deviance": null, "mcfadden_r_squared": 1 - deviance / null}
         else:
             sums = LinearSums(n, rank, self.has_intercept, *(self.figure(name) for name in LinearSums._fields[3:]))

@@ -39,7 +39,7 @@ def misfit(method: str, slope: Any, hypothesis: Any, unexplained: Any, elongatio
 
 
 def elementwise(method: Callable[..., Any]) -> Callable[..., Any]:
-    """For a method that works alike on one line and on arrays of them, and picks among results of which some overflow."""
+    """For a method that works on one line or on arrays of them, and picks among results that may overflow."""
 
     @wraps(method)
     def quietly(*arguments: Any) -> Any:
@@ -88,7 +88,9 @@ class LineInference(NamedTuple):
         fit, error, slope_error = self.fit, self.fit.height_error, self.slope_error()
         if self.method not in RANK_METHODS + JACKKNIFE_METHODS:
             misaim = fit.correlation - fit.slope * fit.x_size / fit.y_size
-            error = fit.y_size * np.sqrt(fit.height_factor * (fit.unexplained + misaim * misaim) / self.df / fit.moments.n)
+            error = fit.y_size * np.sqrt(
+                fit.height_factor * (fit.unexplained + misaim * misaim) / self.df / fit.moments.n
+            )
         lever, together = (x - fit.x_centre) * slope_error, fit.error_correlation
         error = np.hypot(error + together * lever, np.sqrt(1 - together**2) * lever)
         return error if self.method == "passing_bablok" else np.where(np.isinf(slope_error), np.inf, error)
@@ -144,7 +146,11 @@ class LineInference(NamedTuple):
             slope["statistic"] = ratio(fit.correlation, self._noise)
         if self.method == "ranged_ma":
             low, high = _ordered(*(fit.y_centre - limit * fit.x_centre for limit in limits))
-            own = {"conf_low": low, "conf_high": high, "statistic": np.copysign(np.sqrt(self.intercept_statistic(0)), fit.intercept)}
+            own = {
+                "conf_low": low,
+                "conf_high": high,
+                "statistic": np.copysign(np.sqrt(self.intercept_statistic(0)), fit.intercept),
+            }
             intercept |= {name: np.where(fit.x_centre != 0, values, intercept[name]) for name, values in own.items()}
         if self.method == "passing_bablok":
             low, high, score = map(np.array, (fit.intercept_low, fit.intercept_high, fit.intercept_score))

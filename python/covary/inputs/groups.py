@@ -13,9 +13,9 @@ from covary._core import DataError
 from covary.inputs.batches import Batch, blank, copied, is_blank, kind_of, row_count
 from covary.inputs.codebook import Codebook
 from covary.inputs.coding import Coder, Key, Request
+from covary.inputs.formula import main_effects
 from covary.inputs.kinds import Column, Factor, Streamed, View, as_factor, plain_labels, values_of, view_of
 from covary.inputs.reduction import merged_columns, table_of_kinds, with_columns
-from covary.inputs.formula import main_effects
 from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Specification, Step
 from covary.inputs.tables import Table
@@ -34,7 +34,10 @@ class Keys(NamedTuple):
 
     def of_groups(self) -> list[Any]:
         """Each group's label, or with several keys a tuple of them."""
-        columns = [[own[code] for code in codes] for own, codes in zip(self.labels, self.codes.astype(np.intp).tolist(), strict=True)]
+        columns = [
+            [own[code] for code in codes]
+            for own, codes in zip(self.labels, self.codes.astype(np.intp).tolist(), strict=True)
+        ]
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
@@ -60,7 +63,7 @@ class Split(NamedTuple):
         return cls(view, Keys(tuple(names), kinds, tuple(plain_labels(own.labels) for own in factors), codes), factors)
 
     @property
-    def count(self) -> int:
+    def groups(self) -> int:
         return int(self.keys.codes.shape[1])
 
     def order(self) -> NDArray[np.intp]:
@@ -76,8 +79,8 @@ def _in_order(keys: Keys, orders: Sequence[Sequence[int]]) -> NDArray[np.intp]:
 
 
 def solving_order(specification: Specification, factors: frozenset[int]) -> list[int]:
-    """The predictors, with the columns of each factor reversed. The last of collinear columns is the one aliased, so in a
-    group that lacks the baseline its first level takes that place, as in a fit of the group alone."""
+    """The predictors, with the columns of each factor reversed. The last of collinear columns is the one aliased, so
+    in a group that lacks the baseline its first level takes that place, as in a fit of the group alone."""
     return [
         column - 1
         for group, own in zip(specification.groups, specification.model_columns(), strict=True)
@@ -89,7 +92,7 @@ def reduce_groups(
     specification: Specification, columns: list[Column], split: Split, refuse_missing: bool
 ) -> _core.GroupedLeastSquares:
     steps = [*specification.coded_steps(columns), Step("input", ", ".join(split.keys.names))]
-    strata = len(steps) - 1, np.arange(split.count, dtype=np.int32), split.count, 0, False, True
+    strata = len(steps) - 1, np.arange(split.groups, dtype=np.int32), split.groups, 0, False, True
     roles = specification.predictors, specification.response, specification.weights, specification.intercept
     design = _core.Design(steps, *roles, refuse_missing, strata)
     return _core.GroupedLeastSquares.of(design, [[*(column.view for column in columns), split.codes]])
@@ -151,7 +154,11 @@ class GroupedReduction:
 
     def sorted_keys(self, names: tuple[str, ...]) -> tuple[Keys, NDArray[np.intp]]:
         """With the order of the groups."""
-        columns = [self.groups.labels] if len(names) == 1 else [[key[k] for key in self.groups.labels] for k in range(len(names))]
+        columns = (
+            [self.groups.labels]
+            if len(names) == 1
+            else [[key[k] for key in self.groups.labels] for k in range(len(names))]
+        )
         codes = np.array([own.add(labels) for own, labels in zip(self.orders, columns, strict=True)], np.intp)
         keys = Keys(names, tuple(self.kinds[name] for name in names), tuple(own.labels for own in self.orders), codes)
         return keys, _in_order(keys, [own.order() for own in self.orders])
@@ -180,7 +187,9 @@ def _held(view: View) -> View:
 def require_complete(request: Request) -> None:
     for name in request.columns():
         if len(gaps := np.flatnonzero(np.isnan(values_of(request.table.column(name).view)))):
-            raise DataError(f'`{name}` is missing in row {gaps[0]} (counting from 0). Pass missing="drop" to leave such rows out.')
+            raise DataError(
+                f'`{name}` is missing in row {gaps[0]} (counting from 0). Pass missing="drop" to leave such rows out.'
+            )
 
 
 def picked_table(request: Request, rows: NDArray[np.intp]) -> Table:

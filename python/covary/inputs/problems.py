@@ -124,7 +124,9 @@ def keys_of(by: Any) -> list[Any]:
 def key_names(table: Table, by: Any, has_data: bool = True) -> tuple[str, ...]:
     keys = keys_of(by) if has_data or not isinstance(by, list | tuple) or not by or np.ndim(by[0]) else [by]
     if len(keys) > MOST_KEYS:
-        raise DataError(f"`by` lists {len(keys):,} keys, and the limit is {MOST_KEYS}. Pass a column of labels as an array.")
+        raise DataError(
+            f"`by` lists {len(keys):,} keys, and the limit is {MOST_KEYS}. Pass a column of labels as an array."
+        )
     if by is not None and not keys:
         raise DataError("`by` must give one or more keys.")
     return tuple(

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from covary import _core
 from covary._core import DataError
@@ -11,13 +11,21 @@ from covary.display.numbers import counted, number
 from covary.inference.correlation import METHODS, Coefficients
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
+from covary.inference.robust import CLASSICAL
 from covary.inputs.coding import Request, specify
 from covary.inputs.options import check_choice, check_level, listing, refuses_missing
-from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, pair_request, partial_request, with_ranks
+from covary.inputs.problems import (
+    Problem,
+    grouped_pair_request,
+    pair_problem,
+    pair_request,
+    partial_request,
+    with_ranks,
+)
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
-from covary.inference.robust import CLASSICAL
+from covary.models.grouped import GroupedFit
 from covary.models.grouping import Fitted, GroupPlan, fit_groups
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
@@ -224,7 +232,11 @@ def _group_plan(request: Request, level: float, method: str, alternative: str) -
     def from_rows(groups: _core.GroupedRows, design: _core.Design, source: Any, own: Any) -> Fitted:
         if not given:
             return groups.correlations(design, source, method)
-        return groups.rank_regressions(design, source) if is_ranked else groups.regressions(design, source, CLASSICAL.for_groups(own))
+        return (
+            groups.rank_regressions(design, source)
+            if is_ranked
+            else groups.regressions(design, source, CLASSICAL.for_groups(own))
+        )
 
     def alone(own: Request, _: Any) -> Correlation:
         if given:
@@ -247,7 +259,11 @@ def _title(method: str, x: str, y: str, given: list[str]) -> str:
     return f"{method.title()} correlation of {x} and {y}" + (f", given {', '.join(given)}" if given else "")
 
 
-def correlate(
+@overload
+def correlate(x: Any, y: Any, data: Any = None, *, by: None = None, **options: Any) -> Correlation: ...
+@overload
+def correlate(x: Any, y: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
+def correlate(  # type: ignore[misc]
     x: Any,
     y: Any,
     data: Any = None,
@@ -258,7 +274,7 @@ def correlate(
     by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Any:
+) -> Correlation | GroupedFit:
     """The correlation of two columns, or of two names in `data`, with its test and interval.
 
     With `given`, a list of names or columns, it is the partial correlation: what is left once those are allowed for.
@@ -277,7 +293,9 @@ def correlate(
         return _plain(problem, level, method, alternative)
     if is_partial and method == "kendall":
         raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
-    request = partial_request(x, y, given, data, by) if is_partial else grouped_pair_request(x, y, data, by, "a correlation")
+    request = (
+        partial_request(x, y, given, data, by) if is_partial else grouped_pair_request(x, y, data, by, "a correlation")
+    )
     if by is None:
         return _partial(request, refuse_missing, level, method, alternative)
     return fit_groups(request, _group_plan(request, level, method, alternative), refuse_missing, level)

@@ -15,9 +15,9 @@ from covary.display.numbers import counted
 from covary.display.tables import Summary, estimates_grid
 from covary.inference.estimates import Columns, Estimate, OddsEstimate
 from covary.inference.grouped import GroupSums
+from covary.inputs.columns import as_column
 from covary.inputs.groups import Keys
 from covary.inputs.kinds import Floats, as_factor, plain_labels
-from covary.inputs.columns import as_column
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Specification
 from covary.models.result import Result, Shown, Stored, lazy, read_only
@@ -97,17 +97,23 @@ class GroupedFit(Stored, Shown):
         return ((key, self[key]) for key, place in self._places.items() if self._is_fitted(place))
 
     def __getitem__(self, key: Any) -> Any:
-        """The group's rows are fitted again, so the result has its residuals, checks and bootstrap. Where they are not at
-        hand, it has only its estimates and figures."""
+        """The group's rows are fitted again, so the result has its residuals, checks and bootstrap. Where they are not
+        at hand, it has only its estimates and figures."""
         if (label := self._label(key)) not in self._places:
-            raise KeyError(f"There is no group {key!r}. {suggestion(key, [str(own) for own in self.groups[:1000]], 'groups')}")
+            raise KeyError(
+                f"There is no group {key!r}. {suggestion(key, [str(own) for own in self.groups[:1000]], 'groups')}"
+            )
         place = self._places[label]
         if self._rows is None or not self._is_fitted(place):
             return GroupSummary(self, place, label)
         fit = self._rows(place, label)
         for term, estimate, error in zip(self._terms, self.estimate[place], self.std_error[place], strict=True):
             is_comparable = self._status[place] == 0 and term in fit.terms
-            if is_comparable and abs(fit[term].estimate - estimate) > 1e-6 * (abs(estimate) + error) + 1e-12 * np.abs(self.estimate[place]).max():
+            if (
+                is_comparable
+                and abs(fit[term].estimate - estimate)
+                > 1e-6 * (abs(estimate) + error) + 1e-12 * np.abs(self.estimate[place]).max()
+            ):
                 raise DataError(CHANGED_ROWS)
         return fit
 
@@ -125,7 +131,11 @@ class GroupedFit(Stored, Shown):
         groups = [
             {"key": dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True)), "status": status}
             | {name: own[place] for name, own in figures.items()}
-            | {"terms": {term: {name: own[place][k] for name, own in table.items()} for k, term in enumerate(self._terms)}}
+            | {
+                "terms": {
+                    term: {name: own[place][k] for name, own in table.items()} for k, term in enumerate(self._terms)
+                }
+            }
             for place, (key, status) in enumerate(zip(plain(self.groups), self.status, strict=True))
         ]
         return {"by": self.by, "n": self.n, "n_dropped": self.n_dropped, "level": self.level, "groups": groups}
@@ -138,7 +148,9 @@ class GroupedFit(Stored, Shown):
     def _figures(self) -> dict[str, NDArray[Any]]:
         counts = {name: self._sums.figure(name).astype(np.int64) for name in ("n", "n_dropped")}
         is_one_figure = self._sums.kind.endswith("correlation")
-        return counts | ({name: own[:, 0] for name, own in self._table.items()} if is_one_figure else self._sums.figures())
+        return counts | (
+            {name: own[:, 0] for name, own in self._table.items()} if is_one_figure else self._sums.figures()
+        )
 
     @lazy
     def _places(self) -> dict[Any, int]:
@@ -151,7 +163,9 @@ class GroupedFit(Stored, Shown):
         """A key as the groups are labelled, which for a date is its text."""
         parts = key if isinstance(key, tuple) else (key,)
         labels = [
-            as_factor(as_column([part], "the key"), "the key").labels[0] if hasattr(part, "isoformat") or isinstance(part, np.datetime64) else part
+            as_factor(as_column([part], "the key"), "the key").labels[0]
+            if hasattr(part, "isoformat") or isinstance(part, np.datetime64)
+            else part
             for part in parts
         ]
         return plain_labels(labels)[0] if len(labels) == 1 else tuple(plain_labels(labels))
@@ -169,23 +183,33 @@ class GroupedFit(Stored, Shown):
         for name, kind, labels, codes in zip(*self._keys, strict=True):
             while name in columns or name in keys:
                 name += "_"
-            keys[name] = Coded(np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]") if kind == "dates" else labels, codes.astype(np.intp).repeat(each))
+            keys[name] = Coded(
+                np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
+                if kind == "dates"
+                else labels,
+                codes.astype(np.intp).repeat(each),
+            )
         return keys | columns
 
     def _summary(self) -> Summary:
         terms = self._terms[:MOST_PRINTED]
         shown = np.arange(min(len(self), max(1, MOST_PRINTED // len(terms))))
-        names = [", ".join(map(str, key)) if len(self.by) > 1 else str(key) for key in self._keys.chosen(shown).of_groups()]
+        names = [
+            ", ".join(map(str, key)) if len(self.by) > 1 else str(key) for key in self._keys.chosen(shown).of_groups()
+        ]
         columns = {name: column[shown, : len(terms)].ravel() for name, column in self._table.items()}
         labels = [name if len(self._terms) == 1 else f"{name}: {term}" for name in names for term in terms]
         grid = estimates_grid(labels, columns, "statistic", self.level)
-        for row, place in enumerate(shown.repeat(len(terms))):
+        for row, place in enumerate(shown.repeat(len(terms)).tolist()):
             if not self._is_fitted(place):
                 grid.body["estimate"][row] = "no fit"  # type: ignore[index]
         dropped = f"; {self.n_dropped:,} dropped for a missing value or key" if self.n_dropped else ""
         notes = [f"{counted(len(self), 'group')}, with {counted(self.n, 'row')} used{dropped}.", *self._notes]
         if len(labels) < len(self) * len(self._terms):
-            notes.append(f"The first {counted(len(shown), 'group')} {'is' if len(shown) == 1 else 'are'} shown; `tidy()` has all.")
+            notes.append(
+                f"The first {counted(len(shown), 'group')} {'is' if len(shown) == 1 else 'are'} shown; `tidy()` has "
+                f"all."
+            )
         if self._specification.event is not None:
             notes.append(f"Event: {self._specification.response_name} = {self._specification.event}.")
         if baselines := self._specification.baselines:
@@ -206,8 +230,12 @@ class GroupSummary(Result):
     def __init__(self, fits: GroupedFit, place: int, key: Any) -> None:
         figures = {name: own[place].item() for name, own in fits._figures.items()}
         status = fits._reasons[int(fits._status[place])]
-        vars(self).update(figures, _library=fits._library, level=fits.level, status=status, _fits=fits, _place=place, _key=key)
-        vars(self).update(_figure_names=(*figures, "status"), _estimate_type=OddsEstimate if "odds_ratio" in fits._table else Estimate)
+        vars(self).update(
+            figures, _library=fits._library, level=fits.level, status=status, _fits=fits, _place=place, _key=key
+        )
+        vars(self).update(
+            _figure_names=(*figures, "status"), _estimate_type=OddsEstimate if "odds_ratio" in fits._table else Estimate
+        )
 
     _fits: GroupedFit
     _place: int

@@ -31,7 +31,7 @@ from covary.inputs.specification import Specification
 from covary.models.grouped import OK, GroupedFit
 from covary.models.result import Result, read_only
 
-# A table this small gets the ordinary fit of each group, last digits and all. So does one this wide, where it is quicker.
+# A smaller table gets the ordinary fit of each group, last digits and all. For a wider one, that is the quicker.
 FEWEST_VALUES = 20_000
 MOST_PREDICTORS = 12
 
@@ -81,7 +81,10 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
         assert table_of is not None
         return plan.alone(request._replace(table=table_of(int(groups[place]), key), by=()), specification)
 
-    notes = [f"`{own.name}` takes its constants from all the groups together." for own in learned_variables(request.variables())]
+    notes = [
+        f"`{own.name}` takes its constants from all the groups together."
+        for own in learned_variables(request.variables())
+    ]
     keys = outcome.keys.chosen(groups)
     return GroupedFit(
         plan.title,
@@ -122,8 +125,10 @@ def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Out
     reordered, count = _reordered(specification, order), len(split.codes)
     design = reordered.design(rows.owners)
     if len(rows.source[0][0]) != count:
-        raise _core.DataError(f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}.")
-    grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.count))
+        raise _core.DataError(
+            f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
+        )
+    grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.groups))
     if plan.from_states and count * (len(order) + 1) > FEWEST_VALUES and len(order) <= MOST_PREDICTORS:
         fitted = plan.from_states(reduce_groups(reordered, rows.owners, split, refuse_missing), design)
     else:
@@ -145,7 +150,9 @@ def _in_formula_order(values: Floats, first: int, order: list[int], has_intercep
     return values
 
 
-def _statuses(sums: GroupSums, specification: Specification, codes: NDArray[np.intp], reasons: list[str]) -> tuple[NDArray[np.intp], list[str]]:
+def _statuses(
+    sums: GroupSums, specification: Specification, codes: NDArray[np.intp], reasons: list[str]
+) -> tuple[NDArray[np.intp], list[str]]:
     """Adds the reasons that the core does not count as faults, and blanks the groups that they leave with no fit."""
 
     def mark(where: NDArray[np.bool_], reason: str, is_blank: bool) -> None:
@@ -160,7 +167,11 @@ def _statuses(sums: GroupSums, specification: Specification, codes: NDArray[np.i
     is_full, is_short = sums.figure("n") <= sums.figure("rank"), sums.figure("rank") < sums.terms
     if sums.kind == "partial correlation":
         mark(is_full, f"There are too few complete rows: this correlation needs at least {sums.terms + 1}.", True)
-        mark(np.isnan(sums.figure("partial_correlation")), "One of the pair is constant, or follows from the given columns.", True)
+        mark(
+            np.isnan(sums.figure("partial_correlation")),
+            "One of the pair is constant, or follows from the given columns.",
+            True,
+        )
         return codes, reasons
     mark(is_full & is_short, f"There are too few complete rows for {counted(sums.terms, 'term')}.", True)
     if sums.kind == "ols":
@@ -171,5 +182,7 @@ def _statuses(sums: GroupSums, specification: Specification, codes: NDArray[np.i
         codes[short] = len(reasons) + which
         for pattern in patterns:
             aliased = (specification.terms[k] for k in np.flatnonzero(np.unpackbits(np.frombuffer(pattern, np.uint8))))
-            reasons.append(f"Aliased, as absent, constant or a combination of other terms in this group: {listing(aliased)}.")
+            reasons.append(
+                f"Aliased, as absent, constant or a combination of other terms in this group: {listing(aliased)}."
+            )
     return codes, reasons

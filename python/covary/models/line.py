@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, 
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
+from covary.models.grouped import GroupedFit
 from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
@@ -297,7 +298,11 @@ def _group_plan(request: Request, level: float, options: LineOptions) -> GroupPl
     )
 
 
-def line(
+@overload
+def line(x: Any, y: Any, data: Any = None, *, by: None = None, **options: Any) -> Line: ...
+@overload
+def line(x: Any, y: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
+def line(  # type: ignore[misc]
     x: Any,
     y: Any,
     data: Any = None,
@@ -311,7 +316,7 @@ def line(
     by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Any:
+) -> Line | GroupedFit:
     """A line through two columns, or two names in `data`: by default the standardised major axis.
 
     `log` takes log10 of both. `robust` gives SMA and MA Huber's weights. `error_ratio`, for Deming regression, is the

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, overload
 
 import numpy as np
 
@@ -17,12 +17,13 @@ from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import with_odds
-from covary.models.grouping import GroupPlan, fit_groups
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, prediction_rows, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
+from covary.models.grouped import GroupedFit
+from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.regression import Regression
 from covary.models.result import lazy
 
@@ -221,12 +222,18 @@ def _group_plan(request: Request, level: float, errors: Errors, interval: str, f
         "logit",
         {"method": errors.kind, "interval": interval, "is_firth": firth},
         None,
-        lambda groups, design, source, own: groups.logistic_regressions(design, source, errors.for_groups(own), firth, quantile),
+        lambda groups, design, source, own: groups.logistic_regressions(
+            design, source, errors.for_groups(own), firth, quantile
+        ),
         alone,
     )
 
 
-def logit(
+@overload
+def logit(formula: Any, data: Any = None, *, by: None = None, **options: Any) -> LogisticFit: ...
+@overload
+def logit(formula: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
+def logit(  # type: ignore[misc]
     formula: Any,
     data: Any = None,
     *,
@@ -240,7 +247,7 @@ def logit(
     by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Any:
+) -> LogisticFit | GroupedFit:
     """Logistic regression, from a formula and a table or from X and y.
 
     The outcome is 0 and 1, booleans, or two labels, of which the last is the event unless `event` names one.
@@ -262,6 +269,8 @@ def logit(
         )
     if by is not None:
         request = regression_request(formula, data, weights, cluster, intercept, Binary(event), by=by)
-        return fit_groups(request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level)
+        return fit_groups(
+            request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level
+        )
     problem = regression_problem(formula, data, weights, cluster, intercept, refuses_missing(missing), Binary(event))
     return _fit(problem, level, errors, interval, firth)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -11,10 +11,9 @@ from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.inference.anova import WaldTests
-from covary.inference.distributions import f_p_value, ratio, t_quantile
+from covary.inference.distributions import f_p_value, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.figures import LinearSums
-from covary.models.grouping import GroupPlan, fit_groups
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.coding import Request, specify
@@ -22,6 +21,8 @@ from covary.inputs.options import check_choice, check_flag, check_level, refuses
 from covary.inputs.problems import Problem, array_problem, prediction_rows, regression_request
 from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
+from covary.models.grouped import GroupedFit
+from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.regression import Regression
 from covary.models.result import lazy
 
@@ -228,7 +229,11 @@ def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
     )
 
 
-def ols(
+@overload
+def ols(formula: Any, data: Any = None, *, by: None = None, **options: Any) -> LinearFit: ...
+@overload
+def ols(formula: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
+def ols(  # type: ignore[misc]
     formula: Any,
     data: Any = None,
     *,
@@ -240,7 +245,7 @@ def ols(
     by: Any = None,
     level: float = 0.95,
     missing: Literal["drop", "raise"] = "drop",
-) -> Any:
+) -> LinearFit | GroupedFit:
     """Least squares, from a formula and a table or from X and y.
 
     `weights`, a column or its name, are inverse variances. The intercept comes first among the terms.

@@ -13,7 +13,7 @@ from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted, number
 from covary.display.tables import Grid, Summary
-from covary.inference.distributions import ratio, t_p_value
+from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES
 from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
@@ -53,18 +53,8 @@ class RollingEstimate:
 
     @lazy
     def _margin(self) -> Floats:
-        df = np.nan_to_num(self.df).astype(np.intp)
-        quantiles = np.full(df.max(initial=0) + 1, np.nan)
-        distinct = np.flatnonzero(np.bincount(df))
-        quantiles[distinct] = _t_quantiles(self.level, distinct)
-        margin: Floats = quantiles[df] * self.std_error
+        margin: Floats = t_quantile(self.level, self.df) * self.std_error
         return margin
-
-
-def _t_quantiles(level: float, df: NDArray[np.intp]) -> Any:
-    from scipy import special
-
-    return -special.stdtrit(df, (1 - level) / 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
