@@ -412,3 +412,24 @@ def test_a_source_that_is_read_once_shows_what_is_left(name, frame):
     result = SOURCED[name](frame[start : start + 2] for start in range(0, 90, 2))
     assert ("does not hold its rows" in heading(result.plot().axes[0])) == (name != "groups")
     assert result.report().startswith(SOURCED[name](frame).report().partition("\n")[0])
+
+
+def test_a_few_groups_are_listed_by_name(frame):
+    frame["g"] = ["_lone$", *frame.g[1:]]
+    fits = cv.ols("y ~ x + z", frame, by="g")
+    _, ax = fits.plot().axes
+    assert rows(ax) == ["_lone$", "a", "b", "c"]
+    assert ax.texts[0].get_text() == "not estimated"
+    assert ax.lines[0].get_xdata() == approx([fits[key]["z"].estimate for key in "abc"])
+    stored = pickle.loads(pickle.dumps(cv.logit("ill ~ z", frame, by=["h"])))
+    assert stored.plot().axes[0].lines[0].get_xdata() == approx(np.exp(stored.estimate[:, 1]))
+    assert stored["q"].plot().axes[0].lines[0].get_xdata() == approx([stored["q"]["z"].odds_ratio])
+
+
+def test_many_groups_are_ranked(rng):
+    x, y = rng.normal(size=(2, 10_000))
+    fits = cv.correlate("x", "y", {"x": x, "y": y, "g": np.arange(10_000) % 1000}, by="g")
+    (ax,) = fits.plot().axes
+    ranks, estimates = ax.lines[0].get_data()
+    assert (len(ranks), ranks[0], ranks[-1]) == (300, 1, 1000)
+    assert np.array_equal(estimates, np.sort(fits.estimate[:, 0])[ranks - 1])

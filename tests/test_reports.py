@@ -267,3 +267,22 @@ def test_a_fit_of_very_many_levels_is_reported_without_its_checks(rng, page_of):
     for words in ("between x and mean y", "5,994 further coefficients", "for a fit this large", "first 5 of the 5,999"):
         assert words in page.text
     assert len(page.text) < 5000
+
+
+def test_a_few_groups_are_each_reported_as_their_own_fit_is(frame, page_of):
+    frame["g"] = ["<script>", *frame.g[1:]]
+    fits = cv.ols("y ~ z", frame, by="g")
+    findings, caution = fits.report().split("\n\n")
+    own = re.search(r"difference in mean y of (.*?\))", fits["a"].report())[1]
+    assert f"The coefficient of z was {own} for a," in findings
+    assert own in pickle.loads(pickle.dumps(fits))["a"].report()
+    assert "in 1 group. <script>: " in caution
+    page = page_of(fits)
+    assert (len(page.images), "script" in dict(page.tags)) == (1, False)
+
+
+def test_many_groups_are_reported_by_their_spread(rng):
+    x, noise, g = *rng.normal(size=(2, 3000)), np.arange(3000) % 100
+    report = cv.line("x", "y", {"x": x, "y": np.where(g < 30, -2, 2) * x + noise / 1e4, "g": g}, by="g").report()
+    assert "The slope had a median of 2.00 over 100 groups (quartiles -2.00 and 2.00)" in report
+    assert "positive in 70 and negative in 30" in report

@@ -67,12 +67,12 @@ class Stored:
         return self
 
 
-class Shown:
+class Shown(ABC):
     """Tables, sentences and pictures. The last two are chosen by the result's type, in `covary.reports` and
     `covary.plots`, which load on first use."""
 
-    def _summary(self) -> Summary:
-        raise NotImplementedError
+    @abstractmethod
+    def _summary(self) -> Summary: ...
 
     def __repr__(self) -> str:
         return self._summary().text()
@@ -112,7 +112,7 @@ class Shown:
         write_page(self, path)
 
 
-class Result(Stored, Shown, ABC):
+class Result(Stored, Shown):
     """Immutable. Tests and intervals are worked out when first asked for."""
 
     _library: str

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from covary._core import DataError
 from covary.inputs.options import check_choice, listing, suggestion
-from covary.plots import checks, correlations, lines, regressions, resampling, rolling  # noqa: F401
+from covary.plots import checks, correlations, grouped, lines, regressions, resampling, rolling  # noqa: F401
 from covary.plots.canvas import blank_figure, layout, shown_once
 
 

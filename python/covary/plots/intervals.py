@@ -39,7 +39,7 @@ class Intervals(NamedTuple):
             log_scale(ax, "x")
             is_drawn &= (self.figures > 1e-100) & (self.figures < 1e100)
         else:
-            plain_scale(ax.xaxis)
+            plain_scale(ax.xaxis, 5)
         ax.plot(estimates[is_drawn[0]], rows[is_drawn[0]], "o", color=BLUE, markersize=5, zorder=3)
         reference(ax, x=self.null)
         ax.update_datalim([(value, 0) for value in self.figures[is_drawn]])
