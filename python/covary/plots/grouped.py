@@ -70,7 +70,9 @@ def _ranked(fits: GroupedFit, position: int, measure: str, heading: list[str], a
     ax.vlines(ranks + 1, np.clip(low, bottom, top), np.clip(high, bottom, top), color=COLOURS[5], linewidth=0.8)
     reference(ax, y=int(is_ratio))
     beyond = int(np.count_nonzero((figures[0] < bottom) | (figures[0] > top)))
-    remarks = [f"Bars are {percent(fits.level)} CI" + f", of {len(ranks)} evenly spaced groups" * (len(ranks) < len(order))]
+    remarks = [
+        f"Bars are {percent(fits.level)} CI" + f", of {len(ranks)} evenly spaced groups" * (len(ranks) < len(order))
+    ]
     remarks += [f"{beyond:,} off the scale"] * bool(beyond) + [f"{len(fits) - len(order):,} not estimated"] * (
         len(order) < len(fits)
     )

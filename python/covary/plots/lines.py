@@ -39,7 +39,7 @@ def _draw_line(ax: Axes, line: Line, x: Variable, colour: Any, band: str | None 
     along = np.log10(grid) if line.log else grid
     heights, limits = line.intercept + line.slope * along, []
     if band and line._specification.intercept:
-        margin = t_quantile(line.level, line.df) * np.array([line._inference.height_error(at) for at in along])
+        margin = t_quantile(line.level, line.df) * line._inference.height_error(along)
         if np.isfinite(margin).all() and np.isfinite(line["slope"].conf_high):
             limits = [heights - margin, heights + margin]
     if line.log:
