@@ -131,3 +131,18 @@ def test_buffers_are_released_with_the_result_and_no_sooner(frame):
     del fit
     gc.collect()
     assert pa.total_allocated_bytes() == before
+
+
+@pytest.mark.parametrize("role", ["term", "by", "cluster", "accumulator", "stream"])
+@pytest.mark.parametrize("code", [-7, 2**30])
+def test_a_code_outside_its_dictionary_is_refused(role, code):
+    table = {"y": [1, 3, 2, 5, 4], "g": coded(pa.array([0, 1, code, 0, 1], pa.int32()), ["a", "b"], safe=False)}
+    calls = {
+        "term": lambda: cv.ols("y ~ g", table),
+        "by": lambda: cv.ols("y ~ 1", table, by="g"),
+        "cluster": lambda: cv.ols("y ~ 1", table, cluster="g"),
+        "accumulator": lambda: cv.LeastSquares("y ~ g").update(table),
+        "stream": lambda: cv.ols("y ~ g", iter([table, table])),
+    }
+    with pytest.raises(cv.DataError, match="not one of its levels"):
+        calls[role]()

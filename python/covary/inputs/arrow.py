@@ -144,22 +144,20 @@ def _dictionary(schema: Any, chunks: list[Any], name: str) -> Factor:
     recoding = np.nan_to_num(values_of(entries.view), nan=-1).astype(np.int32)
     recodings = [recoding[first:end] for first, end in pairwise(accumulate(map(len, dictionaries), initial=0))]
     in_order = np.arange(len(entries.labels))
-    if all(np.array_equal(own, in_order) for own in recodings):
-        codes = _numbers(schema.format, chunks, name).view
-    else:
-        codes = _core.Column(np.dtype(np.int32), null_value=-1)
-        for chunk, own in zip(chunks, recodings, strict=True):
-            if len(chunk):
-                codes.append(_recoded(schema.format, chunk, own, name), len(chunk), chunk.offset, _buffers(chunk)[0])
+    is_coded = all(np.array_equal(own, in_order) for own in recodings)
+    stored = np.dtype(NUMBERS[schema.format.upper()])  # unsigned, so that a negative index is too large
+    codes = _core.Column(np.dtype(NUMBERS[schema.format])) if is_coded else _core.Column(recoding.dtype, null_value=-1)
+    for chunk, own in zip(chunks, recodings, strict=True):
+        if len(chunk):
+            validity, (data,) = _buffers(chunk)
+            indices = _entries(data, stored, chunk)
+            if indices.max() >= len(own) and _any_present(indices >= len(own), chunk):
+                raise DataError(f"`{name}` has a code that is not one of its levels.")
+            if not is_coded:
+                indices = np.append(own, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
+            codes.append(indices, len(chunk), chunk.offset, validity)
     order = _declared_order(recodings, name) if schema.flags & DICTIONARY_ORDERED else entries.order
     return Factor(codes, entries.labels, order)
-
-
-def _recoded(form: str, chunk: Any, recoding: NDArray[np.int32], name: str) -> NDArray[np.int32]:
-    indices = _entries(_buffers(chunk)[1][0], NUMBERS[form.upper()], chunk)  # unsigned, so a negative is too large
-    if indices.max() >= len(recoding) and _any_present(indices >= len(recoding), chunk):
-        raise DataError(f"`{name}` has a code that is not one of its levels.")
-    return np.append(recoding, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
 
 
 def _declared_order(recodings: list[NDArray[np.int32]], name: str) -> list[int]:
