@@ -11,6 +11,11 @@ import pytest
 import covary as cv
 from fuzzing import answer_or_refusal, cases
 
+
+def alternating(like):
+    return np.arange(len(like) if isinstance(like, list) else like.size) % 2
+
+
 LINES = ["ols", "sma", "ma", "ranged_ma", "deming", "weighted_deming", "passing_bablok", "theil_sen"]
 ANY_CALL = {
     **{
@@ -23,11 +28,13 @@ ANY_CALL = {
     "HC3": lambda x, y: cv.ols(x, y, se="HC3"),
     "weights": lambda x, y: cv.ols(x, x, weights=y),
     "factor": lambda x, y: cv.ols("y ~ C(x)", {"x": x, "y": y}),
-    "logit": lambda x, y: cv.logit(x, np.arange(len(x) if isinstance(x, list) else x.size) % 2),
+    "logit": lambda x, y: cv.logit(x, alternating(x)),
     "firth": lambda x, y: cv.logit(x, y, firth=True),
     "matrix": lambda x, y: cv.correlation_matrix({"x": x, "y": y}),
     "accumulator": lambda x, y: cv.LeastSquares().update(x, y).update(x, y).result(),
     "moments": lambda x, y: cv.Moments().update(x, y).update(x, y).correlation(),
+    "keys": lambda x, y: cv.ols("y ~ 1", {"x": x, "y": y}, by="x"),
+    "grouped": lambda x, y: cv.line("x", "y", {"x": x, "y": y, "g": alternating(x)}, method="ma", by="g"),
     "rolling": lambda x, y: cv.rolling_ols(x, y, window=3),
     "power law": cv.power_law,
     "methods": cv.compare_methods,

@@ -7,10 +7,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import covary as cv
+from oracles import close
 from workload import CALLS, bits, in_new_process, sample
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs affinity and fork")
@@ -57,6 +59,21 @@ def test_threads_may_share_a_result(data):
         return fit.to_dict(), fit.residuals.tobytes(), fit.predict(data.table).tobytes(), repr(fit.check())
 
     assert at_once(lambda _: read(shared)) == [read(own)] * 4
+
+
+def test_threads_may_update_merge_and_save_one_accumulator(data):
+    squares, moments = cv.LeastSquares(), cv.Moments()
+
+    def feed(_):
+        for rows in (100, 6000, 70_000):
+            for total in (squares, moments):
+                total.update(data.x[:rows], data.y[:rows]).merge(type(total)()).to_bytes()
+
+    at_once(feed)
+    rows = np.r_[:100, :6000, :70_000]
+    once = cv.ols(data.x[rows], data.y[rows])
+    assert squares.n == moments.n == 4 * once.n
+    assert [squares.result().coef[1], moments.line("ols").slope] == close([once.coef[1]] * 2)
 
 
 def race_to_load_the_modules():

@@ -19,6 +19,7 @@ def sample(rows, seed=0):
     y = x + X[:, 1] / 2 + rng.normal(size=rows)
     ill, gaps = rng.logistic(size=rows) < X[:, 1], np.where(rng.random(X.shape) < 0.05, np.nan, X)
     table = {"x": x, "y": y, "g": rng.choice(list("abc"), rows), "id": np.arange(rows) // 10}
+    table["site"] = np.arange(rows) // 500
     collinear = np.column_stack([X[:, :3], X[:, 0] + 1e-7 * X[:, 3]])
     counts = rng.integers(1, 40, rows)
     return SimpleNamespace(X=X, x=x, y=y, ill=ill, gaps=gaps, table=table, collinear=collinear, counts=counts)
@@ -53,6 +54,9 @@ CALLS = {
     "stream": lambda d: cv.ols("y ~ x * g", iter([d.table, d.table])).coef,
     "accumulator": lambda d: saved_and_merged(cv.LeastSquares("y ~ x + g").update(d.table)).result().coef,
     "moments": lambda d: saved_and_merged(cv.Moments().update(d.x, d.y)).line().slope,
+    "ols by": lambda d: cv.ols("y ~ x", d.table, by="id").tidy()["std_error"],
+    "logit by": lambda d: cv.logit("g ~ x", d.table, event="a", by="site").tidy()["estimate"],
+    "kendall by": lambda d: cv.correlate("x", "y", d.table, method="kendall", by=["g", "site"]).tidy()["estimate"],
     "rolling correlation": lambda d: cv.rolling_correlation(d.x, d.y, window=25),
     "rolling ols": lambda d: cv.rolling_ols(d.X, d.y, window=25).std_error,
     "bootstrap": lambda d: cv.ols(d.X, d.y).bootstrap(40, seed=1).draws,

@@ -90,7 +90,7 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         X, y, weights = self._validate(X, y, sample_weight, y_numeric=True)
         options: dict[str, Any] = {"intercept": self.fit_intercept, "se": self.se, "level": self.level}
         with _usual_errors(X, weights):
-            self.result_ = ols(self._named(X), y, weights=weights, missing="raise", **options)
+            self.result_ = ols(self._named(X), y, weights=weights, missing="raise", by=None, **options)
         self.coef_, self.intercept_ = self._split(self.result_)
         self._total: LeastSquares | None = None
         self._batch: tuple[Any, Any, Any] | None = self._named(X), y, weights
@@ -175,14 +175,14 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
     def _fit(self, X: Any, y: NDArray[np.bool_], weights: Any) -> LogisticFit:
         options = {"weights": weights, "intercept": self.fit_intercept, "se": self.se, "level": self.level}
         if self.firth != "auto":
-            return logit(X, y, firth=self.firth, missing="raise", **options)
+            return logit(X, y, firth=self.firth, missing="raise", by=None, **options)
         try:
-            return logit(X, y, missing="raise", **options)
+            return logit(X, y, missing="raise", by=None, **options)
         except DataError as error:
             if "firth=True" not in str(error) or self.se != "classical":
                 raise
             warnings.warn(f"Firth's method was used. {error}", SeparationWarning, stacklevel=3)
-        return logit(X, y, firth=True, interval="wald", missing="raise", **options)
+        return logit(X, y, firth=True, interval="wald", missing="raise", by=None, **options)
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of `classes_[1]`."""
