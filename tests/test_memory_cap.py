@@ -2,6 +2,8 @@
 
 import sys
 from contextlib import contextmanager
+from threading import Thread
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -82,9 +84,12 @@ def test_too_many_rows_to_rank():
 def run_out_of_memory(rows, step):
     """Raises the cap in steps until the call fits, so that it fails at one allocation after another."""
     data, failures = sample(rows), 0
-    cv.set_threads(2)
     for name in CALLS:
-        expected, spare = bits(name, data), 0.25
+        cv.set_threads(2)
+        with mock.patch.object(Thread, "start", autospec=True, side_effect=Thread.start) as start:
+            expected, spare = bits(name, data), 0.25
+        # Python itself can hang if memory runs out as one of its threads starts, so such calls get just one.
+        cv.set_threads(1 if start.called else 2)
         while True:
             try:
                 with room_for(spare):
