@@ -177,6 +177,20 @@ def test_each_group_has_its_own_centre_and_scale(rng):
         assert fits.std_error[place] == close(cv.ols(own_x, own_y).std_error, 1e-5 if place == 3 else 1e-11)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_few_awkward_groups_among_many_plain_ones(rng, weighted):
+    g, (x, noise) = rng.integers(0, 50, 60_000), rng.normal(size=(2, 60_000))
+    x = np.select([g == 1, g == 2, g == 3], [x * 1e-170, 5.0, x * 1e170], x)
+    x[np.flatnonzero(g == 4)[0]], x[np.flatnonzero((g == 5) & (np.arange(len(g)) >= 30_208))[0]] = 1e9, 1e9
+    y = np.where(g == 0, 1 + x + 1e-6 * noise, noise)
+    y[::100] = np.nan
+    data, options = (
+        pd.DataFrame({"x": x, "y": y, "g": g, "w": rng.integers(0, 5, len(g))}),
+        {"weights": "w"} if weighted else {},
+    )
+    assert_each_group(cv.ols("y ~ x", data, by="g", **options), partial(cv.ols, "y ~ x", **options), data, "g")
+
+
 def test_many_groups_on_any_number_of_threads(rng):
     g, x = rng.integers(-5, 20_000, 300_000) * 3, rng.normal(size=300_000)
     y = g * x + rng.normal(size=len(g))

@@ -94,9 +94,9 @@ class Batches {
 using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 inline std::span<const Index> span_of(const Indices& array) { return {array.data(), std::size_t(array.size())}; }
 
-/// Read-only copies.
+/// Copies, which are read-only unless asked otherwise.
 py::array_t<double> to_array(const std::vector<double>& values);
-py::array_t<double> to_array(Matrix matrix);
+py::array_t<double> to_array(Matrix matrix, bool is_writeable = false);
 
 /// Binds a struct of plain data. `_fields` lists what a stored result must save and set again.
 template <class T>

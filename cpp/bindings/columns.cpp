@@ -116,10 +116,12 @@ py::array_t<double> to_array(const std::vector<double>& values) {
   return read_only(std::move(array));
 }
 
-py::array_t<double> to_array(Matrix matrix) {
+py::array_t<double> to_array(Matrix matrix, bool is_writeable) {
   const Index rows = matrix.rows, columns = matrix.columns;
   const double* values = matrix.values.data();
-  return read_only(py::array_t<double, py::array::f_style>({rows, columns}, values, py::cast(std::move(matrix))));
+  const py::array_t<double> array =
+      py::array_t<double, py::array::f_style>({rows, columns}, values, py::cast(std::move(matrix)));
+  return is_writeable ? array : read_only(array);
 }
 
 void bind_columns(py::module_& module) {

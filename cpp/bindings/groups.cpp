@@ -29,7 +29,7 @@ py::tuple to_python(GroupTable table) {
     *code = fault.empty() ? 0 : known.emplace(fault, std::ssize(faults)).first->second;
     if (*code++ == std::ssize(faults)) faults.push_back(fault);
   }
-  return py::make_tuple(to_array(std::move(table.figures)), codes, faults);
+  return py::make_tuple(to_array(std::move(table.figures), true), codes, faults);
 }
 
 template <class Fit>

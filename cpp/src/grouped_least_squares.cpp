@@ -1,8 +1,10 @@
 #include "covary/groups.hpp"
 
+#include <atomic>
 #include <numeric>
 
-#include "group_record.hpp"
+#include "group_products.hpp"
+#include "keys.hpp"
 #include "least_squares_columns.hpp"
 #include "precision.hpp"
 #include "row_faults.hpp"
@@ -93,6 +95,89 @@ void add_records(const GroupedLeastSquares& from, std::span<const Index> columns
   });
 }
 
+/// Null if there are none.
+const double* logs_of_weights(const Design& design, const TileRows& rows) {
+  if (!design.has_weights()) return nullptr;
+  kernels().apply({Operation::log, ""}, rows.tile.data, nullptr, rows.count, rows.reader.spare());
+  return rows.reader.spare();
+}
+
+template <class Sums>
+struct WithFaults {
+  Sums sums;
+  std::map<Index, std::string> faults = {};
+
+  void merge(WithFaults&& other) { sums.merge(other.sums), faults.merge(other.faults); }
+};
+
+/// Calls `add(TileRows, logs, Sums&)`, where `logs` are those of any weights. A merge costs as much as `merge_rows` per
+/// group.
+template <class MakeSums, class Add>
+auto reduce_groups(const Design& design, const Batch& batch, const Axes& axes, Index merge_rows, MakeSums make_sums,
+                   Add add) {
+  // With more groups than make merges cheap, two blocks still beat one.
+  const Index merge = merge_rows * design.strata().count,
+              fewest = std::min(50 * merge, std::max(batch.rows() / 2, merge));
+  const auto empty = [&] { return WithFaults<decltype(make_sums())>{make_sums()}; };
+  return reduce_tiles(design, batch, axes, {.quadratic = true, .spare = 8, .fewest_rows = fewest}, empty,
+                      [&](const TileRows& rows, auto& own) {
+                        for (const Index i : rows.reader.faults())
+                          if (const Index group = rows.reader.stratum_of(i); group >= 0 && !own.faults.contains(group))
+                            own.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
+                        add(rows, logs_of_weights(design, rows), own.sums);
+                      })
+      .sums;
+}
+
+/// `blank` has the origins and precision, and no groups.
+GroupedLeastSquares rotated(const Design& design, const Batch& batch, const Axes& axes,
+                            const GroupedLeastSquares& blank) {
+  const Index width = design.width();
+  constexpr std::array kByWidth{add_rows<0>, add_rows<0>, add_rows<2>, add_rows<3>,
+                                add_rows<4>, add_rows<5>, add_rows<6>, add_rows<7>};
+  auto total = reduce_groups(
+      design, batch, axes, 2 * width,
+      [&] {
+        return GroupedLeastSquares{
+            blank.origins, blank.precision, Matrix(GroupRecord<>::size(width), design.strata().count), {}};
+      },
+      [&](const TileRows& rows, const double* logs, GroupedLeastSquares& state) {
+        kByWidth[width < std::ssize(kByWidth) ? width : 0](rows, logs, state.records);
+      });
+  total.sums.faults = std::move(total.faults);
+  return std::move(total.sums);
+}
+
+struct RowList {
+  std::vector<Index> rows;
+
+  void merge(const RowList& other) { rows.insert(rows.end(), other.rows.begin(), other.rows.end()); }
+};
+
+/// The rows of the marked groups; or nothing, if they are so many that all rows had better be read again.
+std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& batch,
+                                          const std::vector<char>& is_marked) {
+  if (8 * std::ranges::count(is_marked, 1) > std::ssize(is_marked)) return std::nullopt;
+  const Strata& strata = design.strata();
+  const Column& codes = batch.columns[std::ranges::find(design.inputs(), strata.step) - design.inputs().begin()];
+  const Blocks blocks(batch.rows(), kKeyStretch, 65536);
+  std::atomic<Index> found = 0;
+  RowList list = parallel_reduce(blocks.count(), double(batch.rows()), [&](Index block) {
+    RowList own;
+    double values[kKeyStretch];
+    for (Index first = blocks.first(block), end = blocks.end(block); first < end && 8 * found <= batch.rows();
+         first += kKeyStretch) {
+      const Index count = std::min(kKeyStretch, end - first), before = std::ssize(own.rows);
+      codes.load(first, count, values);
+      for (Index i = 0; i < count; ++i)
+        if (const Index group = strata.of(values[i]); group >= 0 && is_marked[group]) own.rows.push_back(first + i);
+      if (std::ssize(own.rows) > before) found += std::ssize(own.rows) - before;
+    }
+    return own;
+  });
+  return 8 * found > batch.rows() ? std::nullopt : std::optional(std::move(list.rows));
+}
+
 }  // namespace
 
 GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& batch) {
@@ -101,24 +186,34 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
   design.check(batch);
   const Index width = design.width(), groups = design.strata().count;
   const Axes axes = covary::origins(design, batch);
-  GroupedLeastSquares blank{{}, storage_precision(design, batch), {}, {}};
-  for (const Axis& axis : axes) blank.origins.push_back(axis.origin);
-  const auto empty = [&] {
-    return GroupedLeastSquares{blank.origins, blank.precision, Matrix(GroupRecord<>::size(width), groups), {}};
-  };
-  constexpr std::array kByWidth{add_rows<0>, add_rows<0>, add_rows<2>, add_rows<3>,
-                                add_rows<4>, add_rows<5>, add_rows<6>, add_rows<7>};
-  const auto add = [&](const TileRows& rows, GroupedLeastSquares& state) {
-    for (const Index i : rows.reader.faults())
-      if (const Index group = rows.reader.stratum_of(i); group >= 0 && !state.faults.contains(group))
-        state.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
-    double* logs = design.has_weights() ? rows.reader.spare() : nullptr;
-    if (logs) kernels().apply({Operation::log, ""}, rows.tile.data, nullptr, rows.count, logs);
-    if (groups > 0) kByWidth[width < std::ssize(kByWidth) ? width : 0](rows, logs, state.records);
-  };
-  // A merge costs as much as several rows per group. With more groups than that allows, two blocks still beat one.
-  const Index fewest = std::min(100 * width * groups, std::max(batch.rows() / 2, 2 * width * groups));
-  return reduce_tiles(design, batch, axes, {.quadratic = true, .spare = 8, .fewest_rows = fewest}, empty, add).sums;
+  GroupedLeastSquares state{{}, storage_precision(design, batch), {}, {}};
+  for (const Axis& axis : axes) state.origins.push_back(axis.origin);
+  if (batch.rows() < 3 * width * groups || groups == 0) return rotated(design, batch, axes, state);
+
+  auto products = reduce_groups(
+      design, batch, axes, width, [&] { return GroupProducts(width, groups); },
+      [](const TileRows& rows, const double* logs, GroupProducts& own) { own.add(rows, logs); });
+  state.records = Matrix(GroupRecord<>::size(width), groups);
+  state.faults = std::move(products.faults);
+  std::vector<char> is_doubtful(groups);
+  const Blocks blocks(groups, 1, 1024);
+  parallel_for(blocks.count(), 5.0 * double(groups * width * width), [&](Index block) {
+    std::vector<double> scratch;
+    for (Index group = blocks.first(block); group < blocks.end(block); ++group)
+      is_doubtful[group] = !products.sums.write(group, record_of(state, group), scratch);
+  });
+  if (std::ranges::count(is_doubtful, 1) == 0) return state;
+  const std::optional<std::vector<Index>> rows = rows_of(design, batch, is_doubtful);
+  if (!rows) return rotated(design, batch, axes, state);
+  Batch few;
+  for (const Column& column : batch.columns) few.columns.push_back(column.take(*rows));
+  TileReader reader(design, few, axes, tile_rows(design));
+  for (Index first = 0; first < few.rows(); first += tile_rows(design)) {
+    const Index count = std::min(tile_rows(design), few.rows() - first);
+    const TileRows tile{reader.read(first, count), reader, first, count};
+    add_rows<0>(tile, logs_of_weights(design, tile), state.records);
+  }
+  return state;
 }
 
 void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<const Index> places) {

@@ -130,22 +130,17 @@ const Tile& TileReader::read(Index first, Index count) {
 }
 
 std::int32_t TileReader::stratum_of(Index row) const {
-  const Strata& strata = design_.strata();
-  const double code = slot(design_.slot(strata.step))[row];
-  return code >= 0 && code < double(strata.of_code.size()) ? strata.of_code[Index(code)] : -1;
+  return design_.strata().of(slot(design_.slot(design_.strata().step))[row]);
 }
 
 void TileReader::find_strata() {
   strata_.resize(tile_.rows);
-  const std::span<const std::int32_t> of_code = design_.strata().of_code;
-  const double *codes = slot(design_.slot(design_.strata().step)), *weights = slot(0), end = double(of_code.size());
-  std::int32_t *out = strata_.data(), unknown = 0;
-  for (Index i = 0, rows = tile_.rows; i < rows; ++i) {
-    if (weights[i] > 0)
-      unknown |= out[i] = codes[i] >= 0 && codes[i] < end ? of_code[Index(codes[i])] : -1;
-    else
-      out[i] = -1;
-  }
+  const Strata& strata = design_.strata();
+  const double end = double(strata.of_code.empty() ? strata.count : std::ssize(strata.of_code));
+  std::int32_t* out = strata_.data();
+  std::int32_t unknown = -!kernels().read_codes(slot(design_.slot(strata.step)), slot(0), tile_.rows, end, out);
+  for (Index i = 0, rows = strata.of_code.empty() ? 0 : tile_.rows; i < rows; ++i)
+    if (out[i] >= 0) unknown |= out[i] = strata.of_code[out[i]];
   if (unknown < 0) throw DataError(kChangedRows);
 }
 

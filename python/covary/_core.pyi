@@ -4,7 +4,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from covary._core_rolling import *  # noqa: F403
 from covary.inputs.kinds import Streamed
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -288,3 +287,13 @@ def permute_pair(design: Design, source: _Source, is_kendall: bool, /) -> Permut
 def permute_regression(
     model: LinearModel, design: Design, source: _Source, tested: Sequence[int], /
 ) -> Permutations: ...
+
+_Clock: TypeAlias = tuple[list[Any], str, float, int]
+MAX_ROLLING_PREDICTORS: int
+
+def rolling_correlation(
+    design: Design, source: _Source, rows: int, min_rows: int, clock: _Clock | None, /
+) -> _Floats: ...
+def rolling_least_squares(
+    design: Design, source: _Source, rows: int, min_rows: int, clock: _Clock | None, /
+) -> _Floats: ...

@@ -40,11 +40,16 @@ struct Step {
 /// An input whose codes split the rows: into the levels of a factor that has too many for indicators, or into groups.
 struct Strata {
   Index step = -1;
-  std::vector<std::int32_t> of_code = {};  ///< -1 for a code that no row in use may have.
+  std::vector<std::int32_t> of_code = {};  ///< -1 for a code that no row in use may have. If empty, each is itself.
   Index count = 0;
   Index place = 0;            ///< For a factor: how many predictors come before it.
   bool has_baseline = false;  ///< For a factor: whether the first level has no coefficient.
   bool are_groups = false;    ///< If so, a bad row is left out and listed, as it spoils only its own group.
+
+  std::int32_t of(double code) const {
+    if (!(code >= 0 && code < double(of_code.empty() ? count : std::ssize(of_code)))) return -1;
+    return of_code.empty() ? std::int32_t(code) : of_code[Index(code)];
+  }
 };
 
 /// The model's columns are numbered alike everywhere: 0 is the constant (in a tile, the weight), then come

@@ -98,6 +98,9 @@ struct Kernels {
   void (*weigh)(const Tile& tile);
   /// Extends a range to the values that have a positive weight.
   void (*widen_range)(const double* values, const double* weights, Index rows, double& low, double& high);
+  /// Writes each code as an integer, or -1 where the weight is not positive. Returns whether the rest are from 0 to
+  /// below `end`.
+  bool (*read_codes)(const double* codes, const double* weights, Index rows, double end, std::int32_t* out);
   /// Sum of the logarithms of the positive values.
   double (*sum_logs)(const double* values, Index rows);
 

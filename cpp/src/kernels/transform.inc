@@ -100,6 +100,19 @@ void widen_range(const double* values, const double* weights, Index rows, double
   for (int k = 0; k < kLanes; ++k) low = least[k] < low ? least[k] : low, high = most[k] > high ? most[k] : high;
 }
 
+bool read_codes(const double* codes, const double* weights, Index rows, double end, std::int32_t* out) {
+  using Integers = std::int32_t __attribute__((vector_size(sizeof(Vec) / 2)));
+  Mask unknown = {};
+  for (Index i = 0; i < rows; i += kLanes) {
+    const Vec code = load(codes + i), used = load(weights + i) > 0.0 ? (code >= 0.0 ? code : splat(-2)) : splat(-1);
+    const Vec known = used >= 0.0 ? (used < end ? used : splat(-1)) : splat(-1);
+    unknown |= known != used;
+    const Integers whole = __builtin_convertvector(known, Integers);
+    std::memcpy(out + i, &whole, sizeof whole);
+  }
+  return sum(where(unknown, splat(1))) == 0;
+}
+
 double sum_logs(const double* values, Index rows) {
   Vec total = {};
   for (Index i = 0; i < rows; i += kLanes) {

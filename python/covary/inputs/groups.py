@@ -73,7 +73,7 @@ class Split(NamedTuple):
 def _in_order(keys: Keys, orders: Sequence[Sequence[int]]) -> NDArray[np.intp]:
     """The groups by the order of their first key's levels, then of their second's."""
     if len(orders) == 1:
-        return np.asarray(orders[0], np.intp)
+        return np.arange(len(orders[0])) if isinstance(orders[0], range) else np.asarray(orders[0], np.intp)
     places = [np.argsort(np.asarray(order, np.intp))[codes] for order, codes in zip(orders, keys.codes, strict=True)]
     return np.lexsort(places[::-1])
 
@@ -92,7 +92,7 @@ def reduce_groups(
     specification: Specification, columns: list[Column], split: Split, refuse_missing: bool
 ) -> _core.GroupedLeastSquares:
     steps = [*specification.coded_steps(columns), Step("input", ", ".join(split.keys.names))]
-    strata = len(steps) - 1, np.arange(split.groups, dtype=np.int32), split.groups, 0, False, True
+    strata = len(steps) - 1, np.empty(0, np.int32), split.groups, 0, False, True
     roles = specification.predictors, specification.response, specification.weights, specification.intercept
     design = _core.Design(steps, *roles, refuse_missing, strata)
     return _core.GroupedLeastSquares.of(design, [[*(column.view for column in columns), split.codes]])

@@ -57,7 +57,10 @@ class Factor:
 
     def levels(self, is_used: NDArray[np.bool_]) -> tuple[Any, ...]:
         """The labels whose codes are marked, in order."""
-        order = np.asarray(self.order, np.intp)
+        order: Any = self.order
+        if isinstance(order, range) and is_used.all():
+            return tuple(self.labels)
+        order = np.asarray(order, np.intp)
         return tuple(map(self.labels.__getitem__, order[is_used[order]].tolist()))
 
 
@@ -117,4 +120,5 @@ def as_factor(column: Column, name: str) -> Factor:
         labels = [float(str(value)) for value in values]  # a float32 0.1 is the level 0.1
     else:
         labels = values.tolist()
-    return Factor(view_of(codes, null_value=-1), labels, np.argsort(values, kind="stable"))
+    order = range(len(labels)) if (values[1:] > values[:-1]).all() else np.argsort(values)
+    return Factor(view_of(codes, null_value=-1), labels, order)

@@ -145,7 +145,14 @@ class Specification:
         item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
         assert item.levels is not None
         assert isinstance(column, Factor)
-        return item.step, _places(column.labels, item.levels), len(item.levels), *self.absorbed[1:], False
+        is_in_order = len(column.labels) == len(item.levels) and tuple(column.labels) == item.levels
+        return (
+            item.step,
+            np.empty(0, np.int32) if is_in_order else _places(column.labels, item.levels),
+            len(item.levels),
+            *self.absorbed[1:],
+            False,
+        )
 
     def new_rows(self, table: Table, names: list[str]) -> Rows:
         """The predictors alone, from the columns of `table` that stand for the inputs."""

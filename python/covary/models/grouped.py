@@ -171,9 +171,9 @@ class GroupedFit(Stored, Shown):
         return plain_labels(labels)[0] if len(labels) == 1 else tuple(plain_labels(labels))
 
     def _tidy_columns(self) -> dict[str, Any]:
-        each, groups = len(self._terms), len(self)
+        each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
         terms = {"term": Coded(self._terms, np.tile(np.arange(each), groups))}
-        estimates = {name: column.flatten() for name, column in self._table.items()}
+        estimates = {name: own.flatten() if can_change else own.ravel() for name, own in self._table.items()}
         return self._with_keys(terms | estimates | {"n": self._sums.figure("n").astype(np.int64).repeat(each)}, each)
 
     def _with_keys(self, columns: dict[str, Any], each: int) -> dict[str, Any]:

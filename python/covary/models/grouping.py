@@ -72,7 +72,8 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
     if len(groups) == 0:
         raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
     names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
-    values = _in_formula_order(figures.T.take(groups, axis=0), len(names), outcome.order, specification.intercept)
+    values = figures.T if np.array_equal(groups, np.arange(len(faults))) else figures.T.take(groups, axis=0)
+    values = _in_formula_order(values, len(names), outcome.order, specification.intercept)
     sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
     status, reasons = _statuses(sums, specification, faults[groups], [OK, *messages[1:]])
     table_of = outcome.table_of

@@ -35,6 +35,7 @@ class LinearFit(Regression):
 
     _state: _core.LeastSquaresFit
     _sums: _core.LeastSquares | None = None  # where a factor was absorbed that has few enough levels for indicators
+    _stored_f: float | None = None  # where it needs the rows
 
     _extra_parameters = 1
     _figure_names = (
@@ -79,9 +80,15 @@ class LinearFit(Regression):
     @lazy
     def f_statistic(self) -> float:
         """The Wald test, under the chosen errors, of all terms but the intercept."""
+        if self._stored_f is not None:
+            return self._stored_f
         if self.se != "classical":
             return WaldTests(self._dense._state.model).overall() if self._has_f else math.nan
         return float(self._squares.f_statistic())
+
+    def _for_storage(self) -> "LinearFit":
+        needs_rows = self._specification.absorbed is not None and self.se != "classical" and self._has_f
+        return replace(self, _stored_f=self.f_statistic) if needs_rows else self
 
     @property
     def _has_f(self) -> bool:
@@ -173,7 +180,7 @@ class LinearFit(Regression):
         ]
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
-        elif not self._has_f:
+        elif not self._has_f and self._stored_f is None:
             notes.append("F is not computed: under robust errors it needs the covariance of every pair of levels.")
         elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):
             notes.append("F is undefined: the robust covariance is singular, as with fewer clusters than terms.")
