@@ -14,7 +14,28 @@ from workload import sample
 DATA = sample(3000)
 TABLE = DATA.table | {"w": DATA.counts}
 PREFIX = struct.Struct("<8sIQQ")
-VALUES = [None, True, 0, -1, 999, 2**31, 2**62 - 1, 2**70, 1.5, np.nan, "", "x", "g", "a", "id", "y", "\ud800", "text"]
+VALUES = [
+    None,
+    True,
+    0,
+    1,
+    -1,
+    2,
+    999,
+    2**31,
+    2**62 - 1,
+    2**70,
+    1.5,
+    np.nan,
+    "",
+    "x",
+    "g",
+    "a",
+    "id",
+    "y",
+    "\ud800",
+    "text",
+]
 VALUES += ["numbers", "y ~ x", "y ~ g", "y ~ .", "y ~ C(x)", "y ~ poly(x, 2)", [], {}, [[]], ["a"], [["x", None]]]
 DOUBLES = [0, 1, -1, 0.5, 5e-324, 2.0**-1000, 2.0**1023, -1e308, np.inf, np.nan]
 
@@ -70,3 +91,9 @@ def test_any_contents_give_an_accumulator_or_a_data_error():
                 assert (accumulator.line() if kind is cv.Moments else accumulator.result()).to_dict()
                 accumulator.update(*batch).merge(kind.from_bytes(whole))
     assert opened > 60
+
+
+def test_fewer_rows_than_the_sums_need():
+    body = cv.LeastSquares().update(DATA.X[:9], DATA.y[:9]).to_bytes()[:-4].replace(b'"n":9', b'"n":2')
+    with pytest.raises(cv.DataError, match="corrupt"):
+        cv.LeastSquares.from_bytes(body + struct.pack("<I", zlib.crc32(body))).result()

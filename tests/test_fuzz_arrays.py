@@ -65,7 +65,7 @@ DTYPES = [
     "i4,f4",
 ]
 EDGES = [0.0, -0.0, 1, 1, 2, -1, 1 + 2**-52, 5e-324, 1e-308, 1e-160, 1e160, 2.0**53, 1.7e308, -1.7e308, np.nan]
-OBJECTS = [None, True, 1, 2.5, 10**400, 2**63, np.inf, "a", "", "\ud800", b"\xff", 1j, [1], Fraction(1, 3)]
+OBJECTS = [None, True, 1, 2.5, 10**400, 2**63, np.inf, "a", "", "\ud800", b"\xff", 1j, [1], {}, Fraction(1, 3)]
 OBJECTS += [Decimal("1.5"), Decimal("NaN"), Decimal("sNaN"), date.min, date.max, timedelta.max, np.datetime64("NaT")]
 
 
@@ -119,3 +119,13 @@ def test_any_kind_of_null_may_stand_among_dates():
 def test_sizes_too_far_apart_to_compare(name):
     with pytest.raises(cv.DataError, match="Rescale"):
         ANY_CALL[name](np.array([1, 3, 2, 5]) * 1e200, np.array([1, 2, 3, 4]) * 1e-200)
+
+
+def test_a_spread_that_overflows():
+    with pytest.raises(cv.DataError, match="`x` spreads"):
+        cv.line([-1.7e308, 1.7e308, 0, 1], [1e300, 3e300, 2e300, 1e300], method="ma")
+
+
+def test_batches_with_no_columns():
+    with pytest.raises(cv.DataError, match="no columns"):
+        cv.ols([{}], [1.0])

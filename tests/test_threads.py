@@ -115,12 +115,20 @@ def test_a_process_forked_during_a_threaded_fit_can_fit():
 
 
 def exit_during_a_fit():
-    large, has_fitted = sample(70_000), threading.Event()
+    large, has_fitted, is_reading = sample(70_000), threading.Event(), threading.Event()
 
     def keep_fitting():
         while cv.ols(large.X, large.y).n:
             has_fitted.set()
 
+    def slow_batches():
+        while True:
+            yield large.table
+            is_reading.set()
+            time.sleep(1e-3)
+
+    threading.Thread(target=cv.correlate, args=("x", "y", slow_batches()), daemon=True).start()
+    is_reading.wait()
     for _ in range(3):
         threading.Thread(target=keep_fitting, daemon=True).start()
     has_fitted.wait()

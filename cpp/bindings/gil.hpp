@@ -12,17 +12,22 @@
 
 namespace covary::bindings {
 
+/// Makes a call of Python's C API that may wait for the GIL.
+template <class Call>
+auto or_sleep(Call call) {
+  try {
+    return call();
+  } catch (...) {
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
 /// Null while this thread holds the GIL.
 inline thread_local PyThreadState* released_state = nullptr;
 
 inline void hold_gil(bool hold) {
   if (!hold && !released_state) released_state = PyEval_SaveThread();
-  if (!hold || !released_state) return;
-  try {
-    PyEval_RestoreThread(std::exchange(released_state, nullptr));
-  } catch (...) {
-    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
-  }
+  if (hold && released_state) or_sleep([] { PyEval_RestoreThread(std::exchange(released_state, nullptr)); });
 }
 
 template <bool Hold>

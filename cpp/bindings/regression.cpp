@@ -32,7 +32,7 @@ Record<Fit> fit_record(py::module_& module, const char* name) {
   record.field("model", &Fit::model).field("rows", &Fit::rows);
   record.type.def("estimates", [](const Fit& fit) { return to_array(fit.model.estimates()); })
       .def("standard_errors", [](const Fit& fit) { return to_array(fit.model.standard_errors()); })
-      .def("covariance", [](const Fit& fit) { return to_array(fit.model.covariance()); });
+      .def("covariance", [](const Fit& fit) { return to_array(unlocked([&] { return fit.model.covariance(); })); });
   return record;
 }
 

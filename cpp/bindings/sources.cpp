@@ -3,6 +3,13 @@
 namespace covary::bindings {
 namespace {
 
+/// Calls a method that runs Python code, during which the interpreter may exit.
+py::object call(const py::handle& self, const char* method) {
+  PyObject* result = or_sleep([&] { return PyObject_CallMethod(self.ptr(), method, nullptr); });
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 /// Returns the first view that is streamed, if any is.
 py::handle fill(Batch& batch, const py::handle& views) {
   for (const py::handle view : views.cast<py::list>())
@@ -56,7 +63,7 @@ Batches::Batches(const py::list& batches) {
   if (reading_.attr("is_held")().cast<bool>()) {
     only();
     is_streamed_ = false;
-  } else if (!(held_ = reading_.attr("sample")()).is_none()) {
+  } else if (!(held_ = call(reading_, "sample")).is_none()) {
     sample_ = batch_of(held_);
     sample_share_ = double(sample_->rows()) / double(this->rows());
   }
@@ -73,16 +80,18 @@ Source Batches::source() const {
 void Batches::read_stream(const Source::Visitor& visit) const {
   const WithGil lock;
   Index rows = 0;
-  for (const py::handle views : reading_) {
+  const py::object batches = call(reading_, "__iter__");
+  while (const auto views = py::reinterpret_steal<py::object>(or_sleep([&] { return PyIter_Next(batches.ptr()); }))) {
     const Batch batch = batch_of(views, rows);
     rows += batch.rows();
     unlocked([&] { visit(batch); });
   }
+  if (PyErr_Occurred()) throw py::error_already_set();
 }
 
 const Batch& Batches::only() const {
   if (reading_) {
-    held_ = std::exchange(reading_, {}).attr("held")();
+    held_ = call(std::exchange(reading_, {}), "held");
     batches_ = {batch_of(held_)};
   }
   if (batches_.size() != 1) throw py::value_error("This method needs all rows in one batch.");
@@ -92,7 +101,7 @@ const Batch& Batches::only() const {
 Index Batches::rows() const {
   if (!reading_) return batches_.empty() ? 0 : batches_.back().first_row + batches_.back().rows();
   const WithGil lock;
-  return reading_.attr("row_count")().cast<Index>();
+  return call(reading_, "row_count").cast<Index>();
 }
 
 void bind_sources(py::module_& module) {

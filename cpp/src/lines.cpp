@@ -176,6 +176,10 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
   if (std::abs(orders) > most)
     throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) +
                     " differ in spread by a factor of over 1e" + std::to_string(most) + ". Rescale one of them.");
+  const double sizes[] = {std::sqrt(moments.sxx) / moments.x_axis.scale, std::sqrt(moments.syy) / moments.y_axis.scale};
+  for (const Index column : {1, 2})
+    if (std::isinf(2 * sizes[column - 1]))
+      throw DataError(quoted(design.name(column)) + " spreads over nearly the whole range of a double. Rescale it.");
   if (options.method == passing_bablok || options.method == theil_sen)
     fit_rank_line(design, source, options, fit);
   else

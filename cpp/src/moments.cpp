@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "covary/interrupt.hpp"
 #include "covary/least_squares.hpp"
 #include "messages.hpp"
 #include "survey.hpp"
@@ -34,6 +35,7 @@ PairSums sum_in_place(const Column& x, const Column& y, const Axes& axes) {
     PairSums totals;
     for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += kStretch) {
       const Index count = std::min(kStretch, end - first);
+      if ((first / kStretch + 1) % 1024 == 0) Interruptible::poll();
       totals.merge(kernels().pair_sums(view(x, first, count, axes[1], buffers[0]),
                                        view(y, first, count, axes[2], buffers[1]), count, axes[1], axes[2]));
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "newton.hpp"
+#include "selection.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -33,9 +34,9 @@ double normalise(std::span<double> values) {
 }
 
 double median_of(std::span<double> values) {
-  const auto middle = values.begin() + values.size() / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return values.size() % 2 ? *middle : (*std::max_element(values.begin(), middle) + *middle) / 2;
+  const Index middle = std::ssize(values) / 2;
+  const double upper = select_nth(values, middle);
+  return values.size() % 2 ? upper : (std::ranges::max(values.first(middle)) + upper) / 2;
 }
 
 }  // namespace covary

@@ -46,6 +46,8 @@ class StreamTable(Table):
             own = [name for name in dict.fromkeys(names) if name not in self._added]
             for name in own:
                 self.require(name)
+            if not own and not self.names:
+                raise DataError("The source's batches have no columns.")
             self.stream.columns = own or list(self.names[:1])
 
     def add(self, name: str, values: Any) -> str:

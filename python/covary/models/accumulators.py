@@ -150,9 +150,11 @@ class LeastSquares:
         table = reduction.empty_table()
         weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
         specification, rows, state = reduction.finish(Request(model.parsed(), table, weights, absorbs=True))
-        return linear_fit(
-            (specification, None, self._library), level, CLASSICAL, state, _core.solve_least_squares(state, rows.design)
-        )
+        solved = _core.solve_least_squares(state, rows.design)
+        fit = linear_fit((specification, None, self._library), level, CLASSICAL, state, solved)
+        if fit.df_residual < 0:
+            raise DataError("The saved accumulator is corrupt: it counts fewer rows than its sums need.")
+        return fit
 
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
