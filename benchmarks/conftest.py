@@ -1,38 +1,45 @@
+"""The options of `make bench`, and the report at its end."""
+
+from pathlib import Path
+
 import pytest
 
-import covary as cv
+from report import Findings, write_report
 
-TIMINGS, MEMORY = {}, {}
+PARTS = ["speed", "sweep", "memory", "accuracy", "embedding"]
+FINDINGS = Findings()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run a selection that takes about a minute")
+    parser.addoption("--parts", nargs="+", choices=PARTS, default=PARTS[:4], help="by default, all but embedding")
+    parser.addoption("--output", type=Path, default=Path("build/benchmarks"), help="the folder for tables and charts")
+
+
+def pytest_configure(config):
+    for name in [*PARTS, "quick"]:
+        config.addinivalue_line("markers", f"{name}: a part of the benchmark")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        marks = {mark.name for mark in item.iter_markers()}
+        return marks & set(config.option.parts) and ("quick" in marks or not config.option.quick)
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture
-def timings():
-    return TIMINGS
+def findings():
+    return FINDINGS
 
 
 @pytest.fixture
 def memory():
-    return MEMORY
+    return FINDINGS.memory
 
 
-def pytest_terminal_summary(terminalreporter):
-    info, write = cv.build_info(), terminalreporter.write_line
-    write(f"\ncovary {info['version']}, {info['instruction_set']}, {info['threads']} threads. Median times.\n")
-    write(
-        "| job | covary, ms | fastest peer | peer, ms | ratio | goal | other peers, ms |\n|---|--:|---|--:|--:|--:|---|"
-    )
-    for job, results in TIMINGS.values():
-        times = {
-            name + (f" (off by {error:.0e})" if error > job.tolerance else ""): 1000 * seconds
-            for name, (seconds, error) in results.items()
-        }
-        ours, peers = times.pop("covary", None), sorted(times, key=times.get)
-        if ours and peers:
-            ratio, others = (times[peers[0]] / ours, ", ".join(f"{name} {times[name]:.4g}" for name in peers[1:]))
-            goal = f"{job.goal:g}x{'' if ratio >= job.goal else ', missed'}"
-            write(
-                f"| {job.name} | {ours:.3g} | {peers[0]} | {times[peers[0]]:.4g} | {ratio:.1f}x | {goal} | {others} |"
-            )
-    write("\n| job | peak memory beyond the data, MB |\n|---|--:|")
-    for name, megabytes in MEMORY.items():
-        write(f"| {name} | {megabytes:.1f} |")
+def pytest_terminal_summary(terminalreporter, config):
+    if Findings() != FINDINGS:
+        terminalreporter.write_line("\n" + write_report(FINDINGS, config.option.output))
+        terminalreporter.write_line(f"The tables and charts are in {config.option.output}.")

@@ -7,7 +7,7 @@ import polars as pl
 from scipy import stats
 
 import covary as cv
-from harness import Job, in_polars, on_pair, optional
+from harness import Job, in_polars, least_squares_work, on_pair, optional
 from samples import matrix, pair
 
 
@@ -16,7 +16,9 @@ def polars_ds_kendall(data):
 
 
 def numbagg_matrix(data):
-    return partial(optional("numbagg").nancorrmatrix, np.ascontiguousarray(data[0].T))
+    correlate = optional("numbagg").nancorrmatrix
+    correlate(np.eye(3))  # compiles it
+    return partial(correlate, np.ascontiguousarray(data[0].T))
 
 
 def covary_matrix(**options):
@@ -50,11 +52,18 @@ MATRIX = {"covary": covary_matrix(), "numpy": on_pair(lambda X: np.corrcoef(X, r
 RANK_MATRIX = {"covary": covary_matrix(method="spearman"), "scipy": on_pair(lambda X: stats.spearmanr(X).statistic)}
 
 JOBS = [
-    Job("Pearson, 1e7", 2, partial(pair, 10**7), PEARSON),
+    Job("Pearson, 1e7", 2, partial(pair, 10**7), PEARSON, work=(16e7, 0), quick=True),
     Job("Spearman, 1e7", 5, partial(pair, 10**7), SPEARMAN),
-    Job("Pearson, 100", 3, partial(pair, 100), PEARSON),
-    Job("Kendall, 1e6", 4, partial(pair, 10**6), KENDALL),
-    Job("matrix, 20,000 x 500", 1.3, partial(matrix, 20_000, 500), MATRIX),
+    Job("Pearson, 100", 3, partial(pair, 100), PEARSON, quick=True),
+    Job("Kendall, 1e6", 4, partial(pair, 10**6), KENDALL, quick=True),
+    Job(
+        "matrix, 20,000 x 500",
+        1.3,
+        partial(matrix, 20_000, 500),
+        MATRIX,
+        work=least_squares_work(20_000, 499),
+        quick=True,
+    ),
     Job(
         "matrix, 5% missing",
         15,

@@ -56,6 +56,7 @@ def covary_levels(columns):
 
 def pyfixest_levels(columns):
     feols, frame = optional("pyfixest").feols, with_levels(columns)
+    feols("y ~ x0 | store", frame.head(10_000), fixef_rm="none")  # compiles it
     return lambda: feols("y ~ x0 | store", frame, vcov="iid", lean=True, fixef_rm="none").se().iloc[0]
 
 

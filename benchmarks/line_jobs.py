@@ -38,7 +38,7 @@ THEIL_SEN = {"covary": covary_line("theil_sen"), "R robslopes": robslopes("Theil
 PASSING_BABLOK = {"covary": covary_line("passing_bablok"), "R robslopes": robslopes("PassingBablok")}
 
 JOBS = [
-    Job("SMA, 1e7", 2.5, partial(pair, 10**7), SMA),
+    Job("SMA, 1e7", 2.5, partial(pair, 10**7), SMA, work=(16e7, 0), quick=True),
     Job("Theil-Sen, 2e5", 3, partial(assays, 200_000), THEIL_SEN),
     Job("Passing-Bablok, 2e5, rounded", 2, partial(assays, 200_000, 1), PASSING_BABLOK, 1e-3),
 ]

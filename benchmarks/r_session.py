@@ -4,11 +4,13 @@ import shutil
 import subprocess
 import tempfile
 import weakref
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pytest
+
+from harness import AbsentPeerError
 
 SERVE = """
 requests <- file("stdin", "r")
@@ -19,13 +21,16 @@ while (length(request <- readLines(requests, 1))) {
 """
 
 
+@cache
+def has_package(package):
+    command = ["Rscript", "-e", f"library({package})"]
+    return shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
+
+
 class RSession:
     def __init__(self, package, frame):
-        if (
-            not shutil.which("Rscript")
-            or subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode
-        ):
-            pytest.skip(f"R with {package} is not installed")
+        if not has_package(package):
+            raise AbsentPeerError
         self.process = subprocess.Popen(
             ["Rscript", "-e", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import covary as cv
-from harness import Job, on_pair, optional, with_ones
+from harness import Job, least_squares_work, on_pair, optional, with_ones
 from r_session import RSession
 from samples import binary, grouped, linear
 
@@ -40,6 +40,7 @@ def formula_fits(formula, robust=False):
 
     def in_python(frame):
         feols, frame = optional("pyfixest").feols, frame.astype({"g": "category"})
+        feols(formula, frame.head(1000), vcov=vcov)  # compiles it
         return lambda: np.sort(feols(formula, frame, vcov=vcov, lean=True).se())
 
     def in_r(frame):
@@ -91,6 +92,8 @@ def statsmodels_checks(data):
     ]
 
 
+INFLUENCE = {"covary": covary_influence, "statsmodels": statsmodels_influence}
+CHECKS = {"covary": covary_checks, "statsmodels": statsmodels_checks}
 LSTSQ = {
     "covary": on_pair(covary_fit(cv.ols)),
     "numpy lstsq": with_constant(lambda X, y: np.linalg.lstsq(X, y, rcond=1e-12)[0]),
@@ -110,29 +113,26 @@ LOGIT = {
 }
 
 
+def ols_job(size, goal, rows, columns, collinear=0.0, **options):
+    """lstsq is never near the fastest here, so it runs only where it is the one peer that is right."""
+    contestants = {name: own for name, own in OLS.items() if collinear or name != "numpy lstsq"}
+    data, work = partial(linear, rows, columns, collinear), least_squares_work(rows, columns)
+    return Job(f"OLS, {size}", goal, data, contestants, work=work, **options)
+
+
 FORMULA = "y ~ a * g + b"
 
 JOBS = [
-    Job("OLS, 5e6 x 10", 4, partial(linear, 5 * 10**6, 10), OLS),
-    Job("OLS, 1e6 x 50", 3, partial(linear, 10**6, 50), OLS),
-    Job("OLS, 2e5 x 300", 1.3, partial(linear, 2 * 10**5, 300), OLS),
-    Job("OLS, 5e6 x 10, condition 1e5", 2, partial(linear, 5 * 10**6, 10, 1e-5), OLS, 1e-6, "numpy lstsq"),
-    Job("OLS, 5e6 x 10, condition 1e7", 2, partial(linear, 5 * 10**6, 10, 1e-7), OLS, 1e-6, "numpy lstsq"),
+    ols_job("5e6 x 10", 4, 5 * 10**6, 10, quick=True),
+    ols_job("1e6 x 50", 3, 10**6, 50),
+    ols_job("2e5 x 300", 1.3, 2 * 10**5, 300),
+    ols_job("5e6 x 10, condition 1e5", 2, 5 * 10**6, 10, 1e-5, tolerance=1e-6, judge="numpy lstsq"),
+    ols_job("5e6 x 10, condition 1e7", 2, 5 * 10**6, 10, 1e-7, tolerance=1e-6, judge="numpy lstsq"),
     Job(f"OLS, {FORMULA}, 2e6", 15, partial(grouped, 2 * 10**6), formula_fits(FORMULA)),
     Job(f"OLS, {FORMULA}, HC1", 15, partial(grouped, 2 * 10**6), formula_fits(FORMULA, robust=True)),
-    Job("logit, 2e6 x 10", 3, partial(binary, 2 * 10**6, 10), LOGIT, 1e-3),
+    Job("logit, 2e6 x 10", 3, partial(binary, 2 * 10**6, 10), LOGIT, 1e-3, quick=True),
     Job("logit, 5e5 x 50", 2, partial(binary, 5 * 10**5, 50), LOGIT, 1e-3),
-    Job("OLS, 100 x 3", 2, partial(linear, 100, 3), LSTSQ),
-    Job(
-        "OLS with influence(), 1e6 x 10",
-        10,
-        partial(linear, 10**6, 10),
-        {"covary": covary_influence, "statsmodels": statsmodels_influence},
-    ),
-    Job(
-        "check(), 1e6 x 10",
-        10,
-        partial(linear, 10**6, 10),
-        {"covary": covary_checks, "statsmodels": statsmodels_checks},
-    ),
+    Job("OLS, 100 x 3", 2, partial(linear, 100, 3), LSTSQ, quick=True),
+    Job("OLS with influence(), 1e6 x 10", 10, partial(linear, 10**6, 10), INFLUENCE),
+    Job("check(), 1e6 x 10", 10, partial(linear, 10**6, 10), CHECKS),
 ]

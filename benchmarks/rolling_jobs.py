@@ -85,7 +85,14 @@ def at_random_times(rows):
 
 ROWS = 5 * 10**6
 JOBS = [
-    Job("rolling correlation, 5e6, window 250", 2, partial(pair, ROWS), correlations(250)),
+    Job(
+        "rolling correlation, 5e6, window 250",
+        2,
+        partial(pair, ROWS),
+        correlations(250),
+        work=(24 * ROWS, 0),
+        quick=True,
+    ),
     Job("rolling correlation, 5e6, window 5", 2, partial(pair, ROWS), correlations(5)),
     Job("rolling correlation, 5e6, window 1e5", 2, partial(pair, ROWS), correlations(10**5)),
     Job("rolling correlation, 5e6, float32", 2, partial(single_precision, ROWS), correlations(250), 1e-3, "pandas"),

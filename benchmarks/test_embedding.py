@@ -12,6 +12,8 @@ import pytest
 import covary as cv
 from samples import binary, linear
 
+pytestmark = pytest.mark.embedding
+
 
 def test_import_time(capsys):
     code = "import numpy, time; start = time.perf_counter(); import covary; print(time.perf_counter() - start)"

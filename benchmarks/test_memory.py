@@ -13,6 +13,8 @@ import pytest
 import covary as cv
 from samples import assays, binary, linear, parquet_file
 
+pytestmark = [pytest.mark.memory, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")]
+
 
 def resident_megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) / 1000
@@ -65,8 +67,7 @@ def resample(X, y):
 JOBS["OLS bootstrap, 1e5 x 10, 2,000 draws"] = partial(linear, 10**5, 10), resample, 50
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.quick] * ("float64" in name)) for name in JOBS])
 def test_memory(memory, name):
     make_data, call, limit = JOBS[name]
     memory[name] = in_fresh_process(peak_beyond_data, make_data, call)
@@ -92,7 +93,6 @@ def in_fresh_process(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_parquet_in_flat_memory(memory, tmp_path):
     """The larger table is ten links to the file of the smaller, which spares 8 GB of disk."""
     path = parquet_file(10**7, tmp_path)
@@ -104,7 +104,6 @@ def test_parquet_in_flat_memory(memory, tmp_path):
     assert large < min(400, 1.15 * small)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_billion_rows_in_one_pass(memory):
     rows, megabytes, seconds = in_fresh_process(peak_of_generated, 10**9)
     memory[f"whole process: ols on 1e9 x 3 generated rows, in one pass of {seconds:.1f} s"] = megabytes

@@ -1,7 +1,5 @@
-import time
-from functools import lru_cache
+"""The speed table, whose jobs have goals, and the sweep, where no job should lose."""
 
-import numpy as np
 import pytest
 
 import correlation_jobs
@@ -10,32 +8,27 @@ import line_jobs
 import regression_jobs
 import resampling_jobs
 import rolling_jobs
+import sweep_jobs
+from harness import measure
 
-JOBS = [
-    job
-    for own in (correlation_jobs, regression_jobs, line_jobs, resampling_jobs, large_jobs, rolling_jobs)
-    for job in own.JOBS
-]
-
-
-@lru_cache(maxsize=1)
-def prepared(position):
-    job = JOBS[position]
-    data = job.make_data()
-    return data, job.contestants["covary"](data)()
+PARTS = {
+    "speed": [correlation_jobs, regression_jobs, line_jobs, resampling_jobs, large_jobs, rolling_jobs],
+    "sweep": [sweep_jobs],
+}
+BUDGETS = {"speed": 0.4, "sweep": 0.04}  # seconds of repeats for each contestant
 
 
 @pytest.mark.parametrize(
-    ("position", "contestant"),
-    [pytest.param(i, name, id=f"{job.name}-{name}") for i, job in enumerate(JOBS) for name in job.contestants],
+    ("part", "job"),
+    [
+        pytest.param(part, job, id=job.name, marks=[getattr(pytest.mark, part), *[pytest.mark.quick] * job.quick])
+        for part, modules in PARTS.items()
+        for module in modules
+        for job in module.JOBS
+    ],
 )
-@pytest.mark.benchmark(min_rounds=3, max_time=1.0)
-def test_speed(benchmark, timings, position, contestant):
-    job, (data, expected) = JOBS[position], prepared(position)
-    call = job.contestants[contestant](data)
-    time.sleep(0.5)  # the last contestant's threads may still be spinning
-    answer = benchmark(call)
-    error = np.max(np.abs(np.ravel(answer) - expected)) / np.max(np.abs(expected))
-    timings.setdefault(job.name, (job, {}))[1][contestant] = benchmark.stats.stats.median, error
-    if job.judge in ("", contestant):
-        assert error <= job.tolerance
+def test_job(findings, part, job):
+    timing = measure(job, BUDGETS[part])
+    getattr(findings, part).append(timing)
+    judged = {name: error for name, error in timing.errors.items() if job.judge in ("", name)}
+    assert all(error <= job.tolerance for error in judged.values()), judged
