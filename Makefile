@@ -17,7 +17,7 @@ test: build .venv/group-test
 		COVARY_ISA=$$isa $(BIN)/python -m pytest || exit 1; \
 	done
 
-# The suite on a build by Clang; under AddressSanitizer and UBSan; and its threaded part under ThreadSanitizer.
+# The tests of the core on a build by Clang; under AddressSanitizer and UBSan; and the threaded ones under ThreadSanitizer.
 test-clang test-address test-thread: test-%: build .venv/group-test
 	.ci/variant $* $(ARGS)
 
