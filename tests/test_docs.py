@@ -1,6 +1,7 @@
 """The examples that users will copy."""
 
 import doctest
+import inspect
 import re
 import runpy
 import sys
@@ -10,8 +11,9 @@ import pytest
 
 import covary as cv
 
-ROOT = Path(__file__).parents[1]
-PAGES = [path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in path.read_text()]
+ROOT = Path(__file__).resolve().parents[1]
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+PAGES = [path for path in MANUAL if "```python" in path.read_text()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -27,6 +29,33 @@ def test_docstring_examples(name):
     function = getattr(cv, name)
     (example,) = doctest.DocTestFinder(recurse=False).find(function, globs=dict(vars(sys.modules[function.__module__])))
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def code_words(text):
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", text))))
+
+
+def public_words(value):
+    """The options of a function; or the members of a class, and the options of each."""
+    if not callable(value):
+        return set()
+    if not isinstance(value, type):
+        return set(inspect.signature(value).parameters) - {"self", "fits"}
+    members = {name for name in [*dir(value), *getattr(value, "__dataclass_fields__", ())] if name[0] != "_"}
+    if issubclass(value, Exception):
+        return members - set(dir(ValueError))
+    options = set().union(*(public_words(getattr(value, name, None)) for name in [*members, "__init__"]))
+    return members | {name for name in options if name[0] != "_"}
+
+
+@pytest.mark.parametrize("name", cv.__all__)
+def test_the_reference_has_each_name_with_its_members_and_options(name):
+    """They must stand in a section that names it, or among what all share."""
+    start, shared, *sections = (ROOT / "docs/reference.md").read_text().split("\n## ")
+    own = [section for section in [start, shared, *sections] if name in code_words(section)]
+    assert own
+    methods = re.findall(r"^`(?:check|bootstrap|permutation_test)\(.*", "\n".join(sections), re.MULTILINE)
+    assert not public_words(getattr(cv, name)) - code_words(" ".join([start, shared, *methods, *own]))
 
 
 def test_demo(capsys):
