@@ -255,6 +255,11 @@ def test_labels_keep_their_identity(cells, expected):
     assert [(value, type(value)) for value in found] == [(value, type(value)) for value in expected or cells]
 
 
+@pytest.mark.parametrize("cells", [["1.2.10", "1.2.11"], ["2024-13-45", "2024-01-02"], ["2024-01-02", "pilot"]])
+def test_labels_that_only_resemble_dates_are_text(cells):
+    assert column(*cells, labels=["x"]) == cells
+
+
 def test_ids_that_a_spreadsheet_rounded():
     with pytest.raises(cv.DataError, match=r"line 3.*rounded"):
         column("12", "1.23457E+18", labels=["x"])

@@ -81,6 +81,11 @@ class DateReader:
         return orders[0]
 
 
+def are_dates(cells: Cells) -> bool:
+    """Whether some order of day, month and year makes every one a real date. They must match DATE."""
+    return any(_valid_rows(_as_iso(cells, order)) == len(cells) for order in ORDERS)
+
+
 def _valid_rows(text: Cells) -> int:
     """How many cells from the start are real dates, in any century."""
     text = pc.replace_substring(text, "??", "20")

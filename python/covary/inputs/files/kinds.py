@@ -6,18 +6,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covary.inputs.files.cells import BadCell, Cells, count, is_among, matches, trim, try_cast
-from covary.inputs.files.dates import DATE
+from covary.inputs.files.dates import DATE, are_dates
 from covary.inputs.files.numbers import MINUS, NUMBER, NumberReader
 
 TRUTH = "true|false"
 SYMBOLS = rf"""[-+(<>=~≤≥±'"{MINUS}\p{{Sc}} ]*|(ca\.?|approx\.?|about|usd|eur|gbp|chf|kr\.?|rs\.?|\pL\pL?\p{{Sc}}) ?"""
 MARKED_NUMBER = rf"({SYMBOLS})[.,]?\pN[\pN.,' ]*(\PN.{{0,11}})?"  # with a limit, a currency, brackets or a unit
 CODE = r"\d+[-/:_]\d.*|\d+(st|nd|rd|th)\b.*|\d+\pL+\d\d.*"  # such as 18-25, 2nd or 3b07
+LABEL_LIKE_DATE = r"\d\d?[-.]\d\d?[-.]\d\d|.*\.\d{7}.*"  # a code such as 1.2.10, or a time that would lose digits
 FEW_LEVELS = 10
 FEW_UNITS = 3
 
 
-def kind_of(values: Cells) -> str:
+def kind_of_cells(values: Cells) -> str:
     """A column that is largely of one kind has that kind, so that its other cells are errors and not levels."""
     if not len(values):
         return ""
@@ -42,12 +43,15 @@ def kind_of(values: Cells) -> str:
 def kind_of_labels(
     stretches: Iterable[tuple[Cells, Cells | None]], missing: Collection[str], numbers: NumberReader
 ) -> str:
-    """Labels are numbers only if every one is, and no digit or leading zero is lost."""
+    """Labels are numbers or dates only if every one is, and no digit or leading zero is lost."""
     seen: list[Cells] = []
+    has_dates = False
     for cells, stored in stretches:
         distinct = trim(pc.unique(cells if stored is None else cells.filter(stored.is_null())))
         distinct = distinct.filter(pc.invert(is_among(distinct, missing)))
-        if count(matches(distinct, f"{NUMBER}|{TRUTH}")) < len(distinct) or count(matches(distinct, r"-?0\d.*|\+.*")):
+        if count(pc.and_not(matches(distinct, DATE), matches(distinct, LABEL_LIKE_DATE))) == len(distinct) > 0:
+            has_dates = True
+        elif count(matches(distinct, f"{NUMBER}|{TRUTH}")) < len(distinct) or count(matches(distinct, r"-?0\d.*|\+.*")):
             return "text"
         seen = [pc.unique(pa.concat_arrays(seen)), distinct] if len(seen) > 16 else [*seen, distinct]
         if stored is not None and stored.null_count < len(stored):
@@ -56,6 +60,8 @@ def kind_of_labels(
             seen.append(pa.array(["0.0" if try_cast(stored, pa.int64()) is None else "0"]))  # stands for them all
     if not len(labels := pc.unique(pa.chunked_array(seen, pa.string()))):
         return ""
+    if has_dates:
+        return "date" if count(matches(labels, DATE)) == len(labels) and are_dates(labels) else "text"
     if truths := count(matches(labels, TRUTH)):
         return "truth" if truths == len(labels) else "text"
     if try_cast(labels, pa.int64()) is not None:

@@ -41,7 +41,7 @@ def key_columns(entries: Sequence[Entry]) -> dict[str, Key]:
     for entry in entries:
         if odd := first.keys.keys() ^ entry.keys.keys():
             raise DataError(
-                f"Only one of {first.name} and {entry.name} is in a directory for the key `{min(odd)}`. Read them "
-                f"apart."
+                f"Only one of {first.name} and {entry.name} is in a directory for the key `{min(odd)}`. "
+                "Read them apart."
             )
     return {key: Key([entry.keys[key] or None for entry in entries]) for key in first.keys}

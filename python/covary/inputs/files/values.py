@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from covary.inputs.files.cells import BadCell, Cells, blank_out, count, is_among, matches, on_distinct, refuse, trim
 from covary.inputs.files.dates import DateReader
-from covary.inputs.files.kinds import TRUTH, kind_of
+from covary.inputs.files.kinds import TRUTH, kind_of_cells
 from covary.inputs.files.numbers import NUMBER, NumberReader
 from covary.inputs.files.options import File, option
 
@@ -49,7 +49,7 @@ class ColumnReader:
         if self.kind == "text":
             return self._read_text(cells)
         present = self.present(cells)
-        self.kind = self.kind or kind_of(present.drop_null())
+        self.kind = self.kind or kind_of_cells(present.drop_null())
         if not self.kind:
             return pa.nulls(len(cells))
         if self.kind == "text":

@@ -23,7 +23,7 @@ calamine = require("python_calamine", "files")
 MOST_CELLS = 10**8
 
 
-class Table(NamedTuple):
+class Candidate(NamedTuple):
     merit: tuple[int, bool]
     sheet: Any
     header: Header
@@ -49,7 +49,7 @@ class Workbook(Written):
             merged = best.sheet.merged_cell_ranges if _has_merges(entry) else []
             self._grid = _grid(_rows(best.sheet), merged, best.header.row + 1)
 
-    def _table(self, book: Any, name: str, with_merges: bool, wanted: Sequence[str]) -> Table | None:
+    def _table(self, book: Any, name: str, with_merges: bool, wanted: Sequence[str]) -> Candidate | None:
         sheet, line = book.get_sheet_by_name(name, load_merged_cells=with_merges), self.file.header
         if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
             raise DataError(f"Sheet `{name}` of {self.name} spans more than {MOST_CELLS:,} cells. Save it as CSV.")
@@ -58,7 +58,7 @@ class Workbook(Written):
         if (header := header_at(head, line - 1, wanted) if line else find_header(head, wanted)) is None:
             return None
         is_data = filled(head[header.row]) > 1 and any(_is_number(cell) for row in rows[header.row :] for cell in row)
-        return Table((header.named, is_data), sheet, header, head[header.row])
+        return Candidate((header.named, is_data), sheet, header, head[header.row])
 
     def _sheet_names(self, book: Any) -> list[str]:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
