@@ -79,3 +79,10 @@ def test_identical_readings_agree(readings):
 def test_errors(options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.compare_methods([0, 1, 2, 4], [0, 2, 3, 4], **options)
+
+
+@pytest.mark.parametrize(("offset", "is_cautioned"), [(0, True), (10, False)])
+def test_passing_babloks_intercept_is_doubted_where_the_reference_is_not_positive(rng, offset, is_cautioned):
+    x = offset + rng.normal(size=50)
+    result = cv.compare_methods(x, x + rng.normal(0, 0.2, 50))
+    assert {"unreliable" in text for text in (str(result), result.report(), result.line.report())} == {is_cautioned}

@@ -162,6 +162,23 @@ def test_groups():
     assert table["std_error"].tolist() == pytest.approx(expected["std_error"].tolist())
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y"])
+def test_dates_stay_dates_as_keys_and_clusters(form):
+    days = pd.to_datetime(["2023-12-20", "2024-01-15", "2024-02-03"] * 4)
+    frame = pd.DataFrame({"day": days, "x": range(12), "y": [k * k % 11 for k in range(12)]})
+    text = frame.to_csv(index=False, date_format=form)
+    table = pd.read_csv(io.StringIO(run("correlate x y - --by day --csv", text).stdout))
+    assert table["day"].tolist() == ["2023-12-20", "2024-01-15", "2024-02-03"]
+    terms = json.loads(run("ols 'y ~ day' - --cluster day --json", text).stdout)["terms"]
+    assert terms["day"]["std_error"] == pytest.approx(cv.ols("y ~ day", frame, cluster="day")["day"].std_error)
+
+
+def test_a_report_gives_each_caution_once_and_advises_options():
+    output = run(f"ols '{Y} ~ {X} + species' - --check --report").stdout
+    assert (output.count("Caution:"), output.count("`--se HC3`")) == (1, 1)
+    assert "use `--permutation`" in run(f"correlate {X} {Y} - --bootstrap 50").stdout
+
+
 def test_groups_hold_no_formula():
     frame = pd.DataFrame({"=g": FORMULAS * 4, "x": range(28), "y": [k * k % 11 for k in range(28)]})
     output = run("correlate x y - --by =g --csv", frame.to_csv(index=False, quoting=csv.QUOTE_ALL)).stdout

@@ -70,3 +70,12 @@ def test_different_slopes_void_the_other_tests(rng):
 def test_errors(x, group, message):
     with pytest.raises(cv.DataError, match=message):
         cv.compare_lines(x, [1, 3, 4, 3, 5, 9], list(group), log=True)
+
+
+def test_a_groups_line_is_that_of_its_rows_alone(rng):
+    x, group = 2**60 + rng.integers(0, 100, 40), np.array(["a", "b", "empty", None] * 10)
+    y = np.where(group == "empty", np.nan, x - 2**60 + rng.normal(size=40))
+    y[0] = np.nan
+    result, alone = cv.compare_lines(x, y, group), cv.line(x[::4], y[::4])
+    assert (list(result.groups), result.n, result.n_dropped) == (["a", "b"], 19, 21)
+    assert (result.groups["a"].slope, result.groups["a"].n_dropped) == close((alone.slope, 1))

@@ -432,4 +432,18 @@ def test_many_groups_are_ranked(rng):
     (ax,) = fits.plot().axes
     ranks, estimates = ax.lines[0].get_data()
     assert (len(ranks), ranks[0], ranks[-1]) == (300, 1, 1000)
-    assert np.array_equal(estimates, np.sort(fits.estimate[:, 0])[ranks - 1])
+    assert np.array_equal(estimates, np.sort(fits.estimate[:, 0])[ranks.astype(int) - 1])
+
+
+def test_many_dated_groups_keep_their_dates(rng):
+    x, y, days = *rng.normal(size=(2, 500)), np.datetime64("2024-01-01") + 7 * (np.arange(500) % 50)
+    fits = cv.correlate("x", "y", {"x": x, "y": y, "week": days}, by="week")
+    places, estimates = fits.plot().axes[0].lines[0].get_data()
+    assert np.array_equal(places, days[:50].astype(float))
+    assert np.array_equal(estimates, fits.estimate[:, 0])
+
+
+def test_a_heading_that_all_panels_share_is_shown_once(frame):
+    first, second = cv.ols("y ~ x + h", frame, by="g").plot().axes[:2]
+    assert ("By g" in heading(first), heading(second)) == (True, "")
+    assert "h: q vs p" in second.get_xlabel()

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import covary as cv
 from covary.display.rounding import reported_p, rounded
+from covary.page import write_page
 from covary.reports import wording
-from covary.reports.page import write_page
 from test_results import FITS
 
 
@@ -274,6 +274,7 @@ def test_a_few_groups_are_each_reported_as_their_own_fit_is(frame, page_of):
     fits = cv.ols("y ~ z", frame, by="g")
     findings, caution = fits.report().split("\n\n")
     own = re.search(r"difference in mean y of (.*?\))", fits["a"].report())[1]
+    assert findings.startswith("The least-squares regression y ~ z was fitted separately in 4 groups of g")
     assert f"The coefficient of z was {own} for a," in findings
     assert own in pickle.loads(pickle.dumps(fits))["a"].report()
     assert "in 1 group. <script>: " in caution

@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 import covary as cv
+from covary.cli.advice import with_flags
 from covary.cli.options import DRAWS, FURTHER, OUTPUT, READING
+from covary.display.tables import printable
 
 COUNT = re.compile(r"-?\d[\d_,.]*(e\d+)?")
 
@@ -41,20 +43,9 @@ class Command(click.Command):
         except (click.ClickException, BrokenPipeError):
             raise
         except (cv.DataError, ImportError, OSError) as error:
-            message = self._with_flags(str(error))
+            message = with_flags(str(error))
         except MemoryError:
             message = "There is not enough memory for this analysis."
         except Exception as error:
             message = f"covary failed in a way that it should not ({type(error).__name__}: {error}). Please report it."
-        raise click.ClickException(re.sub(r"[\0-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], message))
-
-    def _with_flags(self, message: str) -> str:
-        """Rewrites advice about Python's keywords as this command's options."""
-        flags = {option.name: option.opts[0] for option in self.params if isinstance(option, click.Option)}
-
-        def as_flag(found: re.Match[str]) -> str:
-            name, value = found[1], found[2].strip("'\"")
-            return found[0] if name not in flags else f"`{flags[name]}{'' if value in ('', 'True') else ' ' + value}`"
-
-        message = re.sub(r"`cv\.File\(path, .*?\)` or (?=`--)", "", message)
-        return re.sub(r"""`?\b(\w+)=(True|"[\w-]+"|'[\w-]+'|(?=`))`?""", as_flag, message)
+        raise click.ClickException(printable(message))

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from covary.cli.advice import with_flags
 from covary.cli.options import DRAWS
 from covary.extras import require
 from covary.inputs.files import File
@@ -63,7 +64,7 @@ class Job:
         if "plot" in asked:
             results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
         if "html" in asked:
-            from covary.reports.page import write_page
+            from covary.page import write_page
 
             write_page(fit, asked["html"], [results[name] for name in ("bootstrap", "permutation") if name in results])
         further = {name: result for name, result in results.items() if name != "fit"}
@@ -75,11 +76,12 @@ class Job:
 
             click.echo(as_csv(fit, further.pop("bootstrap", None)).encode(errors="backslashreplace"), nl=False)
             for result in further.values():  # they do not fit the table
-                click.echo(str(result), err=True)
+                click.echo(with_flags(str(result), is_output=True), err=True)
+        elif "report" in asked:  # a fit's report already has the cautions of its checks
+            paragraphs = (paragraph for result in results.values() for paragraph in result.report().split("\n\n"))
+            click.echo(with_flags("\n\n".join(dict.fromkeys(paragraphs)), is_output=True))
         else:
-            click.echo(
-                "\n\n".join(result.report() if "report" in asked else str(result) for result in results.values())
-            )
+            click.echo(with_flags("\n\n".join(map(str, results.values())), is_output=True))
 
     def _analyse(self, fit: Any) -> dict[str, Any]:
         asked, results = self._asked, {"fit": fit}

@@ -144,9 +144,18 @@ class MethodComparison(ModelResult, Bootstraps):
             return "The candidate is biased on average, but the line cannot tell whether by a constant or a proportion."
         return "There is no evidence of constant or proportional bias: the intervals hold 0 and 1."
 
+    def _cautions(self) -> list[str]:
+        cautions = list(self.line.cautions.values())
+        if self.method == "passing_bablok" and math.isnan(self.line._state.intercept_score):
+            cautions.append(
+                "Not every reference value is positive, so Passing and Bablok's interval for the intercept is "
+                "unreliable, and so is the finding on constant bias. Take that interval from `bootstrap()`."
+            )
+        return cautions
+
     def _bias_table(self) -> dict[str, Any]:
         levels, line = np.array(self._decision_levels), self.line
-        errors = np.array([line._inference.height_error(level) for level in self._decision_levels])
+        errors = line._inference.height_error(levels)
         table = wald_table(line.intercept + (line.slope - 1) * levels, errors, line.df, self.level)
         return bias_columns(levels, table, np.array(self._allowed))
 
@@ -181,7 +190,7 @@ class MethodComparison(ModelResult, Bootstraps):
                 else []
             ),
             *self._decisions(),
-            *self.line.cautions.values(),
+            *self._cautions(),
         ]
         names = f"{self._specification.response_name} against {self._specification.terms[-1]}"
         return f"Method comparison of {names} ({NAMES[self.method]})", "statistic", notes

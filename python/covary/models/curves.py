@@ -115,13 +115,13 @@ class Curve(ModelResult, Bootstraps):
     def _describe(self) -> tuple[str, str, list[str]]:
         x = self._specification.inputs[0].name
         notes = [
-            f"Fitted on logarithms, where R-squared is {number(self.r_squared)} on {self.df:,} df. The tests are of "
-            f"a = 1 and b = 0."
+            f"Fitted on logarithms, where R-squared is {number(self.r_squared)} on {self.df:,} df. "
+            "The tests are of a = 1 and b = 0."
         ]
         if not 0 < self.a < math.inf:
             notes.append(
-                f"a, the value where {x} is {int(self.form == 'power')}, is too far from the data to hold in a "
-                f"number. Predictions are sound."
+                f"a, the value where {x} is {int(self.form == 'power')}, is too far from the data "
+                "to hold in a number. Predictions are sound."
             )
         return f"{'Power law' if self.form == 'power' else 'Exponential'}: {self._equation}", "t", notes
 

@@ -1,7 +1,7 @@
 """The lines of several groups, compared."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any, Literal, TypeVar
 
@@ -15,11 +15,13 @@ from covary.inference.common_slope import CommonSlope
 from covary.inference.correlation import ADJUSTMENTS, adjusted
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import NAMES
-from covary.inputs.kinds import Factor, values_of
+from covary.inputs.batches import picked
+from covary.inputs.coding import Request
+from covary.inputs.groups import in_memory
 from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
-from covary.inputs.problems import pair_problem
+from covary.inputs.problems import Problem, pair_formula, pair_problem
 from covary.inputs.sources import table_for
-from covary.inputs.specification import Step
+from covary.inputs.specification import Step, codes_in_use
 from covary.inputs.tables import column_name
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult, lazy
@@ -208,54 +210,39 @@ def compare_lines(
     table, refuse_missing = table_for(data, x, y, group), refuses_missing(missing)
     x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
     group = column_name(table, group, "group", data is not None, is_label=True)
-    if table.stream:
-        table.stream.hold()
-    columns = {name: table.numbers(name, "a line") for name in (x, y)}
-    factor = table.column(group, categorical=True)
-    assert isinstance(factor, Factor)
+    table = in_memory(Request(pair_formula(x, y, log, True), table, by=(group,))).table
+    columns, factor = {name: table.numbers(name, "a line") for name in (x, y)}, table.factor(group)
     specification, rows, _ = pair_problem(x, y, columns, "a line", refuse_missing, log)
-    views = [*rows.source[0], factor.view]
-    steps = [*specification.steps, Step("input", group)]
-    # One pass over everything first, so that a bad row is reported by its position in the data.
-    _core.moments(
-        _core.Design(steps, specification.predictors, specification.response, refuse_missing=refuse_missing), [views]
-    )
 
-    *values, codes = map(values_of, views)
-    codes[np.isnan(values[0] * 0 + values[-1] * 0 + codes)] = len(factor.labels)
-    small = codes.astype(np.min_scalar_type(len(factor.labels)))
-    order, ends = (
-        np.argsort(small, kind="stable"),
-        np.cumsum(counts := np.bincount(small, minlength=len(factor.labels))),
+    # One pass over everything first, so that a bad row is reported by its position in the data.
+    steps, source = [*specification.steps, Step("input", group)], [[*rows.source[0], factor.view]]
+    _core.moments(
+        _core.Design(steps, specification.predictors, specification.response, refuse_missing=refuse_missing), source
     )
-    present = [code for code in factor.order if counts[code]]
+    is_used = codes_in_use([group, *columns], [factor, *columns.values()], 1)[0]
+    present = [code for code in factor.order if is_used[code]]
     if not 2 <= len(present) <= MOST_GROUPS:
         raise DataError(
-            f"`{group}` has {counted(len(present), 'group')} with complete rows; from 2 to {MOST_GROUPS:,} can be "
-            f"compared."
+            f"`{group}` has {counted(len(present), 'group')} with complete rows; "
+            f"from 2 to {MOST_GROUPS:,} can be compared."
         )
-    lines = []
+
+    split, lines = _core.GroupedRows([[factor.view]], len(factor.labels)), []
     for code in present:
-        own = replace(
-            rows, source=[[column[order[ends[code] - counts[code] : ends[code]]] for column in values]], owners=None
-        )
-        lines.append(
-            (
-                factor.labels[code],
-                _fit_group((specification, own, table.library), level, options, group, factor.labels[code]),
-            )
-        )
-    return LineComparison(specification, None, table.library, level, group, tuple(lines), len(codes))
+        own = {name: picked(column, split.rows_of(code)) for name, column in columns.items()}
+        problem = *pair_problem(x, y, own, "a line", False, log)[:2], table.library
+        lines.append((factor.labels[code], _fit_group(problem, level, options, group, factor.labels[code])))
+    return LineComparison(specification, None, table.library, level, group, tuple(lines), len(factor.view))
 
 
-def _fit_group(problem: Any, level: float, options: LineOptions, group: str, label: Any) -> Line:
+def _fit_group(problem: Problem, level: float, options: LineOptions, group: str, label: Any) -> Line:
     try:
         line = fit_line(problem, level, options)
     except DataError as error:
         raise DataError(f"In the group `{label}` of `{group}`: {error}") from None
     if line._state.unexplained < 1e-28:
         raise DataError(
-            f"In the group `{label}` of `{group}` the points lie exactly on a line, which leaves no scatter to test "
-            f"against."
+            f"In the group `{label}` of `{group}` the points lie exactly on a line, "
+            "which leaves no scatter to test against."
         )
     return line

@@ -107,7 +107,7 @@ class Shown(ABC):
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """Writes one self-contained page: the sentences, tables, plots, checks, method and version."""
-        from covary.reports.page import write_page
+        from covary.page import write_page
 
         write_page(self, path)
 
@@ -140,7 +140,10 @@ class Result(Stored, Shown):
     def __getitem__(self, term: str) -> Estimate:
         if term not in self._positions:
             raise KeyError(f"There is no term `{term}`. {suggestion(term, self.terms, 'terms')}")
-        row = self._positions[term]
+        return self._estimate_at(self._positions[term], term)
+
+    def _estimate_at(self, row: int, term: str = "") -> Estimate:
+        """Needs no index of the terms, of which there may be a million."""
         return self._estimate_type(term, **{name: float(column[row]) for name, column in self._table.items()})
 
     def __iter__(self) -> Iterator[str]:
@@ -230,17 +233,7 @@ class ModelResult(Result):
         unasked = self.n_dropped - specification.excluded
         dropped = f"; {unasked:,} dropped for {reason}" if unasked else ""
         dropped += f"; {specification.excluded:,} left out on request" if specification.excluded else ""
-        notes = [f"{counted(self.n, 'row')} used{dropped}."]
-        if specification.weights >= 0:
-            notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
-        if specification.baselines:
-            notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
-        for item in specification.inputs:
-            if item.unit:
-                notes.append(f"{item.name} is counted in {item.unit}.")
-            if item.levels is not None and len(item.levels) == 1:
-                notes.append(f"{item.name} has only one level in these rows, so there is nothing to compare it with.")
-        return notes
+        return [f"{counted(self.n, 'row')} used{dropped}.", *coding_notes(specification)]
 
     def _has_rows(self) -> bool:
         """Whether they can be read again."""
@@ -253,3 +246,18 @@ class ModelResult(Result):
         if self._rows is None:
             raise DataError("This result was stored without its rows. Use `predict` on the data, or fit again.")
         return self._rows
+
+
+def coding_notes(specification: Specification) -> list[str]:
+    """On the weights, baselines and units."""
+    notes = []
+    if specification.weights >= 0:
+        notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
+    if specification.baselines:
+        notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
+    for item in specification.inputs:
+        if item.unit:
+            notes.append(f"{item.name} is counted in {item.unit}.")
+        if item.levels is not None and len(item.levels) == 1:
+            notes.append(f"{item.name} has only one level in these rows, so there is nothing to compare it with.")
+    return notes

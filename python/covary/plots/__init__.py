@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from covary._core import DataError
 from covary.inputs.options import check_choice, listing, suggestion
 from covary.plots import checks, correlations, grouped, lines, regressions, resampling, rolling  # noqa: F401
-from covary.plots.canvas import blank_figure, layout, shown_once
+from covary.plots.canvas import blank_figure, drop_repeated_titles, layout, shown_once
 
 
 def plot(
@@ -40,4 +40,5 @@ def plot(
     with blank_figure([panels[name].size for name in shown], on_screen) as figure:
         for name, each in zip(shown, list(figure.axes), strict=True):
             panels[name].draw(each)
+        drop_repeated_titles(figure)
     return shown_once(figure)

@@ -113,6 +113,13 @@ def title(ax: Axes, *lines: str, width: int | None = None) -> None:
     ax.set_title(text, loc="left", fontsize="medium", **LITERAL)
 
 
+def drop_repeated_titles(figure: Figure) -> None:
+    """A heading that every panel has is shown once."""
+    if len({ax.get_title("left") for ax in figure.axes}) == 1:
+        for ax in figure.axes[1:]:
+            ax.set_title("", loc="left")
+
+
 def label(ax: Axes, x: str | None = None, y: str | None = None) -> None:
     if x is not None:
         ax.set_xlabel(fitted_text(x, room(ax), 2), **LITERAL)

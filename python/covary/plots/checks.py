@@ -14,7 +14,7 @@ from covary.inference.influence import Influence, is_exact, measure_influence
 from covary.inputs.kinds import Floats
 from covary.models.checks import Checks, Subject
 from covary.plots.canvas import GREY, LITERAL, PART, VERMILION, Layout, Panel, label, layout, title
-from covary.plots.marks import cells, cloud, curve, histogram, reference, smoother
+from covary.plots.marks import cell_sums, cloud, curve, histogram, pooled, reference, smoother
 from covary.plots.variables import Variable, rows_where
 
 MOST_QUANTILES = 2000
@@ -65,12 +65,8 @@ def _against_fitted(subject: Subject, influence: Influence, ax: Axes) -> None:
 def _binned(subject: Subject, influence: Influence, ax: Axes) -> None:
     """One binary residual says nothing, so they are averaged in bins of about equal numbers of cases."""
     chance, residual, weight = (_per_row(subject, influence, output) for output in ("mean", "residual", "weight"))
-    index = cells(chance, 100_000)[0]
-    sums = np.array([np.bincount(index, weight * values) for values in (1, chance, residual, chance * (1 - chance))])
-    sums = sums[:, sums[0] > 0]
-    total = sums[0].sum()
-    bins = ((np.cumsum(sums[0]) - sums[0] / 2) / total * np.clip(np.sqrt(total) // 1, 2, 60)).astype(int)
-    cases, places, residuals, variances = np.add.reduceat(sums, np.unique(bins, return_index=True)[1], axis=1)
+    sums = cell_sums(chance, 100_000, weight, chance, residual, chance * (1 - chance))
+    cases, places, residuals, variances = pooled(sums, np.clip(np.sqrt(sums[0].sum()) // 1, 2, 60))
     margin = 2 * np.sqrt(variances) / cases
     ax.fill_between(places / cases, -margin, margin, color=GREY, alpha=0.2, linewidth=0)
     cloud(ax, Variable("Fitted probability", places / cases), Variable("Mean residual", residuals / cases))

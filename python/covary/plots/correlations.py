@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from covary.display.rounding import interval, rounded
+from covary.display.numbers import count_range
 from covary.inputs.coding import specify
 from covary.inputs.formula import main_effects
 from covary.inputs.problems import with_ranks
@@ -15,7 +15,7 @@ from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
 from covary.models.ols import fit_linear
 from covary.plots.canvas import LITERAL, Layout, Panel, fitted_text, layout, name_ticks, signed, title
-from covary.plots.intervals import with_coefficients
+from covary.plots.intervals import with_coefficients, with_interval
 from covary.plots.marks import cloud
 from covary.plots.variables import Variable, read_pair
 
@@ -36,7 +36,7 @@ def _scatter(result: Correlation, ax: Axes) -> None:
     title(
         ax,
         f"{result.method.title()} {'partial ' * bool(result.given)}{SYMBOLS[result.method]} = "
-        f"{rounded(*figures, 'correlation')[0]} ({interval(*figures, result.level, 'correlation')}), n = {result.n:,}",
+        f"{with_interval(*figures, result.level, 'correlation')}, n = {result.n:,}",
     )
 
 
@@ -88,4 +88,4 @@ def _heat_map(result: CorrelationMatrix, ax: Axes) -> None:
             colour = "white" if abs(r) > 0.6 else "black"
             ax.text(j, i, words, ha="center", va="center", color=colour, fontsize="small", **LITERAL)
     low, high = (result._figures()[name] for name in ("n_min", "n_max"))
-    title(ax, f"n = {low:,}{f' to {high:,}' * (high > low)}" + f"; one name in {step} is shown" * (step > 1))
+    title(ax, f"n = {count_range(low, high)}" + f"; one name in {step} is shown" * (step > 1))

@@ -14,8 +14,8 @@ from covary.models.grouped import GroupedFit, GroupSummary
 from covary.plots.canvas import BLUE, COLOURS, Layout, Panel, layout, title
 from covary.plots.intervals import MOST_ROWS, Intervals
 from covary.plots.marks import reference
-from covary.plots.variables import Variable, set_axes
-from covary.reports.grouped import group_names, main_terms, scale_of
+from covary.plots.variables import Variable, set_axes, timeline
+from covary.reports.grouped import group_names, main_terms, measure_of, scale_of
 
 MOST_PANELS = 4
 MOST_INTERVALS = 300
@@ -31,52 +31,53 @@ def _figures(table: Columns, where: tuple[slice, int] | slice) -> Floats:
 def _grouped(fits: GroupedFit, band: str | None) -> Layout:
     terms, is_estimated = fits.terms, ~np.asarray(np.isnan(fits.estimate).all(axis=0))
     if not is_estimated.any():
-        raise DataError("No group could be fitted, so there is nothing to plot. `status` has the reasons.")
+        raise DataError(f"No group could be fitted, so there is nothing to plot. {fits._fault_notes(1)[0]}")
     panels = {terms[k]: _panel(fits, int(k)) for k in np.flatnonzero(is_estimated)}
     shown = [terms[k] for k in main_terms(fits) if is_estimated[k]][:MOST_PANELS]
     return Layout(panels, shown or list(panels)[:1])
 
 
 def _panel(fits: GroupedFit, position: int) -> Panel:
-    term, scale = fits._terms[position], scale_of(fits)
-    measure = term.capitalize() if fits._sums.kind not in ("ols", "logit") else f"Coefficient of {term}"
-    if scale == "ratio":
-        measure = "Baseline odds" if term == "Intercept" else f"Odds ratio for {term}"
+    measure, scale = measure_of(fits, position), scale_of(fits)
+    measure = measure[0].upper() + measure[1:]
     heading = [fits._title, f"By {', '.join(fits.by)}: {counted(len(fits), 'group')}, n = {fits.n:,}"]
+    if scale == "ratio":
+        heading[0] += f" (event: {fits._specification.event})"
     if len(fits) > MOST_ROWS:
-        return Panel(partial(_ranked, fits, position, measure, heading))
+        return Panel(partial(_many, fits, position, measure, heading))
     measure += f", with {percent(fits.level)} CI{' (log scale)' * (scale == 'ratio')}"
     figures = _figures(fits._table, np.s_[:, position])
     return Intervals(group_names(fits), figures, heading, measure, scale, int(scale == "ratio")).panel()
 
 
-def _ranked(fits: GroupedFit, position: int, measure: str, heading: list[str], ax: Axes) -> None:
-    """The groups in order of their estimates. Of very many, evenly spaced ranks stand for the rest."""
+def _many(fits: GroupedFit, position: int, measure: str, heading: list[str], ax: Axes) -> None:
+    """The groups along their dates, or else by their estimates. Of very many, evenly spaced ones stand for all."""
     figures, is_ratio = _figures(fits._table, np.s_[:, position]), scale_of(fits) == "ratio"
-    order = np.argsort(figures[0])[: np.count_nonzero(~np.isnan(figures[0]))]
+    order, is_dated = np.flatnonzero(~np.isnan(figures[0])), fits._keys.kinds == ("dates",)
+    order = order if is_dated else order[np.argsort(figures[0, order])]
     ranks = np.unique(np.linspace(0, len(order) - 1, MOST_INTERVALS).round().astype(int))
     estimates, low, high = np.clip(
         figures[:, order[ranks]], 1e-100 if is_ratio else -1e300, 1e100 if is_ratio else 1e300
     )
-    set_axes(ax, Variable("Groups, ranked by estimate", ranks + 1.0), Variable(measure, estimates, log=is_ratio))
-    ax.plot(ranks + 1, estimates, ".", color=BLUE, markersize=4, zorder=3)
+    x = Variable("Groups, ranked by estimate", ranks + 1.0)
+    if is_dated:
+        x = timeline(fits.by[0], np.array(fits._keys.chosen(order[ranks]).of_groups(), "M8"))
+    set_axes(ax, x, Variable(measure, estimates, log=is_ratio))
+    ax.plot(x.values, estimates, ".", color=BLUE, markersize=4, zorder=3)
     # The smallest groups can be wild, so the scale is that of the middle ones and their usual intervals.
-    usual = np.concatenate([estimates[len(ranks) // 100 : len(ranks) - len(ranks) // 100], *map(_middle, (low, high))])
+    wild = len(ranks) // 100
+    usual = np.concatenate([np.sort(estimates)[wild : len(ranks) - wild], *map(_middle, (low, high))])
     along = ax.yaxis.get_transform()
     bottom, top = along.transform(np.array([usual.min(), usual.max()]))
     if top > bottom:
         ax.set_ylim(*along.inverted().transform(np.array([bottom, top]) + np.array([-0.1, 0.1]) * (top - bottom)))
     bottom, top = ax.set_ylim(ax.get_ylim())
-    ax.vlines(ranks + 1, np.clip(low, bottom, top), np.clip(high, bottom, top), color=COLOURS[5], linewidth=0.8)
+    ax.vlines(x.values, np.clip(low, bottom, top), np.clip(high, bottom, top), color=COLOURS[5], linewidth=0.8)
     reference(ax, y=int(is_ratio))
     beyond = int(np.count_nonzero((figures[0] < bottom) | (figures[0] > top)))
-    remarks = [
-        f"Bars are {percent(fits.level)} CI" + f", of {len(ranks)} evenly spaced groups" * (len(ranks) < len(order))
-    ]
-    remarks += [f"{beyond:,} off the scale"] * bool(beyond) + [f"{len(fits) - len(order):,} not estimated"] * (
-        len(order) < len(fits)
-    )
-    title(ax, *heading, remarks[0], "; ".join(remarks[1:]))
+    bars = f"Bars are {percent(fits.level)} CI" + f", of {len(ranks)} evenly spaced groups" * (len(ranks) < len(order))
+    unseen = {"off the scale": beyond, "not estimated": len(fits) - len(order)}
+    title(ax, *heading, bars, "; ".join(f"{count:,} {why}" for why, count in unseen.items() if count))
 
 
 def _middle(limits: Floats) -> Floats:

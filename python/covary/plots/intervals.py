@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covary.display.numbers import percent
-from covary.display.rounding import rounded
+from covary.display.rounding import interval, rounded
 from covary.inference.distributions import exp
 from covary.inputs.kinds import Floats
-from covary.inputs.specification import Specification
 from covary.models.regression import Regression
 from covary.models.result import ModelResult
 from covary.plots.canvas import BLUE, LITERAL, Layout, Panel, fitted_text, label, name_ticks, signed, title
 from covary.plots.marks import reference
 from covary.plots.variables import log_scale, plain_scale
+from covary.reports.wording import plain_name
 
 MOST_ROWS = 40
 
@@ -61,6 +61,11 @@ class Intervals(NamedTuple):
         title(ax, *self.heading, width=58)
 
 
+def with_interval(estimate: float, low: float, high: float, level: float, scale: str) -> str:
+    """For a title."""
+    return signed(f"{rounded(estimate, low, high, scale)[0]} ({interval(estimate, low, high, level, scale)})")
+
+
 def coefficients(result: ModelResult, remark: str = "") -> Panel:
     """Without the intercept, whose scale is its own. A logistic fit's are odds ratios."""
     terms, table, specification = result.terms, result._table, result._specification
@@ -72,21 +77,13 @@ def coefficients(result: ModelResult, remark: str = "") -> Panel:
         f"Regression of {specification.response_name}" if isinstance(result, Regression) else result._describe()[0]
     )
     heading = [subject, f"{count}{remark}"]
-    names, interval = [_plain_name(terms[k], specification) for k in shown], f"with {percent(result.level)} CI"
+    names, interval = [plain_name(terms[k], specification) for k in shown], f"with {percent(result.level)} CI"
     if is_odds:
         measure = (
             f"Odds{' ratio' * bool(specification.groups)} of {specification.response_name} = {specification.event}"
         )
         return Intervals(names, exp(figures), heading, f"{measure}, {interval} (log scale)", "ratio", 1).panel()
     return Intervals(names, figures, heading, f"Estimate, {interval}").panel()
-
-
-def _plain_name(term: str, specification: Specification) -> str:
-    for factor, baseline in specification.baselines:
-        if term.startswith(f"{factor}[T.") and "]:" not in term:
-            name = next((group.sources[0] for group in specification.groups if group.name == factor), factor)
-            return f"{name}: {term[len(factor) + 3 : -1]} vs {baseline}"
-    return term
 
 
 def with_coefficients(result: ModelResult, panels: dict[str, Panel], has_prediction: bool = False) -> Layout:

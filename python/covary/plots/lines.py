@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covary.display.numbers import percent
-from covary.display.rounding import interval, reported_p, rounded
+from covary.display.rounding import reported_p, rounded
 from covary.inference.distributions import t_quantile
 from covary.inference.estimates import Estimate
 from covary.inference.lines import NAMES
@@ -16,7 +16,7 @@ from covary.models.agreement import MethodComparison
 from covary.models.line import Line, LineOptions, fit_line
 from covary.models.line_groups import LineComparison
 from covary.plots.canvas import COLOURS, GREY, VERMILION, WHOLE, Layout, Panel, ink, layout, legend, signed, title
-from covary.plots.intervals import with_coefficients
+from covary.plots.intervals import with_coefficients, with_interval
 from covary.plots.marks import cloud, curve, group_handle, line_colour, reference
 from covary.plots.variables import Variable, read_pair
 
@@ -30,8 +30,7 @@ def _name(line: Line) -> str:
 
 
 def _stated(row: Estimate, level: float) -> str:
-    figures = row.estimate, row.conf_low, row.conf_high
-    return f"{rounded(*figures, 'slope')[0]} ({interval(*figures, level, 'slope')})"
+    return with_interval(row.estimate, row.conf_low, row.conf_high, level, "slope")
 
 
 def _draw_line(ax: Axes, line: Line, x: Variable, colour: Any, band: str | None = None, **style: Any) -> Any:
@@ -71,7 +70,7 @@ def _beside_least_squares(line: Line, band: str | None, ax: Axes) -> None:
     if line.method != "ols":
         plain = fit_line((line._specification, line._fitted_rows(), ""), line.level, LineOptions("ols"))
         slope = rounded(plain.slope, plain["slope"].conf_low, plain["slope"].conf_high)[0]
-        entries.append((_draw_line(ax, plain, x, ink(), linestyle="--", linewidth=1.2), f"OLS, slope {slope}"))
+        entries.append((_draw_line(ax, plain, x, ink(), linestyle="--", linewidth=1.2), f"OLS, slope {signed(slope)}"))
     _keep_near(ax, y)
     title(ax, f"Slope {_stated(line['slope'], line.level)}, n = {line.n:,}")
     legend(ax, entries)

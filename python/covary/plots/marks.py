@@ -32,6 +32,19 @@ def cells(values: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:
     return index.astype(np.intp), np.linspace(low, high, count + 1)
 
 
+def cell_sums(x: Floats, count: int, weights: Floats, *values: Floats) -> Floats:
+    """A column for each cell of x that has any weight: that weight, then the weighted sum of each of the values."""
+    index = cells(x, count)[0]
+    sums: Floats = np.array([np.bincount(index, weights), *(np.bincount(index, weights * own) for own in values)])
+    return sums[:, sums[0] > 0]
+
+
+def pooled(sums: Floats, count: float) -> Floats:
+    """Cell sums added up into at most `count` bins of about equal weight."""
+    bins = ((np.cumsum(sums[0]) - sums[0] / 2) / sums[0].sum() * count).astype(int)
+    return np.add.reduceat(sums, np.unique(bins, return_index=True)[1], axis=1)
+
+
 def cloud(
     ax: Axes, x: Variable, y: Variable, groups: NDArray[np.intp] | None = None, weights: Floats | None = None
 ) -> None:

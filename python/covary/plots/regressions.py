@@ -30,10 +30,11 @@ from covary.plots.canvas import (
     legend,
     name_ticks,
     room,
+    signed,
     title,
 )
 from covary.plots.intervals import with_coefficients
-from covary.plots.marks import MOST_POINTS, cells, cloud, curve, group_handle, line_colour
+from covary.plots.marks import MOST_POINTS, cell_sums, cloud, curve, group_handle, line_colour, pooled
 from covary.plots.variables import Variable, read_levels, read_pair, rows_where, set_axes
 
 MOST_LEVELS_ALONE = 20
@@ -204,13 +205,9 @@ def _rates(x: Variable, outcomes: Floats, weights: Floats, level: float, most: i
     """The mean x, the share of events and its Wilson limits: for each value of x if those are few, and otherwise
     in bins of about equal numbers of cases."""
     along = x.along_axis()
-    index = cells(along, 20_000)[0]
-    sums = np.array([np.bincount(index, values) for values in (weights, weights * along, weights * outcomes)])
-    sums = sums[:, sums[0] > 0]
+    sums = cell_sums(along, 20_000, weights, along, outcomes)
     if sums.shape[1] > most + 2 or sums[0].sum() < 3 * sums.shape[1]:
-        total = sums[0].sum()
-        bins = ((np.cumsum(sums[0]) - sums[0] / 2) / total * np.clip(total // 8, 2, most)).astype(int)
-        sums = np.add.reduceat(sums, np.unique(bins, return_index=True)[1], axis=1)
+        sums = pooled(sums, np.clip(sums[0].sum() // 8, 2, most))
     cases, places, rates = sums[0], sums[1] / sums[0], np.clip(sums[2] / sums[0], 0, 1)
     pull = t_quantile(level, np.inf) ** 2 / cases
     centre, margin = rates + pull / 2, np.sqrt(pull * (rates * (1 - rates) + pull / 4))
@@ -230,7 +227,7 @@ def _draw_curve(result: Curve, band: str | None, ax: Axes) -> None:
     heights, *limits = _predictions(result, {x.name: x.as_input(grid)}, band)
     curve(ax, grid, heights, line_colour(result.n), limits)
     a, b = (
-        rounded(row.estimate, row.conf_low, row.conf_high, scale)[0]
+        signed(rounded(row.estimate, row.conf_low, row.conf_high, scale)[0])
         for row, scale in ((result["a"], "ratio"), (result["b"], "linear"))
     )
     title(

@@ -9,7 +9,7 @@ from covary.display.numbers import counted, percent
 from covary.display.rounding import reported_p, rounded, significant
 from covary.models.bootstrap import Bootstrap
 from covary.models.permutation import PermutationTest
-from covary.plots.canvas import PART, VERMILION, WHOLE, Layout, Panel, ink, label, layout, legend, title
+from covary.plots.canvas import PART, VERMILION, WHOLE, Layout, Panel, ink, label, layout, legend, signed, title
 from covary.plots.marks import histogram
 from covary.plots.variables import plain_scale
 
@@ -31,7 +31,7 @@ def _draws(result: Bootstrap, position: int, ax: Axes) -> None:
     if reach > 0:  # a few wild draws would squeeze the rest into one bar
         span = max(span[0], low - reach), min(span[1], high + reach)
     beyond = len(draws) - int(histogram(ax, draws, span)[0].sum())
-    figures = rounded(estimate, low, high, "correlation" if term == "correlation" else "linear")
+    figures = [*map(signed, rounded(estimate, low, high, "correlation" if term == "correlation" else "linear"))]
     ax.axvline(estimate, color=ink(), linewidth=1.4)
     for limit in (low, high):
         ax.axvline(limit, color=VERMILION, linewidth=1.4, linestyle="--")
@@ -65,7 +65,7 @@ def _null_distribution(result: PermutationTest, ax: Axes) -> None:
     label(ax, f"{name}{subject} when there is no association", "Orderings")
     title(
         ax,
-        f"Observed {name} = {significant(observed)}, {'one-sided ' * (result.alternative != 'two-sided')}"
+        f"Observed {name} = {signed(significant(observed))}, {'one-sided ' * (result.alternative != 'two-sided')}"
         f"{reported_p(result.p_value, result.level)}",
         f"From all {counted(result.reps, 'ordering')}"
         if result.exact

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from covary._core import DataError
 from covary.display.numbers import percent
-from covary.inputs.kinds import UNITS, Floats
+from covary.inputs.kinds import Floats
 from covary.models.rolling import RollingFit
 from covary.plots.canvas import BLUE, Layout, Panel, layout, title
 from covary.plots.marks import reference
-from covary.plots.variables import Variable, set_axes
+from covary.plots.variables import Variable, set_axes, timeline
 
 MOST_PANELS = 5
 MOST_WINDOWS = 4000  # more are drawn as the range of each stretch, which looks the same and loses no spike
@@ -31,8 +31,7 @@ def _rolling(fit: RollingFit, band: str | None) -> Layout:
 def _ends(fit: RollingFit) -> Variable:
     if (times := fit.times) is None:
         return Variable("Last row of the window", np.arange(len(fit.coef), dtype=float))
-    unit = UNITS.get(times.dtype.kind, "")
-    return Variable("End of the window", times.view(np.int64) / 864e8 if unit else times, unit)
+    return timeline("End of the window", times)
 
 
 def _path(fit: RollingFit, term: str, band: str | None, ax: Axes) -> None:

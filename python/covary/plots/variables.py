@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from covary.inputs.kinds import UNITS, Factor, Floats, values_of
+from covary.inputs.kinds import TICKS_PER_DAY, UNITS, Floats, values_of
 from covary.inputs.specification import Input, Specification
 from covary.inputs.tables import Table
 from covary.plots.canvas import label
@@ -31,10 +31,17 @@ class Variable(NamedTuple):
     def as_input(self, values: Floats) -> NDArray[Any]:
         """In the type that a model fitted to this variable takes."""
         kind = next((kind for kind, unit in UNITS.items() if unit == self.unit), None)
-        return values if kind is None else np.round(values * 864e8).astype(np.int64).view(f"{kind}8[us]")
+        return values if kind is None else np.round(values * TICKS_PER_DAY["us"]).astype(np.int64).view(f"{kind}8[us]")
 
     def along_axis(self) -> Floats:
         return np.log10(self.values) if self.log else self.values
+
+
+def timeline(name: str, times: NDArray[Any]) -> Variable:
+    """From NumPy dates, durations or numbers."""
+    if not (unit := UNITS.get(times.dtype.kind, "")):
+        return Variable(name, times)
+    return Variable(name, times.astype(f"{times.dtype.kind}8[us]").view(np.int64) / TICKS_PER_DAY["us"], unit)
 
 
 def rows_where(is_used: NDArray[np.bool_]) -> Mask:
@@ -51,8 +58,7 @@ def read_pair(specification: Specification, table: Table, log: bool = False) -> 
 
 def read_levels(item: Input, table: Table, used: Mask) -> NDArray[np.intp]:
     """The position among the fitted levels of each row's own."""
-    factor = table.column(item.name, categorical=True)
-    assert isinstance(factor, Factor)
+    factor = table.factor(item.name)
     positions = {level: k for k, level in enumerate(item.levels or ())}
     by_code: NDArray[np.intp] = np.array([positions.get(level, -1) for level in factor.labels])
     return by_code[values_of(factor.view)[used].astype(np.intp)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from covary.display.tables import printable
-from covary.reports import correlations, grouped, lines, regressions, resampling, rolling  # noqa: F401
+from covary.reports import checks, correlations, grouped, lines, regressions, resampling, rolling  # noqa: F401
 from covary.reports.wording import examine, word
 
 

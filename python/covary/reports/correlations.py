@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from covary.display.numbers import counted
+from covary.display.numbers import count_range, counted
 from covary.display.rounding import interval, reported_p, rounded
 from covary.inference.correlation import ADJUSTMENTS
 from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
-from covary.reports.wording import Wording, data_sentences, estimate_at, is_clear, joined, stated, word
+from covary.reports.wording import Wording, data_sentences, is_clear, joined, stated, word
 
 SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
 DIRECTIONS = {"two-sided": "", "greater": "positive ", "less": "negative "}
@@ -49,15 +49,14 @@ def _matrix(result: CorrelationMatrix) -> Wording:
     strongest = np.argpartition(-sizes, min(MOST_PAIRS, pairs) - 1)[:MOST_PAIRS]
     worded = [
         f"{names[first[k]]} with {names[second[k]]}, {SYMBOLS[result.method]} = "
-        f"{stated(estimate_at(result, k), result.level, 'correlation')}"
+        f"{stated(result._estimate_at(k), result.level, 'correlation')}"
         for k in sorted(strongest, key=lambda k: (-sizes[k], k))
         if sizes[k] >= 0
     ]
     clear = np.count_nonzero(table["p_value"] < 1 - result.level)
     adjustment = f"adjusted by {ADJUSTMENTS[result.adjust]}" if result.adjust else "not adjusted"
     sentences = [
-        f"{result.method.title()} correlations were computed among {joined(names)} "
-        f"(n = {low:,}{f' to {high:,}' * (high > low)}).",
+        f"{result.method.title()} correlations were computed among {joined(names)} (n = {count_range(low, high)}).",
         f"{clear:,} of {counted(pairs, 'pair')} had p < {1 - result.level:.10g}, {adjustment} for the number of tests.",
         f"{'The strongest were' if pairs > MOST_PAIRS else 'In order of strength'}: {'; '.join(worded)}."
         * bool(worded),

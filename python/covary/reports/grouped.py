@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from covary.display.numbers import counted
+from covary.display.numbers import count_range, counted
 from covary.display.rounding import significant
 from covary.inference.distributions import exp
 from covary.inference.estimates import COLUMN_NAMES, Estimate
 from covary.models.grouped import OK, GroupedFit, GroupSummary
-from covary.reports.wording import MOST_WORDED, Wording, joined, stated, word
+from covary.reports.lines import fitted_by
+from covary.reports.wording import MOST_WORDED, Wording, joined, left_out, plain_name, stated, word
 
 MOST_TERMS = 6
 
@@ -27,11 +28,25 @@ def group_names(fits: GroupedFit) -> list[str]:
     return [" / ".join(map(str, key)) if len(fits.by) > 1 else str(key) for key in fits.groups]
 
 
-def _measure(fits: GroupedFit, position: int) -> str:
+def measure_of(fits: GroupedFit, position: int) -> str:
     term, kind = fits._terms[position], fits._sums.kind
+    if not fits._status.any():  # otherwise a group may lack the baseline, and have another
+        term = plain_name(term, fits._specification)
     if kind == "logit":
-        return "The odds" if term == "Intercept" else f"The odds ratio for {term}"
-    return f"The coefficient of {term}" if kind == "ols" else f"The {term}"
+        return "baseline odds" if term == "Intercept" else f"odds ratio for {term}"
+    return f"coefficient of {term}" if kind == "ols" else term
+
+
+def _subject(fits: GroupedFit) -> str:
+    """Such as "The least-squares regression y ~ x was fitted"."""
+    kind, specification = fits._sums.kind, fits._specification
+    if kind.endswith("correlation"):
+        return f"The {fits._title} was computed"
+    if kind == "line":
+        is_robust = fits._title.partition(":")[0].endswith("robust")
+        return f"The line {specification.description} was fitted by {fitted_by(fits._sums.method, is_robust)}"
+    name = "least-squares" if kind == "ols" else "Firth-penalised " * fits._sums.is_firth + "logistic"
+    return f"The {name} regression {specification.description} was fitted"
 
 
 def _stated(fits: GroupedFit, place: int, position: int) -> str:
@@ -74,8 +89,8 @@ def _coding(fits: GroupedFit) -> list[str]:
 def _grouped(fits: GroupedFit) -> Wording:
     sizes, terms = fits._sums.figure("n"), main_terms(fits)
     sentences = [
-        f"The analysis ({fits._title}) was run separately in {counted(len(fits), 'group')} of {joined(fits.by)} "
-        f"(n = {fits.n:,}; {sizes.min():,.0f}{f' to {sizes.max():,.0f}' * int(np.ptp(sizes) > 0)} in each)."
+        f"{_subject(fits)} separately in {counted(len(fits), 'group')} of {joined(fits.by)} "
+        f"(n = {fits.n:,}; {count_range(sizes.min(), sizes.max())} in each)."
     ]
     names = group_names(fits) if len(fits) <= MOST_WORDED else []
     for k in terms[:MOST_TERMS]:
@@ -85,11 +100,11 @@ def _grouped(fits: GroupedFit) -> Wording:
             finding = f"was {joined(f'{_stated(fits, place, k)} for {names[place]}' for place in places.tolist())}"
         else:
             finding = _spread(fits, k, places)
-        sentences.append(f"{_measure(fits, k)} {finding}.")
+        sentences.append(f"The {measure_of(fits, k)} {finding}.")
     sentences += [
         f"The model had {counted(len(terms) - MOST_TERMS, 'further coefficient')}." * (len(terms) > MOST_TERMS),
         *_coding(fits),
-        f"{counted(fits.n_dropped, 'row')} could not be used." * bool(fits.n_dropped),
+        left_out(fits.n_dropped, "for a missing value" + " or a weight of zero" * (fits._specification.weights >= 0)),
         "The groups were not tested against each other, their p-values are not adjusted for their number, and the "
         "assumptions were not checked.",
     ]
@@ -101,9 +116,9 @@ def _grouped(fits: GroupedFit) -> Wording:
 @word.register
 def _one_group(group: GroupSummary) -> Wording:
     fits, place = group._fits, group._place
-    outcome = "was run" if fits._is_fitted(place) else "gave no fit"
-    sentences = [f"The analysis ({fits._title}) {outcome} in the group {group._key} (n = {group._figures()['n']:,})."]
+    opening = _subject(fits) if fits._is_fitted(place) else "There was no fit"
+    sentences = [f"{opening} in the group {group._key} (n = {group._figures()['n']:,})."]
     if fits._is_fitted(place):
         shown = [k for k in main_terms(fits)[:MOST_WORDED] if not np.isnan(fits.estimate[place, k])]
-        sentences += [*(f"{_measure(fits, k)} was {_stated(fits, place, k)}." for k in shown), *_coding(fits)]
+        sentences += [*(f"The {measure_of(fits, k)} was {_stated(fits, place, k)}." for k in shown), *_coding(fits)]
     return Wording(sentences, _method(fits), [group.status] * (group.status != OK))

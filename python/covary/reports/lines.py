@@ -32,8 +32,8 @@ METHODS = {
 }
 
 
-def _fitted_by(line: Line) -> str:
-    return "robust " * line.robust + FITTED_BY.get(line.method, NAMES[line.method])
+def fitted_by(method: str, is_robust: bool = False) -> str:
+    return "robust " * is_robust + FITTED_BY.get(method, NAMES[method])
 
 
 def _method(line: Line) -> str:
@@ -60,7 +60,8 @@ def _line(line: Line) -> Wording:
     if is_clear(slope.p_value, level):
         finding = f"The association was {'positive' if slope.statistic > 0 else 'negative'}"
     sentences = [
-        f"A line{' through the origin' * (not has_intercept)} was fitted to {y} against {x} by {_fitted_by(line)} "
+        f"A line{' through the origin' * (not has_intercept)} was fitted to {y} against {x} by "
+        f"{fitted_by(line.method, line.robust)} "
         f"(n = {line.n:,}).",
         f"The slope was {stated(slope, level, tested=False)}{intercept}.",
         f"{finding} ({'uncentred ' * (not has_intercept)}R-squared = {share(line.r_squared)}, "
@@ -68,6 +69,8 @@ def _line(line: Line) -> Wording:
     ]
     exact = ["The points lie on the line exactly, so the intervals and tests mean nothing."]
     cautions = [*line.cautions.values(), *exact * (line._state.unexplained < 1e-28)]
+    if line.method == "passing_bablok" and math.isnan(line._state.intercept_score):
+        cautions.append(f"Not every value of {x} is positive, so the intercept's interval is unreliable.")
     return Wording(sentences + data_sentences(line), _method(line), cautions)
 
 
@@ -103,7 +106,7 @@ def _line_comparison(result: LineComparison) -> Wording:
     lines, level = result._lines, result.level
     x, y = _names(first := lines[0][1])
     sentences = [
-        f"Lines of {y} against {x} were fitted by {_fitted_by(first)} in {counted(len(lines), 'group')} of "
+        f"Lines of {y} against {x} were fitted by {fitted_by(result.method)} in {counted(len(lines), 'group')} of "
         f"{result.group} (n = {result.n:,})."
     ]
     if len(lines) <= MOST_WORDED:
@@ -139,7 +142,7 @@ def _method_comparison(result: MethodComparison) -> Wording:
 
     sentences = [
         f"The candidate ({candidate}) was compared with the reference ({reference}) on {result.n:,} samples, by "
-        f"{_fitted_by(result.line)}.",
+        f"{fitted_by(result.method)}.",
         f"The slope was {worded('slope', scale='slope')}, and the intercept {worded('intercept')}.",
         result._conclusion(),
         f"The mean difference ({candidate} minus {reference}) was {worded('bias', unit)}, and the limits of agreement "
@@ -157,4 +160,4 @@ def _method_comparison(result: MethodComparison) -> Wording:
             " A bias is acceptable when its whole interval is within the allowance, not acceptable when it is wholly "
             "beyond, and otherwise inconclusive."
         )
-    return Wording(sentences + data_sentences(result), method, list(result.line.cautions.values()))
+    return Wording(sentences + data_sentences(result), method, result._cautions())

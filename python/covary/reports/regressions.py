@@ -13,7 +13,7 @@ from covary.models.logit import LogisticFit
 from covary.models.ols import LinearFit
 from covary.models.regression import Regression
 from covary.models.result import FIRST_FEW
-from covary.reports.wording import MOST_WORDED, Wording, data_sentences, estimate_at, is_clear, joined, stated, word
+from covary.reports.wording import MOST_WORDED, Wording, data_sentences, is_clear, joined, stated, word
 
 FEWEST_EVENTS_PER_TERM = 10
 
@@ -47,7 +47,7 @@ class _Terms:
 
     def _stated(self, position: int, tested: bool = True, as_odds: bool = True) -> str:
         scale = "ratio" if self.is_logistic and as_odds else "linear"
-        return stated(estimate_at(self.fit, position), self.fit.level, scale, tested=tested)
+        return stated(self.fit._estimate_at(position), self.fit.level, scale, tested=tested)
 
     def _is_contrast(self, group: Group, position: int) -> bool:
         return group.name in self.baselines and self.names[position].startswith(f"{group.name}[T.")
@@ -75,7 +75,7 @@ class _Terms:
         )
 
     def _slope(self, name: str, position: int, where: str) -> str:
-        row = estimate_at(self.fit, position)
+        row = self.fit._estimate_at(position)
         is_dated = any(item.name == name and item.unit for item in self.specification.inputs)
         step = "1 day" if is_dated else "1"
         measure = "an odds ratio of" if self.is_logistic else "a difference of"

@@ -7,7 +7,7 @@ from covary.display.rounding import reported_p, significant
 from covary.inference.agreement import decision_sentences
 from covary.models.bootstrap import Bootstrap
 from covary.models.permutation import PermutationTest
-from covary.reports.wording import MOST_WORDED, Wording, estimate_at, is_clear, joined, stated, word
+from covary.reports.wording import MOST_WORDED, Wording, is_clear, joined, stated, word
 
 
 @word.register
@@ -16,9 +16,9 @@ def _bootstrap(result: Bootstrap) -> Wording:
     count = len(terms) - len(result._decisions[0])
     shown = [k for k in result._abridged()[0] if k < count and not math.isnan(result._estimates[k])][:MOST_WORDED]
     if terms == ("correlation",):
-        estimates = stated(estimate_at(result, 0), result.level, "correlation")
+        estimates = stated(result._estimate_at(0), result.level, "correlation")
     else:
-        estimates = joined(f"{stated(estimate_at(result, k), result.level)} for {terms[k]}" for k in shown)
+        estimates = joined(f"{stated(result._estimate_at(k), result.level)} for {terms[k]}" for k in shown)
     sentences = [
         f"A bootstrap of {result._title} (n = {result.n:,}) gave {kind} intervals from "
         f"{counted(result.reps, 'resample')} of the {result._units}, with seed {result.seed}.",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covary.display.numbers import counted
+from covary.display.numbers import count_range, counted
 from covary.display.rounding import significant
 from covary.inference.estimates import COLUMN_NAMES, Estimate, wald_table
 from covary.models.rolling import RollingFit
@@ -13,7 +13,7 @@ from covary.reports.wording import MOST_WORDED, Wording, stated, word
 def _rolling(fit: RollingFit) -> Wording:
     specification, is_estimated = fit._specification, ~np.isnan(fit.coef)
     counts = fit.n[is_estimated.any(axis=1)]
-    sizes = f" (n = {counts.min():,}{f' to {counts.max():,}' * int(np.ptp(counts) > 0)} in each)" if counts.size else ""
+    sizes = f" (n = {count_range(counts.min(), counts.max())} in each)" if counts.size else ""
     weights = f", weighted by {specification.steps[specification.weights].name}," if specification.weights >= 0 else ""
     sentences = [
         f"The least-squares regression {fit.formula} was refitted{weights} at each row on {fit.window}, which gave "
