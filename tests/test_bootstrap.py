@@ -58,6 +58,13 @@ def test_a_draw_is_the_fit_of_its_rows(frame, name):
         )
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(30, 1), (50, 3), (300, 3), (300, 40), (300, 100)])
+def test_draws_solved_side_by_side_are_those_fitted_alone(rng, rows, columns):
+    X, y = rng.normal(size=(rows, columns)), rng.normal(size=rows)
+    for draw, counts in zip(cv.ols(X, y).bootstrap(41, seed=3).draws, counts_of(3, rows, 41), strict=True):
+        assert draw == close(cv.ols(X, y, weights=counts).coef, 1e-9, 1e-11)
+
+
 def test_clusters_are_drawn_whole(frame):
     frame["site"] = frame.index // 9
     boot = cv.ols("y ~ x", frame, cluster="site").bootstrap(reps=5, seed=2)

@@ -164,3 +164,15 @@ def test_errors_name_the_column(method, a, message):
 def test_bad_options(option):
     with pytest.raises(cv.DataError, match=next(iter(option))):
         cv.correlate([1, 2, 3], [1, 3, 2], **option)
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 12])
+@pytest.mark.parametrize("swapped", [None, 15, 4095, 29_998])
+def test_ranks_of_columns_that_are_in_order_or_nearly(rng, decimals, swapped):
+    x, y = np.sort(rng.normal(size=(2, 30_000))).round(decimals)
+    y[20:60] = np.nan
+    if swapped:
+        x[swapped] = 9
+    for method, peer in [("spearman", stats.spearmanr), ("kendall", stats.kendalltau)]:
+        want = peer(x[~np.isnan(y)], y[~np.isnan(y)]).statistic
+        assert cv.correlate(x, y, method=method).estimate == close(want, 1e-13)

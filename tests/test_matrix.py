@@ -98,3 +98,13 @@ def test_adjustment(frame):
 def test_errors(method, b, options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.correlation_matrix({"a": [1, 2, 3, 5], "b": b}, method=method, **options)
+
+
+def test_threads_share_a_short_wide_table_without_changing_a_bit(rng):
+    X = rng.normal(size=(100, 601))
+    try:
+        first, *others = (cv.set_threads(count) or cv.correlation_matrix(X).estimate for count in (1, 2, 5))
+    finally:
+        cv.set_threads(None)
+    assert np.abs(first - np.corrcoef(X.T)).max() < 1e-14
+    assert all(np.array_equal(first, other) for other in others)

@@ -35,27 +35,33 @@ class Pearson {
     const Index columns = std::ssize(names_);
     if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
     const Index counts = sums_.has_gaps() ? columns : 1;
-    CorrelationMatrix result{Matrix(columns, columns), Matrix(counts, counts), {}, {}};
+    CorrelationMatrix result{{}, Matrix(counts, counts), {}, {}};
     std::vector<double> scales(columns, kNaN);  // 1 / root of each centred sum, where all pairs share it
+    std::vector<double> diagonal(columns);
     for (Index j = 0; j < columns; ++j) {
       const PairSums own = sums_.of(j, j);
       const double centred = own.xx - own.x * own.x / own.n;
       mean_squares_.push_back(own.xx / own.n);
       if (counts == 1 && own.n >= 3 && is_sound(centred, own.xx)) scales[j] = 1 / std::sqrt(centred);
-      std::tie(result.estimate(j, j), result.n(j % counts, j % counts)) = pair(j, j);
+      std::tie(diagonal[j], result.n(j % counts, j % counts)) = pair(j, j);
     }
+    // Each estimate takes the place of its pair's product, which nothing else needs.
     parallel_for(columns, double(columns * columns) * (counts == 1 ? 1 : 5), [&](Index j) {
-      double* estimates = result.estimate.column(j);
-      const double *products = sums_.products(j), mean = sums_.sum(j) / result.n(0, 0), scale = scales[j];
-      for (Index i = j + 1; i < columns; ++i) estimates[i] = (products[i] - sums_.sum(i) * mean) * scales[i] * scale;
+      double* const products = sums_.products(j);
+      const double mean = sums_.sum(j) / result.n(0, 0), scale = scales[j];
       for (Index i = j + 1; i < columns; ++i) {
-        if (std::abs(estimates[i]) < 1 - 1e-14) continue;
-        const bool is_lost = std::isnan(result.estimate(i, i) + result.estimate(j, j));
-        const auto [estimate, n] = is_lost ? std::pair(kNaN, sums_.of(i, j).n) : pair(i, j);
-        estimates[i] = estimate;
-        if (counts > 1) result.n(i, j) = n;
+        double estimate = (products[i] - sums_.sum(i) * mean) * scales[i] * scale;
+        if (!(std::abs(estimate) < 1 - 1e-14)) {
+          const bool is_lost = std::isnan(diagonal[i] + diagonal[j]);
+          double n = 0;
+          std::tie(estimate, n) = is_lost ? std::pair(kNaN, sums_.of(i, j).n) : pair(i, j);
+          if (counts > 1) result.n(i, j) = n;
+        }
+        products[i] = estimate;
       }
     });
+    result.estimate = sums_.take_products();
+    for (Index j = 0; j < columns; ++j) result.estimate(j, j) = diagonal[j];
     return result;
   }
 

@@ -69,12 +69,24 @@ AllPairSums::AllPairSums(const Design& design, const Batch& batch) {
   const auto add = [](const TileRows& rows, Sums& sums) {
     if (rows.reader.has_gaps()) sums.expect_gaps();
     if (sums.by_partner.rows > 0) sums.add_gaps(rows.tile, rows.count);
-    kernels().gram(rows.tile, sums.products.matrix.values.data());
+    add_gram(rows.tile, sums.products.matrix);
   };
   const auto empty = [&] { return Sums{{Matrix(design.width(), design.width())}}; };
   Sums sums = reduce_tiles(design, batch, survey(design, batch), {.quadratic = true}, empty, add).sums;
   products_ = std::move(sums.products.matrix);
   by_partner_ = std::move(sums.by_partner);
+}
+
+Matrix AllPairSums::take_products() {
+  Matrix square = std::move(products_);
+  const Index size = square.rows - 1;
+  for (Index j = 0; j < size; ++j) {
+    const double* column = square.column(j + 1) + 1;
+    std::copy(column + j, column + size, square.values.data() + j * size + j);
+  }
+  square.rows = square.columns = size;
+  square.values.resize(size * size);
+  return square;
 }
 
 PairSums AllPairSums::of(Index i, Index j) const {

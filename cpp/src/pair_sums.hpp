@@ -16,7 +16,9 @@ class AllPairSums {
   bool has_gaps() const { return by_partner_.rows > 0; }
   /// With no gaps: the sum of a predictor, and its products with itself and those after it.
   double sum(Index j) const { return products_(j + 1, 0); }
-  const double* products(Index j) const { return products_.column(j + 1) + 1; }
+  double* products(Index j) { return products_.column(j + 1) + 1; }
+  /// Gives up the predictors' products, or what was written over them, as a lower triangle.
+  Matrix take_products();
 
  private:
   Matrix products_, by_partner_;  ///< The second is empty when there are no gaps.

@@ -83,64 +83,99 @@ struct Regression {
   Matrix rotated;                    ///< The orthonormal basis, then the residual.
 };
 
+/// Solves a group of draws side by side, from the weighted products of the rotated columns.
 class LinearEstimator {
  public:
+  /// As many draws as keep their counts in cache.
+  static Index group_for(Index rows) { return std::clamp<Index>(8192 / rows, 1, kRowGroup); }
+
   explicit LinearEstimator(const Regression& fit)
       : fit_(fit),
         width_(fit.rank() + 1),
-
-        products_(width_, width_),
-        squares_(width_),
         rows_(fit.sample, fit.columns(), false),
-        design_(plain_design(fit.rank() - fit.model.has_intercept, fit.model.has_intercept, true)) {}
+        design_(plain_design(fit.rank() - fit.model.has_intercept, fit.model.has_intercept, true)) {
+    if (width_ > kMostDrawnColumns) return;
+    products_ = Matrix(kRowGroup, width_ * (width_ + 1) / 2);
+    square_ = Matrix(width_, width_);
+    const Index rows = fit.sample.rows;
+    if (rows * products_.columns > 4096 || group_for(rows) < kRowGroup) return;
+    by_row_ = Matrix(kRowGroup, rows);
+    row_products_ = Matrix(rows, products_.columns);
+    for_each_product([&](Index i, Index j, Index place) {
+      for (Index row = 0; row < rows; ++row) row_products_(row, place) = fit.rotated(row, i) * fit.rotated(row, j);
+    });
+  }
 
-  bool operator()(const double* counts, double* out) {
-    const Index rank = fit_.rank();
-    if (!factorise(counts)) {
-      rows_.take(counts, true);
-      return can_fit([&] {
-        const LeastSquaresFit refit = fit_least_squares(design_, rows_.source());
-        out[rank] = refit.partial_correlation();
-        return fit_.report(refit.model, out);
-      });
+  void operator()(const Matrix& counts, Index draws, double* out) {
+    const bool is_narrow = products_.columns > 0;
+    if (is_narrow) {
+      sum_products(counts, draws);
+      Tile lanes = tile_of(products_, 0, products_.columns);
+      lanes.rows = draws;
+      kernels().solve_draws(lanes, width_);
     }
-    double* change = products_.column(rank);
-    solve_upper(products_, rank, change);
+    for (Index draw = 0; draw < draws; ++draw, out += width_)
+      if (!(is_narrow && report(draw, out)) && !refit(counts.column(draw), out)) std::fill_n(out, width_, kNaN);
+  }
+
+ private:
+  template <class Visit>
+  void for_each_product(Visit visit) const {
+    for (Index j = 0, place = 0; j < width_; ++j)
+      for (Index i = j; i < width_; ++i) visit(i, j, place++);
+  }
+
+  /// With few rows, summing across a vector's lanes would take most of the time, so the lanes are draws here too.
+  void sum_products(const Matrix& counts, Index draws) {
+    constexpr Index kRows = 1024;
+    const Kernels& kernel = kernels();
+    if (by_row_.columns > 0) {
+      const Chunk first{reinterpret_cast<const std::byte*>(counts.column(0)), kRowGroup, counts.rows * 8};
+      kernel.transpose(first, Type::float64, by_row_.columns, by_row_.column(0), kRowGroup);
+      return kernel.multiply(tile_of(by_row_, 0, by_row_.columns), row_products_, products_.column(0));
+    }
+    for (Index draw = 0; draw < draws; ++draw) {
+      std::ranges::fill(square_.values, 0.0);
+      Tile tile = tile_of(fit_.rotated, 0, width_);
+      for (Index first = 0; first < counts.rows; first += kRows, tile.data += kRows) {
+        tile.rows = std::min(kRows, counts.rows - first);
+        kernel.weighted_gram(tile, counts.column(draw) + first, square_.column(0));
+      }
+      for_each_product([&](Index i, Index j, Index place) { products_(draw, place) = square_(i, j); });
+    }
+  }
+
+  bool report(Index draw, double* out) const {
+    const Index rank = width_ - 1;
+    const auto solved = [&](Index i, Index j) { return products_(draw, packed_place(i, j, width_)); };
+    if (!(solved(rank, rank) > 0)) return false;
     for (Index i = 0; i < rank; ++i) {
-      out[i] = fit_.coefficients[i];
-      for (Index k = i; k < rank; ++k) out[i] += fit_.root(i, k) * change[k];
+      double estimate = fit_.coefficients[i];
+      for (Index k = i; k < rank; ++k) estimate += fit_.root(i, k) * solved(rank, k);
+      out[i] = estimate;
     }
-    const double effect = out[rank - 1] * products_(rank - 1, rank - 1) / std::abs(fit_.root(rank - 1, rank - 1));
-    out[rank] = effect / std::sqrt(effect * effect + change[rank] * change[rank]);
+    const double effect =
+        out[rank - 1] * std::sqrt(solved(rank - 1, rank - 1)) / std::abs(fit_.root(rank - 1, rank - 1));
+    out[rank] = effect / std::sqrt(effect * effect + solved(rank, rank));
     fit_.to_data_units(out);
     return true;
   }
 
- private:
-  static constexpr Index kRows = 1024;
-
-  bool factorise(const double* counts) {
-    const Kernels& kernel = kernels();
-    const Matrix& rotated = fit_.rotated;
-    std::ranges::fill(products_.values, 0.0);
-    Tile tile = tile_of(rotated, 0, width_);
-    for (Index first = 0; first < rotated.rows; first += kRows, tile.data += kRows) {
-      tile.rows = std::min(kRows, rotated.rows - first);
-      kernel.weighted_gram(tile, counts + first, products_.values.data());
-    }
-    for (Index j = 0; j < width_; ++j) squares_[j] = j + 1 < width_ ? std::max(1.0, products_(j, j)) : products_(j, j);
-    if (!cholesky(products_)) return false;
-    for (Index j = 0; j < width_; ++j)
-      if (!(products_(j, j) * products_(j, j) > 1e-5 * squares_[j])) return false;
-    return true;
+  bool refit(const double* counts, double* out) {
+    rows_.take(counts, true);
+    return can_fit([&] {
+      const LeastSquaresFit own = fit_least_squares(design_, rows_.source());
+      out[width_ - 1] = own.partial_correlation();
+      return fit_.report(own.model, out);
+    });
   }
 
   const Regression& fit_;
   Index width_;
-  Matrix products_;
-  std::vector<double> squares_;
   DrawnRows rows_;
   Design design_;
+  Matrix products_, square_;      ///< A packed triangle for each draw; scratch for one.
+  Matrix by_row_, row_products_;  ///< With few rows: the counts transposed; each row's own packed triangle.
 };
 
 /// Each row as many times as its frequency, under the linear model that has the same columns.
@@ -213,7 +248,8 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
   const double cost = double(sample.rows * (rank + 2)) * (0.2 + 0.03 * double(rank)) + 100;
   if (!model.is_logistic) {
     fit->rotate();
-    return {std::move(units), rank + 1, cost, [fit]() -> Bootstrap::Estimator { return LinearEstimator(*fit); }};
+    return {std::move(units), rank + 1, cost, LinearEstimator::group_for(sample.rows),
+            [fit] { return LinearEstimator(*fit); }};
   }
   const bool by_individual = cluster_input < 0 && fit->has_frequencies();
   if (by_individual) units.frequencies.assign(sample.values.column(0), sample.values.column(0) + sample.rows);

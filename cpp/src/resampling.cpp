@@ -25,7 +25,7 @@ void share_draws(Index first, Index count, double cost, const std::function<void
 }
 
 /// How often each unit comes up in as many draws as there are units. A byte is enough: the chance of 256 is 1e-507.
-void count_draws(Random& random, std::vector<std::uint8_t>& counts) {
+void count_draws(Random& random, std::span<std::uint8_t> counts) {
   const Index units = std::ssize(counts);
   std::uint8_t* const tally = counts.data();
   std::fill_n(tally, units, 0);
@@ -45,9 +45,18 @@ void draw_individuals(Random& random, const std::vector<double>& frequencies, do
 }  // namespace
 
 Bootstrap::Bootstrap(Units units, Index outputs, double nanoseconds_each, std::function<Estimator()> make_estimator)
+    : Bootstrap(std::move(units), outputs, nanoseconds_each, 1, [outputs, make = std::move(make_estimator)] {
+        return [outputs, estimate = make()](const Matrix& counts, Index, double* out) {
+          if (!estimate(counts.column(0), out)) std::fill_n(out, outputs, kNaN);
+        };
+      }) {}
+
+Bootstrap::Bootstrap(Units units, Index outputs, double nanoseconds_each, Index group,
+                     std::function<GroupEstimator()> make_estimator)
     : units_(std::move(units)),
       unit_count_(units_.clusters.empty() ? units_.rows : std::ranges::max(units_.clusters) + 1),
       outputs_(outputs),
+      group_(group),
       cost_(nanoseconds_each + 2 * double(units_.rows)),
       make_estimator_(std::move(make_estimator)) {
   require_indexable(units_.rows);
@@ -56,24 +65,27 @@ Bootstrap::Bootstrap(Units units, Index outputs, double nanoseconds_each, std::f
 template <class Fill>
 void Bootstrap::run(Index first, Index count, double* out, Fill fill) const {
   share_draws(first, count, cost_, [&](Index from, Index to) {
-    const Estimator estimate = make_estimator_();
-    std::vector<std::uint8_t> by_unit(unit_count_);
-    std::vector<double> counts(padded(units_.rows));
-    for (Index draw = from; draw < to; ++draw) {
-      fill(draw, by_unit, counts.data());
-      if (!units_.clusters.empty())
-        for (Index i = 0; i < units_.rows; ++i) counts[i] = by_unit[units_.clusters[i]];
-      else if (units_.frequencies.empty())
-        kernels().convert({reinterpret_cast<const std::byte*>(by_unit.data()), units_.rows, 1}, {Type::uint8}, 0,
-                          counts.data());
-      double* estimates = out + (draw - first) * outputs_;
-      if (!estimate(counts.data(), estimates)) std::fill_n(estimates, outputs_, kNaN);
+    const GroupEstimator estimate = make_estimator_();
+    std::vector<std::uint8_t> by_unit(padded(unit_count_));
+    Matrix group(padded(units_.rows), group_);
+    const auto convert = kernels().convert;
+    for (Index start = from; start < to; start += group_) {
+      const Index draws = std::min(group_, to - start);
+      for (Index k = 0; k < draws; ++k) {
+        double* const counts = group.column(k);
+        fill(start + k, std::span(by_unit).first(unit_count_), counts);
+        if (!units_.clusters.empty())
+          for (Index i = 0; i < units_.rows; ++i) counts[i] = by_unit[units_.clusters[i]];
+        else if (units_.frequencies.empty())
+          convert({reinterpret_cast<const std::byte*>(by_unit.data()), group.rows, 1}, {Type::uint8}, 0, counts);
+      }
+      estimate(group, draws, out + (start - first) * outputs_);
     }
   });
 }
 
 void Bootstrap::draw(std::uint64_t seed, Index first, Index count, double* out) const {
-  run(first, count, out, [&](Index draw, std::vector<std::uint8_t>& by_unit, double* counts) {
+  run(first, count, out, [&](Index draw, std::span<std::uint8_t> by_unit, double* counts) {
     Random random(seed, draw);
     if (units_.frequencies.empty())
       count_draws(random, by_unit);
@@ -88,7 +100,7 @@ std::vector<double> Bootstrap::jackknife_weights() const {
 }
 
 void Bootstrap::jackknife(Index first, Index count, double* out) const {
-  run(first, count, out, [&](Index sample, std::vector<std::uint8_t>& by_unit, double* counts) {
+  run(first, count, out, [&](Index sample, std::span<std::uint8_t> by_unit, double* counts) {
     for (Index unit = 0; unit < unit_count_; ++unit) {
       // Each run of 1,000 units is dealt to the groups from a random start, so no pattern in the rows matters.
       const std::uint64_t start = unit < kMostJackknives ? 0 : Random(0, unit / kMostJackknives)() >> 1;

@@ -6,6 +6,7 @@
 #include "kernels/kernels.hpp"
 #include "keys.hpp"
 #include "parallel.hpp"
+#include "random.hpp"
 #include "selection.hpp"
 #include "sorting.hpp"
 
@@ -63,6 +64,18 @@ void sample_inversions(std::vector<std::uint32_t> values, std::int64_t spacing, 
   }
 }
 
+/// Insertion-sorts values with few inversions, and calls `report(larger, smaller)` on every one.
+template <class Report>
+void list_inversions(std::vector<std::uint32_t> values, Report report) {
+  for (Index i = 1; i < std::ssize(values); ++i) {
+    if (i % (1 << 18) == 0) Interruptible::poll();
+    const std::uint32_t value = values[i];
+    Index j = i;
+    for (; j > 0 && values[j - 1] > value; --j) report(values[j] = values[j - 1], value);
+    values[j] = value;
+  }
+}
+
 /// Thresholds either side of a slope as computed, between which lies the true slope.
 double just_below(double slope) { return slope - std::max(3 * kEpsilon * std::abs(slope), 1e-250); }
 double just_above(double slope) { return -just_below(-slope); }
@@ -103,16 +116,28 @@ PairwiseSlopes::Cut PairwiseSlopes::cut_at(double slope) const {
 std::vector<double> PairwiseSlopes::sample(const Cut& low, const Cut& high, std::int64_t most) const {
   const Index n = points_.size();
   const std::int64_t spacing = (high.below - low.below + most - 1) / most;
+  std::vector<double> slopes;
+  slopes.reserve((high.below - low.below) / spacing + 1);
+  const auto add = [&](Index i, Index j) {
+    if (points_.x[i] != points_.x[j])
+      slopes.push_back((points_.y[i] - points_.y[j]) / (points_.x[i] - points_.x[j]) + 0.0);
+  };
+  if (spacing > 1 && high.below - low.below == finite_ && 4 * finite_ > n * n) {  // most pairs will do
+    for (Random random(0, 0); std::int64_t(slopes.size()) < finite_ / spacing;) {
+      if (slopes.size() % (1 << 20) == 0) Interruptible::poll();
+      const std::uint64_t word = random();
+      add(Index((word >> 32) * n >> 32), Index((word & 0xffffffff) * n >> 32));
+    }
+    return slopes;
+  }
   std::vector<std::uint32_t> place(n), sequence(n);
   for (Index i = 0; i < n; ++i) place[high.order[i]] = std::uint32_t(i);
   for (Index i = 0; i < n; ++i) sequence[i] = place[low.order[i]];
-  std::vector<double> slopes;
-  slopes.reserve((high.below - low.below) / spacing + 1);
-  sample_inversions(std::move(sequence), spacing, [&](std::uint32_t a, std::uint32_t b) {
-    const std::uint32_t i = high.order[a], j = high.order[b];
-    if (points_.x[i] != points_.x[j])
-      slopes.push_back((points_.y[i] - points_.y[j]) / (points_.x[i] - points_.x[j]) + 0.0);
-  });
+  const auto report = [&](std::uint32_t a, std::uint32_t b) { add(high.order[a], high.order[b]); };
+  if (spacing == 1)
+    list_inversions(std::move(sequence), report);
+  else
+    sample_inversions(std::move(sequence), spacing, report);
   return slopes;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "covary/interrupt.hpp"
 #include "covary/ranks.hpp"
 #include "keys.hpp"
 #include "messages.hpp"
@@ -13,6 +14,8 @@ namespace covary {
 namespace {
 
 constexpr Index kInsertionLimit = 24;
+
+constexpr auto is_before = [](const KeyedRow& a, const KeyedRow& b) { return a.key < b.key; };
 
 void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
   for (Index i = 0; i < count; ++i) {
@@ -27,9 +30,9 @@ void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
 /// Crowded bins are sorted the same way, and one insertion sort finishes the rest.
 void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins, std::size_t base) {
   if (count <= kInsertionLimit) return insertion_sort(rows, rows, count);
+  if (std::is_sorted(rows, rows + count, is_before)) return;
   std::uint64_t low = ~0ull, high = 0;
   for (Index i = 0; i < count; ++i) low = std::min(low, +rows[i].key), high = std::max(high, +rows[i].key);
-  if (low == high) return;
   const int bits = count > 1 << 16 ? 8 : int(std::bit_width(std::uint64_t(count))) + 1;
   const int shift = std::max(0, int(std::bit_width(high - low)) - bits);
   const std::size_t used = ((high - low) >> shift) + 1;
@@ -146,10 +149,22 @@ std::vector<Index> RowSorter::distribute(const Column& values, const Column* par
   const auto keyed = [tags](std::uint64_t key, Index row) {
     return KeyedRow{key, tags ? tags[row] : std::int32_t(row)};
   };
-  if (rows <= 512) {
-    Index count = 0;
-    for_each_key(values, partner, 0, rows, [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
-    return {0, count};
+  // A short column is one bucket. So is one that proves to be in order, but for cuts that let threads share it.
+  Index count = 0;
+  bool is_in_order = true;
+  for (Index first = 0, end = 0; first < rows && is_in_order; first = end) {
+    end = std::min(rows, rows <= 512 ? rows : first + std::clamp<Index>(first, 16, 4 * kKeyStretch));
+    const Index before = count;
+    for_each_key(values, partner, first, end, [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
+    is_in_order = rows <= 512 || std::is_sorted(items + std::max<Index>(0, before - 1), items + count, is_before);
+    if (end % (1 << 20) == 0) Interruptible::poll();
+  }
+  if (is_in_order) {
+    std::vector<Index> starts{0};
+    for (Index last = 8191; last < count - 1; last = starts.back() + 8191)
+      starts.push_back(std::upper_bound(items + last, items + count, items[last], is_before) - items);
+    starts.push_back(count);
+    return starts;
   }
   const Partition partition(values, partner);
   const Index buckets = partition.buckets();

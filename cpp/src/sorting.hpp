@@ -50,7 +50,10 @@ template <class Visit>
 void for_each_tie(std::span<const KeyedRow> rows, Visit visit) {
   for (Index first = 0, end = 0, count = std::ssize(rows); first < count; first = end) {
     while (++end < count && rows[end].key == rows[first].key) continue;
-    visit(first, end);
+    if (end == first + 1) [[likely]]
+      visit(first, first + 1);  // apart, so that any loop in `visit` is compiled away
+    else
+      visit(first, end);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "covary/interrupt.hpp"
 #include "dense.hpp"
+#include "parallel.hpp"
 
 namespace covary {
 namespace {
@@ -40,6 +41,16 @@ void clear_zero_columns(Matrix& r, const std::vector<double>& squares) {
 
 }  // namespace
 
+void add_gram(const Tile& tile, Matrix& sums) {
+  const double cost = 0.025 * double(tile.rows * tile.columns * tile.columns);
+  const Index parts = workers_for(tile.columns, cost);
+  if (parts == 1) return kernels().gram(tile, 0, 1, sums.values.data());
+  parallel_for(parts, cost, [&](Index part) {
+    Lookahead nothing;
+    kernels().gram({tile.data, tile.stride, tile.rows, tile.columns, &nothing}, part, parts, sums.values.data());
+  });
+}
+
 void Products::merge(const Products& other) {
   if (is_triangle) return merge_triangles(matrix, other.matrix);
   for (Index j = 0; j < matrix.rows; ++j)
@@ -56,7 +67,7 @@ void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
     earlier.columns = column + 1;
     kernel.combine(earlier, 0, multipliers.data(), 0, tile.column(column));
   }
-  kernel.gram(tile, products.matrix.values.data());
+  add_gram(tile, products.matrix);
 }
 
 // Each column is its reduced self less the multiples of earlier reduced columns, so the last is restored

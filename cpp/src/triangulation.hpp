@@ -13,6 +13,9 @@
 
 namespace covary {
 
+/// Adds a tile's cross-products to a lower triangle. A wide tile is shared among any threads that are free.
+void add_gram(const Tile& tile, Matrix& sums);
+
 /// The rows seen so far, as cross-products or as a triangle.
 struct Products {
   Matrix matrix;

@@ -21,9 +21,13 @@ class Bootstrap {
  public:
   /// Given how often each row was drawn, padded with zeros, writes the estimates; or returns false.
   using Estimator = std::function<bool(const double* counts, double* estimates)>;
+  /// The same for the first `draws` columns of counts at once. It writes NaN for a draw that cannot be fitted.
+  using GroupEstimator = std::function<void(const Matrix& counts, Index draws, double* estimates)>;
 
   /// `make_estimator` is called by each thread, so an estimator may keep scratch of its own.
   Bootstrap(Units units, Index outputs, double nanoseconds_each, std::function<Estimator()> make_estimator);
+  Bootstrap(Units units, Index outputs, double nanoseconds_each, Index group,
+            std::function<GroupEstimator()> make_estimator);
 
   Index outputs() const { return outputs_; }
   /// Writes a row of estimates per draw, NaN where it could not be fitted.
@@ -38,9 +42,9 @@ class Bootstrap {
   void run(Index first, Index count, double* out, Fill fill) const;
 
   Units units_;
-  Index unit_count_, outputs_;
+  Index unit_count_, outputs_, group_;
   double cost_;
-  std::function<Estimator()> make_estimator_;
+  std::function<GroupEstimator()> make_estimator_;
 };
 
 class Permutations {

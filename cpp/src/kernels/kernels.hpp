@@ -17,6 +17,11 @@ inline constexpr Index kCacheLine = 64;
 inline constexpr int kDigitBits = 10;
 inline constexpr Index kMostDigits = 65535;
 
+/// The most columns that `solve_draws` takes.
+inline constexpr Index kMostDrawnColumns = 96;
+/// Where row i of column j lies, in a lower triangle packed by columns.
+constexpr Index packed_place(Index i, Index j, Index width) { return j * width - j * (j + 1) / 2 + i; }
+
 /// The memory of the next tile. Kernels request it a line at a time, so reading overlaps arithmetic.
 struct Lookahead {
   struct Span {
@@ -131,8 +136,13 @@ struct Kernels {
   /// Adds to sums[0] the sum of `values`, and to sums[j] their product with column j.
   void (*project)(const Tile& tile, const double* values, double* sums);
   /// Adds the tile's cross-products to the lower triangle of a column-major matrix.
-  void (*gram)(const Tile& tile, double* sums);
+  /// Its columns are dealt into `parts`, which threads can share, and this does one of them.
+  void (*gram)(const Tile& tile, Index part, Index parts, double* sums);
   void (*weighted_gram)(const Tile& tile, const double* weights, double* sums);
+  /// Each row of the tile is the packed triangle of the products of `width` columns. Regresses the last on the others:
+  /// the triangle's last row becomes the coefficients, and its diagonal the squares left after the earlier columns.
+  /// The last of those is 0 if any has cancelled.
+  void (*solve_draws)(const Tile& products, Index width);
   /// Folds the tile, which it destroys, into a column-major upper triangle.
   void (*householder)(const Tile& tile, double* r);
   /// In double-double: r = last column - X b; adds X'Wr to `gradient` and returns r'Wr.

@@ -78,9 +78,22 @@ PairSums pair_sums(const double* x, const double* y, Index rows, const Axis& x_a
 }
 
 PairSums weighted_pair_sums(const double* x, const double* y, const double* weights, Index rows) {
-  PairLanes lanes{};
-  for (Index i = 0; i < rows; i += kLanes) lanes.add(load(x + i), load(y + i), load(weights + i), load(weights + i));
-  return lanes.total();
+  PairLanes lanes[2] = {};
+  for (Index i = 0; i < rows; i += 2 * kLanes) {
+    COVARY_UNROLL
+    for (int u = 0; u < 2; ++u) {
+      const Index at = i + u * kLanes;
+      const Vec weight = in_register(load(weights + at)), a = in_register(load(x + at)), b = in_register(load(y + at));
+      const Vec weighted_a = weight * a;
+      PairLanes& own = lanes[u];
+      own.n += weight, own.x += weighted_a;
+      own.xx = fma(weighted_a, a, own.xx), own.xy = fma(weighted_a, b, own.xy);
+      const Vec weighted_b = weight * b;
+      own.y += weighted_b, own.yy = fma(weighted_b, b, own.yy);
+    }
+  }
+  const PairLanes &a = lanes[0], &b = lanes[1];
+  return PairLanes{a.n + b.n, a.x + b.x, a.y + b.y, a.xx + b.xx, a.xy + b.xy, a.yy + b.yy}.total();
 }
 
 PairSums huber_sums(const double* x, const double* y, Index rows, const Ellipse& ellipse) {

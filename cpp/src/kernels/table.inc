@@ -4,6 +4,7 @@ namespace {
 
 #include "kernels/elementary.inc"
 
+#include "kernels/draws.inc"
 #include "kernels/influence.inc"
 #include "kernels/inversions.inc"
 #include "kernels/load.inc"
@@ -41,6 +42,7 @@ constexpr Kernels table{.name = kName,
                         .project = project,
                         .gram = gram,
                         .weighted_gram = weighted_gram,
+                        .solve_draws = solve_draws,
                         .householder = householder,
                         .exact_gradient = exact_gradient,
                         .logistic = logistic,

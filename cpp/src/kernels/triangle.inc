@@ -74,30 +74,33 @@ struct Gram {
       if (i < last) strip<Depth - 1>(j, i, last);
   }
 
-  COVARY_INLINE void add_all() {
+  COVARY_INLINE void add_diagonal() {
     const Index ragged = width % 4;
     if (ragged == 1) diagonal<1>(0);
     if (ragged == 2) diagonal<2>(0);
     if (ragged == 3) diagonal<3>(0);
     for (Index j = ragged; j < width; j += 4) diagonal<4>(j);
+  }
 
+  COVARY_INLINE void add_part(Index part, Index parts) {
+    if (part == parts - 1) add_diagonal();
     constexpr Index kPanel = 12;  // stays in the first-level cache while later columns stream past it
-    for (Index i = 0; i < width; i += kPanel)
-      for (Index j = ragged; j < width; j += 4)
+    for (Index i = part * kPanel; i < width; i += parts * kPanel)
+      for (Index j = width % 4; j < width; j += 4)
         if (j > i) strip<kGramDepth>(j, i, j < i + kPanel ? j : i + kPanel);
   }
 };
 
-void gram(const Tile& tile, double* sums) {
+void gram(const Tile& tile, Index part, Index parts, double* sums) {
   Gram<false> products{tile.data, nullptr, tile.stride, tile.rows, tile.columns, sums, *tile.ahead};
-  products.add_all();
+  products.add_part(part, parts);
   *tile.ahead = products.ahead;
 }
 
 void weighted_gram(const Tile& tile, const double* weights, double* sums) {
   Gram<true> products{tile.data, weights, tile.stride, tile.rows, tile.columns, sums, *tile.ahead};
   if (tile.columns == 5) return products.diagonal<5>(0);
-  products.add_all();
+  products.add_part(0, 1);
 }
 
 /// Subtracts multiples of `pivot` from `Count` columns, and replaces each multiple by the new column's

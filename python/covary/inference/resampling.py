@@ -56,7 +56,7 @@ def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Float
                 values = np.empty((total, part.shape[1]), order="F")
             values[done : done + len(part)] = part
             done += len(part)
-            count = fewest * max(1, int(count * min(1000, TURN_SECONDS / max(seconds, 1e-6)) / fewest))
+            count = fewest * max(1, int(count * min(10_000, TURN_SECONDS / max(seconds, 1e-6)) / fewest))
             progress.reach(done)
     return values
 
