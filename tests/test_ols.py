@@ -226,3 +226,11 @@ def test_new_rows_may_be_stored_in_another_type():
     y = np.arange(50.0) + np.sin(np.arange(50))
     assert cv.ols(ticks, y).predict(ticks.astype(float)) == close(cv.ols(ticks, y).fitted, floor=1e-6)
     assert cv.ols(days.astype("M8[ns]"), y).predict(pa.array(days)) == close(cv.ols(days, y).fitted, floor=1e-10)
+
+
+def test_one_formula_follows_the_types_of_each_table():
+    days, y = np.array([1, 2, 2, 1, 4]), [1.0, 3, 4, 2, 7]
+    plain, dated, text = (cv.ols("y ~ x", {"x": x, "y": y}) for x in (days, days.astype("M8[D]"), days.astype(str)))
+    assert dated.coef == close(plain.coef)
+    assert ("days since 1970" in str(dated), "days since 1970" in str(plain)) == (True, False)
+    assert text.terms == ["Intercept", "x[T.2]", "x[T.4]"]

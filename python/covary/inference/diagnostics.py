@@ -85,15 +85,13 @@ def durbin_watson(residuals: Floats) -> Finding:
 
 def inflation_factors(model: _core.LinearModel, groups: list[list[int]]) -> list[float]:
     """Fox and Monette's generalised VIF of each group of model columns, in the model of these groups alone."""
-    from scipy.linalg import solve_triangular
-
     place = {j: k for k, j in enumerate(model.kept)}
     groups = [[place[j] for j in group if j in place] for group in groups]
     if not (order := [k for group in groups for k in group]):
         return [math.nan] * len(groups)
-    r = solve_triangular(model.root.array()[model.kept], np.eye(len(place)))
+    r = np.linalg.inv(model.root.array()[model.kept])  # a triangle, so this is plain back-substitution
     r = np.asarray(np.linalg.qr(r[model.has_intercept :, order], mode="r"))
-    inverse, factors, first = solve_triangular(r, np.eye(len(r))), [], 0
+    inverse, factors, first = np.asarray(np.linalg.inv(r), float), [], 0
     for group in groups:
         own, first = slice(first, first + len(group)), first + len(group)
         factors.append(math.exp(_log_volume(r[:, own]) + _log_volume(inverse[own].T)) if group else math.nan)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, product
 from numbers import Real
 from operator import itemgetter
@@ -10,16 +11,17 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from covary._core import MAX_PREDICTORS, DataError
+from covary._core import MAX_PREDICTORS, DataError, Design
 from covary.inputs.census import Census
 from covary.inputs.formula import Block, Formula, Variable, code_terms
-from covary.inputs.kinds import Factor, plain_labels
+from covary.inputs.kinds import Factor, Numbers, plain_labels
 from covary.inputs.options import listing
-from covary.inputs.recipe import Recipe
+from covary.inputs.recipe import Recipe, learned_variables
 from covary.inputs.specification import Absorbed, Group, Rows, Specification
 from covary.inputs.tables import Table
 
 MANY_LEVELS = 50  # past this, a factor is absorbed where it can be
+NO_TABLE = Table()
 Levels: TypeAlias = Mapping[str, Sequence[Any]]
 Key: TypeAlias = tuple[tuple[str, Any], ...]  # what a column means: each of its variables, with a level or a degree
 
@@ -64,7 +66,32 @@ class Request(NamedTuple):
 
 
 def specify(request: Request, refuse_missing: bool = False) -> tuple[Specification, Rows]:
+    table, has_event = request.table, request.binary is not None and request.binary.event is not None
+    if not (table.stream or has_event or request.learned or request.cluster is not None):
+        bare = request._replace(table=NO_TABLE, learned=None)
+        columns = {name: table.column(name) for name in _plain_inputs(bare)}
+        dtypes = tuple(own.dtype for own in columns.values() if isinstance(own, Numbers))
+        if columns and len(dtypes) == len(columns):
+            specification, design = _specify_numbers(bare, dtypes, refuse_missing)
+            inputs = [columns[item.name] for item in specification.inputs]
+            return specification, Rows.of(design, inputs, table, request)
     return Coder(request).specify(refuse_missing)
+
+
+@lru_cache(maxsize=64)
+def _plain_inputs(request: Request) -> list[str]:
+    """The model's columns; or none, if it takes levels or constants from their values."""
+    variables = request.variables()
+    is_plain = not learned_variables(variables) and all(own.expression.operation != "C" for own in variables)
+    return request._replace(by=()).columns() if is_plain else []
+
+
+@lru_cache(maxsize=64)
+def _specify_numbers(request: Request, dtypes: tuple[Any, ...], refuse_missing: bool) -> tuple[Specification, Design]:
+    """A model of numbers alone depends only on their names and types, so it is worked out once, on no rows."""
+    table = Table({name: Numbers(np.empty(0), own) for name, own in zip(_plain_inputs(request), dtypes, strict=True)})
+    specification, rows = Coder(request._replace(table=table)).specify(refuse_missing)
+    return specification, rows.design
 
 
 def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> Group:

@@ -59,6 +59,8 @@ def as_column(values: Any, name: str) -> Column:
             return column
         if library == "polars" and shape:
             return _from_polars(values, name)
+        if library == "pyarrow" and getattr(values, "num_chunks", 0) == 1 and _is_plain_arrow(chunk := values.chunk(0)):
+            return _from_numpy(chunk.to_numpy(), name)  # also a view, and quicker to get
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return from_arrow(values, name)
     array = as_array(values, name)
@@ -189,6 +191,10 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
     return Numbers(
         view_of(values, mask), DECIMAL if values.dtype.kind == "f" and kind in ("integer", "decimal") else values.dtype
     )
+
+
+def _is_plain_arrow(chunk: Any) -> bool:
+    return type(chunk).__name__ in ("DoubleArray", "FloatArray") and not chunk.null_count
 
 
 def _from_polars(values: Any, name: str) -> Column:

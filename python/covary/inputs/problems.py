@@ -299,7 +299,12 @@ def with_ranks(request: Request, refuse_missing: bool = False) -> Request:
 
 def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
     """New rows for a fitted model, by name from a table or by position from an array; and their library."""
-    names = [item.name for item in specification.predictor_inputs()]
+    inputs = specification.predictor_inputs()
+    is_matrix = specification.by_position and is_plain(new) and new.ndim == 2 and new.shape[1] == len(inputs) > 0
+    if is_matrix and all(item.levels is None and not item.unit for item in inputs):
+        steps = specification.steps[: specification.predictor_steps]
+        return Rows(_core.Design(steps, specification.predictors, intercept=specification.intercept), [[new]]), ""
+    names = [item.name for item in inputs]
     if is_query(new) or is_dask(new) or isinstance(new, Iterator) or (isinstance(new, list) and is_stream(new)):
         table = _new_rows_from_source(specification, new)
         return specification.new_rows(table, names), table.library

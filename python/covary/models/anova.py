@@ -51,7 +51,7 @@ def _require_nested(small: Regression, large: Regression) -> None:
 
     def used(fit: Regression, output: str) -> Floats:
         values = fit._per_row(output)
-        return values[~np.isnan(values)]
+        return values if len(values) == fit.n else values[~np.isnan(values)]
 
     if small.n != large.n:
         raise DataError(
