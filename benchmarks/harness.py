@@ -13,7 +13,7 @@ from importlib import import_module
 import numpy as np
 import polars as pl
 
-SLOW = 0.4  # seconds: a peer that takes longer, once warm, is timed just once
+SLOW = 0.4  # seconds: a call that takes longer, once warm, is timed just once
 
 
 class AbsentPeerError(Exception):
@@ -78,13 +78,13 @@ def measure(job, budget):
     for name, prepare in job.contestants.items():
         try:
             call = prepare(data)
-            if job.make_warm_up and name != "covary" and not name.startswith("R "):
+            if job.make_warm_up and not name.startswith("R "):
                 prepare(job.make_warm_up())()
         except AbsentPeerError:
             timing.absent.append(name)
             continue
         wait_for_idle_threads()
-        slow = np.inf if name == "covary" else SLOW if job.make_warm_up else 4 * SLOW
+        slow = SLOW if job.make_warm_up else np.inf if name == "covary" else 4 * SLOW
         answers[name], timing.seconds[name] = median_time(call, budget, slow)
     ours = answers.pop("covary")
     for name, answer in answers.items():

@@ -15,7 +15,7 @@ from harness import AbsentPeerError
 SERVE = """
 requests <- file("stdin", "r")
 while (length(request <- readLines(requests, 1))) {
-  cat(sprintf("%.17g", eval(str2lang(request))), "\\n")
+  cat("\\nanswer", sprintf("%.17g", eval(str2lang(request))), "\\n")
   flush(stdout())
 }
 """
@@ -43,4 +43,5 @@ class RSession:
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)
-        return np.array(self.process.stdout.readline().split(), float)
+        answer = next(line for line in self.process.stdout if line.startswith("answer"))  # packages print too
+        return np.array(answer.split()[1:], float)

@@ -9,7 +9,7 @@ from harness import Job
 from sweep_samples import ARRAYS, FRAMES, KINDS, Sample, shared
 
 FEATURES = sweep_features.FEATURES | sweep_interfaces.FEATURES
-SIZES = {100: "100", 10**4: "1e4", 10**5: "1e5", 10**6: "1e6", 10**7: "1e7"}
+SIZES = {100: "100", 10**4: "1e4", 10**6: "1e6", 10**7: "1e7"}
 CACHE_BYTES = 64e6  # less data than this may stay in the cache, where memory's bandwidth is no floor
 
 
@@ -25,10 +25,11 @@ def job(name, sample):
         partial(shared, sample),
         contestants,
         max(feature.tolerance, 1e-2 * loses_digits),
+        "scikit-learn" if (name, sample.kind) == ("logit", "collinear") else "",  # intelex stops far short
         work=work if work[0] > CACHE_BYTES else (0, 0),
         make_warm_up=partial(replace, sample, rows=100, columns=3, kind="normal") if sample.rows > 10**4 else None,
         series=(name, sample.rows) if is_base else (),
-        quick=is_base and sample.rows == 10**4,
+        quick=is_base and sample.rows == 10**4 and len(contestants) > 1,
     )
 
 

@@ -122,7 +122,8 @@ def test_nist(findings, name):
         X = frame.select(facts["predictors"]).to_numpy()
     data = X, frame["y"].to_numpy(), facts["intercept"]
     digits = score(findings, "NIST's regressions", name, LEAST_SQUARES, data, facts["estimate"])
-    findings.accuracy["NIST's regressions"][name]["attainable"] = f"{facts['attainable_digits']:.1f}"
+    for title, key in [("R `lm`", "r_lm_digits"), ("attainable", "attainable_digits")]:
+        findings.accuracy["NIST's regressions"][name][title] = f"{facts[key]:.1f}"
     assert round(digits, 1) >= facts["attainable_digits"]
 
 
