@@ -65,6 +65,6 @@ def test_more_rows_than_32_bits_can_count():
     once, rows = cv.ols(data.x, data.y), batches * 2**20
     fit, r = cv.LeastSquares.from_bytes(squares.to_bytes()).result(), pickle.loads(pickle.dumps(moments)).correlation()
     assert (fit.n, fit.df_residual, r.n, r.df) == (rows, rows - 2, rows, rows - 2)
-    assert fit.coef == close(once.coef)
+    assert fit.predict([8, 12]) == close(once.predict([8, 12]))  # the intercept itself is a difference near 0
     assert fit.std_error == close(once.std_error * np.sqrt(once.df_residual / (rows - 2)))
     assert r.estimate**2 == close(once.r_squared)
