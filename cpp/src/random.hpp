@@ -15,8 +15,9 @@ class Random {
 
   std::uint64_t operator()() {
     counter_ += 0xa0761d6478bd642f;
-    const Product product = Product(counter_) * (counter_ ^ 0xe7037ed1a0b428db);
-    return std::uint64_t(product >> 64) ^ std::uint64_t(product);
+    std::uint64_t low = counter_ ^ 0xe7037ed1a0b428db;
+    const std::uint64_t high = multiply(low, counter_);
+    return high ^ low;
   }
 
   /// Strictly between 0 and 1.
@@ -34,7 +35,6 @@ class Random {
   }
 
  private:
-  __extension__ using Product = unsigned __int128;
   static constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15;
 
   static std::uint64_t mix(std::uint64_t bits) {
@@ -43,14 +43,22 @@ class Random {
     return bits ^ (bits >> 31);
   }
 
+  /// Leaves the lower half of the product in `word`, and returns the upper.
+  static std::uint64_t multiply(std::uint64_t& word, std::uint64_t factor) {
+    std::uint64_t high;
+#if defined(__x86_64__) && !defined(__clang__)
+    asm("mulq %2" : "+a"(word), "=d"(high) : "r"(factor) : "cc");  // in a loop, GCC's own code takes 40% longer
+#else
+    __extension__ const unsigned __int128 product = static_cast<unsigned __int128>(word) * factor;
+    word = std::uint64_t(product), high = std::uint64_t(product >> 64);
+#endif
+    return high;
+  }
+
   template <int PerWord, int Growth, class Take>
   void split(std::uint64_t bound, Index count, Take take) {
     Random local = *this;  // in a register, where `take` cannot be thought to change it
-    const auto next = [&](std::uint64_t& word, Index i) {
-      const Product product = Product(word) * (bound + i * Growth);
-      word = std::uint64_t(product);
-      take(i, Index(product >> 64));
-    };
+    const auto next = [&](std::uint64_t& word, Index i) { take(i, Index(multiply(word, bound + i * Growth))); };
     Index i = 0;
     for (; i + PerWord <= count; i += PerWord) {
       std::uint64_t word = local();

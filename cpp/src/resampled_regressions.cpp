@@ -24,7 +24,11 @@ struct Regression {
     root = Matrix(rank(), rank());
     for (Index k = 0; k < rank(); ++k)
       for (Index i = 0; i <= k; ++i) root(i, k) = model.root(model.kept[i], k);
-    for (const Index j : model.kept) coefficients.push_back(model.coefficients[j]);
+    for (const Index j : model.kept) {
+      coefficients.push_back(model.coefficients[j]);
+      offsets.push_back(model.axes[j].offset());
+      units.push_back(model.axes[j].scale / model.axes.back().scale);
+    }
   }
 
   Index rank() const { return std::ssize(model.kept); }
@@ -55,9 +59,8 @@ struct Regression {
   void to_data_units(double* estimates) const {
     const Axis& y = model.axes.back();
     for (Index k = model.has_intercept; k < rank(); ++k) {
-      const Axis& x = model.axes[model.kept[k]];
-      if (model.has_intercept) estimates[0] -= estimates[k] * x.offset();
-      estimates[k] *= x.scale / y.scale;
+      if (model.has_intercept) estimates[0] -= estimates[k] * offsets[k];
+      estimates[k] *= units[k];
     }
     if (model.has_intercept) estimates[0] = (estimates[0] + y.offset()) / y.scale;
   }
@@ -78,9 +81,10 @@ struct Regression {
 
   LinearModel model;
   Sample sample;
-  Matrix root;                       ///< Over the kept columns: upper triangular.
-  std::vector<double> coefficients;  ///< Of the kept columns.
-  Matrix rotated;                    ///< The orthonormal basis, then the residual.
+  Matrix root;                         ///< Over the kept columns: upper triangular.
+  std::vector<double> coefficients;    ///< Of the kept columns.
+  std::vector<double> offsets, units;  ///< Each kept column's offset, and the data's units of its coefficient.
+  Matrix rotated;                      ///< The orthonormal basis, then the residual.
 };
 
 /// Solves a group of draws side by side, from the weighted products of the rotated columns.
@@ -154,9 +158,9 @@ class LinearEstimator {
       for (Index k = i; k < rank; ++k) estimate += fit_.root(i, k) * solved(rank, k);
       out[i] = estimate;
     }
-    const double effect =
-        out[rank - 1] * std::sqrt(solved(rank - 1, rank - 1)) / std::abs(fit_.root(rank - 1, rank - 1));
-    out[rank] = effect / std::sqrt(effect * effect + solved(rank, rank));
+    const double effect = out[rank - 1] / fit_.root(rank - 1, rank - 1),
+                 explained = effect * effect * solved(rank - 1, rank - 1);
+    out[rank] = std::copysign(std::sqrt(explained / (explained + solved(rank, rank))), out[rank - 1]);
     fit_.to_data_units(out);
     return true;
   }

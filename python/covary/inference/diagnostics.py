@@ -89,8 +89,8 @@ def inflation_factors(model: _core.LinearModel, groups: list[list[int]]) -> list
     groups = [[place[j] for j in group if j in place] for group in groups]
     if not (order := [k for group in groups for k in group]):
         return [math.nan] * len(groups)
-    r = np.linalg.inv(model.root.array()[model.kept])  # a triangle, so this is plain back-substitution
-    r = np.asarray(np.linalg.qr(r[model.has_intercept :, order], mode="r"))
+    whole = np.linalg.inv(model.root.array()[model.kept])  # a triangle, so this is plain back-substitution
+    r = np.asarray(np.linalg.qr(whole[model.has_intercept :, order], mode="r"))
     inverse, factors, first = np.asarray(np.linalg.inv(r), float), [], 0
     for group in groups:
         own, first = slice(first, first + len(group)), first + len(group)

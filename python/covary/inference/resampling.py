@@ -83,17 +83,26 @@ def interval(draws: Floats, estimate: float, level: float, acceleration: float |
         bias = ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws)))
         shifted = bias + ndtri(shares)
         shares = ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
-    ordered, places = np.sort(draws), shares * (len(draws) - 1)
-    lower, upper = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
-    low, high = lower + (places % 1) * (upper - lower)
-    return float(low), float(high)
+    scratch = draws.copy()
+    return _percentile(scratch, float(shares[0])), _percentile(scratch, float(shares[1]))
+
+
+def _percentile(values: Floats, share: float) -> float:
+    """As `np.quantile`, but several times quicker by selecting just one place. It reorders the values."""
+    below, fraction = divmod(share * (len(values) - 1), 1)
+    values.partition(place := int(below))
+    lower = float(values[place])
+    return lower + fraction * (float(values[place + 1 :].min()) - lower) if fraction else lower
 
 
 def standard_deviation(draws: Floats) -> float:
     """Safe where squares would leave the range of a double."""
     centred = draws - draws[0]
-    size = float(np.abs(centred).max())
-    return size * float(np.std(centred / size, ddof=1)) if size else 0.0
+    if not (size := max(float(centred.max()), -float(centred.min()))):
+        return 0.0
+    centred /= size
+    centred -= centred.mean()
+    return size * math.sqrt(np.square(centred, out=centred).sum() / (len(draws) - 1))
 
 
 def count_as_extreme(draws: Floats, observed: float, alternative: str) -> int:

@@ -59,7 +59,8 @@ class CorrelationMatrix(Result):
 
     @lazy
     def _pairs(self) -> tuple[NDArray[np.intp], ...]:
-        return np.triu_indices(len(self._columns), 1)
+        places = np.arange(len(self._columns))
+        return np.nonzero(places[:, None] < places)
 
     @property
     def terms(self) -> list[str]:
