@@ -97,3 +97,10 @@ def test_fewer_rows_than_the_sums_need():
     body = cv.LeastSquares().update(DATA.X[:9], DATA.y[:9]).to_bytes()[:-4].replace(b'"n":9', b'"n":2')
     with pytest.raises(cv.DataError, match="corrupt"):
         cv.LeastSquares.from_bytes(body + struct.pack("<I", zlib.crc32(body))).result()
+
+
+def test_a_name_that_is_not_text():
+    saved = cv.Moments().update("xxxxxx", "y", {"xxxxxx": DATA.x, "y": DATA.y}).to_bytes()
+    body = saved[:-4].replace(b"xxxxxx", b"\\ud800")
+    with pytest.raises(cv.DataError, match="corrupt"):
+        cv.Moments.from_bytes(body + struct.pack("<I", zlib.crc32(body)))

@@ -92,6 +92,7 @@ def moments_parts(state: _core.Moments) -> tuple[dict[str, Any], list[Any]]:
 
 
 def moments_from(header: dict[str, Any], values: Floats) -> _core.Moments:
+    "".join(name for name, _ in header["columns"]).encode()  # JSON can hold a lone surrogate, which a name cannot
     state = _core.Moments()
     state.n, state.dropped = _count(header["n"]), _count(header["n_dropped"])
     state.x_axis, state.y_axis = _axes(values[:6])
