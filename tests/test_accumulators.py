@@ -242,3 +242,8 @@ def test_bytes_survive_a_round_trip_and_follow_the_documented_layout():
 def test_bad_bytes(change, words):
     with pytest.raises(cv.DataError, match=words):
         cv.LeastSquares.from_bytes(change(saved()))
+
+
+def test_moments_of_parts_that_differ_hugely_in_scale():
+    x, y = DATA.x.to_numpy() * np.repeat([1e-100, 1e100], 300), DATA.y.to_numpy()
+    same_fit(cv.Moments().update(x[:300], y[:300]).update(x[300:], y[300:]).line(), cv.line(x, y))

@@ -4,6 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -64,6 +65,13 @@ def test_a_frame_is_reduced_where_it_is(data, name):
     fit = FITS[name](dd.from_pandas(data, npartitions=10))
     same_fit(fit, FITS[name](data), 1e-8)
     assert "rows used" in str(fit)
+
+
+@pytest.mark.usefixtures("client", "_no_rows_travel")
+def test_columns_of_python_objects(data):
+    data = data.assign(flag=(data.x > 0).astype(object).where(data.w > 1.1), g=data.g.astype(object))
+    with dask.config.set({"dataframe.convert-string": False}):
+        same_fit(cv.ols("y ~ flag + g", dd.from_pandas(data, npartitions=3)), cv.ols("y ~ flag + g", data))
 
 
 @pytest.mark.usefixtures("client", "_no_rows_travel")

@@ -72,7 +72,8 @@ def assert_each_group(fits, fit, data, by):
     groups = list(data.groupby(by))
     assert fits.groups == [key for key, _ in groups]
     for place, (_, rows) in enumerate(groups):
-        alone, own = fit(rows), tidy.iloc[place * len(fits.terms) :][: len(fits.terms)].dropna(subset="estimate")
+        alone, own = fit(rows), tidy.iloc[place * len(fits.terms) :][: len(fits.terms)]
+        own = own[own.estimate.notna() | own.term.isin(alone.terms)]
         assert list(own.term) == alone.terms
         for name, column in alone.tidy().drop(columns="term").items():
             assert own[name].to_numpy() == close(column.to_numpy(), 1e-8), name
@@ -259,3 +260,43 @@ def test_changed_rows_are_noticed(rng):
 def test_bad_keys(by, words):
     with pytest.raises(cv.DataError, match=words):
         cv.ols("y ~ x", DATA, by=by)
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_the_later_of_collinear_columns_is_aliased():
+    data, fit = (
+        DATA[DATA.shop != "west"].assign(dose=lambda own: own.g.map({"a": 0, "b": 1, "c": 5})),
+        partial(cv.ols, "y ~ dose + g"),
+    )
+    assert_each_group(fit(data, by="shop"), fit, data, "shop")
+    assert len(dict(cv.ols("y ~ C(g, reference='a')", DATA, by="shop").items())) == 4
+
+
+DAYS = pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.year - 2020, "D")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        DAYS.dt.tz_localize("Asia/Tokyo"),
+        DAYS - DAYS[0],
+        DATA.shop.astype("category"),
+        DATA.year.astype("Int16"),
+        (DATA.year / 10).astype("float32"),
+        DAYS.dt.date,
+    ],
+    ids=["zone", "duration", "category", "nullable", "float32", "date"],
+)
+def test_keys_join_back_to_the_data(key):
+    lazy = pl.from_pandas(data := DATA.assign(key=key)).lazy()
+    for source in (lazy.collect(), lazy):
+        assert len(lazy.collect().join(cv.correlate("x", "y", source, by="key").glance(), on="key")) == len(data)
+    fits = cv.correlate("x", "y", data, by="key")
+    assert key.dtype == object or fits.glance().key.dtype == key.dtype
+    assert fits[key.tolist()[0]].n == (data.y.notna() & (key == key[0])).sum()
+
+
+@pytest.mark.parametrize("fit", [ONE_PASS["no intercept"], ONE_PASS["sma"], partial(cv.logit, "ill ~ x + g")])
+def test_a_stored_group_predicts(fit):
+    stored = pickle.loads(pickle.dumps(fit(DATA, by="shop")))
+    assert stored["east"].predict(DATA) == close(fit(DATA[DATA.shop == "east"]).predict(DATA))

@@ -113,6 +113,21 @@ def test_past_the_limit_of_columns(rng):
     assert fit["x"].std_error == close(np.sqrt(np.sum((dx * (dy - slope * dx)) ** 2) * 60_000 / 39_999) / (dx @ dx))
     assert "F is not computed" in str(fit)
     with pytest.raises(cv.DataError, match="20,000 levels of `store`"):
-        fit.check()
+        _ = fit.cov
+    assert fit.check()["breusch_pagan"].df == 20_000
     with pytest.raises(cv.DataError, match="limit is 5,000"):
         cv.ols("y ~ x * C(store)", {"y": y, "x": x, "store": store})
+
+
+@pytest.mark.parametrize("formula", ["y ~ store + x * g", "y ~ store", "y ~ x + store + size", "y ~ size + store + w"])
+def test_checks(stores, formula):
+    stores["y"] += stores.x**2
+    fit, dense = (ols(formula, stores, weights="week").check() for ols in (cv.ols, with_indicators))
+    assert fit.tidy().iloc[:, 1:].to_numpy() == close(dense.tidy().iloc[:, 1:].to_numpy(), 1e-6)
+    if "size +" not in formula:
+        assert (fit.vif, fit.cautions) == (close(dense.vif), dense.cautions)
+
+
+def test_a_slope_within_levels_that_lie_very_far_apart(stores):
+    stores["t"] = stores.store.str[1:].astype(int) * 1e7 + stores.x
+    assert cv.ols("y ~ t + store", stores)["t"].estimate == close(cv.ols("y ~ x + store", stores)["x"].estimate, 1e-6)

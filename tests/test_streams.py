@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -127,6 +129,11 @@ SOURCES = {
     "lazy": (lambda _: pl.from_pandas(DATA).lazy(), "polars"),
     "duckdb": (lambda _: duckdb.connect().from_df(DATA), "pandas"),
     "dataset": (lambda _: pyarrow.dataset.dataset(pa.table(DATA)), "pyarrow"),
+    "scanner": (lambda _: pyarrow.dataset.dataset(pa.table(DATA)).scanner(), "pyarrow"),
+    "open parquet": (
+        lambda folder: pyarrow.parquet.ParquetFile(DATA.to_parquet(folder / "a") or folder / "a"),
+        "pyarrow",
+    ),
     "function of a reader": (lambda _: lambda: pa.table(DATA).to_reader(max_chunksize=70), "pyarrow"),
     "function of a bare stream": (lambda _: lambda: BareStream(pa.table(DATA)), "pandas"),
     "function of a table": (lambda _: lambda: DATA, "pandas"),
@@ -297,3 +304,62 @@ def test_progress_shows_only_in_a_terminal(monkeypatch, capsys, is_watched):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_watched)
     cv.ols("y ~ x", Batches())
     assert ("reading" in capsys.readouterr().err) == is_watched
+
+
+def test_what_goes_by_position_needs_the_same_order():
+    def restless():
+        rng = np.random.default_rng(2)
+        return lambda: Batches(DATA.sample(frac=1, random_state=rng).reset_index())()
+
+    for use in (
+        lambda source: cv.ols("y ~ x", source).residuals,
+        lambda source: cv.ols("y ~ x", source).without([3]),
+        lambda source: cv.ols("y ~ x", source, lags=3),
+        lambda source: cv.ols("y ~ x", source, weights=DATA.w.to_numpy(), se="HC1"),
+    ):
+        with pytest.raises(cv.DataError, match=r"another order|has changed"):
+            use(restless())
+
+
+def test_a_series_beside_pandas_batches_must_have_their_index():
+    same_fit(cv.ols("y ~ x", Batches(), weights=DATA.w), cv.ols("y ~ x", DATA, weights="w"))
+    with pytest.raises(cv.DataError, match="different pandas indexes"):
+        cv.ols("y ~ x", Batches(), weights=DATA.w.sort_values())
+
+
+def test_a_dot_does_not_skip_a_column_that_comes_late(tmp_path):
+    parts = [DATA[["y", "x"]], DATA[["y", "x", "w"]]]
+    for k, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{k}.parquet")
+    for fit in (
+        partial(cv.ols, "y ~ .", parts),
+        partial(cv.ols, "y ~ .", tmp_path),
+        partial(cv.LeastSquares("y ~ .").update(parts[0]).update, parts[1]),
+    ):
+        with pytest.raises(cv.DataError, match=r"Every column is to be used.*`w`"):
+            fit()
+    assert cv.ols("y ~ x", tmp_path).n == 740
+
+
+def test_text_that_begins_after_a_long_gap(tmp_path):
+    late = DATA.assign(g=DATA.g.where(DATA.index >= 260))
+    for k, part in enumerate(Batches(late).parts):
+        part.to_parquet(tmp_path / f"{k}.parquet")
+    same_fit(cv.logit("ill ~ x + g", tmp_path), cv.logit("ill ~ x + g", late))
+
+
+def test_a_refused_call_leaves_a_database_free():
+    connection = duckdb.connect()
+    relation = connection.sql("select i::double - 5 x, i % 7 y, 'g' || (i % 3) g from range(600000) r(i)")
+    for fit in (partial(cv.correlate, "g", "y"), partial(cv.ols, "y ~ log(x)"), partial(cv.line, "x", "y", log=True)):
+        with pytest.raises(cv.DataError) as kept:
+            fit(relation)
+        assert kept.value
+        assert connection.sql("select 1").fetchall() == [(1,)]
+
+
+def test_threads_take_turns_at_a_stream():
+    fit = cv.ols("y ~ x + g", duckdb.connect().from_df(DATA))
+    with ThreadPoolExecutor(4) as threads:
+        tables = list(threads.map(lambda _: fit.influence().to_numpy(), range(4)))
+    assert all(np.array_equal(tables[0], table) for table in tables)

@@ -66,6 +66,12 @@ void bind_groups(py::module_& module) {
            [](const State& state, const Indices& order) {
              return unlocked([&] { return state.with_predictors(span_of(order)); });
            })
+      .def("find_absent",
+           [](const State& state, const Indices& predictors) {
+             py::array_t<bool> absent(state.records.columns);
+             state.find_absent(span_of(predictors), absent.mutable_data());
+             return absent;
+           })
       .def("regressions",
            [](const State& state, const Design& design) {
              return to_python(unlocked([&] { return state.regressions(design); }));

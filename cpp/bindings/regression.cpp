@@ -80,7 +80,8 @@ void bind_regression(py::module_& module) {
       .field("sandwich", &LinearModel::sandwich)
       .field("levels", &LinearModel::levels)
       .type.def("evaluate", evaluate_rows)
-      .def("rank", &LinearModel::rank);
+      .def("rank", &LinearModel::rank)
+      .def("column_alone", &LinearModel::column_alone);
 
   fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
       .field("explained", &LeastSquaresFit::explained)

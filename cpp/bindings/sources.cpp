@@ -24,7 +24,7 @@ Batch batch_of(const py::handle& views, Index first_row = 0) {
 }
 
 /// `labels` has an entry per view: a factor's labels, or nothing.
-std::uint64_t fingerprint_of(const py::list& views, const std::vector<py::iterable>& labels) {
+auto fingerprint_of(const py::list& views, const std::vector<py::iterable>& labels) {
   const Batch batch = batch_of(views);
   std::vector<std::vector<std::uint64_t>> hashes(batch.columns.size());
   for (std::size_t k = 0; k < hashes.size(); ++k) {

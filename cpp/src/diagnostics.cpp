@@ -38,6 +38,15 @@ void write_residuals(const LinearModel& model, const FittedRows& rows, double* p
   }
 }
 
+/// The weighted mean of the link less its constant. The means of the columns follow from the first row of the root.
+double mean_of_slopes(const LinearModel& model) {
+  std::vector<double> means(model.root.rows);
+  for (Index k = 1; k < model.root.columns; ++k)
+    means[model.kept[k]] =
+        -(model.root(0, k) + dot(means.data(), model.root.column(k), model.root.rows)) / model.root(model.kept[k], k);
+  return dot(means.data(), model.coefficients.data(), model.root.rows);
+}
+
 /// The R of [1 X extras]. `fill` writes the extra columns, which overlay the response, and the weights in column 0.
 template <class Fill>
 Matrix augmented_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
@@ -85,7 +94,7 @@ Matrix curvature_triangle(const LinearModel& model, const Design& design, const 
                           std::span<const Index> squared) {
   // With an intercept the powers span the same space about any centre, and are best conditioned about the data's.
   std::vector<double> link = model.coefficients;
-  link[0] = model.has_intercept ? 0 : link[0] + model.axes.back().offset();
+  link[0] = model.has_intercept ? -mean_of_slopes(model) : link[0] + model.axes.back().offset();
   if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
   const double size = largest(link);
   for (double& coefficient : link) coefficient /= size > 0 ? size : 1;

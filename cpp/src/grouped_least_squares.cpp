@@ -233,6 +233,18 @@ void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<cons
   for (const auto& [group, fault] : other.faults) faults.emplace(places.empty() ? group : places[group], fault);
 }
 
+void GroupedLeastSquares::find_absent(std::span<const Index> predictors, bool* out) const {
+  const std::vector<Index> columns = columns_with(predictors, std::ssize(origins));
+  for (Index group = 0; group < records.columns; ++group) {
+    const GroupRecord<> record = record_of(*this, group);
+    out[group] = std::any_of(columns.begin() + 1, columns.end() - 1, [&](Index j) {
+      bool is_zero = j < 0 || record.shift(j) == 0;
+      for (Index i = 0; is_zero && i <= j; ++i) is_zero = record.row(i)[j] == 0;
+      return is_zero;
+    });
+  }
+}
+
 GroupedLeastSquares GroupedLeastSquares::with_predictors(std::span<const Index> predictors) const {
   const std::vector<Index> columns = columns_with(predictors, std::ssize(origins));
   GroupedLeastSquares state{{}, {}, Matrix(GroupRecord<>::size(std::ssize(columns)), records.columns), faults};

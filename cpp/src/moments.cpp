@@ -79,6 +79,9 @@ void move_to(Moments& moments, const Axis& x_axis, const Axis& y_axis) {
              std::ldexp(moments.sxy, x.exponent + y.exponent),
              std::ldexp(moments.syy, 2 * y.exponent),
              std::ldexp(moments.residual, 2 * y.exponent)};
+  // Beside the other state's x this one's is constant, so its own slope explains nothing.
+  if (moments.sxx < 1e-280 && !std::isnan(moments.residual))
+    moments.sxx = moments.sxy = 0, moments.residual = moments.syy;
 }
 
 /// What one slope for two states leaves unexplained, beyond their own residuals. It is the residual of three points

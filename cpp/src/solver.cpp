@@ -24,7 +24,9 @@ class Elimination {
     sizes_.resize(terms_);
     for (Index j = 1; j < r_.columns; ++j) {
       const double uncentred_top = sized(0, j) + sized(0, 0) * axes[j].offset(), centred = norm(sized.column(j) + 1, j);
-      if (j < terms_) sizes_[j] = {centred, std::hypot(centred, uncentred_top)};
+      // What was partialled out is no measure of what is left, but it does leave its rounding.
+      const double spread = whole ? std::max(norm(r_.column(j) + 1, j), 1e-3 * centred) : centred;
+      if (j < terms_) sizes_[j] = {spread, std::hypot(centred, uncentred_top)};
       if (!model_.has_intercept) r_(0, j) += r_(0, 0) * axes[j].offset();
     }
   }

@@ -4,9 +4,10 @@
 
 namespace covary {
 
-std::uint64_t fingerprint(const Batch& batch, std::span<const std::vector<std::uint64_t>> hashes) {
+std::pair<std::uint64_t, std::uint64_t> fingerprint(const Batch& batch,
+                                                    std::span<const std::vector<std::uint64_t>> hashes) {
   constexpr Index kStretch = 1024;
-  std::uint64_t total = 0, rows[kStretch];
+  std::uint64_t total = 0, placed = 0, rows[kStretch];
   double buffer[kStretch];
   for (Index first = 0; first < batch.rows(); first += kStretch) {
     const Index count = std::min(kStretch, batch.rows() - first);
@@ -24,10 +25,10 @@ std::uint64_t fingerprint(const Batch& batch, std::span<const std::vector<std::u
     }
     for (Index i = 0; i < count; ++i) {
       const std::uint64_t mixed = (rows[i] ^ (rows[i] >> 32)) * 0x9e3779b97f4a7c15;
-      total += mixed ^ (mixed >> 29);
+      total += mixed ^ (mixed >> 29), placed += (mixed ^ (mixed >> 29)) * std::uint64_t(first + i);
     }
   }
-  return total;
+  return {total, placed};
 }
 
 }  // namespace covary

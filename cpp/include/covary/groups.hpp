@@ -37,6 +37,9 @@ struct GroupedLeastSquares {
   /// As in LeastSquares.
   GroupedLeastSquares with_predictors(std::span<const Index> predictors) const;
 
+  /// Writes, for each group, whether any of these predictors is 0 in all its rows.
+  void find_absent(std::span<const Index> predictors, bool* out) const;
+
   /// These designs have no strata.
   GroupTable regressions(const Design& design) const;
   GroupTable correlations(const Design& design) const;

@@ -51,7 +51,9 @@ inline Source source_of(std::span<const Batch> batches) {
   };
 }
 
-/// Equal for the same rows in any order, and additive over batches. A column with `hashes` holds codes into them.
-std::uint64_t fingerprint(const Batch& batch, std::span<const std::vector<std::uint64_t>> hashes);
+/// The sum of a hash of each row, and the sum of each hash times its row's position. A column with `hashes` holds codes
+/// into them.
+std::pair<std::uint64_t, std::uint64_t> fingerprint(const Batch& batch,
+                                                    std::span<const std::vector<std::uint64_t>> hashes);
 
 }  // namespace covary

@@ -9,8 +9,9 @@ from covary import _core
 from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio, t_p_value
 from covary.inference.estimates import FTest, Test
 from covary.inference.influence import State
+from covary.inference.level_diagnostics import log_volume, sums_with, varying, within_basis
 from covary.inputs.kinds import Floats
-from covary.inputs.specification import Rows
+from covary.inputs.specification import Rows, Specification
 
 UNDEFINED = FTest(math.nan, math.nan, math.nan, math.nan)
 MOST_SQUARES = 50
@@ -33,33 +34,50 @@ def _split(known: Floats, added: Floats, target: Floats) -> tuple[int, float, fl
     return basis.shape[1], float(effects @ effects), float(np.sum((target - basis @ effects) ** 2))
 
 
-def breusch_pagan(state: State, rows: Rows) -> Finding:
+def breusch_pagan(state: State, specification: Specification, rows: Rows) -> Finding:
     """Koenker's n R^2. The size is the standard deviation of the fitted variance, over its mean."""
-    r, root, n = (
-        _core.variance_triangle(state.model, rows.design, rows.source, state.rows),
-        state.model.root.array(),
-        state.rows.used,
-    )
-    df, explained, left = _split(np.eye(len(r), 1), r[:, :-1] @ root, r[:, -1])
-    if df == 0 or left <= 1e-20 * r[0, -1] ** 2:
+    model, n = state.model, state.rows.used
+    if specification.absorbed is None:
+        r = _core.variance_triangle(model, rows.design, rows.source, state.rows)
+        df, explained, left = _split(np.eye(len(r), 1), r[:, :-1] @ model.root.array(), r[:, -1])
+        mean = r[0, -1]
+    else:
+        residuals, weights = (
+            model.evaluate(rows.design, rows.source, own, state.rows) for own in ("residual", "weight")
+        )
+        residuals *= np.sqrt(weights)
+        sums = sums_with(specification, rows, [(residuals / np.nanmax(np.abs(residuals))) ** 2], is_weighted=False)
+        r, within, axis = sums.r.array(), sums.within.array(), sums.axes[-1]
+        _, _, left = _split(within_basis(model, within), within[:, :0], within[:, -1])
+        df, explained = (
+            sums.level_means.columns - 1 + len(varying(model)),
+            max(0.0, float(r[1:, -1] @ r[1:, -1]) - left),
+        )
+        mean = r[0, -1] + r[0, 0] * axis.shift * axis.scale
+    if df == 0 or left <= 1e-20 * mean**2:
         return Finding(UNDEFINED, 0)
     statistic = n * explained / (explained + left)
     beyond_chance = max(0, explained - df * left / max(1, n - 1 - df))
-    return Finding(
-        Test(statistic, df, float(chi_squared_p_value(statistic, df))), math.sqrt(beyond_chance) / abs(r[0, -1])
-    )
+    return Finding(Test(statistic, df, float(chi_squared_p_value(statistic, df))), math.sqrt(beyond_chance) / abs(mean))
 
 
-def curvature(state: State, rows: Rows, columns: list[int]) -> tuple[Finding, list[Finding]]:
+def curvature(
+    state: State, specification: Specification, rows: Rows, columns: list[int]
+) -> tuple[Finding, list[Finding]]:
     """RESET, and the test of adding the square of each listed model column. For a logistic fit they are score tests.
     The size is the share of the deviance that the added terms explain."""
     model = state.model
-    r, root = _core.curvature_triangle(model, rows.design, rows.source, state.rows, columns), model.root.array()
-    known, extras = np.linalg.qr(r[:, : len(root)] @ root)[0], r[:, len(root) :]
+    if specification.absorbed is None:
+        r, root = _core.curvature_triangle(model, rows.design, rows.source, state.rows, columns), model.root.array()
+        known, extras = np.linalg.qr(r[:, : len(root)] @ root)[0], r[:, len(root) :]
+    else:
+        r = sums_with(specification, rows, _curved_columns(state, rows, columns), is_weighted=True).within.array()
+        r = np.where(np.linalg.norm(r, axis=0) > 1e-11 * math.sqrt(state.rows.used), r, 0)  # constant within levels
+        known, extras = within_basis(model, r), r[:, len(model.coefficients) :]
 
     def test(added: Floats) -> Finding:
         df, explained, left = _split(known, added, extras[:, -1])
-        df_residual = state.rows.used - root.shape[1] - df
+        df_residual = state.rows.used - model.rank() - df
         if df == 0 or (df_residual < 1 and not model.is_logistic):
             return Finding(UNDEFINED, 0)
         if isinstance(state, _core.LogisticFit):
@@ -73,6 +91,18 @@ def curvature(state: State, rows: Rows, columns: list[int]) -> tuple[Finding, li
         )
 
     return test(extras[:, :2]), [test(extras[:, [2 + k]]) for k in range(len(columns))]
+
+
+def _curved_columns(state: State, rows: Rows, columns: list[int]) -> list[Floats]:
+    """The square and cube of the fitted values, the square of each listed model column, and the residuals."""
+
+    def centred(model: _core.LinearModel) -> Floats:
+        values = model.evaluate(rows.design, rows.source, "link", state.rows)
+        values -= np.nanmean(values)
+        return np.asarray(values / (np.nanmax(np.abs(values)) or 1))
+
+    fitted, residuals = centred(state.model), state.model.evaluate(rows.design, rows.source, "residual", state.rows)
+    return [fitted**2, fitted**3, *(centred(state.model.column_alone(j)) ** 2 for j in columns), residuals]
 
 
 def durbin_watson(residuals: Floats) -> Finding:
@@ -94,10 +124,5 @@ def inflation_factors(model: _core.LinearModel, groups: list[list[int]]) -> list
     inverse, factors, first = np.asarray(np.linalg.inv(r), float), [], 0
     for group in groups:
         own, first = slice(first, first + len(group)), first + len(group)
-        factors.append(math.exp(_log_volume(r[:, own]) + _log_volume(inverse[own].T)) if group else math.nan)
+        factors.append(math.exp(log_volume(r[:, own]) + log_volume(inverse[own].T)) if group else math.nan)
     return factors
-
-
-def _log_volume(columns: Floats) -> float:
-    """log det(A'A)."""
-    return float(2 * np.log(np.abs(np.diag(np.linalg.qr(columns, mode="r")))).sum())

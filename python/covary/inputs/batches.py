@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,10 @@ def blank(kind: str, rows: int = 0) -> Column:
     return Numbers(missing, DTYPES[kind]) if kind in DTYPES else Factor(missing, [], None)
 
 
+def emptied(column: Column) -> Column:
+    return Numbers(np.empty(0), column.dtype) if isinstance(column, Numbers) else blank("categories")
+
+
 def require_kind(name: str, earlier: str, now: str) -> None:
     if earlier != now:
         raise DataError(f"`{name}` holds {now} here, but {earlier} in earlier rows. Give it one type throughout.")
@@ -46,10 +50,21 @@ def row_count(batch: Batch) -> int:
     return rows
 
 
-def fingerprint(batch: Batch) -> int:
-    """The same for the same rows in any order; those of batches add up, modulo 2^64."""
-    labels = [column.labels if isinstance(column, Factor) else () for column in batch.values()]
-    return _core.fingerprint([column.view for column in batch.values()], labels)
+class Fingerprint(NamedTuple):
+    """Of some rows, however they are cut into batches."""
+
+    rows: int = 0
+    values: int = 0  # the same in any order
+    order: int = 0
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Fingerprint":
+        labels = [column.labels if isinstance(column, Factor) else () for column in batch.values()]
+        return cls(row_count(batch), *_core.fingerprint([column.view for column in batch.values()], labels))
+
+    def then(self, later: "Fingerprint") -> "Fingerprint":
+        order = self.order + later.order + self.rows * later.values
+        return Fingerprint(self.rows + later.rows, (self.values + later.values) % 2**64, order % 2**64)
 
 
 def picked(column: Column, rows: NDArray[np.intp] | None = None) -> Column:

@@ -51,6 +51,7 @@ class Request(NamedTuple):
     absorbs: bool = False  # whether a factor with many levels may go without indicators
     learned: dict[Any, Any] | None = None  # the constants of `center`, `scale` and `poly`, if they are known
     by: tuple[str, ...] = ()
+    is_one_group: bool = False  # of several, so it need not have the level that the formula names as a baseline
 
     def variables(self) -> list[Variable]:
         """Those that are in a term, then the response."""
@@ -140,7 +141,9 @@ class Coder:
             self._choose_absorbed(levels := self.census.levels(self.table) if self._factor_variables else {})
         for variable in self._factor_variables:
             own = levels[variable.expression.columns()[0]]
-            if (reference := variable.expression.value) is not None:
+            if (reference := variable.expression.value) is not None and (
+                reference in own or not self.request.is_one_group
+            ):
                 place = _position(reference, own, "reference", variable.name)
                 own = (own[place], *own[:place], *own[place + 1 :])
             self.levels[variable] = tuple(own)

@@ -12,11 +12,12 @@ from typing import Any, Generic, TypeVar
 
 from covary import _core, storage
 from covary._core import DataError
-from covary.inputs.batches import Batch, fingerprint, row_count
+from covary.inputs.batches import Batch, Fingerprint, blank, is_blank, kind_of, require_kind
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Column, View, as_factor
 from covary.inputs.readers import Part, Reader, package_of
-from covary.inputs.streams import CHANGED, State, Stream, StreamedColumn, conformed
+from covary.inputs.streamed import StreamedColumn
+from covary.inputs.streams import CHANGED, State, Stream, conformed
 
 FAN_IN = 8
 T = TypeVar("T")
@@ -89,7 +90,12 @@ class DaskStream(Stream):
             names, collection = next(own for own in self._in_use() if name in own[0])
             is_array = hasattr(collection, "chunks")
             made_up = ones((1, len(names)), collection.dtype) if is_array else meta_nonempty(collection._meta)
-            conformed(_as_table([names], made_up), [name], self._kinds)
+            if (table := _as_table([names], made_up))[name].dtype != object:
+                conformed(table, [name], self._kinds)
+            else:  # only its values can tell
+                first, *others = sorted(self._tree(partial(_kind_in, name), _merge_kinds, {})) or ["numbers"]
+                require_kind(name, first, others[0] if others else first)
+                self._kinds[name] = blank(first)
         return self._kinds[name]
 
     def draw_sample(self) -> None:
@@ -116,18 +122,18 @@ class DaskStream(Stream):
             except _core.PassState:
                 call = call.after_pass(self._tree(call.reduce, call.merge))
 
-    def _tree(self, reduce: Callable[[Batch], T], merge: Callable[[list[T]], T]) -> T:
+    def _tree(self, reduce: Callable[[Batch], T], merge: Callable[[list[T]], T], kinds: Batch | None = None) -> T:
         from dask import delayed
 
-        kinds = {name: self.example(name) for name in self.in_use()}
+        kinds = {name: self.example(name) for name in self.in_use()} if kinds is None else kinds
         # The job goes into the graph once, as bytes that Dask does not search for tasks.
         job = delayed(_Job(self.in_use(), kinds, reduce, merge), name=f"covary-job-{uuid.uuid4().hex}", traverse=False)
         tasks = [delayed(_reduce_partition)(job, part, number) for number, part in enumerate(self._partitions())]
         while len(tasks) > 1:
             tasks = [delayed(_merge_partitions)(job, *tasks[k : k + FAN_IN]) for k in range(0, len(tasks), FAN_IN)]
         state: T
-        state, rows, mark = tasks[0].compute()
-        self._finish(rows, mark)
+        state, mark = tasks[0].compute()
+        self._finish(mark, in_any_order=True)
         return state
 
 
@@ -194,18 +200,26 @@ class _Job(Generic[T]):
         self.names, self.kinds, self.reduce, self.merge = names, kinds, reduce, merge
 
 
-def _reduce_partition(job: _Job[T], table: Any, number: int) -> tuple[T, int, int]:
+def _reduce_partition(job: _Job[T], table: Any, number: int) -> tuple[T, Fingerprint]:
     try:
         batch = conformed(table, job.names, dict(job.kinds))
-        rows = row_count(batch)
-        return job.reduce(batch), rows, fingerprint(batch)
+        mark = Fingerprint.of(batch)
+        return job.reduce(batch), mark
     except DataError as error:
         raise DataError(CHANGED if str(error) == _core.CHANGED_ROWS else f"In partition {number}: {error}") from None
 
 
-def _merge_partitions(job: _Job[T], *parts: tuple[T, int, int]) -> tuple[T, int, int]:
-    states, rows, marks = zip(*parts, strict=True)
-    return job.merge(list(states)), sum(rows), sum(marks) % 2**64
+def _merge_partitions(job: _Job[T], *parts: tuple[T, Fingerprint]) -> tuple[T, Fingerprint]:
+    states, marks = zip(*parts, strict=True)
+    return job.merge(list(states)), reduce(Fingerprint.then, marks)
+
+
+def _kind_in(name: str, batch: Batch) -> set[str]:
+    return set() if is_blank(batch[name]) else {kind_of(batch[name])}
+
+
+def _merge_kinds(parts: list[set[str]]) -> set[str]:
+    return set().union(*parts)
 
 
 def _merge_states(states: list[State]) -> State:

@@ -63,6 +63,11 @@ def mentioned_variables(text: str) -> list[Variable]:
     return [variable for variable in (formula.response, *formula.variables) if variable.name not in ("\0", "\1")]
 
 
+def uses_every_column(text: str) -> bool:
+    """Whether it has a `.`."""
+    return len(parse_formula(text, ("\0", "\1"), True).variables) + 1 > len(mentioned_variables(text))
+
+
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     import_module("formulaic")  # whole and first: threads that enter by its submodules can deadlock

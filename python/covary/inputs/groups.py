@@ -78,7 +78,7 @@ def _in_order(keys: Keys, orders: Sequence[Sequence[int]]) -> NDArray[np.intp]:
     return np.lexsort(places[::-1])
 
 
-def solving_order(specification: Specification, factors: frozenset[int]) -> list[int]:
+def reversed_order(specification: Specification, factors: frozenset[int]) -> list[int]:
     """The predictors, with the columns of each factor reversed. The last of collinear columns is the one aliased, so
     in a group that lacks the baseline its first level takes that place, as in a fit of the group alone."""
     return [
@@ -112,7 +112,8 @@ class GroupedReduction:
 
     @classmethod
     def of(cls, request: Request, refuse_missing: bool) -> "GroupedReduction":
-        assert isinstance(request.table, StreamTable)
+        if not isinstance(request.table, StreamTable):
+            return cls._of_batch(request, refuse_missing, request.table)
         return request.table.fold(partial(cls._of_batch, request._replace(table=Table()), refuse_missing))
 
     @classmethod
@@ -151,6 +152,14 @@ class GroupedReduction:
             raise DataError("No rows are left to fit: every batch has a column with no values.")
         table = table_of_kinds(self.kinds, self.levels)
         return Coder(request._replace(table=table), {name: own.levels() for name, own in self.levels.items()})
+
+    def lack_a_baseline(self, coder: Coder) -> NDArray[np.bool_]:
+        """For each group. The columns of baselines are those of one factor that the final model leaves out."""
+        final, factors = set(coder.keys), {variable.name for variable in coder.levels}
+        own = [
+            k for k, key in enumerate(self.keys) if key not in final and sum(name in factors for name, _ in key) == 1
+        ]
+        return self.state.find_absent(np.array(own, np.intp))
 
     def sorted_keys(self, names: tuple[str, ...]) -> tuple[Keys, NDArray[np.intp]]:
         """With the order of the groups."""

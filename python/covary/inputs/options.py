@@ -48,6 +48,8 @@ def suggestion(name: Any, known: Collection[str], what: str) -> str:
     """The nearest known name, or else a list of them."""
     from difflib import get_close_matches
 
+    if not known:
+        return f"There are no {what}."
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
     return f"Did you mean `{by_folded[nearest[0]]}`?" if nearest else f"The {what} are {listing(known)}."

@@ -21,6 +21,7 @@ from covary.inputs.formula import (
     mentioned_variables,
     parse_formula,
     transformed,
+    uses_every_column,
 )
 from covary.inputs.kinds import Numbers, view_of
 from covary.inputs.options import listing
@@ -146,6 +147,8 @@ def want_formula(table: Table, text: str, weights: Any, labels: Sequence[Any] = 
                 table.want(name, expression.operation == "C")
         for name in roles:
             table.want(name, name is not weights)
+        if uses_every_column(text):
+            table.stream.use_every_column()
     return roles
 
 
@@ -164,6 +167,8 @@ def table_of(values: Any, argument: str, again: str = "") -> tuple[Table, list[s
             table.stream.require_repeatable(again)
         for name in table.names:
             table.want(name)
+        if table.stream and argument == "X":
+            table.stream.use_every_column()
         return table, list(table.names)
     table, columns = Table(), split_matrix(values, argument)
     return table, [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]

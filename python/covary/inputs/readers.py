@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain
+from os import PathLike
 from typing import Any, TypeAlias
 
 from covary._core import DataError
@@ -23,6 +24,8 @@ class Reader:
     library: str = ""
     rows: int | None = None
     is_steady: bool = True  # False for the user's own code, which may refill a batch or be bound to its thread
+    types: Any = None  # a table with no rows, where the source declares its columns
+    require_same_names: Callable[[], None] = lambda: None  # for parts whose other columns `read` does not show
 
 
 def package_of(data: Any) -> str:
@@ -33,7 +36,7 @@ def is_query(data: Any) -> bool:
     """Whether this is certainly a source of batches, and neither a table nor a column or array."""
     if library_of(data) == "polars":
         return hasattr(type(data), "collect_batches") or hasattr(type(data), "sink_parquet")
-    if package_of(data) == "duckdb" or hasattr(type(data), "scanner") or is_file(data):
+    if package_of(data) == "duckdb" or _is_arrow_files(data) or is_file(data):
         return True
     return callable(data) or (hasattr(type(data), "__arrow_c_stream__") and not hasattr(data, "__len__"))
 
@@ -60,7 +63,7 @@ def reader_of(data: Any, wanted: Sequence[str], labels: Collection[str]) -> Read
     """`wanted` names the columns that the user asked for, and `labels` those among them that are categories."""
     if is_file(data):
         files = open_files(data, wanted, labels)
-        return Reader(files.names, files.read, rows=files.rows)
+        return Reader(files.names, files.read, rows=files.rows, require_same_names=files.require_same_names)
     if callable(data):
         return _from_function(data, wanted, labels)
     if not is_stream(data):
@@ -69,9 +72,27 @@ def reader_of(data: Any, wanted: Sequence[str], labels: Collection[str]) -> Read
         return _from_lazy_frame(data)
     if package_of(data) == "duckdb":
         return _from_duckdb(data)
-    if hasattr(type(data), "scanner"):  # a pyarrow Dataset
-        return Reader(tuple(data.schema.names), lambda names: _parts(data.to_batches(columns=list(names))), "pyarrow")
+    if _is_arrow_files(data):
+        return _from_arrow_files(data)
     return _from_arrow_stream(data) if hasattr(type(data), "__arrow_c_stream__") else _from_batches(data)
+
+
+def _is_arrow_files(data: Any) -> bool:
+    return package_of(data) == "pyarrow" and any(
+        hasattr(data, name) for name in ("scanner", "projected_schema", "schema_arrow")
+    )
+
+
+def _from_arrow_files(source: Any) -> Reader:
+    """A Dataset, a Scanner or a ParquetFile."""
+    read: Callable[[Sequence[str]], Any]
+    if hasattr(source, "projected_schema"):
+        schema, read = source.projected_schema, lambda _: source.to_batches()
+    elif hasattr(source, "schema_arrow"):
+        schema, read = source.schema_arrow, lambda names: source.iter_batches(columns=list(names))
+    else:
+        schema, read = source.schema, lambda names: source.to_batches(columns=list(names))
+    return Reader(tuple(schema.names), lambda names: _parts(read(names)), "pyarrow", types=schema.empty_table())
 
 
 def _parts(tables: Iterable[Any]) -> Iterator[Part]:
@@ -95,6 +116,8 @@ def _from_function(make: Callable[[], Any], wanted: Sequence[str], labels: Colle
 def _from_batches(batches: Iterable[Any]) -> Reader:
     rest = iter(batches)
     first = next(rest, None)
+    if isinstance(first, str | PathLike):
+        raise DataError("Pass the paths as a list, as in `sorted(folder.glob(...))`, or as a pattern.")
     if first is not None and column_keys(first) is None:
         raise DataError(
             f"Each batch must be a table, such as a frame or a dict of columns, not a {type(first).__name__}."
@@ -112,13 +135,14 @@ def _from_lazy_frame(frame: Any) -> Reader:
 
     if not hasattr(frame, "collect_batches"):
         raise DataError("Reading a LazyFrame in batches needs polars 1.34 or later. Upgrade it, or call `.collect()`.")
-    names = tuple(frame.collect_schema().names())
+    schema = frame.collect_schema()
+    names = tuple(schema.names())
 
     def read(columns: Sequence[str]) -> Iterator[Part]:
         chosen = frame.select(pl.nth([names.index(name) for name in columns]))  # a name could be read as a pattern
         return _parts(chosen.collect_batches(chunk_size=_batch_rows(columns)))
 
-    return Reader(names, read, "polars")
+    return Reader(names, read, "polars", types=pl.DataFrame(schema=schema))
 
 
 def _from_duckdb(relation: Any) -> Reader:
@@ -129,7 +153,12 @@ def _from_duckdb(relation: Any) -> Reader:
         quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
         return _from_arrow_stream(relation.project(quoted)).read(columns)
 
-    return Reader(tuple(relation.columns), read)
+    import nanoarrow
+    from nanoarrow.c_array_stream import CArrayStream
+
+    with nanoarrow.c_array_stream(relation.limit(0)) as empty:  # its types need no query left open
+        types = {own.name: nanoarrow.Array(CArrayStream.from_c_arrays([], own)) for own in empty.get_schema().children}
+    return Reader(tuple(relation.columns), read, types=types)
 
 
 def _from_arrow_stream(source: Any) -> Reader:
@@ -151,6 +180,7 @@ def _from_arrow_stream(source: Any) -> Reader:
             rows = slice(batch.offset, batch.offset + len(batch))
             return {name: batch.child(place)[rows] for name, place in places.items()}
 
-        return _parts(map(table, stream))
+        with stream:
+            yield from _parts(map(table, stream))
 
     return Reader(tuple(names), read, "pyarrow" if library_of(source) == "pyarrow" else "")

@@ -7,11 +7,13 @@ from typing import Any
 from covary._core import DataError
 from covary.inputs.batches import Batch
 from covary.inputs.codebook import Codebook
+from covary.inputs.columns import library_of
 from covary.inputs.distributed import DaskStream, is_dask
 from covary.inputs.kinds import Column, Factor, Numbers
 from covary.inputs.options import suggestion
 from covary.inputs.readers import is_stream
-from covary.inputs.streams import State, Stream, StreamedColumn
+from covary.inputs.streamed import StreamedColumn
+from covary.inputs.streams import State, Stream
 from covary.inputs.tables import Table, name_of
 
 
@@ -55,6 +57,8 @@ class StreamTable(Table):
             name += "'"
         if isinstance(self.stream, DaskStream) and is_dask(values):
             return self.stream.add([name], values)[0]
+        if library_of(values) == "pandas" and (index := getattr(values, "index", None)) is not None:
+            self.stream.index_beside = self.stream.index_beside or (name, index)
         self._added[name] = values
         return name
 
@@ -89,6 +93,10 @@ class StreamTable(Table):
                 column = Numbers(StreamedColumn(stream, name, False), example.dtype)
             self._columns[name, categorical] = column
         return self._columns[name, categorical]
+
+    def native_type(self, name: str) -> Any:
+        types = None if name in self._added else self.stream.reader.types
+        return super().native_type(name) if types is None else Table(types).native_type(name)
 
     def row_count(self) -> int:
         return self.stream.row_count()

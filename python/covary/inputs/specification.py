@@ -117,6 +117,29 @@ class Specification:
         ends = list(accumulate((group.columns for group in self.groups), initial=1))
         return [range(first, end) for first, end in pairwise(ends)]
 
+    def absorbed_group(self) -> int | None:
+        """Its place among the groups."""
+        if self.absorbed is None:
+            return None
+        own = (self.inputs[self.absorbed.input].name,), self.absorbed.place + 1, len(self.level_terms())
+        found = [
+            (group.sources, columns.start, len(columns))
+            for group, columns in zip(self.groups, self.model_columns(), strict=True)
+        ]
+        return found.index(own)
+
+    def design_columns(self) -> list[range]:
+        """As `model_columns`, but as the core numbers them: an absorbed factor has none."""
+        factor, skipped = self.absorbed_group(), len(self.level_terms())
+        return [
+            own
+            if factor is None or k < factor
+            else range(0)
+            if k == factor
+            else range(own.start - skipped, own.stop - skipped)
+            for k, own in enumerate(self.model_columns())
+        ]
+
     def predictor_inputs(self) -> list[Input]:
         return [item for item in self.inputs if item.step < self.predictor_steps]
 

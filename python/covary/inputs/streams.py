@@ -1,17 +1,13 @@
-"""Passes over a source that is read in batches.
-
-Its columns are stood in for by `Streamed` views, so a fit is written as for a table in memory. Given such views, the
-core asks for a `Reading`, and iterates it once per pass.
-"""
+"""Passes over a source that is read in batches: what is kept between them, and that each has the same rows."""
 
 import re
 import threading
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
@@ -20,25 +16,29 @@ from covary._core import DataError
 from covary.display.progress import Progress
 from covary.inputs.batches import (
     Batch,
+    Fingerprint,
     Sample,
     blank,
     copied,
-    fingerprint,
+    emptied,
     is_blank,
-    joined,
     kind_of,
     require_kind,
     row_count,
 )
 from covary.inputs.codebook import Codebook
-from covary.inputs.kinds import Column, Numbers, Streamed, View, as_factor
+from covary.inputs.kinds import Column, Streamed, View
 from covary.inputs.readers import Part, Reader, is_repeatable, reader_of
-from covary.inputs.tables import Table
+from covary.inputs.tables import Table, require_no_others, require_same_index
 
 HELD_VALUES = 2**22  # a source this small stays in memory after one pass; so does a sample of this size
 CHANGED = (
     "The data has changed: this pass over the source gave other rows than the first. A source that is read more than "
     "once must give the same rows each time."
+)
+REORDERED = (
+    "The source gave its rows in another order than on its first pass, and this needs each row in its place. "
+    "Sort the source, as with ORDER BY or `.sort()`."
 )
 AGAIN = "Pass a function that returns the batches anew, or a path, a LazyFrame or a table."
 
@@ -62,11 +62,14 @@ class Stream:
         self._opened: Reader | None = None
         self._kinds: dict[str, Column] = {}  # an empty column of each one's kind
         self._peeked: list[_Converted] = []
-        self._rest: Iterator[_Converted] | None = None
+        self._rest: Generator[_Converted, None, None] | None = None
         self._has_begun = False
-        self._first_pass: tuple[int, int] | None = None  # its rows and their fingerprint
+        self._first_pass: Fingerprint | None = None
+        self.index_beside: tuple[str, Any] | None = None  # of a pandas column that was passed beside the source
+        self.uses_every_column = False
+        self._is_any_order = False
         self._places: list[tuple[int, str, Callable[[int], str] | None]] = []
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     @property
     def reader(self) -> Reader:
@@ -87,17 +90,24 @@ class Stream:
             raise DataError(f"This source can be read only once, but {what} more than one pass. {AGAIN}")
 
     def example(self, name: str) -> Column:
-        """A column of this one's kind, found from its first values. They are kept for the first pass."""
+        """A column of its kind: from the source's types, or its first values, which are kept for the first pass."""
+        if name not in self._kinds and (types := self.reader.types) is not None:
+            self._kinds[name] = emptied(Table(types).column(name))
+        is_kept = True
         while name not in self._kinds and not self._first_pass:
-            if self._rest is None:
-                self._rest = self._begin()
-            if sum(part.rows for part in self._peeked) * len(self.in_use()) > HELD_VALUES:
-                break
+            self._rest = self._rest or self._begin()
+            if sum(part.mark.rows for part in self._peeked) * len(self.in_use()) > HELD_VALUES and not self.holds_all:
+                if not self.is_repeatable:
+                    break
+                self._peeked, is_kept = [], False
             if self._peeked and not self.reader.is_steady:
                 self._peeked[-1].batch = copied(self._peeked[-1].batch)
             if (part := next(self._rest, None)) is None:
                 break
             self._peeked.append(part)
+        if not is_kept and self._rest:
+            self._rest.close()
+            self._peeked, self._rest = [], None
         return self._kinds.setdefault(name, blank("numbers"))
 
     def know_kinds(self, kinds: Mapping[str, str]) -> None:
@@ -112,33 +122,38 @@ class Stream:
         if self._first_pass is None:
             deque(self.batches(), 0)
         assert self._first_pass is not None
-        return self._first_pass[0]
+        return self._first_pass.rows
 
     def hold(self) -> None:
         """Keeps the columns in use in memory once they are read, however long they are."""
         self.holds_all = True
 
-    def batches(self) -> Iterator[Batch]:
-        """One pass."""
-        if self.held is not None:
-            yield from self.held
-            return
+    def batches(self, in_any_order: bool = False) -> Generator[Batch, None, None]:
+        """One pass. Passes from several threads take turns."""
+        with self.lock:
+            if self.held is None:
+                parts, self._rest = self._rest or self._begin(), None
+                with closing(parts):
+                    yield from self._read(chain(_drained(self._peeked), parts), in_any_order or self._is_any_order)
+                return
+        yield from self.held
+
+    def _read(self, parts: Iterator["_Converted"], in_any_order: bool) -> Iterator[Batch]:
         first, width = self._first_pass, len(self.in_use())
         fits = self.is_repeatable and (self.reader.rows or 0) * width <= HELD_VALUES
         held: list[Batch] | None = [] if self.holds_all or (fits and not first) else None
         sample = Sample(HELD_VALUES // width) if self.keeps_sample and not first else None
-        parts = chain(_drained(self._peeked), self._rest or self._begin())
-        self._rest, rows, mark = None, 0, 0
-        places = []
-        with closing(Progress(first[0] if first else self.reader.rows, "reading", " rows")) as progress:
+        mark, places = Fingerprint(), []
+        with closing(Progress(first.rows if first else self.reader.rows, "reading", " rows")) as progress:
             for part in parts:
                 if part.file:
-                    places.append((rows, part.file, part.locate))
+                    places.append((mark.rows, part.file, part.locate))
                     self._places = places
-                rows, mark = rows + part.rows, (mark + part.fingerprint) % 2**64
-                if first and rows > first[0]:
+                self._require_index(part.index, mark.rows)
+                mark = mark.then(part.mark)
+                if first and mark.rows > first.rows:
                     raise DataError(CHANGED)
-                if held is not None and rows * width > HELD_VALUES and not self.holds_all:
+                if held is not None and mark.rows * width > HELD_VALUES and not self.holds_all:
                     while sample and held:
                         sample.add(held.pop())
                     held = None
@@ -147,57 +162,82 @@ class Stream:
                 elif sample:
                     sample.add(part.batch)
                 yield part.batch
-                progress.reach(rows)
-        self._finish(rows, mark)
+                progress.reach(mark.rows)
+        self._finish(mark, in_any_order and held is None)
         self.held = held
         if sample and held is None:
             self.sample = sample
 
-    def _finish(self, rows: int, mark: int) -> None:
-        if self._first_pass not in (None, (rows, mark)):
-            raise DataError(CHANGED)
-        self._first_pass = rows, mark
+    def _require_index(self, index: Any, first: int) -> None:
+        if self.index_beside and index is not None:
+            name, whole = self.index_beside
+            require_same_index(self.in_use()[0], index, name, whole[first : first + len(index)])
 
-    def _begin(self) -> Iterator["_Converted"]:
+    def _finish(self, mark: Fingerprint, in_any_order: bool) -> None:
+        first = self._first_pass = self._first_pass or mark
+        if first[:2] != mark[:2]:
+            raise DataError(CHANGED)
+        if first != mark and not in_any_order:
+            raise DataError(REORDERED)
+
+    def _begin(self) -> Generator["_Converted", None, None]:
         if self._has_begun and not self.is_repeatable:
             raise DataError(f"This needs the rows again, but their source could be read only once. {AGAIN}")
         self._has_begun = True
-        parts = map(self._convert, enumerate(self.reader.read(self.in_use())))
+        parts = self._converted(self.reader.read(self.in_use()))
         return _read_ahead(parts) if self.reader.is_steady else parts
 
-    def _convert(self, numbered: tuple[int, Part]) -> "_Converted":
-        number, (data, file, locate) = numbered
+    def _converted(self, parts: Iterator[Part]) -> Generator["_Converted", None, None]:
         try:
-            batch = conformed(data, self.in_use(), self._kinds)
-            rows = row_count(batch)
-        except DataError as error:
-            raise DataError(f"In {file or f'batch {number} (counting from 0)'}: {error}") from None
-        return _Converted(batch, rows, fingerprint(batch) if self.is_repeatable else 0, file, locate)
+            for number, (data, file, locate) in enumerate(parts):
+                try:
+                    if self.uses_every_column:
+                        require_no_others(Table(data).names, self.reader.names)
+                    batch = conformed(data, self.in_use(), self._kinds)
+                    mark = Fingerprint.of(batch) if self.is_repeatable else Fingerprint(row_count(batch))
+                except DataError as error:
+                    raise DataError(f"In {file or f'batch {number} (counting from 0)'}: {error}") from None
+                index = getattr(next(iter(batch.values())).owner, "index", None) if self.index_beside else None
+                yield _Converted(batch, mark, index, file, locate)
+        finally:  # an open query would keep its connection busy
+            getattr(parts, "close", tuple)()
+
+    def use_every_column(self) -> None:
+        """For `.` and the like: a column that only later rows have is then an error, since it cannot be used."""
+        self.uses_every_column = True
+        self.reader.require_same_names()
 
     def fold(self, reduce: Callable[[Batch], State], extras: Batch) -> State | None:
         """Reduces each batch, with its rows of the `extras`, and merges the states. None if there is no batch."""
         total, first = None, 0
-        for batch in self.batches_with(extras):
-            try:
-                state = reduce(batch)
-                total = state if total is None else total.merged(state)
-            except DataError as error:
-                raise DataError(self.explain(str(error), first)) from None
-            first += row_count(batch)
+        with closing(self.batches_with(extras)) as batches:
+            for batch in batches:
+                try:
+                    state = reduce(batch)
+                    total = state if total is None else total.merged(state)
+                except DataError as error:
+                    raise DataError(self.explain(str(error), first)) from None
+                first += row_count(batch)
         return total
 
-    def batches_with(self, extras: Batch) -> Iterator[Batch]:
+    def batches_with(self, extras: Batch) -> Generator[Batch, None, None]:
         """One pass, with each batch's rows of some columns that are in memory."""
         first = 0
-        for batch in self.batches():
+        for batch in self.batches(in_any_order=not extras):
             rows = row_count(batch)
-            yield batch | {name: replace(own, view=_beside(own.view, first, rows)) for name, own in extras.items()}
+            yield batch | {name: replace(own, view=rows_beside(own.view, first, rows)) for name, own in extras.items()}
             first += rows
-        _require_all_read([column.view for column in extras.values()], first)
+        require_all_read([column.view for column in extras.values()], first)
 
     def run(self, function: Callable[..., T], before: Sequence[Any], views: list[View], after: Sequence[Any]) -> T:
-        """Calls a function of the core, with the source of these views between its other arguments."""
-        return function(*before, [views], *after)
+        """Calls a function of the core, with the source of these views between its other arguments. It is a
+        reduction, so the order of the rows matters only if some columns lie beside them."""
+        with self.lock:
+            self._is_any_order = all(isinstance(view, Streamed) for view in views)
+            try:
+                return function(*before, [views], *after)
+            finally:
+                self._is_any_order = False
 
     def explain(self, message: str, first: int = 0) -> str:
         """Rewrites the row that a message names, counted from `first`, as its place in a file or in the source."""
@@ -211,12 +251,6 @@ class Stream:
 
         return re.sub(r"row (\d+) \(counting from 0\)", place, message, count=1)
 
-    def view_in(self, batch: Batch, view: "StreamedColumn") -> View:
-        if not view.is_coded:
-            return batch[view.name].view
-        with self._lock:
-            return self.codebooks[view.name].recode(as_factor(batch[view.name], view.name))
-
 
 def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batch:
     """Converts a table's columns, and holds them to the kinds so far, which it adds to."""
@@ -228,90 +262,26 @@ def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batc
         if is_blank(column):
             batch[name] = blank(kind_of(kinds[name]) if name in kinds else "numbers", len(column.view))
         else:
-            empty = Numbers(blank("numbers").view, column.dtype) if isinstance(column, Numbers) else blank("categories")
-            require_kind(name, kind_of(kinds.setdefault(name, empty)), kind_of(column))
+            require_kind(name, kind_of(kinds.setdefault(name, emptied(column))), kind_of(column))
     return batch
 
 
 @dataclass
 class _Converted:
     batch: Batch
-    rows: int
-    fingerprint: int
+    mark: Fingerprint
+    index: Any  # that of a pandas batch
     file: str
     locate: Callable[[int], str] | None
 
 
-@dataclass(eq=False)
-class StreamedColumn(Streamed):
-    stream: Stream
-    name: str
-    is_coded: bool
-    _joined: dict[bool, View] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return self.stream.row_count()
-
-    def reading(self, views: list[View]) -> "Reading":
-        return Reading(self.stream, views)
-
-    def kept(self, batches: list[Batch]) -> View:
-        """Its rows in the batches that the stream holds, or in its sample."""
-        is_whole = batches is self.stream.held
-        if is_whole not in self._joined:
-            self._joined[is_whole] = joined([self.stream.view_in(batch, self) for batch in batches])
-        return self._joined[is_whole]
-
-
-@dataclass
-class Reading:
-    """Some of a stream's columns, perhaps beside columns in memory."""
-
-    stream: Stream
-    views: list[View]
-
-    def __iter__(self) -> Iterator[list[View]]:
-        first = 0
-        for batch in self.stream.batches():
-            rows = row_count(batch)
-            yield [
-                self.stream.view_in(batch, view) if isinstance(view, StreamedColumn) else _beside(view, first, rows)
-                for view in self.views
-            ]
-            first += rows
-        _require_all_read([view for view in self.views if not isinstance(view, Streamed)], first)
-
-    def row_count(self) -> int:
-        return self.stream.row_count()
-
-    def explain(self, message: str) -> str:
-        return self.stream.explain(message)
-
-    def is_held(self) -> bool:
-        return self.stream.held is not None or self.stream.holds_all
-
-    def held(self) -> list[View]:
-        """All the rows, in memory."""
-        stream = self.stream
-        if self.is_held() or not stream.is_repeatable:
-            stream.hold()
-            deque(stream.batches(), 0)
-            return [view.kept(stream.held or []) if isinstance(view, StreamedColumn) else view for view in self.views]
-        parts = [views if stream.reader.is_steady else [*map(_core.copy_rows, views)] for views in self]
-        return [joined([views[k] for views in parts]) for k in range(len(self.views))]
-
-    def sample(self) -> list[View] | None:
-        sample, own = self.stream.sample, [view for view in self.views if isinstance(view, StreamedColumn)]
-        return [view.kept(sample.batches) for view in own] if sample and len(own) == len(self.views) else None
-
-
-def _beside(view: View, first: int, rows: int) -> View:
+def rows_beside(view: View, first: int, rows: int) -> View:
     if first + rows > len(view):
         raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has more.")
     return _core.slice_rows(view, first, rows)
 
 
-def _require_all_read(views: Sequence[View], rows: int) -> None:
+def require_all_read(views: Sequence[View], rows: int) -> None:
     for view in views:
         if len(view) != rows:
             raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has {rows:,}.")
@@ -322,9 +292,9 @@ def _drained(items: list[T]) -> Iterator[T]:
         yield items.pop(0)
 
 
-def _read_ahead(items: Iterator[T]) -> Iterator[T]:
+def _read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Reads the next item on another thread while this one is in use."""
-    with ThreadPoolExecutor(1, "covary-reader") as thread:
+    with closing(items), ThreadPoolExecutor(1, "covary-reader") as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)

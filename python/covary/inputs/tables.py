@@ -88,6 +88,17 @@ class Table:
             raise DataError(f"`{name}` is categorical{f' ({levels})' * bool(levels)}, but {purpose} needs numbers.")
         return column
 
+    def native_type(self, name: str) -> Any:
+        """A column's type in its own frame library, if it has one."""
+        values = (
+            self._added[name] if name in self._added else self._data[self._keys[name]] if name in self._keys else None
+        )
+        return (
+            getattr(values, "type" if self.library == "pyarrow" else "dtype", None)
+            if library_of(values) == self.library
+            else None
+        )
+
     def row_count(self) -> int:
         if isinstance(self._data, Mapping):
             return len(self.column(self.names[0]).view) if self.names else 0
@@ -103,12 +114,23 @@ class Table:
         return as_column(values, name)
 
     def _check_index(self, name: str, index: Any) -> None:
-        first_name, first = self._index = self._index or (name, index)
-        if len(first) == len(index) and not first.equals(index):
-            raise DataError(
-                f"`{first_name}` and `{name}` have different pandas indexes, so it is unclear which rows belong "
-                "together. Align them first, or pass `.to_numpy()` to pair them by position."
-            )
+        self._index = self._index or (name, index)
+        require_same_index(*self._index, name, index)
+
+
+def require_same_index(first_name: str, first: Any, name: str, index: Any) -> None:
+    if len(first) == len(index) and not first.equals(index):
+        raise DataError(
+            f"`{first_name}` and `{name}` have different pandas indexes, so it is unclear which rows belong "
+            "together. Align them first, or pass `.to_numpy()` to pair them by position."
+        )
+
+
+def require_no_others(names: Iterable[str], earlier: Iterable[str]) -> None:
+    if others := sorted(set(names) - set(earlier)):
+        raise DataError(
+            f"Every column is to be used, but earlier rows lack {listing(others)}. Name the columns that you want."
+        )
 
 
 def column_keys(data: Any) -> list[Any] | None:

@@ -15,14 +15,14 @@ from covary.inference.robust import CLASSICAL
 from covary.inputs.batches import DTYPES, kind_of, require_kind
 from covary.inputs.coding import Coder, Request
 from covary.inputs.columns import is_plain
-from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula
+from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing
 from covary.inputs.problems import array_regression, pair_problem, specify_pair, table_of, want_formula
 from covary.inputs.recipe import learned_variables
 from covary.inputs.reduction import Reduction
 from covary.inputs.sources import table_for
-from covary.inputs.tables import Table, column_name, name_of
+from covary.inputs.tables import Table, column_name, name_of, require_no_others
 from covary.models.correlation import Correlation
 from covary.models.line import Line, line_options
 from covary.models.ols import LinearFit, linear_fit
@@ -215,8 +215,10 @@ class LeastSquares:
             table = table_for(data)
             roles = want_formula(table, model.formula, weights)
             if model.columns is None:
-                others = [name for name in table.names if name not in roles] if "." in model.formula else []
+                others = [name for name in table.names if name not in roles] if uses_every_column(model.formula) else []
                 model = replace(model, columns=tuple(others))
+            elif model.columns:
+                require_no_others(table.names, [*model.columns, *roles])
         request = Request(
             model.parsed(), table, None if weights is None else column_name(table, weights, "weights"), absorbs=True
         )

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covary import _core
 from covary._core import DataError
 from covary.display.frames import frame, plain
 from covary.display.numbers import counted, number, p_value
 from covary.display.tables import Grid, Summary
-from covary.inference import cautions
+from covary.inference import cautions, level_diagnostics
 from covary.inference.diagnostics import (
     MOST_SQUARES,
     UNDEFINED,
@@ -145,11 +146,11 @@ class _Examination:
                     "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
                 )
                 self.cautions["outlier"] = cautions.outlier(
-                    self._per_case(), len(self.model.kept), self.subject.effect_of_row
+                    self._per_case(), self.model.rank(), self.subject.effect_of_row
                 )
             else:
                 self.cautions["outlier"] = cautions.outlier(
-                    self.influence, len(self.model.kept), self.subject.effect_of_row
+                    self.influence, self.model.rank(), self.subject.effect_of_row
                 )
                 self._variance()
                 self._normality()
@@ -195,7 +196,7 @@ class _Examination:
         factors = {item.name for item in self.specification.inputs if item.levels is not None}
         return {
             group.name: columns[0]
-            for group, columns in zip(groups, self.specification.model_columns(), strict=True)
+            for group, columns in zip(groups, self.specification.design_columns(), strict=True)
             if len(group.variables) == len(columns) == uses[group.sources] == 1
             and columns[0] in kept
             and factors.isdisjoint(group.sources)
@@ -203,7 +204,7 @@ class _Examination:
 
     def _curvature(self) -> None:
         squared = dict(list(self._lone_predictors().items())[:MOST_SQUARES] if self.model.has_intercept else [])
-        reset, squares = curvature(self.state, self.subject.rows, list(squared.values()))
+        reset, squares = curvature(self.state, self.specification, self.subject.rows, list(squared.values()))
         self.tests["reset"] = reset.test
         if reset.test is UNDEFINED:
             self.notes.append("RESET is undefined: there are too few rows or distinct fitted values to fit a curve.")
@@ -223,11 +224,11 @@ class _Examination:
         counts = np.maximum(1, self.model.evaluate(rows.design, rows.source, "weight", self.state.rows)[measures.row])
         leverage = measures.leverage / counts
         dffits = ratio(measures.pearson * np.sqrt(leverage / counts), 1 - leverage)
-        cooks, student = dffits**2 / len(self.model.kept), measures.student_residual / np.sqrt(counts)
+        cooks, student = dffits**2 / self.model.rank(), measures.student_residual / np.sqrt(counts)
         return measures._replace(leverage=leverage, dffits=dffits, cooks_distance=cooks, student_residual=student)
 
     def _variance(self) -> None:
-        finding = breusch_pagan(self.state, self.subject.rows)
+        finding = breusch_pagan(self.state, self.specification, self.subject.rows)
         self.tests["breusch_pagan"] = finding.test
         if finding.test is UNDEFINED:
             self.notes.append("Breusch-Pagan is undefined: there are no predictors, or too few distinct residuals.")
@@ -278,27 +279,38 @@ class _Examination:
         self.cautions["categorical"] = " ".join(sentences[:3])
 
     def _collinearity(self) -> tuple[tuple[str, float], ...]:
-        groups, columns = self.specification.groups, [list(own) for own in self.specification.model_columns()]
+        groups, columns = self.specification.groups, [list(own) for own in self.specification.design_columns()]
         # Powers and interactions overlap with their own variables by construction, which harms nothing.
         main: dict[tuple[str, ...], list[int]] = {}
         for group, own in zip(groups, columns, strict=True):
             if len(group.variables) == 1:
                 main.setdefault(group.sources, []).extend(own)
-        factors = inflation_factors(self.model, list(main.values())) if len(main) > 1 else []
+        factor, rows = self.specification.absorbed_group(), self.subject.rows
+        sums = None if factor is None else _core.reduce_least_squares(rows.design, rows.source)
+        widths = {names: len(own) for names, own in main.items()}
+        if factor is not None:
+            widths[groups[factor].sources] += groups[factor].columns
+
+        def inflation(own: list[list[int]], place: int) -> list[float]:
+            return (
+                inflation_factors(self.model, own)
+                if sums is None
+                else level_diagnostics.inflation_factors(self.model, sums, own, place)
+            )
+
+        place = -1 if factor is None else list(main).index(groups[factor].sources)
+        factors = inflation(list(main.values()), place) if len(main) > 1 else []
         per_df = {
-            ", ".join(names): factor ** (1 / max(1, len(main[names])))
-            for names, factor in zip(main, factors, strict=False)
+            ", ".join(names): own ** (1 / max(1, widths[names])) for names, own in zip(main, factors, strict=False)
         }
-        aliased = [
-            term
-            for term, value in zip(self.specification.terms, self.state.estimates(), strict=True)
-            if np.isnan(value)
-        ]
+        aliased = [self.specification.terms[k] for k in np.flatnonzero(np.isnan(self.state.estimates()))]
         self.cautions["collinear"] = cautions.collinear(per_df, aliased)
         if len(groups) < 2:
             return ()
-        if not self.model.has_intercept:
+        if not self.model.has_intercept and factor is None:
             self.notes.append("With no intercept, VIFs are uncentred: a large mean counts as collinearity.")
         if aliased:
             self.notes.append("VIFs are those of the model without its aliased terms.")
-        return tuple(zip((group.name for group in groups), inflation_factors(self.model, columns), strict=True))
+        return tuple(
+            zip((group.name for group in groups), inflation(columns, -1 if factor is None else factor), strict=True)
+        )

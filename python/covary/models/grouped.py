@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covary import _core
 from covary._core import CHANGED_ROWS, DataError
 from covary.display.frames import Coded, frame, plain
 from covary.display.numbers import counted
@@ -17,13 +18,21 @@ from covary.inference.estimates import Columns, Estimate, OddsEstimate
 from covary.inference.grouped import GroupSums
 from covary.inputs.columns import as_column
 from covary.inputs.groups import Keys
-from covary.inputs.kinds import Floats, as_factor, plain_labels
+from covary.inputs.kinds import PLAIN, TICKS_PER_DAY, Floats, as_factor
 from covary.inputs.options import suggestion
+from covary.inputs.problems import prediction_rows
 from covary.inputs.specification import Specification
 from covary.models.result import Result, Shown, Stored, lazy, read_only
 
 OK = "ok"
 MOST_PRINTED = 24  # rows of the table
+
+
+class GroupRows(NamedTuple):
+    """What ties the fits to their data, and so is not stored."""
+
+    fit_alone: Callable[[int, Any], Result] | None  # from a group's place and key
+    key_types: list[Any]  # in the data's own frame library
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +53,7 @@ class GroupedFit(Stored, Shown):
     _reasons: tuple[str, ...]
     _row_count: int
     _notes: tuple[str, ...]
-    _rows: Callable[[int, Any], Result] | None  # fits one group alone; it is not stored
+    _rows: GroupRows | None
 
     @property
     def by(self) -> list[str]:
@@ -104,9 +113,9 @@ class GroupedFit(Stored, Shown):
                 f"There is no group {key!r}. {suggestion(key, [str(own) for own in self.groups[:1000]], 'groups')}"
             )
         place = self._places[label]
-        if self._rows is None or not self._is_fitted(place):
+        if self._rows is None or self._rows.fit_alone is None or not self._is_fitted(place):
             return GroupSummary(self, place, label)
-        fit = self._rows(place, label)
+        fit = self._rows.fit_alone(place, label)
         for term, estimate, error in zip(self._terms, self.estimate[place], self.std_error[place], strict=True):
             is_comparable = self._status[place] == 0 and term in fit.terms
             if (
@@ -162,13 +171,14 @@ class GroupedFit(Stored, Shown):
     def _label(self, key: Any) -> Any:
         """A key as the groups are labelled, which for a date is its text."""
         parts = key if isinstance(key, tuple) else (key,)
-        labels = [
-            as_factor(as_column([part], "the key"), "the key").labels[0]
-            if hasattr(part, "isoformat") or isinstance(part, np.datetime64)
-            else part
-            for part in parts
-        ]
-        return plain_labels(labels)[0] if len(labels) == 1 else tuple(plain_labels(labels))
+        labels = [part if type(part) in PLAIN or part is None else _label_of(part) for part in parts]
+        for own in (
+            labels,
+            [_label_of(np.float32(part)) if type(part) is float and abs(part) < 1e38 else part for part in labels],
+        ):
+            if (label := own[0] if len(own) == 1 else tuple(own)) in self._places:
+                break
+        return label
 
     def _tidy_columns(self) -> dict[str, Any]:
         each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
@@ -180,15 +190,11 @@ class GroupedFit(Stored, Shown):
         """Puts the keys before the columns and `status` after. A key with the name of another column gains a `_`."""
         columns = columns | {"status": Coded(self._reasons, self._status.astype(np.intp).repeat(each))}
         keys = {}
-        for name, kind, labels, codes in zip(*self._keys, strict=True):
+        types = self._rows.key_types if self._rows else [None] * len(self.by)
+        for name, kind, labels, codes, native in zip(*self._keys, types, strict=True):
             while name in columns or name in keys:
                 name += "_"
-            keys[name] = Coded(
-                np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
-                if kind == "dates"
-                else labels,
-                codes.astype(np.intp).repeat(each),
-            )
+            keys[name] = Coded(_values_of(labels, kind), codes.astype(np.intp).repeat(each), native)
         return keys | columns
 
     def _summary(self) -> Summary:
@@ -224,6 +230,19 @@ class GroupedFit(Stored, Shown):
         return notes + [f"{len(faulty) - most:,} more have a reason in `status`."] * (len(faulty) > most)
 
 
+def _label_of(value: Any) -> Any:
+    try:
+        return as_factor(as_column([value], "the key"), "the key").labels[0]
+    except (DataError, IndexError):  # a category of another type goes by its text
+        return _label_of(value.to_timestamp()) if hasattr(value, "to_timestamp") else str(value)
+
+
+def _values_of(labels: Any, kind: str) -> Any:
+    if kind == "dates":
+        return np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
+    return np.rint(np.multiply(labels, TICKS_PER_DAY["us"])).astype("m8[us]") if kind == "durations" else labels
+
+
 class GroupSummary(Result):
     """One group's estimates, with its figures as attributes; for a group that has no fit, or no rows at hand."""
 
@@ -255,6 +274,20 @@ class GroupSummary(Result):
     @property
     def coef(self) -> Floats:
         return self._table["estimate"]
+
+    def predict(self, new: Any) -> Floats:
+        """As the group's own fit does, if it has all its coefficients."""
+        specification, kind = self._fits._specification, self._fits._sums.kind
+        if kind.endswith("correlation") or np.isnan(self.coef).any():
+            raise DataError(
+                f"This group has no full set of coefficients to predict from. {self.status * (self.status != OK)}"
+            )
+        model, rows = _core.LinearModel(), prediction_rows(specification, new)[0]
+        model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
+        model.axes, model.is_logistic = [_core.Axis()] * (len(model.coefficients) + 1), kind == "logit"
+        values = model.evaluate(rows.design, rows.source, "mean", None)
+        is_log = kind == "line" and specification.steps[specification.response].operation == "log10"
+        return np.power(10.0, values) if is_log else values
 
     def _tabulate(self) -> Columns:
         return {name: column[self._place] for name, column in self._fits._table.items()}

@@ -20,7 +20,7 @@ from covary.inputs.groups import (
     picked_table,
     reduce_groups,
     require_complete,
-    solving_order,
+    reversed_order,
     streamed_group,
 )
 from covary.inputs.kinds import Floats, Source
@@ -28,7 +28,7 @@ from covary.inputs.options import listing
 from covary.inputs.recipe import learn_constants, learned_variables
 from covary.inputs.reduction import with_columns
 from covary.inputs.specification import Specification
-from covary.models.grouped import OK, GroupedFit
+from covary.models.grouped import OK, GroupedFit, GroupRows
 from covary.models.result import Result, read_only
 
 # A smaller table gets the ordinary fit of each group, last digits and all. For a wider one, that is the quicker.
@@ -52,7 +52,6 @@ class GroupPlan(NamedTuple):
 
 class _Outcome(NamedTuple):
     specification: Specification
-    order: list[int]  # of the predictors, as they were solved
     fitted: Fitted
     keys: Keys
     sequence: NDArray[np.intp]  # of the groups
@@ -61,6 +60,7 @@ class _Outcome(NamedTuple):
 
 
 def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: float) -> GroupedFit:
+    original = request.table
     if request.learned is None:  # so that a group fitted alone gets the same constants
         request = request._replace(learned=learn_constants(request.variables(), request.table))
     if request.table.stream and plan.from_states:
@@ -73,14 +73,15 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
         raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
     names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
     values = figures.T if np.array_equal(groups, np.arange(len(faults))) else figures.T.take(groups, axis=0)
-    values = _in_formula_order(values, len(names), outcome.order, specification.intercept)
     sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
     status, reasons = _statuses(sums, specification, faults[groups], [OK, *messages[1:]])
     table_of = outcome.table_of
 
     def fit_alone(place: int, key: Any) -> Result:
         assert table_of is not None
-        return plan.alone(request._replace(table=table_of(int(groups[place]), key), by=()), specification)
+        return plan.alone(
+            request._replace(table=table_of(int(groups[place]), key), by=(), is_one_group=True), specification
+        )
 
     notes = [
         f"`{own.name}` takes its constants from all the groups together."
@@ -99,7 +100,7 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
         tuple(reasons),
         outcome.rows,
         tuple(notes),
-        fit_alone if table_of else None,
+        GroupRows(fit_alone if table_of else None, [original.native_type(name) for name in request.by]),
     )
 
 
@@ -112,43 +113,68 @@ def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Ou
     reduction = GroupedReduction.of(request, refuse_missing)
     coder = reduction.coder(request)
     specification, _ = coder.specify()
-    order = solving_order(specification, coder.factors)
-    state = with_columns(reduction.state, reduction.keys, tuple(coder.keys[k] for k in order))
-    fitted = plan.from_states(state, _reordered(specification, order).design([]))
+    from_states = plan.from_states
+
+    def solve(order: list[int]) -> Fitted:
+        state = with_columns(reduction.state, reduction.keys, tuple(coder.keys[k] for k in order))
+        return from_states(state, _reordered(specification, order).design([]))
+
+    fitted = _with_own_baselines(solve, specification, coder, plan, lambda: reduction)
     table_of = (lambda _, key: streamed_group(request, key)) if request.table.stream.is_repeatable else None
-    return _Outcome(specification, order, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
+    return _Outcome(specification, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
 
 
 def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
     split, coder = Split.of(request.table, request.by), Coder(request)
     specification, rows = coder.specify()
-    order = solving_order(specification, coder.factors)
-    reordered, count = _reordered(specification, order), len(split.codes)
-    design = reordered.design(rows.owners)
+    count, width = len(split.codes), len(specification.predictors)
     if len(rows.source[0][0]) != count:
         raise _core.DataError(
             f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
         )
     grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.groups))
-    if plan.from_states and count * (len(order) + 1) > FEWEST_VALUES and len(order) <= MOST_PREDICTORS:
-        fitted = plan.from_states(reduce_groups(reordered, rows.owners, split, refuse_missing), design)
-    else:
-        if refuse_missing:
-            require_complete(request)
-        fitted = plan.from_rows(grouped_rows(), design, rows.source, specification)
+    from_states = plan.from_states if count * (width + 1) > FEWEST_VALUES and width <= MOST_PREDICTORS else None
+    if refuse_missing and not from_states:
+        require_complete(request)
+
+    def solve(order: list[int]) -> Fitted:
+        own = _reordered(specification, order)
+        if from_states:
+            return from_states(reduce_groups(own, rows.owners, split, refuse_missing), own.design(rows.owners))
+        return plan.from_rows(grouped_rows(), own.design(rows.owners), rows.source, specification)
+
+    fitted = _with_own_baselines(solve, specification, coder, plan, lambda: GroupedReduction.of(request, False))
 
     def table_of(group: int, _: Any) -> Any:
         return picked_table(request, grouped_rows().rows_of(group))
 
-    return _Outcome(specification, order, fitted, split.keys, split.order(), count, table_of)
+    return _Outcome(specification, fitted, split.keys, split.order(), count, table_of)
 
 
-def _in_formula_order(values: Floats, first: int, order: list[int], has_intercept: bool) -> Floats:
-    if order != sorted(order):
-        places, terms = [0] * has_intercept + [k + has_intercept for k in order], len(order) + has_intercept
-        for start in range(first, values.shape[1], terms):
-            values[:, [start + place for place in places]] = values[:, start : start + terms].copy()
-    return values
+def _with_own_baselines(
+    solve: Callable[[list[int]], Fitted],
+    specification: Specification,
+    coder: Coder,
+    plan: GroupPlan,
+    overcoded: Callable[[], GroupedReduction],
+) -> Fitted:
+    """Solves the groups; and those that lack a baseline again, with each factor's columns reversed."""
+    order, first, terms = (
+        reversed_order(specification, coder.factors),
+        2 + len(NAMES[plan.kind]),
+        len(specification.terms),
+    )
+    figures, faults, messages = solve(sorted(order))
+    if order == sorted(order) or not np.isnan(figures[first : first + terms]).any():
+        return figures, faults, messages
+    if (lacking := overcoded().lack_a_baseline(coder)).any():
+        others, other_faults, other_messages = solve(order)
+        places = np.argsort([-1] * specification.intercept + order)
+        rows = [*range(first), *(start + place for start in range(first, len(figures), terms) for place in places)]
+        figures[:, lacking] = others[:, lacking][rows]
+        faults[lacking] = np.where(other_faults > 0, other_faults + len(messages), 0)[lacking]
+        messages = messages + other_messages
+    return figures, faults, messages
 
 
 def _statuses(

@@ -90,7 +90,7 @@ class LogisticFit(Regression):
     def _auc_if_known(self) -> float | None:
         """The other figures need no rows, so they stay available when the data has changed. Nor do they read a long
         stream again for it, as ranking its rows takes memory for each."""
-        if "auc" not in vars(self) and self._rows and self._rows.stream and self._rows.stream.held is None:
+        if self._rows and self._rows.stream and self._rows.stream.held is None:
             return None
         try:
             return self.auc
@@ -102,7 +102,7 @@ class LogisticFit(Regression):
         return super()._figures() | {"auc": math.nan if auc is None else auc}
 
     def _for_storage(self) -> "LogisticFit":
-        return replace(self, _stored_auc=self._auc_if_known())
+        return replace(self, _stored_auc=vars(self).get("auc") or self._auc_if_known())
 
     def anova(self, type: Literal[1, 2] = 2) -> Any:
         """A frame with a row per term: `df`, the likelihood ratio chi-squared as `statistic`, `p_value`, and the

@@ -105,7 +105,7 @@ class LinearFit(Regression):
             raise DataError(
                 f"This needs a column for each of the {len(factor.levels or ()):,} levels of `{factor.name}`, and the "
                 f"limit is {_core.MAX_PREDICTORS:,}. Coefficients, standard errors, predictions, residuals, "
-                "`influence()` and `anova(small, large)` have no such limit."
+                "`influence()`, `check()` and `anova(small, large)` have no such limit."
             )
         specification, others = self._specification.with_indicators(), len(self._specification.predictors)
         levels = range(others + absorbed.has_baseline, others + sums.level_means.columns)

@@ -217,8 +217,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return tested
 
     def _subject(self) -> Subject:
-        state, rows = self._dense._state, self._dense._fitted_rows()
-        return Subject(state, self._dense._specification, rows, self._library, self._errors.kind, self._effect_of_row)
+        state, rows = self._state, self._fitted_rows()
+        return Subject(state, self._specification, rows, self._library, self._errors.kind, self._effect_of_row)
 
     def _effect_of_row(self, row: int) -> str:
         try:
@@ -266,6 +266,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _data_notes(self) -> list[str]:
         notes = self._errors.notes(self._specification) + super()._data_notes()
+        if self._specification.absorbed and self.se != "classical":
+            notes.append("A level's robust error rests on its own rows, so it is too small where those are few.")
         if aliased := [self._specification.terms[place] for place in np.flatnonzero(np.isnan(self.coef))]:
             shown = ", ".join(aliased[:50]) + (f" and {len(aliased) - 50:,} more" if len(aliased) > 50 else "")
             notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {shown}.")

@@ -38,7 +38,7 @@ def _checks(checks: Checks, band: str | None) -> Layout:
             "qq": partial(_quantiles, residuals),
             "histogram": partial(_histogram, residuals),
         }
-    draws["leverage"] = partial(_leverage, influence, len(subject.state.model.kept))
+    draws["leverage"] = partial(_leverage, influence, subject.state.model.rank())
     return Layout({name: Panel(draw, PART) for name, draw in draws.items()}, list(draws))
 
 

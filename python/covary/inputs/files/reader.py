@@ -43,6 +43,17 @@ class Files:
         self._text_columns = file.text_columns
         self._unsettled = {*labels, *file.text_columns} - set(self._keys)
 
+    def require_same_names(self) -> None:
+        """For a caller that uses every column: no later file may have one that the first lacks."""
+        known = Names(list(self.names))
+        for part in self._parts[1:]:
+            for name in filter(None, part.header.spelled):
+                if not known.find(name):
+                    raise DataError(
+                        f"Every column is to be used, but {part.name} has `{name}` and {self._parts[0].name} does "
+                        f"not. Name the columns that you want."
+                    )
+
     def read(self, columns: Sequence[str]) -> Iterator[tuple[Any, str, Locate | None]]:
         """Batches of those columns, each with its file's name and a function that tells where a row is."""
         import pyarrow as pa
