@@ -76,6 +76,21 @@ def test_threads_may_update_merge_and_save_one_accumulator(data):
     assert [squares.result().coef[1], moments.line("ols").slope] == close([once.coef[1]] * 2)
 
 
+@pytest.mark.whole_process
+def test_calls_go_on_when_no_python_thread_can_start(data, monkeypatch, tmp_path):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    def answers():
+        return bits("ols by", data), cv.ols("y ~ x", tmp_path / "data.csv").to_dict()
+
+    (tmp_path / "data.csv").write_text("x,y\n1,2\n2,5\n3,6\n")
+    cv.set_threads(2)
+    expected = answers()
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert answers() == expected
+
+
 def race_to_load_the_modules():
     small, names = sample(200), list(CALLS)
     answers = at_once(lambda k: {name: bits(name, small) for name in names[3 * k :] + names[: 3 * k]}, 8)

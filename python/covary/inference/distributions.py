@@ -51,8 +51,11 @@ def _on_threads(function: Any, *arguments: Any) -> Any:
 
     values = np.empty(np.broadcast_shapes(*map(np.shape, arguments)))
     parts = [np.array_split(own, count) for own in (*(np.broadcast_to(own, values.shape) for own in arguments), values)]
-    with ThreadPoolExecutor(count) as threads:
-        list(threads.map(function, *parts))
+    try:
+        with ThreadPoolExecutor(count) as threads:
+            list(threads.map(function, *parts))
+    except RuntimeError:  # the system has no thread to give
+        return function(*arguments)
     return values
 
 

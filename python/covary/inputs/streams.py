@@ -295,7 +295,11 @@ def _drained(items: list[T]) -> Iterator[T]:
 def _read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Reads the next item on another thread while this one is in use."""
     with closing(items), ThreadPoolExecutor(1, "covary-reader") as thread:
-        coming = thread.submit(next, items, None)
+        try:
+            coming = thread.submit(next, items, None)
+        except RuntimeError:  # the system has no thread to give
+            yield from items
+            return
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)
             yield item
