@@ -58,6 +58,29 @@ def test_the_reference_has_each_name_with_its_members_and_options(name):
     assert not public_words(getattr(cv, name)) - code_words(" ".join([start, shared, *methods, *own]))
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def links(page):
+    """Each link's file, and its anchor."""
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / target).resolve() if target else page, anchor
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_its_heading(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert not set(ROOT.glob("docs/*.md")) - {target for target, _ in links(ROOT / "README.md")}
+
+
 def test_demo(capsys):
     runpy.run_path(str(ROOT / "examples" / "demo.py"))
     output = capsys.readouterr().out
