@@ -261,10 +261,10 @@ def test_a_rolling_fit_ends_with_the_fit_of_its_last_window(frame, page_of):
     assert len(page_of(fit).images) == 1
 
 
-def test_a_fit_of_very_many_levels_is_reported_without_its_checks(rng, page_of):
+def test_a_fit_of_very_many_levels_is_reported_briefly_with_its_checks(rng, page_of):
     data = {"y": rng.normal(size=12_000), "x": rng.normal(size=12_000), "store": np.arange(12_000) % 6000}
     page = page_of(cv.ols("y ~ C(store) + x", data))
-    for words in ("between x and mean y", "5,994 further coefficients", "for a fit this large", "first 5 of the 5,999"):
+    for words in ("between x and mean y", "5,994 further coefficients", "Breusch-Pagan", "first 5 of the 5,999"):
         assert words in page.text
     assert len(page.text) < 5000
 
@@ -287,3 +287,7 @@ def test_many_groups_are_reported_by_their_spread(rng):
     report = cv.line("x", "y", {"x": x, "y": np.where(g < 30, -2, 2) * x + noise / 1e4, "g": g}, by="g").report()
     assert "The slope had a median of 2.00 over 100 groups (quartiles -2.00 and 2.00)" in report
     assert "positive in 70 and negative in 30" in report
+
+
+def test_a_wide_fit_is_reported_without_its_checks(rng):
+    assert "for a fit this large" in cv.ols(rng.normal(size=(400, 301)), rng.normal(size=400)).report()
