@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import covary as cv
-from covary.models import grouping
+from covary.models import group_fitting
 from oracles import close, exact_least_squares, same_fit
 
 
@@ -64,7 +64,7 @@ FROM_ROWS = {
 
 @pytest.fixture(params=["rows", "states"])
 def _either_way(request, monkeypatch):
-    monkeypatch.setattr(grouping, "FEWEST_VALUES", 0 if request.param == "states" else 10**9)
+    monkeypatch.setattr(group_fitting, "FEWEST_VALUES", 0 if request.param == "states" else 10**9)
 
 
 def assert_each_group(fits, fit, data, by):

@@ -140,7 +140,7 @@ GroupTable GroupedLeastSquares::correlations(const Design& design) const {
 
 GroupTable GroupedLeastSquares::lines(const Design& design, const LineOptions& options) const {
   check_line_options(design, options);
-  if (options.method > LineMethod::ma || options.robust) throw std::invalid_argument("This line needs the rows.");
+  if (!follows_from_sums(options.method) || options.robust) throw std::invalid_argument("This line needs the rows.");
   const Source no_rows = source_of({});
   return solve_each(*this, design, std::ssize(kLineFigures), [&] {
     return [&](const LeastSquares& state, double* out) {

@@ -148,7 +148,8 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
     if (verdict) return *verdict;
 
     const double next_move = move * (is_exact ? move : rate);
-    const bool reuse = may_reuse && rate < 0.25 && (steps == 0 || next_move > tolerance);
+    const bool reuse =
+        may_reuse && rate < (std::ssize(kept) > 100 ? 0.7 : 0.25) && (steps == 0 || next_move > tolerance);
     Evaluation there;
     const auto deviance_at = [&](const std::vector<double>& trial) {
       return (there = evaluate_likelihood(rows, trial, reuse ? nullptr : &method)).sums.deviance;

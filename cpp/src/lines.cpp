@@ -153,7 +153,7 @@ class ScatterFitter {
 }  // namespace
 
 void check_line_options(const Design& design, const LineOptions& options) {
-  if (!design.has_intercept() && (options.method > ma || options.robust))
+  if (!design.has_intercept() && (!follows_from_sums(options.method) || options.robust))
     throw DataError("Only the `ols`, `sma` and `ma` lines can pass through the origin, and not with `robust`.");
   if (options.robust && options.method != sma && options.method != ma)
     throw DataError("`robust` applies to `sma` and `ma` only.");
@@ -172,7 +172,7 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
   const double orders =
       std::log10(moments.sxx / moments.syy) / 2 + std::log10(moments.y_axis.scale) - std::log10(moments.x_axis.scale);
   // A slope must be a double, and so must its square where the method takes that.
-  const int most = options.method <= ma || options.method == theil_sen ? 300 : 140;
+  const int most = follows_from_sums(options.method) || options.method == theil_sen ? 300 : 140;
   if (std::abs(orders) > most)
     throw DataError(quoted(design.name(1)) + " and " + quoted(design.name(2)) +
                     " differ in spread by a factor of over 1e" + std::to_string(most) + ". Rescale one of them.");

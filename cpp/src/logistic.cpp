@@ -60,7 +60,7 @@ class LogisticFitter {
     if (std::optional<LogisticFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
     const auto [basis, start] = examine();
     Iterate iterate;
-    const Verdict verdict = climb(basis.kept, start, tolerance, iterate);
+    const Verdict verdict = climb(basis.kept, start, tolerance, iterate, basis.root);
     if (verdict != Verdict::converged) refuse(verdict, basis.kept, start, iterate);
     return result(basis, std::move(iterate));
   }
@@ -166,10 +166,11 @@ class LogisticFitter {
     }
   }
 
-  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance,
-                Iterate& iterate) const {
+  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance, Iterate& iterate,
+                const Matrix& first_root = {}) const {
     Triangulation method = new_method();
     iterate = {};
+    iterate.root = first_root;
     iterate.coefficients = start;
     return maximise_likelihood({design_, source_, axes_}, kept, tolerance, kMostSteps, method, iterate);
   }

@@ -45,7 +45,7 @@ def unpack(kind: str, data: Any, build: Callable[[dict[str, Any], Floats], T]) -
     if version != VERSION:
         raise DataError(
             f"The accumulator was saved in format {version}, and covary {_core.VERSION} reads format {VERSION}. "
-            f"Upgrade covary."
+            "Upgrade covary."
         )
     if len(data) != (size := PREFIX.size + text_size + 8 * count + CHECKSUM.size):
         fault = "is truncated" if len(data) < size else "has bytes after its end"

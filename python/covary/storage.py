@@ -59,6 +59,8 @@ def flatten(value: Any) -> Any:
     kind = STORED_NAMES.get(f"{type(value).__module__}.{type(value).__name__}")
     if isinstance(value, np.ndarray):
         return {"@": "array", "shape": value.shape, "bytes": value.astype("<f8").tobytes()}
+    if kind is None and hasattr(value, "_for_storage"):
+        raise TypeError(f"{type(value).__name__} needs a name in `covary.storage.KINDS` before it can be stored.")
     if kind is None:
         is_nested = type(value) in (list, tuple) and not all(type(item) is float for item in value)
         return type(value)(map(flatten, value)) if is_nested else value

@@ -8,6 +8,11 @@ namespace covary {
 
 enum class LineMethod { ols, sma, ma, ranged_ma, deming, weighted_deming, passing_bablok, theil_sen };
 
+/// Whether the line and its errors follow from the moments alone, unless it is robust.
+constexpr bool follows_from_sums(LineMethod method) {
+  return method == LineMethod::ols || method == LineMethod::sma || method == LineMethod::ma;
+}
+
 struct LineOptions {
   LineMethod method = LineMethod::sma;
   bool robust = false;            ///< Huber's estimate of centre and scatter, for SMA and MA.

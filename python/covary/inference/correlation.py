@@ -13,6 +13,7 @@ from covary.inference.estimates import Columns
 from covary.inputs.kinds import Floats
 
 METHODS = ("pearson", "spearman", "kendall")
+SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
 MOST_EXACT_ROWS = {"pearson": 0, "spearman": 9, "kendall": 49}
 ADJUSTMENTS = {"holm": "Holm's method", "bh": "the Benjamini-Hochberg method"}
 

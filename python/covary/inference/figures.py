@@ -22,8 +22,7 @@ class LinearSums(NamedTuple):
         return ratio(self.explained, self.explained + self.residual)
 
     def adj_r_squared(self) -> Any:
-        r_squared, df = self.r_squared(), self.n - self.rank
-        return np.where(df > 0, r_squared - ratio((1 - r_squared) * (self.rank - self.has_intercept), df), np.nan)
+        return adjusted_r_squared(self.r_squared(), self.rank - self.has_intercept, self.n - self.rank)
 
     def sigma(self) -> Any:
         return ratio(self.residual_norm, (self.n - self.rank) ** 0.5)
@@ -40,6 +39,18 @@ class LinearSums(NamedTuple):
     def f_statistic(self) -> Any:
         """Under classical errors."""
         return ratio(self.explained * (self.n - self.rank), self.residual * (self.rank - self.has_intercept))
+
+
+def adjusted_r_squared(r_squared: Any, df_model: Any, df_residual: Any) -> Any:
+    return np.where(df_residual > 0, r_squared - ratio((1 - r_squared) * df_model, df_residual), np.nan)
+
+
+def logistic_log_likelihood(deviance: Any, penalty: Any) -> Any:
+    return (penalty - deviance) / 2
+
+
+def mcfadden_r_squared(deviance: Any, null_deviance: Any) -> Any:
+    return 1 - deviance / null_deviance
 
 
 def aic(log_likelihood: Any, parameters: Any) -> Any:

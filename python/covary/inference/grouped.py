@@ -10,7 +10,7 @@ from covary import _core
 from covary.inference.correlation import Coefficients
 from covary.inference.distributions import f_p_value
 from covary.inference.estimates import Columns, wald_table
-from covary.inference.figures import LinearSums, aic, bic, with_odds
+from covary.inference.figures import LinearSums, aic, bic, logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.lines import LineInference
 from covary.inputs.kinds import Floats
 
@@ -78,11 +78,15 @@ class GroupSums(NamedTuple):
         figures = {"df_model": rank - self.has_intercept, "df_residual": n - rank}
         if self.kind == "logit":
             likelihood, deviance, null = (
-                (self.figure("penalty") - self.figure("deviance")) / 2,
+                logistic_log_likelihood(self.figure("deviance"), self.figure("penalty")),
                 self.figure("deviance"),
                 self.figure("null_deviance"),
             )
-            figures |= {"deviance": deviance, "null_deviance": null, "mcfadden_r_squared": 1 - deviance / null}
+            figures |= {
+                "deviance": deviance,
+                "null_deviance": null,
+                "mcfadden_r_squared": mcfadden_r_squared(deviance, null),
+            }
         else:
             sums = LinearSums(n, rank, self.has_intercept, *(self.figure(name) for name in LinearSums._fields[3:]))
             figures = {"df": self.df()} | figures

@@ -64,6 +64,11 @@ class LineInference(NamedTuple):
         return self.fit.moments.n - 1 - self.has_intercept
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the points lie on the line, but for rounding."""
+        return self.fit.unexplained < 1e-28
+
+    @property
     def elongation(self) -> Any:
         """The gap between the two principal sums of squares, over the root of Sxx Syy."""
         steepness = self.fit.y_size / self.fit.x_size / self.fit.aspect

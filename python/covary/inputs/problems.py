@@ -267,7 +267,7 @@ def pair_request(specification: Specification, rows: Rows) -> Request:
     """The regression of a pair's y on its x."""
     names = [item.name for item in specification.inputs]
     table = Table(dict(zip(names, rows.owners or rows.source[0], strict=True)))
-    log = specification.steps[specification.response].operation == "log10"
+    log = specification.is_logged
     return Request(pair_formula(names[0], names[-1], log, specification.intercept), table)
 
 

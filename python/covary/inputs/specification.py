@@ -91,6 +91,15 @@ class Specification:
     excluded: int  # how many rows were left out on request
     absorbed: Absorbed | None = None
 
+    @property
+    def weights_name(self) -> str:
+        return self.steps[self.weights].name
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether a line is fitted to the common logarithms."""
+        return self.steps[self.response].operation == "log10"
+
     def level_terms(self) -> range:
         """The places among the terms of the absorbed factor's levels."""
         first = self.intercept + (self.absorbed.place if self.absorbed else 0)

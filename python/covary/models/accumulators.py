@@ -25,7 +25,7 @@ from covary.inputs.sources import table_for
 from covary.inputs.tables import Table, column_name, name_of, require_no_others
 from covary.models.correlation import Correlation
 from covary.models.line import Line, line_options
-from covary.models.ols import LinearFit, linear_fit
+from covary.models.ols import LinearFit, finish_linear
 
 MOST_LOCKED_VALUES = 20_000  # a larger batch is reduced outside the lock, beside other threads' batches
 UNNAMED = ("", "numbers"), ("", "numbers")
@@ -151,7 +151,7 @@ class LeastSquares:
         weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
         specification, rows, state = reduction.finish(Request(model.parsed(), table, weights, absorbs=True))
         solved = _core.solve_least_squares(state, rows.design)
-        fit = linear_fit((specification, None, self._library), level, CLASSICAL, state, solved)
+        fit = finish_linear((specification, None, self._library), level, CLASSICAL, state, solved)
         if fit.df_residual < 0:
             raise DataError("The saved accumulator is corrupt: it counts fewer rows than its sums need.")
         return fit
@@ -309,7 +309,7 @@ class Moments:
     ) -> Line:
         """A line that follows from the sums. Deming's has no standard errors, as its jackknife needs the rows."""
         options = line_options(method, error_ratio=error_ratio)
-        if method not in ("sma", "ma", "ols", "deming"):
+        if options.holds_rows:
             raise DataError(f"The `{method}` line needs the rows, which an accumulator does not keep. Use `line`.")
         state, specification, design = self._problem(check_flag("intercept", intercept))
         fit = _core.line_of_moments(design, state, method, options.error_ratio)

@@ -3,12 +3,12 @@
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from covary import _core
 from covary._core import DataError
 from covary.display.numbers import counted, number
-from covary.inference.correlation import METHODS, Coefficients
+from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
 from covary.inference.robust import CLASSICAL
@@ -25,11 +25,14 @@ from covary.inputs.problems import (
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
+from covary.models.group_fitting import Fitted, GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.grouping import Fitted, GroupPlan, fit_groups
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, require_unchanged
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 STRENGTHS = ("little if any", "low", "moderate", "high", "very high")
 STRENGTH_STEPS = (0.3, 0.5, 0.7, 0.9)
@@ -161,7 +164,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     def _permutation_plan(self, term: str | None) -> PermutationPlan:
         require_term(term, "correlation")
-        rows, symbol = self._resampled_rows(), {"pearson": "r", "spearman": "rho", "kendall": "tau"}[self.method]
+        rows, symbol = self._resampled_rows(), SYMBOLS[self.method]
         if self.given:
             model = _core.fit_least_squares(rows.design, rows.source).model
             sampler = _core.permute_regression(model, rows.design, rows.source, model.kept[-1:])
@@ -259,11 +262,19 @@ def _title(method: str, x: str, y: str, given: list[str]) -> str:
     return f"{method.title()} correlation of {x} and {y}" + (f", given {', '.join(given)}" if given else "")
 
 
+class _Options(TypedDict, total=False):
+    method: Literal["pearson", "spearman", "kendall"]
+    given: Any
+    alternative: Literal["two-sided", "less", "greater"]
+    level: float
+    missing: Literal["drop", "raise"]
+
+
 @overload
-def correlate(x: Any, y: Any, data: Any = None, *, by: None = None, **options: Any) -> Correlation: ...
+def correlate(x: Any, y: Any, data: Any = None, *, by: None = None, **options: "Unpack[_Options]") -> Correlation: ...
 @overload
-def correlate(x: Any, y: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
-def correlate(  # type: ignore[misc]
+def correlate(x: Any, y: Any, data: Any = None, *, by: Any, **options: "Unpack[_Options]") -> GroupedFit: ...
+def correlate(
     x: Any,
     y: Any,
     data: Any = None,

@@ -197,9 +197,9 @@ class GroupedFit(Stored, Shown):
             keys[name] = Coded(_values_of(labels, kind), codes.astype(np.intp).repeat(each), native)
         return keys | columns
 
-    def _summary(self) -> Summary:
-        terms = self._terms[:MOST_PRINTED]
-        shown = np.arange(min(len(self), max(1, MOST_PRINTED // len(terms))))
+    def _summary(self, most: int = MOST_PRINTED) -> Summary:
+        terms = self._terms[:most]
+        shown = np.arange(min(len(self), max(1, most // len(terms))))
         names = [
             ", ".join(map(str, key)) if len(self.by) > 1 else str(key) for key in self._keys.chosen(shown).of_groups()
         ]
@@ -214,7 +214,7 @@ class GroupedFit(Stored, Shown):
         if len(labels) < len(self) * len(self._terms):
             notes.append(
                 f"The first {counted(len(shown), 'group')} {'is' if len(shown) == 1 else 'are'} shown; `tidy()` has "
-                f"all."
+                "all."
             )
         if self._specification.event is not None:
             notes.append(f"Event: {self._specification.response_name} = {self._specification.event}.")
@@ -286,7 +286,7 @@ class GroupSummary(Result):
         model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
         model.axes, model.is_logistic = [_core.Axis()] * (len(model.coefficients) + 1), kind == "logit"
         values = model.evaluate(rows.design, rows.source, "mean", None)
-        is_log = kind == "line" and specification.steps[specification.response].operation == "log10"
+        is_log = kind == "line" and specification.is_logged
         return np.power(10.0, values) if is_log else values
 
     def _tabulate(self) -> Columns:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import numpy as np
 
@@ -19,11 +19,14 @@ from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, 
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
+from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, lazy, read_only, require_unchanged
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Method = Literal["sma", "ma", "ranged_ma", "ols", "deming", "weighted_deming", "passing_bablok", "theil_sen"]
 
@@ -72,7 +75,7 @@ class Line(ModelResult, Bootstraps, Permutes):
 
     @property
     def log(self) -> bool:
-        return self._specification.steps[self._specification.response].operation == "log10"
+        return self._specification.is_logged
 
     @property
     def terms(self) -> list[str]:
@@ -242,13 +245,13 @@ class Line(ModelResult, Bootstraps, Permutes):
         if self.method in JACKKNIFE_METHODS:
             notes.append(
                 f"Error variance of x over that of y: {self._options.error_ratio:g}. Standard errors are by the "
-                f"jackknife."
+                "jackknife."
             )
             if math.isnan(self._state.slope_error):
                 notes[-1] += " That needs the rows, so from an accumulator they are undefined."
         elif self.method != "ols":
             notes[0] += (
-                f" The slope's test is of "
+                " The slope's test is of "
                 f"{'the rank correlation' if self.method in RANK_METHODS else 'the correlation'}."
             )
         if self.method == "passing_bablok":
@@ -259,7 +262,7 @@ class Line(ModelResult, Bootstraps, Permutes):
                 )
         if not self._specification.intercept:
             notes.append("The line passes through the origin, so R-squared is uncentred.")
-        if self._state.unexplained < 1e-28:
+        if self._inference.is_exact:
             notes.append("The points lie on the line exactly, so the standard errors and tests mean nothing.")
         title = f"{NAMES[self.method]}{', robust' * self.robust}: {self._specification.description}"
         return title, "statistic" if self.method in RANK_METHODS else "t", notes + list(self.cautions.values())
@@ -298,11 +301,22 @@ def _group_plan(request: Request, level: float, options: LineOptions) -> GroupPl
     )
 
 
+class _Options(TypedDict, total=False):
+    method: Method
+    log: bool
+    intercept: bool
+    robust: bool
+    error_ratio: float
+    ranging: Literal["interval", "relative"]
+    level: float
+    missing: Literal["drop", "raise"]
+
+
 @overload
-def line(x: Any, y: Any, data: Any = None, *, by: None = None, **options: Any) -> Line: ...
+def line(x: Any, y: Any, data: Any = None, *, by: None = None, **options: "Unpack[_Options]") -> Line: ...
 @overload
-def line(x: Any, y: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
-def line(  # type: ignore[misc]
+def line(x: Any, y: Any, data: Any = None, *, by: Any, **options: "Unpack[_Options]") -> GroupedFit: ...
+def line(
     x: Any,
     y: Any,
     data: Any = None,

@@ -240,7 +240,7 @@ def _fit_group(problem: Problem, level: float, options: LineOptions, group: str,
         line = fit_line(problem, level, options)
     except DataError as error:
         raise DataError(f"In the group `{label}` of `{group}`: {error}") from None
-    if line._state.unexplained < 1e-28:
+    if line._inference.is_exact:
         raise DataError(
             f"In the group `{label}` of `{group}` the points lie exactly on a line, "
             "which leaves no scatter to test against."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import Any, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, overload
 
 import numpy as np
 
@@ -16,16 +16,19 @@ from covary.display.numbers import counted, number
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
-from covary.inference.figures import with_odds
+from covary.inference.figures import logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, prediction_rows, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
+from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.regression import Regression
 from covary.models.result import lazy
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +72,7 @@ class LogisticFit(Regression):
     @property
     def log_likelihood(self) -> float:
         """In a Firth fit this is the penalised one."""
-        return (self._state.penalty - self.deviance) / 2
+        return float(logistic_log_likelihood(self.deviance, self._state.penalty))
 
     @property
     def firth(self) -> bool:
@@ -77,7 +80,7 @@ class LogisticFit(Regression):
 
     @property
     def mcfadden_r_squared(self) -> float:
-        return 1 - self.deviance / self.null_deviance
+        return float(mcfadden_r_squared(self.deviance, self.null_deviance))
 
     @lazy
     def auc(self) -> float:
@@ -229,11 +232,23 @@ def _group_plan(request: Request, level: float, errors: Errors, interval: str, f
     )
 
 
+class _Options(TypedDict, total=False):
+    event: Any
+    weights: Any
+    intercept: bool
+    interval: Literal["wald", "profile"] | None
+    firth: bool
+    se: Literal["classical", "HC0", "HC1", "cluster"] | None
+    cluster: Any
+    level: float
+    missing: Literal["drop", "raise"]
+
+
 @overload
-def logit(formula: Any, data: Any = None, *, by: None = None, **options: Any) -> LogisticFit: ...
+def logit(formula: Any, data: Any = None, *, by: None = None, **options: "Unpack[_Options]") -> LogisticFit: ...
 @overload
-def logit(formula: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
-def logit(  # type: ignore[misc]
+def logit(formula: Any, data: Any = None, *, by: Any, **options: "Unpack[_Options]") -> GroupedFit: ...
+def logit(
     formula: Any,
     data: Any = None,
     *,

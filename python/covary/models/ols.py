@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 import numpy as np
 
@@ -21,10 +21,13 @@ from covary.inputs.options import check_choice, check_flag, check_level, refuses
 from covary.inputs.problems import Problem, array_problem, prediction_rows, regression_request
 from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
+from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.grouping import GroupPlan, fit_groups
 from covary.models.regression import Regression
 from covary.models.result import lazy
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MOST_ROBUST_F_WORK = 2e10  # rows times terms squared: about half a second
 
@@ -117,7 +120,7 @@ class LinearFit(Regression):
         if rows or self.se != "classical":
             rows = replace(self._unchanged_rows(), design=design)
         errors = CLASSICAL if self.se == "classical" else self._errors
-        return linear_fit(
+        return finish_linear(
             (specification, rows, self._library), self.level, errors, None, _core.solve_least_squares(sums, design)
         )
 
@@ -191,7 +194,7 @@ class LinearFit(Regression):
         return f"Least squares: {self.formula}", "t", notes
 
 
-def linear_fit(
+def finish_linear(
     problem: tuple[Specification, Rows | None, str],
     level: float,
     errors: Errors,
@@ -208,9 +211,9 @@ def linear_fit(
 def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
     specification, rows, _ = problem
     if specification.absorbed is None:
-        return linear_fit(problem, level, errors, None, _core.fit_least_squares(rows.design, rows.source))
+        return finish_linear(problem, level, errors, None, _core.fit_least_squares(rows.design, rows.source))
     sums = _core.reduce_least_squares(rows.design, rows.source)
-    return linear_fit(problem, level, errors, sums, _core.solve_least_squares(sums, rows.design))
+    return finish_linear(problem, level, errors, sums, _core.solve_least_squares(sums, rows.design))
 
 
 def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
@@ -222,7 +225,7 @@ def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, err
         state = rows.run(_core.solve_and_refine, before=(sums,))
     else:
         state = _core.solve_least_squares(sums, rows.design)
-    return linear_fit((specification, rows, request.table.library), level, errors, sums, state)
+    return finish_linear((specification, rows, request.table.library), level, errors, sums, state)
 
 
 def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
@@ -236,11 +239,21 @@ def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
     )
 
 
+class _Options(TypedDict, total=False):
+    weights: Any
+    intercept: bool
+    se: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"] | None
+    cluster: Any
+    lags: int | None
+    level: float
+    missing: Literal["drop", "raise"]
+
+
 @overload
-def ols(formula: Any, data: Any = None, *, by: None = None, **options: Any) -> LinearFit: ...
+def ols(formula: Any, data: Any = None, *, by: None = None, **options: "Unpack[_Options]") -> LinearFit: ...
 @overload
-def ols(formula: Any, data: Any = None, *, by: Any, **options: Any) -> GroupedFit: ...
-def ols(  # type: ignore[misc]
+def ols(formula: Any, data: Any = None, *, by: Any, **options: "Unpack[_Options]") -> GroupedFit: ...
+def ols(
     formula: Any,
     data: Any = None,
     *,

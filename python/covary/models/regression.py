@@ -174,13 +174,13 @@ class Regression(ModelResult, Bootstraps, Permutes):
         if self.se in ("cluster", "HAC"):
             raise DataError(
                 f"A permutation test needs rows that are exchangeable, which {self.se} errors deny. Use the fit's "
-                f"own tests."
+                "own tests."
             )
         model, tested = self._dense._state.model, self._dense._columns_of(term)
         if model.is_logistic and len(tested) < self.df_model:
             raise DataError(
                 f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
-                f"those. "
+                "those. "
                 "Test the whole model, or use `anova()`."
             )
         if self.df_residual == 0 and not model.is_logistic:

@@ -252,7 +252,7 @@ def coding_notes(specification: Specification) -> list[str]:
     """On the weights, baselines and units."""
     notes = []
     if specification.weights >= 0:
-        notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
+        notes.append(f"Weighted by {specification.weights_name}.")
     if specification.baselines:
         notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
     for item in specification.inputs:

@@ -160,7 +160,7 @@ def _linear(view: _View, band: str | None, ax: Axes) -> None:
         what = f"Means{_band_words(band, fit.level, 'intervals')}"
     remarks = [f"R\N{SUPERSCRIPT TWO} = {share(fit.r_squared)}, n = {fit.n:,}"]
     if weights is not None:
-        name = specification.steps[specification.weights].name
+        name = specification.weights_name
         remarks.append(f"weighted by {name}{' (point area)' * (fit.n <= MOST_POINTS)}")
         remarks += ["predictions are for a weight of 1"] * (band == "prediction")
     title(ax, what, "; ".join(remarks))

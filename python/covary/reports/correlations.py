@@ -4,12 +4,11 @@ import numpy as np
 
 from covary.display.numbers import count_range, counted
 from covary.display.rounding import interval, reported_p, rounded
-from covary.inference.correlation import ADJUSTMENTS
+from covary.inference.correlation import ADJUSTMENTS, SYMBOLS
 from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
 from covary.reports.wording import Wording, data_sentences, is_clear, joined, stated, word
 
-SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
 DIRECTIONS = {"two-sided": "", "greater": "positive ", "less": "negative "}
 METHODS = {
     "pearson": "Pearson's product-moment correlation, with an interval on Fisher's z scale.",

@@ -81,7 +81,7 @@ def _coding(fits: GroupedFit) -> list[str]:
     if baselines := joined(f"{name} = {level}" for name, level in specification.baselines):
         sentences.append(f"The baseline was {baselines}, or in a group that lacks it the first level.")
     if specification.weights >= 0:
-        sentences.append(f"Rows were weighted by {specification.steps[specification.weights].name}.")
+        sentences.append(f"Rows were weighted by {specification.weights_name}.")
     return [*sentences, *["The tests are one-sided."] * (fits._sums.alternative != "two-sided"), *fits._notes]
 
 

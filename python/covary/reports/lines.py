@@ -68,7 +68,7 @@ def _line(line: Line) -> Wording:
         f"{'by ranks ' * (line.method in RANK_METHODS)}{reported_p(slope.p_value, level)}).",
     ]
     exact = ["The points lie on the line exactly, so the intervals and tests mean nothing."]
-    cautions = [*line.cautions.values(), *exact * (line._state.unexplained < 1e-28)]
+    cautions = [*line.cautions.values(), *exact * (line._inference.is_exact)]
     if line.method == "passing_bablok" and math.isnan(line._state.intercept_score):
         cautions.append(f"Not every value of {x} is positive, so the intercept's interval is unreliable.")
     return Wording(sentences + data_sentences(line), _method(line), cautions)

@@ -113,7 +113,7 @@ class _Terms:
 def _opening(fit: Regression, response: str, method: str, size: str) -> list[str]:
     specification = fit._specification
     names = [group.name for group in specification.groups]
-    weights = f", weighted by {specification.steps[specification.weights].name}" if specification.weights >= 0 else ""
+    weights = f", weighted by {specification.weights_name}" if specification.weights >= 0 else ""
     terms = joined(names) + ", with no intercept," * (not specification.intercept) if names else "a constant"
     return [
         f"{method} of {response} on {terms} was fitted{weights} ({size}).",

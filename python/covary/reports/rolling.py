@@ -14,7 +14,7 @@ def _rolling(fit: RollingFit) -> Wording:
     specification, is_estimated = fit._specification, ~np.isnan(fit.coef)
     counts = fit.n[is_estimated.any(axis=1)]
     sizes = f" (n = {count_range(counts.min(), counts.max())} in each)" if counts.size else ""
-    weights = f", weighted by {specification.steps[specification.weights].name}," if specification.weights >= 0 else ""
+    weights = f", weighted by {specification.weights_name}," if specification.weights >= 0 else ""
     sentences = [
         f"The least-squares regression {fit.formula} was refitted{weights} at each row on {fit.window}, which gave "
         f"estimates for {len(counts):,} of {counted(len(fit.coef), 'window')}{sizes}."

@@ -51,7 +51,7 @@ class Files:
                 if not known.find(name):
                     raise DataError(
                         f"Every column is to be used, but {part.name} has `{name}` and {self._parts[0].name} does "
-                        f"not. Name the columns that you want."
+                        "not. Name the columns that you want."
                     )
 
     def read(self, columns: Sequence[str]) -> Iterator[tuple[Any, str, Locate | None]]:

@@ -31,8 +31,9 @@ from covary.inputs.specification import Specification
 from covary.models.grouped import OK, GroupedFit, GroupRows
 from covary.models.result import Result, read_only
 
-# A smaller table gets the ordinary fit of each group, last digits and all. For a wider one, that is the quicker.
+# A few small groups each get the ordinary fit, last digits and all. For a wide model, that is also the quicker.
 FEWEST_VALUES = 20_000
+FEWEST_GROUPS = 20
 MOST_PREDICTORS = 12
 
 Fitted = tuple[Floats, NDArray[np.intp], list[str]]  # a column of figures per group, its fault's code, and the faults
@@ -133,7 +134,11 @@ def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Out
             f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
         )
     grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.groups))
-    from_states = plan.from_states if count * (width + 1) > FEWEST_VALUES and width <= MOST_PREDICTORS else None
+    from_states = (
+        plan.from_states
+        if (count * (width + 1) > FEWEST_VALUES or split.groups > FEWEST_GROUPS) and width <= MOST_PREDICTORS
+        else None
+    )
     if refuse_missing and not from_states:
         require_complete(request)
 
