@@ -49,7 +49,7 @@ format: .venv/group-lint
 	@$(BIN)/clang-format -i $(CPP) examples/cpp/*.cpp
 
 bench: build .venv/group-bench
-	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet --disable-warnings $(ARGS)
+	$(BIN)/python -m pytest benchmarks -q --disable-warnings $(ARGS)
 
 clean:
 	rm -rf .venv build build-cpp
