@@ -291,3 +291,8 @@ def test_many_groups_are_reported_by_their_spread(rng):
 
 def test_a_wide_fit_is_reported_without_its_checks(rng):
     assert "for a fit this large" in cv.ols(rng.normal(size=(400, 301)), rng.normal(size=400)).report()
+
+
+def test_a_page_files_groups_that_print_leaves_out(rng, page_of):
+    fits = cv.ols(rng.normal(size=300), rng.normal(size=300), by=np.arange(300) % 50)
+    assert ("49: x0" in str(fits), "49: x0" in page_of(fits).text) == (False, True)

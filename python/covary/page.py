@@ -16,15 +16,18 @@ from covary.extras import require
 from covary.models.agreement import MethodComparison
 from covary.models.bootstrap import Bootstrap
 from covary.models.checks import Checks
+from covary.models.grouped import GroupedFit
 from covary.models.result import ModelResult
 from covary.reports.wording import Wording, examine, word
 
+MOST_GROUP_ROWS = 2000  # a page is for filing, so its table is far longer than the printed one
 PIXELS_PER_INCH = 96  # as CSS counts them; images have twice as many, for print and fine screens
 
 
 def write_page(result: Any, path: str | PathLike[str], further: Iterable[Any] = ()) -> None:
     """`further` results, such as the fit's bootstrap, each get a section."""
-    summary, wording, (checks, unchecked) = result._summary(), word(result), examine(result)
+    summary = result._summary(MOST_GROUP_ROWS) if isinstance(result, GroupedFit) else result._summary()
+    wording, (checks, unchecked) = word(result), examine(result)
     parts, methods = _sentences(wording, checks, unchecked), [wording.method]
     parts += [_picture(result, summary.title), element("h2", "Results"), *_tables(result, summary)]
     if checks:
