@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from covary._core import DataError
     from covary.inference.estimates import Estimate, Test
     from covary.inputs.files import File
-    from covary.models.accumulators import LeastSquares, Moments
     from covary.models.agreement import MethodComparison, compare_methods
     from covary.models.anova import anova
     from covary.models.bootstrap import Bootstrap
@@ -17,10 +16,12 @@ if TYPE_CHECKING:
     from covary.models.correlation import Correlation, correlate
     from covary.models.curves import Curve, exponential, power_law
     from covary.models.grouped import GroupedFit
+    from covary.models.least_squares_accumulator import LeastSquares
     from covary.models.line import Line, line
     from covary.models.line_groups import LineComparison, compare_lines
     from covary.models.logit import LogisticFit, logit
     from covary.models.matrix import CorrelationMatrix, correlation_matrix
+    from covary.models.moments_accumulator import Moments
     from covary.models.ols import LinearFit, ols
     from covary.models.permutation import PermutationTest
     from covary.models.rolling import RollingFit, rolling_correlation, rolling_ols
@@ -31,7 +32,6 @@ _NAMES = {
     "_core": "DataError",
     "inference.estimates": "Estimate Test",
     "inputs.files": "File",
-    "models.accumulators": "LeastSquares Moments",
     "models.agreement": "MethodComparison compare_methods",
     "models.anova": "anova",
     "models.bootstrap": "Bootstrap",
@@ -39,10 +39,12 @@ _NAMES = {
     "models.correlation": "Correlation correlate",
     "models.curves": "Curve exponential power_law",
     "models.grouped": "GroupedFit",
+    "models.least_squares_accumulator": "LeastSquares",
     "models.line": "Line line",
     "models.line_groups": "LineComparison compare_lines",
     "models.logit": "LogisticFit logit",
     "models.matrix": "CorrelationMatrix correlation_matrix",
+    "models.moments_accumulator": "Moments",
     "models.ols": "LinearFit ols",
     "models.permutation": "PermutationTest",
     "models.rolling": "RollingFit rolling_correlation rolling_ols",

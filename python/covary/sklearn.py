@@ -1,8 +1,9 @@
 """scikit-learn estimators. Each keeps covary's whole result, with its tests and intervals, as `result_`."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from covary._core import DataError
 from covary.inputs.kinds import Floats
-from covary.models.accumulators import LeastSquares
+from covary.models.least_squares_accumulator import LeastSquares
 from covary.models.logit import LogisticFit, logit
 from covary.models.ols import LinearFit, ols
 
@@ -174,15 +175,16 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: NDArray[np.bool_], weights: Any) -> LogisticFit:
         options = {"weights": weights, "intercept": self.fit_intercept, "se": self.se, "level": self.level}
+        fit: Callable[..., LogisticFit] = partial(logit, X, y, missing="raise", **options)
         if self.firth != "auto":
-            return logit(X, y, firth=self.firth, missing="raise", by=None, **options)
+            return fit(firth=self.firth)
         try:
-            return logit(X, y, missing="raise", by=None, **options)
+            return fit()
         except DataError as error:
             if "firth=True" not in str(error) or self.se != "classical":
                 raise
             warnings.warn(f"Firth's method was used. {error}", SeparationWarning, stacklevel=3)
-        return logit(X, y, firth=True, interval="wald", missing="raise", by=None, **options)
+        return fit(firth=True, interval="wald")
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of `classes_[1]`."""

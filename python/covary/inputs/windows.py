@@ -18,7 +18,8 @@ from covary.inputs.columns import library_of
 from covary.inputs.formula import parse_formula
 from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
-from covary.inputs.problems import Problem, pair_problem, regression_problem, regression_request, want_formula
+from covary.inputs.pairs import pair_problem
+from covary.inputs.problems import Problem, regression_problem, regression_request, want_formula
 from covary.inputs.readers import is_stream
 from covary.inputs.recipe import learn_constants
 from covary.inputs.sources import table_for

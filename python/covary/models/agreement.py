@@ -23,7 +23,7 @@ from covary.inference.estimates import Columns, wald_table
 from covary.inference.lines import NAMES
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
-from covary.inputs.problems import pair_problem
+from covary.inputs.pairs import pair_problem
 from covary.inputs.specification import Rows, Specification, Step
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options

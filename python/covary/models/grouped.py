@@ -19,8 +19,8 @@ from covary.inference.grouped import GroupSums
 from covary.inputs.columns import as_column
 from covary.inputs.groups import Keys
 from covary.inputs.kinds import PLAIN, TICKS_PER_DAY, Floats, as_factor
+from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import suggestion
-from covary.inputs.problems import prediction_rows
 from covary.inputs.specification import Specification
 from covary.models.result import Result, Shown, Stored, lazy, read_only
 

@@ -14,8 +14,10 @@ from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
 from covary.inputs.coding import Request, specify
 from covary.inputs.kinds import Floats, values_of
+from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
-from covary.inputs.problems import Problem, grouped_pair_request, pair_problem, pair_request, prediction_rows
+from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request
+from covary.inputs.problems import Problem
 from covary.inputs.specification import Rows
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks

@@ -19,7 +19,8 @@ from covary.inputs.batches import picked
 from covary.inputs.coding import Request
 from covary.inputs.groups import in_memory
 from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
-from covary.inputs.problems import Problem, pair_formula, pair_problem
+from covary.inputs.pairs import pair_formula, pair_problem
+from covary.inputs.problems import Problem
 from covary.inputs.sources import table_for
 from covary.inputs.specification import Step, codes_in_use
 from covary.inputs.tables import column_name

@@ -19,8 +19,9 @@ from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary, Request, specify
+from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
-from covary.inputs.problems import Problem, prediction_rows, regression_problem, regression_request
+from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit

@@ -20,8 +20,9 @@ from covary.inference.influence import influence_table
 from covary.inference.robust import Errors
 from covary.inputs.coding import specify
 from covary.inputs.kinds import Floats
+from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_level, suggestion
-from covary.inputs.problems import excluding, prediction_rows
+from covary.inputs.problems import excluding
 from covary.inputs.specification import Rows, Specification
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from covary.display.numbers import count_range
 from covary.inputs.coding import specify
 from covary.inputs.formula import main_effects
-from covary.inputs.problems import with_ranks
+from covary.inputs.pairs import with_ranks
 from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
 from covary.models.ols import fit_linear

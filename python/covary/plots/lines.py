@@ -11,7 +11,7 @@ from covary.display.rounding import reported_p, rounded
 from covary.inference.distributions import t_quantile
 from covary.inference.estimates import Estimate
 from covary.inference.lines import NAMES
-from covary.inputs.problems import pair_request
+from covary.inputs.pairs import pair_request
 from covary.models.agreement import MethodComparison
 from covary.models.line import Line, LineOptions, fit_line
 from covary.models.line_groups import LineComparison

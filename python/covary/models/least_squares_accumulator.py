@@ -1,7 +1,6 @@
-"""Fits that take their rows a batch at a time, and can be merged and saved."""
+"""Least squares that takes its rows a batch at a time, and can be merged and saved."""
 
 import threading
-from copy import copy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -10,25 +9,20 @@ import numpy as np
 from covary import _core, storage
 from covary import accumulator_format as stored
 from covary._core import DataError
-from covary.inference.distributions import ALTERNATIVES
 from covary.inference.robust import CLASSICAL
-from covary.inputs.batches import DTYPES, kind_of, require_kind
 from covary.inputs.coding import Coder, Request
 from covary.inputs.columns import is_plain
 from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats
-from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing
-from covary.inputs.problems import array_regression, pair_problem, specify_pair, table_of, want_formula
+from covary.inputs.options import check_flag, check_level, listing, refuses_missing
+from covary.inputs.problems import array_regression, table_of, want_formula
 from covary.inputs.recipe import learned_variables
 from covary.inputs.reduction import Reduction
 from covary.inputs.sources import table_for
 from covary.inputs.tables import Table, column_name, name_of, require_no_others
-from covary.models.correlation import Correlation
-from covary.models.line import Line, line_options
 from covary.models.ols import LinearFit, finish_linear
 
 MOST_LOCKED_VALUES = 20_000  # a larger batch is reduced outside the lock, beside other threads' batches
-UNNAMED = ("", "numbers"), ("", "numbers")
 
 
 @dataclass(frozen=True)
@@ -242,119 +236,3 @@ def _with_columns_of(model: _Model, x: Any, y: Any, weights: Any) -> tuple[_Mode
         table = Table({name: table.column(own) for name, own in zip(model.columns, names, strict=True)})
     table.add(model.response, y)
     return model, table
-
-
-class Moments:
-    """The means and centred sums of two columns that come in batches. Threads may share one.
-
-    >>> total = Moments().update([1, 2, 3], [1, 3, 2]).update([4, 5], [5, 4])
-    >>> round(total.correlation().estimate, 2), round(total.line(method="sma").slope, 2)
-    (0.8, 1.0)
-    """
-
-    def __init__(self, *, missing: Literal["drop", "raise"] = "drop") -> None:
-        self._missing, self._refuse_missing = missing, refuses_missing(missing)
-        self._state = _core.Moments()
-        self._columns = UNNAMED  # the name and kind of each
-        self._lock = threading.Lock()
-
-    @property
-    def n(self) -> int:
-        """Rows used so far."""
-        return self._state.n
-
-    @property
-    def n_dropped(self) -> int:
-        return self._state.dropped
-
-    def __repr__(self) -> str:
-        return f"<Moments of `{self._columns[0][0] or 'x'}` and `{self._columns[1][0] or 'y'}`, {self.n:,} rows>"
-
-    def update(self, x: Any, y: Any, data: Any = None) -> "Moments":
-        """Adds two columns, or two names in a table or any source. If it fails, no row is added."""
-        _, rows, _ = pair_problem(x, y, data, "an accumulator of moments", self._refuse_missing, one_pass=True)
-        state, columns = rows.run(_core.moments_with_residual), UNNAMED
-        if rows.owners:
-            first, last = (
-                (own if isinstance(own, str) else name_of(own, ""), kind_of(rows.owners[k]))
-                for k, own in ((0, x), (-1, y))
-            )
-            columns = first, last
-        self._add(state, columns)
-        return self
-
-    def merge(self, other: "Moments") -> "Moments":
-        """Adds the rows of another accumulator of the same two columns, which is left as it is."""
-        if not isinstance(other, Moments):
-            raise DataError(f"A Moments can be merged only with another, not with a {type(other).__name__}.")
-        self._add(*other._snapshot())
-        return self
-
-    def correlation(
-        self, *, alternative: Literal["two-sided", "less", "greater"] = "two-sided", level: float = 0.95
-    ) -> Correlation:
-        """Pearson's correlation of the rows so far."""
-        check_choice("alternative", alternative, ALTERNATIVES)
-        state, specification, design = self._problem(intercept=True)
-        _core.require_variation(state, design, 3)
-        return Correlation(specification, None, "", check_level(level), "pearson", alternative, state.summary())
-
-    def line(
-        self,
-        method: Literal["sma", "ma", "ols", "deming"] = "sma",
-        *,
-        intercept: bool = True,
-        error_ratio: float = 1,
-        level: float = 0.95,
-    ) -> Line:
-        """A line that follows from the sums. Deming's has no standard errors, as its jackknife needs the rows."""
-        options = line_options(method, error_ratio=error_ratio)
-        if options.holds_rows:
-            raise DataError(f"The `{method}` line needs the rows, which an accumulator does not keep. Use `line`.")
-        state, specification, design = self._problem(check_flag("intercept", intercept))
-        fit = _core.line_of_moments(design, state, method, options.error_ratio)
-        return Line(specification, None, "", check_level(level), options, fit)
-
-    def to_bytes(self) -> bytes:
-        """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
-        state, columns = self._snapshot()
-        header, numbers = stored.moments_parts(state)
-        return stored.pack("Moments", {"columns": columns, "missing": self._missing} | header, numbers)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Moments":
-        def build(header: dict[str, Any], values: Floats) -> "Moments":
-            accumulator, ((x, x_kind), (y, y_kind)) = cls(missing=header["missing"]), header["columns"]
-            stored.check(isinstance(x, str) and isinstance(y, str) and {x_kind, y_kind} <= set(DTYPES))
-            accumulator._state, accumulator._columns = stored.moments_from(header, values), ((x, x_kind), (y, y_kind))
-            return accumulator
-
-        return stored.unpack("Moments", data, build)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return storage.restore_accumulator, ("Moments", self.to_bytes())
-
-    def _snapshot(self) -> tuple[_core.Moments, Any]:
-        with self._lock:
-            return copy(self._state), self._columns
-
-    def _add(self, state: _core.Moments, columns: Any) -> None:
-        with self._lock:
-            if columns != self._columns and state.n:
-                self._columns = _shared_columns(self._columns, columns) if self._state.n else columns
-            self._state.merge(state)
-
-    def _problem(self, intercept: bool) -> tuple[_core.Moments, Any, _core.Design]:
-        state, ((x, x_kind), (y, y_kind)) = self._snapshot()
-        return state, *specify_pair(x or "x", y or "y", DTYPES[x_kind], DTYPES[y_kind], False, intercept, False)
-
-
-def _shared_columns(mine: Any, theirs: Any) -> Any:
-    """Unnamed columns go with any names."""
-    for (name, earlier), (other, now) in zip(mine, theirs, strict=True):
-        if name and other and name != other:
-            raise DataError(
-                f"These are the moments of different columns, `{name}` and `{other}`, so they cannot be merged."
-            )
-        require_kind(name or other or "a column", earlier, now)
-    return tuple((name or other, kind) for (name, kind), (other, _) in zip(mine, theirs, strict=True))

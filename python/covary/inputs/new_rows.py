@@ -1,0 +1,58 @@
+"""The rows that a fitted model predicts from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from covary import _core
+from covary._core import DataError
+from covary.inputs.census import Census
+from covary.inputs.columns import is_plain
+from covary.inputs.distributed import is_dask
+from covary.inputs.options import listing
+from covary.inputs.problems import table_of
+from covary.inputs.readers import is_query, is_stream
+from covary.inputs.sources import table_for
+from covary.inputs.specification import Rows, Specification
+from covary.inputs.tables import Table, column_keys, split_matrix
+
+
+def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
+    """New rows for a fitted model, by name from a table or by position from an array; and their library."""
+    inputs = specification.predictor_inputs()
+    is_matrix = specification.by_position and is_plain(new) and new.ndim == 2 and new.shape[1] == len(inputs) > 0
+    if is_matrix and all(item.levels is None and not item.unit for item in inputs):
+        steps = specification.steps[: specification.predictor_steps]
+        return Rows(_core.Design(steps, specification.predictors, intercept=specification.intercept), [[new]]), ""
+    names = [item.name for item in inputs]
+    if is_query(new) or is_dask(new) or isinstance(new, Iterator) or (isinstance(new, list) and is_stream(new)):
+        table = _new_rows_from_source(specification, new)
+        return specification.new_rows(table, names), table.library
+    if column_keys(new) is not None:
+        table = Table(new)
+        return specification.new_rows(table, names), table.library
+    distinct = list(dict.fromkeys(names))
+    labels = getattr(new, "index", None)
+    is_a_row = getattr(labels, "inferred_type", "") == "string" and any(name in labels for name in distinct)  # type: ignore[operator]
+    if is_a_row:
+        return prediction_rows(specification, {name: [value] for name, value in new.items()})
+    columns = split_matrix(new if hasattr(new, "__len__") and not isinstance(new, str) else [new], "new")
+    if len(distinct) > 1 and not specification.by_position:
+        raise DataError(f"Pass the new rows as a frame or dict with the columns {listing(distinct)}.")
+    if distinct and len(columns) != len(distinct):
+        raise DataError(f"The model has {len(distinct)} predictors, but the new rows have {len(columns)} columns.")
+    table = Table(dict(zip(distinct or ["new"], columns, strict=False)))
+    return specification.new_rows(table, names), table.library
+
+
+def _new_rows_from_source(specification: Specification, source: Any) -> Table:
+    """Reads it once, for its length and its levels."""
+    inputs = specification.predictor_inputs()
+    table = table_of(source, "new")[0] if is_dask(source) else table_for(source)
+    for item in inputs:
+        table.want(item.name, item.levels is not None)
+    table.use(item.name for item in inputs)
+    if not table.stream.is_repeatable:
+        table.stream.hold()
+    if factors := [item.name for item in inputs if item.levels is not None]:
+        Census(factors, [], None).levels(table)
+    return table
