@@ -108,3 +108,12 @@ def test_threads_share_a_short_wide_table_without_changing_a_bit(rng):
         cv.set_threads(None)
     assert np.abs(first - np.corrcoef(X.T)).max() < 1e-14
     assert all(np.array_equal(first, other) for other in others)
+
+
+@each_method
+@pytest.mark.parametrize("adjust", [None, "holm"])
+def test_a_pair_by_its_names_is_its_term(rng, method, adjust):
+    matrix = cv.correlation_matrix(rng.normal(size=(8, 4)), method=method, adjust=adjust)
+    assert matrix["x3", "x1"] == matrix["x1", "x3"] == matrix["x1:x3"]
+    with pytest.raises(KeyError, match="name two of the columns"):
+        matrix["x1", "x1"]

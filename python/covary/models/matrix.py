@@ -54,7 +54,9 @@ class CorrelationMatrix(Result):
     def p_value(self) -> Floats:
         """Two-sided, and adjusted if `adjust` was given. NaN on the diagonal."""
         p_values, (first, second) = np.full(self.estimate.shape, np.nan), self._pairs
-        p_values[first, second] = p_values[second, first] = self._adjusted(self._coefficients().p_value("two-sided"))
+        p_values[first, second] = p_values[second, first] = self._adjusted(
+            self._coefficients(self._pairs).p_value("two-sided")
+        )
         return read_only(p_values)
 
     @lazy
@@ -67,10 +69,17 @@ class CorrelationMatrix(Result):
         return [f"{self._columns[i]}:{self._columns[j]}" for i, j in zip(*self._pairs, strict=True)]
 
     def __getitem__(self, pair: str | tuple[str, str]) -> Estimate:
-        if isinstance(pair, tuple) and len(pair) == 2:
-            term = "{}:{}".format(*pair)
-            pair = term if term in self._positions else "{1}:{0}".format(*pair)
-        return super().__getitem__(str(pair))
+        """A pair of names is worked out alone, since there may be millions of others."""
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            return super().__getitem__(str(pair))
+        places = sorted({self._columns.index(name) for name in map(str, pair) if name in self._columns})
+        if len(places) < 2:
+            raise KeyError(f"There is no term `{pair[0]}:{pair[1]}`: name two of the columns {listing(self._columns)}.")
+        table = self._coefficients(tuple(np.array(places)[:, None])).table("two-sided", self.level)
+        figures = {name: float(column[0]) for name, column in table.items()}
+        if self.adjust:
+            figures["p_value"] = float(self.p_value[tuple(places)])
+        return Estimate(":".join(self._columns[place] for place in places), **figures)
 
     def tidy(self) -> Any:
         """A frame with a row per pair, which also has its `x`, `y` and `n`."""
@@ -88,8 +97,7 @@ class CorrelationMatrix(Result):
         counts = self.n[self._pairs]
         return super()._figures() | {"pairs": len(counts), "n_min": int(counts.min()), "n_max": int(counts.max())}
 
-    def _coefficients(self) -> Coefficients:
-        pairs = self._pairs
+    def _coefficients(self, pairs: tuple[NDArray[np.intp], ...]) -> Coefficients:
         n = self._n[pairs]
         own = (self._score[pairs], self._is_untied[pairs] == 0) if self._score.size else (np.full(len(n), np.nan), True)
         estimate = self.estimate[pairs]
@@ -99,7 +107,7 @@ class CorrelationMatrix(Result):
         return adjusted(p_values, self.adjust) if self.adjust else p_values
 
     def _tabulate(self) -> Columns:
-        table = self._coefficients().table("two-sided", self.level)
+        table = self._coefficients(self._pairs).table("two-sided", self.level)
         return table | {"p_value": self._adjusted(table["p_value"])}
 
     def _summary(self) -> Summary:

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import Coded, frame, plain
 from covary.display.numbers import counted, number
 from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES
+from covary.inference.figures import adjusted_r_squared
 from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.specification import Specification
 from covary.inputs.windows import choose_window, rolling_pair, rolling_regression
-from covary.models.result import Shown, Stored, lazy, read_only
+from covary.models.result import Shown, Stored, coding_notes, lazy, read_only
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
 ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns
@@ -122,7 +123,7 @@ class RollingFit(Stored, Shown):
     @lazy
     def adj_r_squared(self) -> Floats:
         df_model = self._rank - self._specification.intercept
-        return read_only(self.r_squared - ratio((1 - self.r_squared) * df_model, self.df_residual))
+        return read_only(adjusted_r_squared(self.r_squared, df_model, self.df_residual))
 
     @property
     def sigma(self) -> Floats:
@@ -168,7 +169,7 @@ class RollingFit(Stored, Shown):
     def tidy(self) -> Any:
         """A frame with a row per window and term. `row` is the position of the window's last row."""
         rows, terms = self.coef.shape
-        keys = {"row": np.repeat(np.arange(rows), terms), "term": self.terms * rows}
+        keys = {"row": np.repeat(np.arange(rows), terms), "term": Coded(self.terms, np.tile(np.arange(terms), rows))}
         return frame(keys | {name: self._by_term(name).flatten() for name in COLUMN_NAMES}, self._library)
 
     def glance(self) -> Any:
@@ -219,11 +220,7 @@ class RollingFit(Stored, Shown):
             notes.append(
                 f"R-squared is undefined in {counted(count, 'window')} where {specification.response_name} is constant."
             )
-        if specification.weights >= 0:
-            notes.append(f"Weighted by {specification.steps[specification.weights].name}.")
-        if specification.baselines:
-            notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
-        return notes + [f"{item.name} is counted in {item.unit}." for item in specification.inputs if item.unit]
+        return notes + coding_notes(specification)
 
 
 def rolling_correlation(
