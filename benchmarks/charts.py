@@ -31,10 +31,11 @@ def colours(timings):
 def draw_speed(timings, title, machine):
     figure, axes = ratio_axes([timing.job.name for timing in timings], title, machine)
     places = range(len(timings))
-    bars = axes.barh(places, [timing.ratio - 1 for timing in timings], 0.7, 1, color=colours(timings))
-    axes.bar_label(bars, [f"{timing.ratio:.1f}x {timing.peers[0]}" for timing in timings], padding=6, fontsize=7)
+    axes.barh(places, [timing.ratio - 1 for timing in timings], 0.7, 1, color=colours(timings))
+    notes = axes.secondary_yaxis("right")
+    notes.set_yticks(places, [f"{timing.ratio:.1f}x {timing.peers[0]}" for timing in timings], fontsize=8)
     axes.scatter([timing.job.goal for timing in timings], places, marker="|", color="black", label="goal")
-    axes.set_xlim(0.9 * min(1, timings[0].ratio), 3 * timings[-1].ratio)
+    axes.set_xlim(0.9 * min(1, timings[0].ratio), 1.2 * timings[-1].ratio)
     axes.legend(loc="lower right")
     return figure
 

@@ -35,7 +35,6 @@ PEARSON = {
 SPEARMAN = {
     "covary": on_pair(lambda x, y: cv.correlate(x, y, method="spearman").estimate),
     "polars": in_polars(pl.corr("x", "y", method="spearman")),
-    "scipy": on_pair(lambda x, y: stats.spearmanr(x, y).statistic),
 }
 
 
@@ -46,7 +45,7 @@ KENDALL = {
 }
 
 
-MATRIX = {"covary": covary_matrix(), "numpy": on_pair(lambda X: np.corrcoef(X, rowvar=False))}
+MATRIX = {"covary": covary_matrix(), "numpy": lambda data: partial(np.corrcoef, np.ascontiguousarray(data[0].T))}
 
 
 RANK_MATRIX = {"covary": covary_matrix(method="spearman"), "scipy": on_pair(lambda X: stats.spearmanr(X).statistic)}

@@ -112,7 +112,8 @@ def in_polars(*expressions):
 
 
 def with_ones(X):
-    return np.column_stack([np.ones(len(X)), X])
+    """In Fortran order, which BLAS and LAPACK like best."""
+    return np.asfortranarray(np.vstack([np.ones(len(X), X.dtype), X.T]).T)
 
 
 def least_squares_work(rows, columns):

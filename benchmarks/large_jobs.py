@@ -38,13 +38,6 @@ def polars_ds_by(columns):
     return lambda: in_key_order(frame.group_by("store").agg(fit.alias("b")), "b").list.get(0).to_numpy()
 
 
-def polars_ols_by(columns):
-    optional("polars_ols")
-    frame = pl.DataFrame(columns)
-    fit = pl.col("y").least_squares.ols(*predictors(columns), add_intercept=True, mode="coefficients")
-    return lambda: in_key_order(frame.group_by("store").agg(fit.alias("b")), "b").struct.field("x0").to_numpy()
-
-
 def with_levels(columns):
     return pd.DataFrame(columns).astype({"store": "category"})
 
@@ -62,8 +55,7 @@ def pyfixest_levels(columns):
 
 def fixest_levels(columns):
     return partial(
-        RSession("fixest", pd.DataFrame(columns)).ask,
-        "se(feols(y ~ x0 | store, data, vcov = 'iid', fixef.rm = 'none'))",
+        RSession("fixest", with_levels(columns)).ask, "se(feols(y ~ x0 | store, data, vcov = 'iid', fixef.rm = 'none'))"
     )
 
 
@@ -77,7 +69,7 @@ def polars_ds_parquet(path):
     return lambda: np.roll(pl.scan_parquet(path).select(fit).collect().item().to_numpy(), 1)
 
 
-BY = {"covary": covary_by, "polars-ds": polars_ds_by, "polars-ols": polars_ols_by}
+BY = {"covary": covary_by, "polars-ds": polars_ds_by}
 LEVELS = {"covary": covary_levels, "pyfixest": pyfixest_levels, "R fixest": fixest_levels}
 PARQUET = {"covary": lambda path: lambda: cv.ols("y ~ .", path).coef, "polars-ds": polars_ds_parquet}
 

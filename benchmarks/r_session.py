@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from harness import AbsentPeerError
 
@@ -35,11 +35,16 @@ class RSession:
             ["Rscript", "-e", SERVE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         weakref.finalize(self, self.process.communicate)
+        self.ask(f"{{library({package}); {'setFixest_nthreads(0);' * (package == 'fixest')} data <- list(); 0}}")
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "data.csv")
-            pl.from_pandas(frame).write_csv(path)
-            threads = "setFixest_nthreads(0);" if package == "fixest" else ""
-            self.ask(f"{{library({package}); {threads} data <- read.csv('{path}', stringsAsFactors = TRUE); 0}}")
+            for name, column in frame.items():
+                is_text = not pd.api.types.is_numeric_dtype(column)
+                np.asarray(column.factorize(sort=True)[0] if is_text else column, float).tofile(
+                    path := Path(folder, name)
+                )
+                read = f"readBin('{path}', 'double', {len(frame)})"
+                self.ask(f"{{data${name} <- {f'factor(as.integer({read}))' if is_text else read}; 0}}")
+        self.ask("{data <- as.data.frame(data); 0}")
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)

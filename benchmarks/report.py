@@ -53,10 +53,10 @@ def ratio_table(timings):
 
 def headline(timings):
     ratios = [timing.ratio for timing in timings]
-    missed = sum(timing.ratio < timing.job.goal for timing in timings)
+    missed = sum(1 <= timing.ratio < timing.job.goal for timing in timings)
     return (
         f"{len(ratios)} jobs with a peer: geometric mean {geometric_mean(ratios):.1f}x the fastest peer's speed; "
-        f"{sum(ratio < 1 for ratio in ratios)} lost, {missed} below their goal"
+        f"{sum(ratio < 1 for ratio in ratios)} lost{f', {missed} won by less than their goal' * bool(missed)}"
     )
 
 

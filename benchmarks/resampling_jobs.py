@@ -38,12 +38,12 @@ def correlation_bootstraps(method, reps):
         return np.concatenate([statistic(x[rows], y[rows]) for rows in picks]).std()
 
     ours = on_pair(lambda x, y: cv.correlate(x, y, method=method).bootstrap(reps, seed=1).std_error)
-    return {"covary": ours, "scipy": on_pair(in_scipy)} | ({} if method == "pearson" else {"numpy": on_pair(in_numpy)})
+    return {"covary": ours} | ({"scipy": on_pair(in_scipy)} if method == "pearson" else {"numpy": on_pair(in_numpy)})
 
 
 def regression_bootstraps(reps):
     def in_numpy(X, y):
-        table, draws = np.column_stack([with_ones(X), y]), []
+        table, draws = np.ascontiguousarray(np.column_stack([with_ones(X), y])), []
         for size in batches(reps, len(y)):
             drawn = table.take(np.random.default_rng().integers(len(y), size=(size, len(y))), axis=0)
             products = drawn.transpose(0, 2, 1) @ drawn
@@ -57,16 +57,12 @@ def regression_bootstraps(reps):
 
 
 def permutations(reps):
-    def in_scipy(x, y):
-        options = {"n_resamples": reps, "batch": batches(reps, len(x))[0], "permutation_type": "pairings"}
-        return stats.permutation_test((y,), lambda y, axis: correlation_rows(x, y), **options).null_distribution.std()
-
     def in_numpy(x, y):
         x, y, rng = stats.zscore(x), stats.zscore(y) / len(y), np.random.default_rng()
         return np.concatenate([rng.permuted(np.tile(y, (size, 1)), axis=1) @ x for size in batches(reps, len(x))]).std()
 
     ours = on_pair(lambda x, y: cv.correlate(x, y).permutation_test(reps, seed=1).draws.std())
-    return {"covary": ours, "scipy": on_pair(in_scipy), "numpy": on_pair(in_numpy)}
+    return {"covary": ours, "numpy": on_pair(in_numpy)}
 
 
 JOBS = [

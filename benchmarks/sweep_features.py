@@ -17,7 +17,7 @@ import line_jobs
 import regression_jobs
 import resampling_jobs
 import rolling_jobs
-from harness import least_squares_work, optional
+from harness import least_squares_work, optional, with_ones
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ def of_logit(method, **options):
     return of_fit(method, cv.logit, **options)
 
 
-def in_numpy(function, first="x", second="y", ones=False):
+def in_numpy(function, first="x", second="y", **layout):
     def prepare(sample):
-        read = sample.reader(first, second, ones)
+        read = sample.reader(first, second, **layout)
         return lambda: function(*read())
 
     return prepare
@@ -94,7 +94,7 @@ def in_estimator(module, name, method=None, **options):
             model.fit(X, y)
             return method(model, X, y) if method else np.append(model.intercept_, model.coef_)
 
-        return in_numpy(run, "X", "y" if name == "LinearRegression" else "event")(sample)
+        return in_numpy(run, "X", "y" if name == "LinearRegression" else "event", order="C")(sample)
 
     return prepare
 
@@ -223,12 +223,11 @@ def coefficients(fit):
 
 
 def weighted(X, y, w):
-    X = np.column_stack([np.ones(len(y)), X])
     return np.linalg.solve((scaled := X.T * w) @ X, scaled @ y)
 
 
-def with_weights(function):
-    return on(lambda sample: (*design(sample), 1.0 + sample.labels(7)), function)
+def with_weights(function, arrange=np.asarray):
+    return on(lambda sample: (arrange(sample.arrays["X"]), sample.arrays["y"], 1.0 + sample.labels(7)), function)
 
 
 def robust(fit=cv.ols, **options):
@@ -276,7 +275,10 @@ LEAST_SQUARES = {
 FEATURES |= {
     "OLS": Feature({"covary": of_fit(coefficients)} | LEAST_SQUARES, peer_rows=1e7, work=least_squares_work),
     "OLS, weights": Feature(
-        {"covary": with_weights(lambda X, y, w: coefficients(cv.ols(X, y, weights=w))), "numpy": with_weights(weighted)}
+        {
+            "covary": with_weights(lambda X, y, w: coefficients(cv.ols(X, y, weights=w))),
+            "numpy": with_weights(weighted, with_ones),
+        }
     ),
     "OLS, HC3": robust(ours=lambda _: {"se": "HC3"}, theirs=lambda _: {"cov_type": "HC3"}),
     "OLS, clusters": robust(**CLUSTERS),
@@ -352,7 +354,7 @@ def area_under_curve(model, X, y):
 
 
 FEATURES |= {
-    "logit": Feature({"covary": of_logit(coefficients)} | logistic_peers(), 1e-3, peer_rows=1e7),
+    "logit": Feature({"covary": of_logit(coefficients)} | logistic_peers(), 1e-3),
     "logit, clusters": robust(cv.logit, **CLUSTERS),
     "logit, auc": Feature({"covary": of_logit(lambda fit: fit.auc)} | logistic_peers(area_under_curve), 1e-5),
     "logit, fitted": Feature(
@@ -433,8 +435,8 @@ FEATURES |= {
 # Resampling, groups and windows
 
 
-def resampled(contestants, arguments, without=()):
-    return Feature(borrowed(contestants, arguments, without), 8 / DRAWS**0.5, peer_rows=1e4, most_rows=1e6)
+def resampled(contestants, arguments):
+    return Feature(borrowed(contestants, arguments), 8 / DRAWS**0.5, peer_rows=1e4, most_rows=1e6)
 
 
 def grouped(sample):
@@ -458,9 +460,9 @@ def correlations_by(method):
 DRAWS = 200
 FEATURES |= {
     "bootstrap of r": resampled(resampling_jobs.correlation_bootstraps("pearson", DRAWS), pair),
-    "bootstrap of Spearman": resampled(resampling_jobs.correlation_bootstraps("spearman", DRAWS), pair, ["scipy"]),
+    "bootstrap of Spearman": resampled(resampling_jobs.correlation_bootstraps("spearman", DRAWS), pair),
     "bootstrap of OLS": resampled(resampling_jobs.regression_bootstraps(DRAWS), design),
-    "permutation of r": resampled(resampling_jobs.permutations(DRAWS), pair, ["scipy"]),
+    "permutation of r": resampled(resampling_jobs.permutations(DRAWS), pair),
     "BCa bootstrap of SMA": Feature(
         {"covary": of_pair(lambda x, y: cv.line(x, y).bootstrap(DRAWS, seed=1, method="bca").tidy())}, most_rows=1e4
     ),

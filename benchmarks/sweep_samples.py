@@ -1,7 +1,7 @@
 """The sweep's data. Each sample differs from the base case in its size and in at most one other way."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -95,19 +95,19 @@ class Sample:
     def matrix(self):
         return (self.frame, self.names) if self.layout in FRAMES else (self.arrays["X"],)
 
-    def reader(self, first, second, ones=False):
+    def reader(self, first, second, ones=False, order="F"):
         """What gives a NumPy peer two arrays. Leaving a frame and dropping rows are timed, as they are for covary;
         any other layout is first made the best one."""
-        finish = with_ones if ones else np.ascontiguousarray
+        finish = with_ones if ones else partial(np.asarray, order=order)
         if self.layout in FRAMES:
             frame, names = self.frame, self.names
             if first == "x":
                 return lambda: (frame["x0"].to_numpy(), frame[second].to_numpy())
             stack = lambda: np.array([*[np.ones(self.rows)] * ones, *(frame[name].to_numpy() for name in names)]).T  # noqa: E731
             return lambda: (stack(), frame[second].to_numpy())
-        a, b = finish(self.arrays[first]).astype(self.arrays[first].dtype), np.ascontiguousarray(self.arrays[second])
+        a, b = finish(self.arrays[first]), np.ascontiguousarray(self.arrays[second])
         if self.layout == "5% missing":
-            return lambda: (a.compress(kept := ~np.isnan(b), axis=0), b[kept])
+            return lambda: (a.T.compress(kept := ~np.isnan(b), axis=-1).T, b[kept])
         return lambda: (a, b)
 
     def in_polars(self):

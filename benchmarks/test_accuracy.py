@@ -69,7 +69,7 @@ def in_polars_ds(X, y, intercept):
 
 
 def on_design(solve):
-    return lambda X, y, intercept: solve(with_ones(X) if intercept else X, y)
+    return lambda X, y, intercept: solve(with_ones(X.astype(float)) if intercept else X, y)
 
 
 def in_polars(expression):
