@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from statistics import median_high
 from typing import NamedTuple
 
@@ -21,16 +22,18 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header | None:
     """The row that names the wanted columns, or most of them; failing that, the row of words above the numbers."""
     names = {fold(name) for name in wanted}
-    body = [row for row in rows if filled(row)][-SAMPLE_ROWS:]
+    body = list(islice(filter(filled, reversed(rows)), SAMPLE_ROWS))[::-1]
     if not body:
         return None
     usual = median_high(map(filled, body[len(body) // 2 :]))
     best, best_score = None, (0, False)
     for index, row in enumerate(rows if names else ()):
+        if not (named := len(names.intersection(map(fold, row)))):
+            continue
         # A title or an export's details may name a column too, but is narrower than the table.
-        score = (len(names.intersection(map(fold, row))), filled(row) >= max(usual - 1, min(usual, 2)))
-        if score[0] and score > best_score:
-            best, best_score = Header(index, score[0]), score
+        score = (named, filled(row) >= max(usual - 1, min(usual, 2)))
+        if score > best_score:
+            best, best_score = Header(index, named), score
         if score == (len(names), True):
             break
     if best is not None:
@@ -47,7 +50,7 @@ def header_at(rows: Sequence[Sequence[str]], row: int, wanted: Sequence[str]) ->
 
 
 def filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _values(row: Sequence[str]) -> set[int]:

@@ -32,7 +32,7 @@ class Names:
 
 def fold(name: str) -> str:
     name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold()
-    return " ".join(re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name).split())
+    return " ".join((re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name) if "_" in name else name).split())
 
 
 class Part(ABC):
