@@ -202,11 +202,11 @@ def finish_linear(
     sums: _core.LeastSquares | None,
     state: _core.LeastSquaresFit,
 ) -> LinearFit:
-    specification, rows, _ = problem
+    specification, rows, library = problem
     if errors is not CLASSICAL and rows is not None:
         errors = errors.apply(state, specification, rows, state.rows.used)
     can_expand = specification.absorbed is not None and len(specification.terms) <= _core.MAX_PREDICTORS
-    return LinearFit(*problem, level, state, errors, sums if can_expand else None)
+    return LinearFit(specification, rows, library, level, state, errors, sums if can_expand else None)
 
 
 def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
