@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import covary as cv
 from covary.display import progress
 from covary.inputs import streams
+from covary.inputs.streamed import Reading
 from oracles import close, same_fit
 
 
@@ -363,3 +364,16 @@ def test_threads_take_turns_at_a_stream():
     with ThreadPoolExecutor(4) as threads:
         tables = list(threads.map(lambda _: fit.influence().to_numpy(), range(4)))
     assert all(np.array_equal(tables[0], table) for table in tables)
+
+
+@pytest.mark.parametrize("missing", ["pairwise", "complete"])
+@given(cuts)
+@settings(max_examples=15)
+def test_a_pearson_matrix_holds_no_rows(missing, bounds):
+    numbers = DATA[["y", "x", "t"]].assign(late=np.maximum(DATA.index - 200, 0) * 1e-180, flat=2.0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Reading, "held", lambda _: pytest.fail("the columns were held"))
+        parts = cv.correlation_matrix(Batches(numbers, bounds)(), missing=missing)
+    whole = cv.correlation_matrix(numbers, missing=missing)
+    assert parts.estimate == close(whole.estimate, floor=1e-14)
+    assert (parts.n.tolist(), str(parts)) == (whole.n.tolist(), str(whole))

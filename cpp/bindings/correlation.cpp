@@ -32,8 +32,11 @@ py::tuple correlate_columns(const py::list& source, const std::vector<std::strin
                             bool pairwise) {
   const CorrelationMethod method = correlation_method(name);
   const Batches batches(source);
-  CorrelationMatrix result =
-      batches.run([&, &batch = batches.only()] { return correlation_matrix(batch, names, method, pairwise); });
+  const Batch* whole = method == CorrelationMethod::pearson && batches.source().is_streamed ? nullptr : &batches.only();
+  CorrelationMatrix result = batches.run([&] {
+    return whole ? correlation_matrix(*whole, names, method, pairwise)
+                 : pearson_matrix(batches.source(), names, pairwise);
+  });
   return py::make_tuple(to_array(std::move(result.estimate)), to_array(std::move(result.n)),
                         to_array(std::move(result.statistic)), to_array(std::move(result.is_untied)));
 }

@@ -22,6 +22,11 @@ void mirror(Matrix& lower) {
   });
 }
 
+std::pair<double, double> estimate_and_count(const Moments& moments, bool is_diagonal) {
+  const bool is_defined = moments.n >= 3 && moments.sxx > 0 && moments.syy > 0;
+  return {!is_defined ? kNaN : is_diagonal ? 1 : moments.correlation(), double(moments.n)};
+}
+
 /// Fills the lower triangles from one pass. Any pair whose sums cancelled or left their range is done again alone.
 class Pearson {
  public:
@@ -29,11 +34,26 @@ class Pearson {
       : batch_(batch),
         names_(names),
         design_(Design::of_inputs(names, std::ssize(names), false, pairwise)),
-        sums_(design_, batch) {}
+        sums_(design_, batch) {
+    if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
+    for (Index j = 0; j < std::ssize(names); ++j) mean_squares_.push_back(sums_.of(j, j).xx / sums_.of(j, j).n);
+  }
+
+  /// For i >= j.
+  Moments moments(Index i, Index j) const {
+    const auto [n, x, y, xx, xy, yy] = sums_.of(i, j);
+    const double sxx = xx - x * x / n, syy = yy - y * y / n;
+    if (is_sound(sxx, std::max(xx, n * mean_squares_[i])) && is_sound(syy, std::max(yy, n * mean_squares_[j])))
+      return {std::int64_t(n), 0, sums_.axis(i), sums_.axis(j), x / n, y / n, sxx, xy - x * y / n, syy};
+    if (n == 0 && i != j) return {};
+    Batch two{{batch_.columns[i], batch_.columns[j]}, batch_.first_row};
+    std::vector<std::string> names{names_[i], names_[j]};
+    if (!marks_.empty()) two.columns.emplace_back(marks_), names.emplace_back();
+    return moments_of(Design::of_inputs(names, 1, true), source_of({&two, 1}));
+  }
 
   CorrelationMatrix matrix() {
     const Index columns = std::ssize(names_);
-    if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
     const Index counts = sums_.has_gaps() ? columns : 1;
     CorrelationMatrix result{{}, Matrix(counts, counts), {}, {}};
     std::vector<double> scales(columns, kNaN);  // 1 / root of each centred sum, where all pairs share it
@@ -41,7 +61,6 @@ class Pearson {
     for (Index j = 0; j < columns; ++j) {
       const PairSums own = sums_.of(j, j);
       const double centred = own.xx - own.x * own.x / own.n;
-      mean_squares_.push_back(own.xx / own.n);
       if (counts == 1 && own.n >= 3 && is_sound(centred, own.xx)) scales[j] = 1 / std::sqrt(centred);
       std::tie(diagonal[j], result.n(j % counts, j % counts)) = pair(j, j);
     }
@@ -71,17 +90,8 @@ class Pearson {
   }
 
   std::pair<double, double> pair(Index i, Index j) const {
-    const auto [n, x, y, xx, xy, yy] = sums_.of(i, j);
-    const double sxx = xx - x * x / n, syy = yy - y * y / n;
-    if (n >= 3 && is_sound(sxx, std::max(xx, n * mean_squares_[i])) &&
-        is_sound(syy, std::max(yy, n * mean_squares_[j])))
-      return {i == j ? 1 : correlation_of(sxx, xy - x * y / n, syy), n};
-    if (n < 3 && i != j) return {kNaN, n};
-    Batch two{{batch_.columns[i], batch_.columns[j]}};
-    std::vector<std::string> names{names_[i], names_[j]};
-    if (!marks_.empty()) two.columns.emplace_back(marks_), names.emplace_back();
-    const Moments moments = moments_of(Design::of_inputs(names, 1, true), source_of({&two, 1}));
-    return {moments.n >= 3 && moments.sxx > 0 && moments.syy > 0 ? moments.correlation() : kNaN, double(moments.n)};
+    if (const double n = sums_.of(i, j).n; n < 3 && i != j) return {kNaN, n};
+    return estimate_and_count(moments(i, j), i == j);
   }
 
   const Batch& batch_;
@@ -156,6 +166,25 @@ CorrelationMatrix correlation_matrix(const Batch& batch, const std::vector<std::
                                  ? Pearson(batch, names, pairwise).matrix()
                                  : rank_matrix(batch, names, method == CorrelationMethod::kendall, pairwise);
   for (Matrix* matrix : {&result.estimate, &result.n, &result.statistic, &result.is_untied}) mirror(*matrix);
+  return result;
+}
+
+CorrelationMatrix pearson_matrix(const Source& source, const std::vector<std::string>& names, bool pairwise) {
+  const Index columns = std::ssize(names);
+  std::vector<std::vector<Moments>> totals;  // of each column, with itself and those after it
+  for (Index j = 0; j < columns; ++j) totals.emplace_back(columns - j);
+  source([&](const Batch& batch) {
+    if (batch.rows() == 0) return;
+    const Pearson pearson(batch, names, pairwise);
+    parallel_for(columns, 50.0 * double(columns * columns), [&](Index j) {
+      for (Index i = j; i < columns; ++i) totals[j][i - j].merge(pearson.moments(i, j));
+    });
+  });
+  CorrelationMatrix result{Matrix(columns, columns), Matrix(columns, columns), {}, {}};
+  for (Index j = 0; j < columns; ++j)
+    for (Index i = j; i < columns; ++i)
+      std::tie(result.estimate(i, j), result.n(i, j)) = estimate_and_count(totals[j][i - j], i == j);
+  mirror(result.estimate), mirror(result.n);
   return result;
 }
 

@@ -65,14 +65,14 @@ struct Sums {
 
 }  // namespace
 
-AllPairSums::AllPairSums(const Design& design, const Batch& batch) {
+AllPairSums::AllPairSums(const Design& design, const Batch& batch) : axes_(survey(design, batch)) {
   const auto add = [](const TileRows& rows, Sums& sums) {
     if (rows.reader.has_gaps()) sums.expect_gaps();
     if (sums.by_partner.rows > 0) sums.add_gaps(rows.tile, rows.count);
     add_gram(rows.tile, sums.products.matrix);
   };
   const auto empty = [&] { return Sums{{Matrix(design.width(), design.width())}}; };
-  Sums sums = reduce_tiles(design, batch, survey(design, batch), {.quadratic = true}, empty, add).sums;
+  Sums sums = reduce_tiles(design, batch, axes_, {.quadratic = true}, empty, add).sums;
   products_ = std::move(sums.products.matrix);
   by_partner_ = std::move(sums.by_partner);
 }

@@ -13,6 +13,7 @@ class AllPairSums {
 
   /// In working units, for predictors i >= j, counted from 0.
   PairSums of(Index i, Index j) const;
+  const Axis& axis(Index j) const { return axes_[j + 1]; }
   bool has_gaps() const { return by_partner_.rows > 0; }
   /// With no gaps: the sum of a predictor, and its products with itself and those after it.
   double sum(Index j) const { return products_(j + 1, 0); }
@@ -21,6 +22,7 @@ class AllPairSums {
   Matrix take_products();
 
  private:
+  Axes axes_;
   Matrix products_, by_partner_;  ///< The second is empty when there are no gaps.
 };
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "covary/column.hpp"
+#include "covary/source.hpp"
 
 namespace covary {
 
@@ -22,5 +22,8 @@ struct CorrelationMatrix {
 /// With `pairwise`, each pair uses the rows where both are present; otherwise those where all columns are.
 CorrelationMatrix correlation_matrix(const Batch& batch, const std::vector<std::string>& names,
                                      CorrelationMethod method, bool pairwise);
+
+/// The same in one pass over a source, with the moments of each pair as its state.
+CorrelationMatrix pearson_matrix(const Source& source, const std::vector<std::string>& names, bool pairwise);
 
 }  // namespace covary

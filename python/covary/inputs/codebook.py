@@ -17,25 +17,35 @@ class Codebook:
     def __init__(self, labels: Sequence[Any] = (), declared: Sequence[Any] = ()) -> None:
         self.labels = list(labels)
         self.declared = list(declared)  # the levels in their declared order, if that is not the sorted one
-        self._codes = dict(zip(self.labels, count()))
+        self._known: dict[Any, int] = {}
+
+    @property
+    def _codes(self) -> dict[Any, int]:
+        """Brought up to date when it is needed, which for a batch's own codebook is never."""
+        if (done := len(self._known)) < len(self.labels):
+            self._known.update(zip(self.labels[done:], count(done)))
+        return self._known
 
     @classmethod
     def of(cls, factor: Factor, codes: Sequence[int]) -> "Codebook":
-        """With the levels that have these codes."""
+        """With the levels that have these codes, which must be in order."""
         labels = plain_labels(factor.labels)
-        return cls([labels[code] for code in codes], _declared_order(labels, factor))
+        return cls(
+            labels if len(codes) == len(labels) else [labels[code] for code in codes], _declared_order(labels, factor)
+        )
 
     def copy(self) -> "Codebook":
         return Codebook(self.labels, self.declared)
 
     def add(self, labels: Sequence[Any]) -> NDArray[np.int32]:
         """Returns their codes."""
-        try:
-            new = list(dict.fromkeys(filterfalse(self._codes.__contains__, labels)))
-            self.labels += new
-        finally:  # even after Ctrl-C, the two agree
-            self._codes.update(zip(self.labels[len(self._codes) :], count(len(self._codes))))
-        return self._codes_of(labels)
+        codes = self._codes_of(labels)
+        if len(places := np.flatnonzero(codes < 0)):
+            new = list(map(labels.__getitem__, places.tolist()))
+            first, distinct = len(self.labels), dict.fromkeys(new)
+            self.labels += distinct
+            codes[places] = np.arange(first, len(self.labels)) if len(distinct) == len(new) else self._codes_of(new)
+        return codes
 
     def _codes_of(self, labels: Sequence[Any]) -> NDArray[np.int32]:
         return np.fromiter(map(self._codes.get, labels, repeat(-1)), np.int32, len(labels))
@@ -77,6 +87,10 @@ def _sorted_codes(labels: Sequence[Any], codes: Sequence[int]) -> list[int]:
 
 
 def _declared_order(labels: Sequence[Any], factor: Factor) -> list[Any]:
-    if factor.declared is None or (order := np.asarray(factor.order).tolist()) == _sorted_codes(labels, order):
+    if (
+        factor.declared is None
+        or callable(factor.declared)
+        or (order := np.asarray(factor.order).tolist()) == _sorted_codes(labels, order)
+    ):
         return []
     return [labels[code] for code in order]

@@ -4,6 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ class Numbers:
 class Factor:
     view: View  # integer codes
     labels: Sequence[Any]  # by code
-    declared: Any  # the codes in the order of the levels, or a function that gives them; None if they sort
+    declared: Any  # the codes in the levels' declared order; else None, or a function that sorts them
     owner: object = None
 
     @property
@@ -120,5 +121,8 @@ def as_factor(column: Column, name: str) -> Factor:
         labels = [float(str(value)) for value in values]  # a float32 0.1 is the level 0.1
     else:
         labels = values.tolist()
-    order = range(len(labels)) if (values[1:] > values[:-1]).all() else np.argsort(values)
-    return Factor(view_of(codes, null_value=-1), labels, order)
+    return Factor(view_of(codes, null_value=-1), labels, partial(_sorted_order, values))
+
+
+def _sorted_order(values: NDArray[Any]) -> Any:
+    return range(len(values)) if (values[1:] > values[:-1]).all() else np.argsort(values)
