@@ -1,5 +1,6 @@
 """From each kind of source that is not a table in memory to a sequence of tables."""
 
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -131,7 +132,7 @@ def _from_batches(batches: Iterable[Any]) -> Reader:
 
 
 def _from_lazy_frame(frame: Any) -> Reader:
-    import polars as pl
+    pl = sys.modules["polars"]
 
     if not hasattr(frame, "collect_batches"):
         raise DataError("Reading a LazyFrame in batches needs polars 1.34 or later. Upgrade it, or call `.collect()`.")
