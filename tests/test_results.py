@@ -86,7 +86,7 @@ def test_a_pickle_keeps_the_figures_and_no_rows(fit, frame):
         assert np.array_equal(restored.predict(frame), result.predict(frame))
     if hasattr(result, "fitted"):
         assert np.array_equal(copy.deepcopy(result).fitted, result.fitted)
-        with pytest.raises(cv.DataError, match="stored without its rows"):
+        with pytest.raises(cv.DataError, match="stored or accumulated without its rows"):
             _ = restored.fitted
 
 

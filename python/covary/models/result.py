@@ -244,7 +244,10 @@ class ModelResult(Result):
 
     def _fitted_rows(self) -> Rows:
         if self._rows is None:
-            raise DataError("This result was stored without its rows. Use `predict` on the data, or fit again.")
+            raise DataError(
+                "This result was stored or accumulated without its rows. Use `predict` on the data, or fit the "
+                "data itself."
+            )
         return self._rows
 
 
