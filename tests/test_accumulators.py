@@ -71,7 +71,8 @@ def test_a_row_at_a_time_keeps_long_integers_exact(rng):
 def test_moments(bounds, noise):
     x = 1e3 + DATA.x.to_numpy()
     y = 2 * x + noise * DATA.y.to_numpy()  # a close fit, whose 1 - r^2 would cancel
-    total = cv.Moments()
+    # Sums lose eps / (1 - r^2), which is 1e-14 for the loose fit; QR loses eps / sqrt(1 - r^2), 3e-7 for the close one.
+    rounding, total = 30 * (1e-14 if noise == 1 else 3e-7), cv.Moments()
     for first, end in pairwise(bounds):
         total.merge(pickle.loads(pickle.dumps(cv.Moments().update(x[first:end], y[first:end]))))
     assert total.correlation().estimate == close(cv.correlate(x, y).estimate, 1e-14)
@@ -80,8 +81,8 @@ def test_moments(bounds, noise):
         for intercept in (True, False):
             got, want = total.line(method, intercept=intercept), cv.line(x, y, method=method, intercept=intercept)
             assert got.slope == close(want.slope, 1e-12)
-            assert got["slope"].std_error == close(want["slope"].std_error, 1e-13 / noise)
-    assert total.line("ols")["slope"].std_error == close(cv.ols(x, y).std_error[1], 1e-13 / noise)
+            assert got["slope"].std_error == close(want["slope"].std_error, rounding)
+    assert total.line("ols")["slope"].std_error == close(cv.ols(x, y).std_error[1], rounding)
 
 
 def test_lines_that_need_the_rows():
