@@ -13,6 +13,8 @@ from oracles import close, qr_fit
     "formula",
     [
         "y ~ x * g * h",
+        "y ~ g + x + h + x:z",
+        "y ~ h + x + g + x",
         "y ~ 0 + g + h + x",
         "y ~ g:h",
         "y ~ g:h - 1",
@@ -36,6 +38,21 @@ def test_columns_and_names_are_formulaics(frame, formula):
     assert fit.terms == list(X.columns)
     assert fit.coef == close(coef, 1e-9)
     assert fit.predict(frame[5:8]) == close(fit.fitted[5:8])
+
+
+@given(st.lists(st.sampled_from([".", "x", " g", "\th\n", "y", "in", "a.b_2", "X.", "none"]), min_size=1, max_size=5))
+def test_a_plain_sum_means_the_same_in_brackets(words):
+    rng = np.random.default_rng(1)
+    data = {name: rng.normal(size=30) for name in ["x", "y", "in", "a.b_2", "X."]}
+    data |= {name: rng.choice(["a", "b", "c"], 30) for name in "gh"}
+
+    def outcome(formula):
+        try:
+            return (fit := cv.ols(formula, data)).terms, fit.coef.tolist()
+        except cv.DataError as error:
+            return str(error).rpartition("`: ")[2]
+
+    assert outcome(f"y~{'+'.join(words)}") == outcome(f"y ~ ({'+'.join(words)})")
 
 
 def test_caret_is_a_power_inside_a_call(frame):

@@ -25,6 +25,7 @@ def test_the_import_loads_the_core_alone():
     ("code", "needed"),
     [
         ("cv.ols(x, y).predict(x), cv.logit(x, y).std_error, cv.correlate(x, y).estimate, cv.line(x, y).slope", set()),
+        ("cv.ols('y ~ .', {'x': x, 'y': y, 'g': np.array([*'aabbab'])}).coef", set()),
         ("cv.ols(x, y)['x0'].p_value, cv.correlate(x, y, method='spearman').p_value", {"scipy"}),
     ],
 )

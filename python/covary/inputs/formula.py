@@ -1,5 +1,6 @@
 """From formula text to terms. formulaic does the term algebra and chooses each factor's coding, but it would run
-any Python it was shown, so it sees only stand-in names: `v0`, `v1`, ...."""
+any Python it was shown, so it sees only stand-in names: `v0`, `v1`, .... A plain sum of columns has no algebra to do,
+and is spared the half second that importing formulaic takes."""
 
 import re
 from functools import lru_cache
@@ -14,6 +15,7 @@ MAX_NESTING = 50
 MAX_TERMS = 20_000
 MAX_VARIABLES_IN_TERM = 100
 MAX_FACTORS_IN_TERM = 8
+PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]*")
 
 
 class Variable(NamedTuple):
@@ -70,6 +72,27 @@ def uses_every_column(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
+    return _plain_sum(text, columns) or _any_formula(text, columns)
+
+
+def _plain_sum(text: str, columns: tuple[str, ...]) -> Formula | None:
+    """None unless the formula is a sum of distinct columns."""
+    left, _, right = text.partition("~")
+    response, words = left.strip(), [word.strip() for word in right.split("+")]
+    others = [name for name in columns if name != response]
+    if others and words.count(".") == 1:
+        place = words.index(".")
+        names = [*words[:place], *others, *words[place + 1 :]]
+        del words[place]
+    else:
+        names = words
+    is_distinct = len({response, *names}) == len(names) + 1
+    if not (is_distinct and len(names) <= MAX_PREDICTORS and all(map(PLAIN_NAME.fullmatch, [response, *words]))):
+        return None
+    return main_effects(response, names)._replace(text=" ".join(text.split()), by_position=False)
+
+
+def _any_formula(text: str, columns: tuple[str, ...]) -> Formula:
     import_module("formulaic")  # whole and first: threads that enter by its submodules can deadlock
     from formulaic.errors import FormulaicError
     from formulaic.parser.algos.tokenize import tokenize
@@ -191,6 +214,8 @@ def code_terms(
 ) -> tuple[tuple[Block, ...], ...]:
     """The blocks of columns of each term, such that no column repeats what earlier ones span."""
     involved = [term for term in terms if factors.intersection(term)]
+    if intercept and all(len(term) == 1 for term in involved):
+        return tuple((tuple((variable, variable in factors) for variable in term),) for term in terms)
     if any(len(factors.intersection(term)) > MAX_FACTORS_IN_TERM for term in involved):
         raise DataError(f"A term may cross at most {MAX_FACTORS_IN_TERM} categorical variables.")
     # A numeric term bears on the coding only if factors are crossed with it.
