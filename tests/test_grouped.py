@@ -296,6 +296,32 @@ def test_keys_join_back_to_the_data(key):
     assert fits[key.tolist()[0]].n == (data.y.notna() & (key == key[0])).sum()
 
 
+@pytest.mark.parametrize("times", [DAYS, DAYS.dt.tz_localize("Asia/Tokyo"), DAYS - DAYS.min()])
+def test_categories_of_times_keep_their_type(times):
+    key = cv.correlate("x", "y", DATA.assign(key=times.astype("category")), by="key").glance().key
+    assert (key.dtype, list(key)) == (times.astype("category").dtype, sorted(set(times)))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_unsigned_keys_keep_every_digit(convert):
+    keys = np.array([1, 2**63 + 1, 2**63 + 2], np.uint64)
+    data = convert({"x": DATA.x.to_numpy(), "z": DATA.z.to_numpy(), "key": keys[DATA.site % 3]})
+    assert np.asarray(cv.correlate("x", "z", data, by="key").tidy()["key"]).tolist() == keys.tolist()
+
+
+def test_keys_of_arrow_string_views():
+    data = pa.table(DATA[["x", "z"]]).append_column("key", pa.array(list(DATA.shop), pa.string_view()))
+    assert cv.correlate("x", "z", data, by="key").tidy()["key"].to_pylist() == sorted(set(DATA.shop))
+
+
+def test_a_pandas_frame_can_be_changed_without_changing_the_next():
+    fits = cv.ols("y ~ x", DATA, by="shop")
+    table, before = fits.tidy(), fits.tidy().copy()
+    table.loc[0], table.columns.name = table.loc[3], "mine"
+    pd.testing.assert_frame_equal(fits.tidy(), before)
+    pd.testing.assert_frame_equal(before, pd.DataFrame(before.to_dict("list")))
+
+
 @pytest.mark.parametrize("fit", [ONE_PASS["no intercept"], ONE_PASS["sma"], partial(cv.logit, "ill ~ x + g")])
 def test_a_stored_group_predicts(fit):
     stored = pickle.loads(pickle.dumps(fit(DATA, by="shop")))

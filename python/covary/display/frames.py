@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,47 +15,95 @@ class Coded(NamedTuple):
 
     values: Any
     codes: Any
-    native_type: Any = None  # what to cast the values to, if they can be
+    native_type: Any = None  # what to cast the values to; where they cannot be, they are right as they are
 
 
 def frame(columns: Mapping[str, Any], library: str) -> Any:
-    """A frame of the library that the input came from; pandas if there was none."""
-    if library in ("", "pandas"):
-        import pandas as pd
+    """A frame of the library that the input came from; pandas if there was none. It may keep the arrays."""
+    return (_polars if library == "polars" else _arrow if library == "pyarrow" else _pandas)(columns)
 
-        columns = {
-            name: _cast(pd.Series(own.values), own.native_type).array.take(own.codes) if type(own) is Coded else own
-            for name, own in columns.items()
-        }
-        return pd.DataFrame(columns, copy=False)  # narwhals would copy the columns into one block
-    import narwhals
 
-    backend: Any = library
+def _polars(columns: Mapping[str, Any]) -> Any:
+    pl = import_module("polars")
 
-    def series(column: Any) -> Any:
-        values = column.values if hasattr(column.values, "dtype") else list(column.values)
-        return narwhals.from_native(
-            _cast(narwhals.new_series("", values, backend=backend).to_native(), column.native_type), series_only=True
-        )[column.codes].to_native()
+    def series(name: str, column: Any) -> Any:
+        if type(column) is not Coded:
+            return pl.Series(name, column)
+        values = pl.Series(name, column.values)
+        if column.native_type is not None:
+            with suppress(pl.exceptions.PolarsError):
+                values = values.cast(column.native_type)
+        return values[column.codes.astype(np.uint32)]
 
-    columns = {name: series(own) if type(own) is Coded else own for name, own in columns.items()}
-    return narwhals.from_dict(columns, backend=backend).to_native()
+    return pl.DataFrame([series(name, column) for name, column in columns.items()])
+
+
+def _arrow(columns: Mapping[str, Any]) -> Any:
+    import pyarrow as pa
+
+    def array(column: Any) -> Any:
+        if type(column) is not Coded:
+            return column
+        values = pa.array(column.values).take(column.codes)  # some types, such as string views, have no `take`
+        if column.native_type is not None:
+            with suppress(pa.ArrowException):
+                values = values.cast(column.native_type)
+        return values
+
+    return pa.table({name: array(column) for name, column in columns.items()})
+
+
+def _pandas(columns: Mapping[str, Any]) -> Any:
+    import pandas as pd
+
+    names = _pandas_names(tuple(columns))
+    arrays = [_pandas_array(column, names.dtype) for column in columns.values()]
+    if pd.__version__.startswith("2."):
+        return pd.DataFrame(dict(zip(columns, arrays, strict=True)), copy=False)
+    from pandas.api.internals import create_dataframe_from_blocks  # the constructor takes six times as long
+
+    places = np.arange(len(arrays))[:, None]
+    blocks = [(own[None] if type(own) is np.ndarray else own, places[k]) for k, own in enumerate(arrays)]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(arrays[0])), names.copy(deep=True))
+
+
+@lru_cache(maxsize=64)
+def _pandas_names(names: tuple[str, ...]) -> Any:
+    import pandas as pd
+
+    return pd.Index(names)
+
+
+def _pandas_array(column: Any, text_type: Any, native_type: Any = None) -> Any:
+    """The NumPy or extension array that pandas would hold. It is slow to infer a type, so the usual ones are given."""
+    import pandas as pd
+
+    if type(column) is Coded:
+        return _pandas_array(column.values, text_type, column.native_type).take(column.codes)
+    if type(column) is not np.ndarray and set(map(type, column)) == {str}:
+        array = pd.array(column, text_type)
+    elif (array := np.asarray(column)).dtype.kind not in "fi":
+        array = pd.Series(column).array
+    if native_type is not None and array.dtype != native_type:
+        array = _cast(pd.Series(array), native_type).array
+    return np.array(array) if type(array) is pd.arrays.NumpyExtensionArray else array
 
 
 def _cast(series: Any, native_type: Any) -> Any:
-    if native_type is None:
-        return series
-    try:
-        if not hasattr(series, "astype"):
-            return series.cast(native_type)
+    """Keys have lost their time zones, and a category that is not plain has become its text or its days."""
+    import pandas as pd
+
+    with suppress(TypeError, ValueError, NotImplementedError):
         own = series.dt.tz_localize("UTC") if getattr(native_type, "tz", None) else series
-        if (categories := getattr(native_type, "categories", None)) is not None and categories.dtype.kind in "Mm":
-            own = _cast(series.astype(categories.values.dtype), categories.dtype)
-        if getattr(native_type, "categories", None) is not None and not own.isin(categories).all():
-            return series
+        if (categories := getattr(native_type, "categories", None)) is not None:
+            if categories.dtype.kind in "Mm":
+                is_date = categories.dtype.kind == "M"
+                times = pd.to_datetime(series, format="ISO8601") if is_date else pd.to_timedelta(series, "D")
+                own = _cast(times, categories.dtype)
+            if not own.isin(categories).all():
+                return series
         return own if native_type == np.dtype(object) else own.astype(native_type)
-    except Exception:  # each library has errors of its own; the values are right as they are
-        return series
+    return series
 
 
 def plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The result of `by=`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from operator import getitem
@@ -240,7 +241,13 @@ def _label_of(value: Any) -> Any:
 def _values_of(labels: Any, kind: str) -> Any:
     if kind == "dates":
         return np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
-    return np.rint(np.multiply(labels, TICKS_PER_DAY["us"])).astype("m8[us]") if kind == "durations" else labels
+    if kind == "durations":
+        return np.rint(np.multiply(labels, TICKS_PER_DAY["us"])).astype("m8[us]")
+    if set(map(type, labels)) == {int}:  # left to itself, NumPy would round those past 2**63, and Arrow refuse them
+        for dtype in (np.int64, np.uint64):
+            with suppress(OverflowError):
+                return np.array(labels, dtype)
+    return labels
 
 
 class GroupSummary(Result):
