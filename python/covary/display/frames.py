@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MOST_PICKED = 500  # rows that Python picks in less time than polars takes to start
+
 
 class Coded(NamedTuple):
     """A column that repeats some values. A library picks them by code far faster than it converts every row."""
@@ -29,11 +31,17 @@ def _polars(columns: Mapping[str, Any]) -> Any:
     def series(name: str, column: Any) -> Any:
         if type(column) is not Coded:
             return pl.Series(name, column)
-        values = pl.Series(name, column.values)
-        if column.native_type is not None:
+        values, codes, native_type = column
+        if type(values) is np.ndarray:
+            own = pl.Series(name, values[codes])
+        elif len(codes) <= MOST_PICKED:
+            own = pl.Series(name, [*map(values.__getitem__, codes.tolist())])
+        else:
+            own = pl.Series(name, values)[codes]
+        if native_type is not None and own.dtype != native_type:
             with suppress(pl.exceptions.PolarsError):
-                values = values.cast(column.native_type)
-        return values[column.codes.astype(np.uint32)]
+                return own.cast(native_type)
+        return own
 
     return pl.DataFrame([series(name, column) for name, column in columns.items()])
 

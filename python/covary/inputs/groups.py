@@ -30,7 +30,7 @@ class Keys(NamedTuple):
     codes: NDArray[Any]  # a row per key and a column per group
 
     def chosen(self, groups: NDArray[np.intp]) -> "Keys":
-        return self._replace(codes=self.codes[:, groups])
+        return Keys(self.names, self.kinds, self.labels, self.codes.take(groups, axis=1))
 
     def of_groups(self) -> list[Any]:
         """Each group's label, or with several keys a tuple of them."""
@@ -41,12 +41,14 @@ class Keys(NamedTuple):
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
-class Split(NamedTuple):
+@dataclass
+class Split:
     """The groups of a table in memory. Some may have no rows."""
 
     codes: View  # of each row's group
     keys: Keys
     factors: list[Factor]
+    _rows: _core.GroupedRows | None = None
 
     @classmethod
     def of(cls, table: Table, names: Sequence[str]) -> "Split":
@@ -65,6 +67,13 @@ class Split(NamedTuple):
     @property
     def groups(self) -> int:
         return int(self.keys.codes.shape[1])
+
+    @property
+    def rows(self) -> _core.GroupedRows:
+        """The positions of each group's rows, listed when first asked for."""
+        if self._rows is None:
+            self._rows = _core.GroupedRows([[self.codes]], self.groups)
+        return self._rows
 
     def order(self) -> NDArray[np.intp]:
         return _in_order(self.keys, [factor.order for factor in self.factors])
@@ -191,14 +200,6 @@ def in_memory(request: Request) -> Request:
 
 def _held(view: View) -> View:
     return view.reading([view]).held()[0] if isinstance(view, Streamed) else view
-
-
-def require_complete(request: Request) -> None:
-    for name in request.columns():
-        if len(gaps := np.flatnonzero(np.isnan(values_of(request.table.column(name).view)))):
-            raise DataError(
-                f'`{name}` is missing in row {gaps[0]} (counting from 0). Pass missing="drop" to leave such rows out.'
-            )
 
 
 def picked_table(request: Request, rows: NDArray[np.intp]) -> Table:

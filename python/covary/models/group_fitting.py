@@ -1,8 +1,7 @@
 """How `by=` fits its groups: from a state per group in one pass, or from a copy of each group's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from covary import _core
 from covary.display.numbers import counted
 from covary.inference.grouped import NAMES, GroupSums
-from covary.inputs.coding import Coder, Request
+from covary.inputs.coding import Request, specify
 from covary.inputs.groups import (
     GroupedReduction,
     Keys,
@@ -19,7 +18,6 @@ from covary.inputs.groups import (
     in_memory,
     picked_table,
     reduce_groups,
-    require_complete,
     reversed_order,
     streamed_group,
 )
@@ -73,7 +71,7 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
     if len(groups) == 0:
         raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
     names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
-    values = figures.T if np.array_equal(groups, np.arange(len(faults))) else figures.T.take(groups, axis=0)
+    values = figures.T.take(groups, axis=0)
     sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
     status, reasons = _statuses(sums, specification, faults[groups], [OK, *messages[1:]])
     table_of = outcome.table_of
@@ -105,7 +103,9 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
     )
 
 
-def _reordered(specification: Specification, order: list[int]) -> Specification:
+def _reordered(specification: Specification, order: Sequence[int]) -> Specification:
+    if order == range(len(specification.predictors)):
+        return specification
     return replace(specification, predictors=tuple(specification.predictors[k] for k in order))
 
 
@@ -116,63 +116,64 @@ def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Ou
     specification, _ = coder.specify()
     from_states = plan.from_states
 
-    def solve(order: list[int]) -> Fitted:
+    def solve(order: Sequence[int]) -> Fitted:
         state = with_columns(reduction.state, reduction.keys, tuple(coder.keys[k] for k in order))
         return from_states(state, _reordered(specification, order).design([]))
 
-    fitted = _with_own_baselines(solve, specification, coder, plan, lambda: reduction)
+    fitted = _with_own_baselines(solve, specification, request, plan, lambda: reduction)
     table_of = (lambda _, key: streamed_group(request, key)) if request.table.stream.is_repeatable else None
     return _Outcome(specification, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
 
 
 def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
-    split, coder = Split.of(request.table, request.by), Coder(request)
-    specification, rows = coder.specify()
+    split = Split.of(request.table, request.by)
+    specification, rows = specify(request)
     count, width = len(split.codes), len(specification.predictors)
     if len(rows.source[0][0]) != count:
         raise _core.DataError(
             f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
         )
-    grouped_rows = cache(lambda: _core.GroupedRows([[split.codes]], split.groups))
     from_states = (
         plan.from_states
         if (count * (width + 1) > FEWEST_VALUES or split.groups > FEWEST_GROUPS) and width <= MOST_PREDICTORS
         else None
     )
-    if refuse_missing and not from_states:
-        require_complete(request)
+    if refuse_missing and not from_states:  # a group's own fit would only record the refusal as its fault
+        reduce_groups(_reordered(specification, []), rows.owners, split, refuse_missing)
 
-    def solve(order: list[int]) -> Fitted:
+    def solve(order: Sequence[int]) -> Fitted:
         own = _reordered(specification, order)
+        design = rows.design if own is specification else own.design(rows.owners)
         if from_states:
-            return from_states(reduce_groups(own, rows.owners, split, refuse_missing), own.design(rows.owners))
-        return plan.from_rows(grouped_rows(), own.design(rows.owners), rows.source, specification)
+            return from_states(reduce_groups(own, rows.owners, split, refuse_missing), design)
+        return plan.from_rows(split.rows, design, rows.source, specification)
 
-    fitted = _with_own_baselines(solve, specification, coder, plan, lambda: GroupedReduction.of(request, False))
+    fitted = _with_own_baselines(solve, specification, request, plan, lambda: GroupedReduction.of(request, False))
 
     def table_of(group: int, _: Any) -> Any:
-        return picked_table(request, grouped_rows().rows_of(group))
+        return picked_table(request, split.rows.rows_of(group))
 
     return _Outcome(specification, fitted, split.keys, split.order(), count, table_of)
 
 
 def _with_own_baselines(
-    solve: Callable[[list[int]], Fitted],
+    solve: Callable[[Sequence[int]], Fitted],
     specification: Specification,
-    coder: Coder,
+    request: Request,
     plan: GroupPlan,
     overcoded: Callable[[], GroupedReduction],
 ) -> Fitted:
     """Solves the groups; and those that lack a baseline again, with each factor's columns reversed."""
-    order, first, terms = (
-        reversed_order(specification, coder.factors),
-        2 + len(NAMES[plan.kind]),
-        len(specification.terms),
-    )
-    figures, faults, messages = solve(sorted(order))
-    if order == sorted(order) or not np.isnan(figures[first : first + terms]).any():
+    figures, faults, messages = solve(range(len(specification.predictors)))
+    first, terms = 2 + len(NAMES[plan.kind]), len(specification.terms)
+    can_differ = specification.baselines and any(group.columns > 1 for group in specification.groups)
+    if not can_differ or not np.isnan(figures[first : first + terms]).any():
         return figures, faults, messages
-    if (lacking := overcoded().lack_a_baseline(coder)).any():
+    reduction = overcoded()
+    coder = reduction.coder(request)
+    coder.specify()
+    if (lacking := reduction.lack_a_baseline(coder)).any():
+        order = reversed_order(specification, coder.factors)
         others, other_faults, other_messages = solve(order)
         places = np.argsort([-1] * specification.intercept + order)
         rows = [*range(first), *(start + place for start in range(first, len(figures), terms) for place in places)]
@@ -204,6 +205,8 @@ def _statuses(
             "One of the pair is constant, or follows from the given columns.",
             True,
         )
+        return codes, reasons
+    if not np.count_nonzero(is_full | is_short):
         return codes, reasons
     mark(is_full & is_short, f"There are too few complete rows for {counted(sums.terms, 'term')}.", True)
     if sums.kind == "ols":

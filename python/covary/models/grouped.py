@@ -183,7 +183,7 @@ class GroupedFit(Stored, Shown):
 
     def _tidy_columns(self) -> dict[str, Any]:
         each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
-        terms = {"term": Coded(self._terms, np.tile(np.arange(each), groups))}
+        terms = {"term": Coded(self._terms, np.arange(each * groups) % each)}
         estimates = {name: own.flatten() if can_change else own.ravel() for name, own in self._table.items()}
         return self._with_keys(terms | estimates | {"n": self._sums.figure("n").astype(np.int64).repeat(each)}, each)
 
