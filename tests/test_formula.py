@@ -55,6 +55,30 @@ def test_a_plain_sum_means_the_same_in_brackets(words):
     assert outcome(f"y~{'+'.join(words)}") == outcome(f"y ~ ({'+'.join(words)})")
 
 
+def test_one_formula_on_tables_that_differ_only_in_their_labels(rng):
+    y, codes = rng.normal(size=12), np.arange(12) % 3
+    for labels, baseline, others in [
+        (np.array([0, 1, 2]), 0, {"1": 1, "2": 2}),
+        (np.array([0.0, 1.0, 2.0]), 0, {"1.0": 1, "2.0": 2}),
+        (np.array([0.0, 1.0, np.nan]), 0, {"1.0": 1}),
+        (np.array(["a", "b", "c"]), 0, {"b": 1, "c": 2}),
+        (np.array(["c", "a", "b"]), 1, {"b": 2, "c": 0}),
+        (pd.Categorical(["a", "b", "c"], ["c", "b", "a"]), 2, {"b": 1, "a": 0}),
+        (pd.Categorical([0, 1, None]), 0, {"1": 1}),
+        (pd.Categorical([False, True, None]), 0, {"True": 1}),
+    ]:
+        fit = cv.ols("y ~ C(g)", {"y": y, "g": labels[codes]})
+        assert fit.terms[1:] == [f"C(g)[T.{name}]" for name in others]
+        assert fit.coef[1:] == close(
+            [y[codes == code].mean() - y[codes == baseline].mean() for code in others.values()]
+        )
+
+
+def test_one_formula_on_tables_that_differ_only_in_their_complete_rows(frame):
+    assert cv.ols("y ~ g", frame).terms == ["Intercept", "g[T.b]", "g[T.c]"]
+    assert cv.ols("y ~ g", frame.assign(y=frame.y.where(frame.g != "a"))).terms == ["Intercept", "g[T.c]"]
+
+
 def test_caret_is_a_power_inside_a_call(frame):
     fit = cv.ols("y ~ I(-x^2 + 1) + I((x+z)^3)", frame)
     assert fit.terms[1:] == ["I(-x ^ 2 + 1)", "I((x + z) ^ 3)"]

@@ -3,18 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, product
 from numbers import Real
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from covary._core import MAX_PREDICTORS, DataError, Design
 from covary.inputs.census import Census
 from covary.inputs.formula import Block, Formula, Variable, code_terms
-from covary.inputs.kinds import Factor, Numbers, plain_labels
+from covary.inputs.kinds import PLAIN, Factor, Numbers, plain_labels
 from covary.inputs.options import listing
 from covary.inputs.recipe import Recipe, learned_variables
 from covary.inputs.specification import Absorbed, Group, Rows, Specification
@@ -22,6 +23,7 @@ from covary.inputs.tables import Table
 
 MANY_LEVELS = 50  # past this, a factor is absorbed where it can be
 NO_TABLE = Table()
+EVENTS = (type(None), str)  # that can be remembered: 1 would be taken for True
 Levels: TypeAlias = Mapping[str, Sequence[Any]]
 Key: TypeAlias = tuple[tuple[str, Any], ...]  # what a column means: each of its variables, with a level or a degree
 
@@ -67,32 +69,68 @@ class Request(NamedTuple):
 
 
 def specify(request: Request, refuse_missing: bool = False) -> tuple[Specification, Rows]:
-    table, has_event = request.table, request.binary is not None and request.binary.event is not None
-    if not (table.stream or has_event or request.learned or request.cluster is not None):
-        bare = request._replace(table=NO_TABLE, learned=None)
-        columns = {name: table.column(name) for name in _plain_inputs(bare)}
-        dtypes = tuple(own.dtype for own in columns.values() if isinstance(own, Numbers))
-        if columns and len(dtypes) == len(columns):
-            specification, design = _specify_numbers(bare, dtypes, refuse_missing)
-            inputs = [columns[item.name] for item in specification.inputs]
-            return specification, Rows.of(design, inputs, table, request)
-    return Coder(request).specify(refuse_missing)
+    """Coding takes far longer than a small fit. It mostly depends on the columns' types and labels alone, so it is
+    done on no rows and remembered."""
+    table, binary, options = request.table, request.binary, cast("tuple[Any, ...]", request[2:])
+    is_by_type = not table.stream and request.learned is None and not (binary and type(binary.event) not in EVENTS)
+    if not (is_by_type and (model := _model_of(request.formula, *options))):
+        return Coder(request).specify(refuse_missing)
+    columns = list(map(table.column, model.names))
+    dtypes = tuple([own.dtype if type(own) is Numbers else None for own in columns])
+    factors: tuple[_Labels, ...] = ()
+    if (census := _census_of(model, dtypes)).factors:
+        labels = {name: table.factor(name).labels for name in census.factors}
+        if not all(len(own) <= MANY_LEVELS and PLAIN.issuperset(map(type, own)) for own in labels.values()):
+            return Coder(request).specify(refuse_missing)
+        levels = census.levels(table)
+        factors = tuple(_Labels(name, tuple(own), levels[name], repr(own)) for name, own in labels.items())
+    specification, design, places = _coded(model, dtypes, factors, refuse_missing)
+    inputs = [table.factor(model.names[place]) if is_coded else columns[place] for place, is_coded in places]
+    return specification, Rows.of(design, inputs, table, request)
+
+
+@dataclass(frozen=True, eq=False)  # so that it is quick to hash
+class _Model:
+    request: Request
+    names: list[str]
+
+    def on_no_rows(self, dtypes: tuple[Any, ...], factors: Sequence["_Labels"] = ()) -> Request:
+        empty = np.empty(0)
+        columns = [Factor(empty, (), None) if own is None else Numbers(empty, own) for own in dtypes]
+        table = Table(dict(zip(self.names, columns, strict=True)))
+        for own in factors:
+            table.set_factor(own.name, Factor(empty, own.labels, None))
+        return self.request._replace(table=table)
+
+
+class _Labels(NamedTuple):
+    name: str
+    labels: tuple[Any, ...]
+    levels: tuple[Any, ...]
+    text: str  # tells 1 from 1.0 and True
 
 
 @lru_cache(maxsize=64)
-def _plain_inputs(request: Request) -> list[str]:
-    """The model's columns; or none, if it takes levels or constants from their values."""
-    variables = request.variables()
-    is_plain = not learned_variables(variables) and all(own.expression.operation != "C" for own in variables)
-    return request._replace(by=()).columns() if is_plain else []
+def _model_of(formula: Formula, *options: Any) -> _Model | None:
+    """None if it takes constants from the rows."""
+    request = Request(formula, NO_TABLE, *options)
+    return None if learned_variables(request.variables()) else _Model(request, request._replace(by=()).columns())
 
 
 @lru_cache(maxsize=64)
-def _specify_numbers(request: Request, dtypes: tuple[Any, ...], refuse_missing: bool) -> tuple[Specification, Design]:
-    """A model of numbers alone depends only on their names and types, so it is worked out once, on no rows."""
-    table = Table({name: Numbers(np.empty(0), own) for name, own in zip(_plain_inputs(request), dtypes, strict=True)})
-    specification, rows = Coder(request._replace(table=table)).specify(refuse_missing)
-    return specification, rows.design
+def _census_of(model: _Model, dtypes: tuple[Any, ...]) -> Census:
+    return Coder(model.on_no_rows(dtypes)).census
+
+
+@lru_cache(maxsize=64)
+def _coded(
+    model: _Model, dtypes: tuple[Any, ...], factors: tuple[_Labels, ...], refuse_missing: bool
+) -> tuple[Specification, Design, list[tuple[int, bool]]]:
+    """With each input's place among the model's columns, and whether it is read as a factor."""
+    coder = Coder(model.on_no_rows(dtypes, factors), {own.name: own.levels for own in factors})
+    specification, rows = coder.specify(refuse_missing)
+    places = {name: place for place, name in enumerate(model.names)}
+    return specification, rows.design, [(places[own.name], own.levels is not None) for own in specification.inputs]
 
 
 def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> Group:

@@ -1,7 +1,7 @@
 """From one column of any library to numbers or a factor, without copying where the layout allows."""
 
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import lru_cache
 from typing import Any
 
@@ -24,6 +24,8 @@ from covary.inputs.kinds import (
 )
 
 NOT_A_TIME = np.iinfo(np.int64).min
+ARROW_NUMBERS = frozenset({"DoubleArray", "FloatArray", "Int64Array", "Int32Array"})
+POLARS_NUMBERS = frozenset({"Float64", "Float32", "Int64", "Int32"})
 
 # pybind11 looks up NumPy's API on first use, without the GIL. Threads that raced to it would abort an exit or hang a
 # fork, so it is done here, under the import lock.
@@ -37,32 +39,37 @@ def is_plain(values: Any) -> bool:
 
 def library_of(values: Any) -> str:
     """The frame library that the value belongs to, if any."""
-    kind: type = type(values)
-    return _library_of_type(kind)
+    return library_of_type(values.__class__)
 
 
 @lru_cache(maxsize=256)
-def _library_of_type(kind: type) -> str:
+def library_of_type(kind: type) -> str:
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), "")
 
 
 def as_column(values: Any, name: str) -> Column:
-    if isinstance(values, Numbers | Factor):
-        return values
+    return _converter_of(values.__class__)(values, name)
+
+
+@lru_cache(maxsize=256)
+def _converter_of(kind: type) -> Callable[[Any, str], Column]:
+    library = library_of_type(kind)
+    if kind in (Numbers, Factor):
+        return lambda values, _: values
+    if library == "pandas" and hasattr(kind, "dtype"):
+        return _from_pandas
+    if library == "polars" and hasattr(kind, "dtype"):
+        return _from_polars
+    return _from_chunked_array if library == "pyarrow" and hasattr(kind, "num_chunks") else _from_any
+
+
+def _from_any(values: Any, name: str) -> Column:
     if is_plain(values) and values.ndim == 1:
         return Numbers(values, values.dtype)
-    if len(shape := getattr(values, "shape", ())) == 1 or not shape:
-        if (library := library_of(values)) == "pandas" and hasattr(values, "dtype"):
-            column = _from_pandas(values, name)
-            column.owner = values
-            return column
-        if library == "polars" and shape:
-            return _from_polars(values, name)
-        if library == "pyarrow" and getattr(values, "num_chunks", 0) == 1 and _is_plain_arrow(chunk := values.chunk(0)):
-            return _from_numpy(chunk.to_numpy(), name)  # also a view, and quicker to get
-        if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
-            return from_arrow(values, name)
+    shape = getattr(values, "shape", ())
+    if len(shape) <= 1 and (hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")):
+        return from_arrow(values, name)
     array = as_array(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -142,7 +149,7 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
         kind = pd.api.types.infer_dtype(present := objects[~(mask := pd.isna(objects))])
         if kind.startswith(("date", "timedelta")):
             return _times_from_objects(np.where(mask, None, objects), kind, name)  # type: ignore[call-overload]
-        if not any(isinstance(item, str | bytes) for item in present):
+        if not any(issubclass(found, str | bytes) for found in set(map(type, present))):
             return _numbers_from_objects(present, mask, kind, name)
     try:
         codes, labels = _core.encode_objects(objects)
@@ -193,15 +200,19 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
     )
 
 
-def _is_plain_arrow(chunk: Any) -> bool:
-    return type(chunk).__name__ in ("DoubleArray", "FloatArray") and not chunk.null_count
+def _from_chunked_array(values: Any, name: str) -> Column:
+    if values.num_chunks == 1 and not values.null_count and type(chunk := values.chunk(0)).__name__ in ARROW_NUMBERS:
+        return Numbers(array := chunk.to_numpy(), array.dtype)  # also a view, and quicker to get
+    return from_arrow(values, name)
 
 
 def _from_polars(values: Any, name: str) -> Column:
-    pl, dtype = sys.modules["polars"], values.dtype
-    if dtype == pl.Object or (dtype.is_float() and values.n_chunks() == 1 and not values.null_count()):
-        return _from_numpy(values.to_numpy(), name)  # for floats also a view, and quicker to get
-    if str(dtype).endswith("Int128"):  # Arrow has no such type
+    if (kind := type(values.dtype).__name__) in POLARS_NUMBERS and values.n_chunks() == 1 and not values.null_count():
+        return Numbers(array := values.to_numpy(), array.dtype)  # as above
+    if kind == "Object":
+        return _from_numpy(values.to_numpy(), name)
+    if kind.endswith("Int128"):  # Arrow has no such type
+        pl = sys.modules["polars"]
         exact = values.cast(pl.Decimal(38, 0), strict=False)
         if exact.null_count() > values.null_count():
             return Numbers(from_arrow(values.cast(pl.Float64), name).view, DECIMAL)
@@ -210,8 +221,13 @@ def _from_polars(values: Any, name: str) -> Column:
 
 
 def _from_pandas(values: Any, name: str) -> Column:
-    if isinstance(dtype := values.dtype, np.dtype):
-        return _from_numpy(values.to_numpy(), name)
+    is_numpy = isinstance(dtype := values.dtype, np.dtype)
+    column = _from_any(values.to_numpy(), name) if is_numpy else _from_extension_array(values, dtype, name)
+    column.owner = values
+    return column
+
+
+def _from_extension_array(values: Any, dtype: Any, name: str) -> Column:
     pd, array = sys.modules["pandas"], getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = dtype.categories.tolist()

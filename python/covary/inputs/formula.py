@@ -3,6 +3,7 @@ any Python it was shown, so it sees only stand-in names: `v0`, `v1`, .... A plai
 and is spared the half second that importing formulaic takes."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
@@ -30,6 +31,7 @@ class Formula(NamedTuple):
     terms: tuple[tuple[int, ...], ...]  # each a product of variables
     intercept: bool
     by_position: bool = False  # whether it was made from the columns of an X
+    mentioned: tuple[str, ...] = ()  # the columns that its text names, even if it takes them out again
 
 
 Block: TypeAlias = tuple[tuple[int, bool], ...]  # a product of variables, and whether each omits its baseline
@@ -44,8 +46,8 @@ def transformed(function: str, name: str) -> Variable:
     return Variable(text, Expression(function, text, (Expression("input", name),)))
 
 
-def main_effects(response: str, names: list[str], intercept: bool = True) -> Formula:
-    shown = names if len(names) <= 6 else [*names[:2], "...", names[-1]]
+def main_effects(response: str, names: Sequence[str], intercept: bool = True) -> Formula:
+    shown = [*names] if len(names) <= 6 else [*names[:2], "...", names[-1]]
     text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"
     terms = tuple((j,) for j in range(len(names)))
     return Formula(text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True)
@@ -72,7 +74,9 @@ def uses_every_column(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
-    return _plain_sum(text, columns) or _any_formula(text, columns)
+    formula = _plain_sum(text, columns) or _any_formula(text, columns)
+    names = (name for variable in (*formula.variables, formula.response) for name in variable.expression.columns())
+    return formula._replace(mentioned=tuple(dict.fromkeys(names)))
 
 
 def _plain_sum(text: str, columns: tuple[str, ...]) -> Formula | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from covary import _core
 from covary._core import DataError
 from covary.inputs.census import Census
 from covary.inputs.columns import is_plain
@@ -18,12 +17,11 @@ from covary.inputs.tables import Table, column_keys, split_matrix
 
 def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
     """New rows for a fitted model, by name from a table or by position from an array; and their library."""
-    inputs = specification.predictor_inputs()
-    is_matrix = specification.by_position and is_plain(new) and new.ndim == 2 and new.shape[1] == len(inputs) > 0
-    if is_matrix and all(item.levels is None and not item.unit for item in inputs):
-        steps = specification.steps[: specification.predictor_steps]
-        return Rows(_core.Design(steps, specification.predictors, intercept=specification.intercept), [[new]]), ""
-    names = [item.name for item in inputs]
+    if specification.by_position and is_plain(new) and new.ndim == 2:
+        width, design = specification.matrix_design
+        if design and new.shape[1] == width:
+            return Rows(design, [[new]]), ""
+    names = [item.name for item in specification.predictor_inputs()]
     if is_query(new) or is_dask(new) or isinstance(new, Iterator) or (isinstance(new, list) and is_stream(new)):
         table = _new_rows_from_source(specification, new)
         return specification.new_rows(table, names), table.library

@@ -6,7 +6,6 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
@@ -14,15 +13,16 @@ from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.columns import is_plain
 from covary.inputs.distributed import DaskStream, is_dask
 from covary.inputs.formula import main_effects, mentioned_variables, parse_formula, uses_every_column
-from covary.inputs.kinds import Numbers, view_of
+from covary.inputs.kinds import Floats, Numbers, view_of
 from covary.inputs.readers import is_query, is_stream
 from covary.inputs.recipe import learn_constants, learned_variables
 from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Rows, Specification
-from covary.inputs.tables import Table, column_keys, column_name, name_of, split_matrix
+from covary.inputs.tables import Table, column_keys, column_name, is_frame, name_of, split_matrix
 
 MOST_KEYS = 32
 Problem: TypeAlias = tuple[Specification, Rows, str]  # the last is the library of the frames to return
+_main_effects = lru_cache(maxsize=64)(main_effects)
 
 
 def array_problem(
@@ -74,31 +74,34 @@ def regression_request(
     *,
     again: str = "",
     by: Any = None,
+    absorbs: bool = False,
 ) -> Request:
     """`again` says what needs a second pass, if anything does."""
-    has_names = isinstance(model, str) or not isinstance(model, np.ndarray | list | tuple)
-    labels = [cluster, *keys_of(by)] if has_names else []
+    has_names = not isinstance(model, (np.ndarray, list, tuple))
+    labels = [] if not has_names else [cluster] if by is None else [cluster, *keys_of(by)]
+    roles = [name for name in (weights, *labels) if isinstance(name, str)]
     if isinstance(model, str):
         if data is None:
             raise DataError('A formula needs the data that holds its columns, as in ("y ~ x", df).')
         table = table_for(data)
-        if table.stream and again:
-            table.stream.require_repeatable(again)
-        roles = want_formula(table, model, weights, labels)
-        formula = parse_formula(model, tuple(name for name in table.names if name not in roles), intercept)
-        for variable in formula.variables:
-            for name in variable.expression.columns():
-                table.require(name)
+        if table.stream:
+            if again:
+                table.stream.require_repeatable(again)
+            want_formula(table, model, weights, labels)
+        dotted = tuple([name for name in table.names if name not in roles]) if "." in model else ()
+        formula = parse_formula(model, dotted, intercept)
+        for name in formula.mentioned:
+            table.require(name)
     else:
         if data is None or isinstance(data, str):
             raise DataError('Pass predictors and a response, as in (X, y), or a formula and data, as in ("y ~ x", df).')
         table, names = table_of(model, "X", again)
-        roles = [name for name in (weights, *labels) if isinstance(name, str)]
         response = table.add(name_of(data, "y"), data)
-        formula = main_effects(response, [name for name in names if name not in roles], intercept)
+        formula = _main_effects(response, tuple([name for name in names if name not in roles]), intercept)
     weights = None if weights is None else column_name(table, weights, "weights")
     cluster = None if cluster is None else column_name(table, cluster, "cluster", is_label=True)
-    request = Request(formula, table, weights, binary, cluster, by=key_names(table, by, has_names))
+    keys = () if by is None else key_names(table, by, has_names)
+    request = Request(formula, table, weights, binary, cluster, (), 0, absorbs, None, keys)
     if not table.stream:
         return request
     table.use(request.columns())
@@ -143,6 +146,10 @@ def want_formula(table: Table, text: str, weights: Any, labels: Sequence[Any] = 
 
 def table_of(values: Any, argument: str, again: str = "") -> tuple[Table, list[str]]:
     """A table, and the names of its columns, from a table, a source or an array."""
+    if is_plain(values):
+        return _table_of_array(values, argument)
+    if is_frame(values):
+        return (table := Table(values)), list(table.names)
     if isinstance(values, Iterator) and not is_query(values):  # of batches, or of an array's rows
         first = list(islice(values, 1))
         values = chain(first, values) if is_stream(first) else [*first, *values]
@@ -150,15 +157,20 @@ def table_of(values: Any, argument: str, again: str = "") -> tuple[Table, list[s
         arrays = StreamTable(DaskStream(None))
         return arrays, arrays.add_array(values)
     is_batches = isinstance(values, Iterator) or (isinstance(values, list | tuple) and is_stream(values))
-    if column_keys(values) is not None or is_batches or is_dask(values) or is_query(values):
-        table = table_for(values)
-        if table.stream and again:
+    if not (column_keys(values) is not None or is_batches or is_dask(values) or is_query(values)):
+        return _table_of_array(values, argument)
+    table = table_for(values)
+    if table.stream:
+        if again:
             table.stream.require_repeatable(again)
         for name in table.names:
             table.want(name)
-        if table.stream and argument == "X":
+        if argument == "X":
             table.stream.use_every_column()
-        return table, list(table.names)
+    return table, list(table.names)
+
+
+def _table_of_array(values: Any, argument: str) -> tuple[Table, list[str]]:
     table, columns = Table(), split_matrix(values, argument)
     return table, [table.add(name_of(column, f"x{j}"), column) for j, column in enumerate(columns)]
 
@@ -183,17 +195,18 @@ def request_of(specification: Specification, rows: Rows) -> Request:
     return regression_request(x, y, weights, None, specification.intercept, binary)
 
 
-def excluding(specification: Specification, rows: Rows, positions: Any, is_used: NDArray[np.bool_]) -> Request:
-    """The request for a regression without some of its rows. They become missing, so the rest keep their places."""
-    chosen = np.ravel(positions if np.isscalar(positions) else list(positions))
+def excluding(specification: Specification, rows: Rows, positions: Any, weights: Floats) -> Request:
+    """The request for a regression without some of its rows. They become missing, so the rest keep their places.
+    `weights` are NaN in the rows that were not used."""
+    chosen = np.array([positions] if np.isscalar(positions) else list(positions)).ravel()
     if chosen.size and chosen.dtype.kind not in "iu":
         raise DataError("Give the rows to leave out as whole-number positions. For a mask, use `np.flatnonzero(mask)`.")
-    if (outside := chosen[(chosen >= len(is_used)) | (chosen < -len(is_used))]).size:
-        raise DataError(f"There is no row {outside[0]}: positions run from 0 to {len(is_used) - 1}.")
-    mask = np.zeros(len(is_used), bool)
+    if (outside := chosen[(chosen >= len(weights)) | (chosen < -len(weights))]).size:
+        raise DataError(f"There is no row {outside[0]}: positions run from 0 to {len(weights) - 1}.")
+    mask = np.zeros(len(weights), bool)
     mask[chosen.astype(int)] = True
     request = request_of(specification, rows)
-    table = request.table.extended()
+    table = request.table if rows.request is None else request.table.extended()
     name = table.add("rows left out", Numbers(view_of(mask, mask), mask.dtype))
-    excluded = request.excluded + int(np.count_nonzero(mask & is_used))
+    excluded = request.excluded + int(np.count_nonzero(weights[mask] >= 0))
     return request._replace(table=table, exclusions=(*request.exclusions, name), excluded=excluded)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate, count, pairwise, repeat
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from covary._core import DataError
 from covary.inputs.kinds import UNITS, Column, Factor, Numbers, Source, plain_labels
 from covary.inputs.options import listing
 from covary.inputs.tables import Table
+from covary.lazy import lazy
 
 T = TypeVar("T")
 
@@ -152,6 +154,14 @@ class Specification:
     def predictor_inputs(self) -> list[Input]:
         return [item for item in self.inputs if item.step < self.predictor_steps]
 
+    @lazy
+    def matrix_design(self) -> tuple[int, _core.Design | None]:
+        """The number of inputs to the predictors; and if all are plain numbers, the design for new rows of them."""
+        inputs = self.predictor_inputs()
+        if not inputs or any(item.levels is not None or item.unit for item in inputs):
+            return len(inputs), None
+        return len(inputs), _core.Design(self.steps[: self.predictor_steps], self.predictors, intercept=self.intercept)
+
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
         steps, strata = self.coded_steps(columns), self._strata(columns)
         return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing, strata)
@@ -200,11 +210,13 @@ class Specification:
 
 def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[NDArray[np.bool_]]:
     """For each of the first columns, which are factors, which of its codes occur in a complete row."""
-    design = _core.Design([Step("input", name) for name in names], [], weights=weights)
-    counts = [
-        len(column.labels) if isinstance(column, Factor) and k < factors else 0 for k, column in enumerate(columns)
-    ]
-    return _core.levels_in_use(design, [[column.view for column in columns]], counts)
+    counts = [len(own.labels) if type(own) is Factor and k < factors else 0 for k, own in enumerate(columns)]
+    return _core.levels_in_use(_inputs_alone(tuple(names), weights), [[own.view for own in columns]], counts)
+
+
+@lru_cache(maxsize=64)
+def _inputs_alone(names: tuple[str, ...], weights: int) -> _core.Design:
+    return _core.Design([Step("input", name) for name in names], [], weights=weights)
 
 
 def _places(labels: Sequence[Any], among: Sequence[Any]) -> NDArray[np.int32]:

@@ -1,42 +1,46 @@
 """Named columns, from a frame, a dict or an array, converted only when a model asks for them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from covary._core import MAX_PREDICTORS, DataError
-from covary.inputs.columns import as_array, as_column, library_of
+from covary.inputs.columns import as_array, as_column, library_of, library_of_type
 from covary.inputs.kinds import Column, Factor, Numbers, as_factor
 from covary.inputs.options import listing, suggestion
 
 
 class Table:
     stream: Any = None  # what the columns are read from, if they are not in memory
+    _index: tuple[str, Any] | None = None  # of the first pandas column, with its name
+    _repeated: Set[str] = frozenset()
 
     def __init__(self, data: Any = None) -> None:
         self.library = library_of(data)
         self._columns: dict[tuple[str, bool], Column] = {}
-        self._index: tuple[str, Any] | None = None
-        self._data = data
-        keys = [] if data is None else column_keys(data)
-        if keys is None:
+        self._data, self._is_frame = data, bool(self.library)
+        self._added: dict[str, Any] = {}
+        self._keys: dict[str, Any] = {}
+        if self.library == "pandas" and _is_named_by_text(data):
+            self._names: Collection[str] = data.columns  # listing them would take longer than a small fit
+            return
+        if (keys := [] if data is None else column_keys(data)) is None:
             raise DataError(
                 "`data` must be a table (a pandas or polars DataFrame, a pyarrow Table, a dict of columns or a "
                 f"structured array), a path, or a source of such tables, not a {type(data).__name__}."
             )
-        self._keys = {str(key): key for key in keys}
-        self._repeated = (
-            {name for name, count in Counter(map(str, keys)).items() if count > 1}
-            if len(keys) > len(self._keys)
-            else set()
-        )
-        self._added: dict[str, Any] = {}
+        self._names = self._keys = {str(key): key for key in keys}
+        if len(keys) > len(self._keys):
+            self._repeated = {name for name, count in Counter(map(str, keys)).items() if count > 1}
 
     @property
     def names(self) -> tuple[str, ...]:
+        if self._names is not self._keys:
+            self._names = self._keys = {str(key): key for key in self._data.columns.tolist()}
         return tuple(self._keys)
 
     def want(self, name: str, is_label: bool = False) -> None:
@@ -47,7 +51,7 @@ class Table:
 
     def add(self, name: str, values: Any) -> str:
         """Adds a column that was passed by itself. Returns its name, changed if that one was taken."""
-        while name in self._keys or name in self._added:
+        while name in self._names or name in self._added:
             name += "'"
         self._added[name] = values
         return name
@@ -59,7 +63,7 @@ class Table:
         return table
 
     def require(self, name: str) -> None:
-        if name not in self._keys and name not in self._added:
+        if name not in self._added and name not in self._names:
             raise DataError(
                 f"The data has no column `{name}`. {suggestion(name, self.names or list(self._added), 'columns')}"
             )
@@ -67,11 +71,10 @@ class Table:
             raise DataError(f"The data has more than one column named `{name}`. Rename or drop all but one.")
 
     def column(self, name: str, *, categorical: bool = False) -> Column:
-        if (name, categorical) not in self._columns:
-            self._columns[name, categorical] = (
-                as_factor(self.column(name), name) if categorical else self._convert(name)
-            )
-        return self._columns[name, categorical]
+        if (column := self._columns.get((name, categorical))) is None:
+            column = as_factor(self.column(name), name) if categorical else self._convert(name)
+            self._columns[name, categorical] = column
+        return column
 
     def factor(self, name: str) -> Factor:
         column = self.column(name, categorical=True)
@@ -90,9 +93,7 @@ class Table:
 
     def native_type(self, name: str) -> Any:
         """A column's type in its own frame library, if it has one."""
-        values = (
-            self._added[name] if name in self._added else self._data[self._keys[name]] if name in self._keys else None
-        )
+        values = self._values(name) if name in self._added or name in self._names else None
         return (
             getattr(values, "type" if self.library == "pyarrow" else "dtype", None)
             if library_of(values) == self.library
@@ -104,18 +105,27 @@ class Table:
             return len(self.column(self.names[0]).view) if self.names else 0
         return len(self._data)
 
+    def _values(self, name: str) -> Any:
+        return self._added[name] if name in self._added else self._data[self._keys.get(name, name)]
+
     def _convert(self, name: str) -> Column:
         self.require(name)
-        values = self._added[name] if name in self._added else self._data[self._keys[name]]
+        values = self._values(name)
+        if self._added or not (self._is_frame and self._columns):  # a frame's own columns share their origin
+            self._note_origin(name, values)
+        return as_column(values, name)
+
+    def _note_origin(self, name: str, values: Any) -> None:
         library = library_of(values)
         self.library = self.library or library
         if library == "pandas" and (index := getattr(values, "index", None)) is not None:
-            self._check_index(name, index)
-        return as_column(values, name)
+            self._index = self._index or (name, index)
+            require_same_index(*self._index, name, index)
 
-    def _check_index(self, name: str, index: Any) -> None:
-        self._index = self._index or (name, index)
-        require_same_index(*self._index, name, index)
+
+def _is_named_by_text(data: Any) -> bool:
+    """Whether this is a pandas DataFrame whose columns have distinct text names."""
+    return is_frame(data) and (names := data.columns).inferred_type == "string" and bool(names.is_unique)
 
 
 def require_same_index(first_name: str, first: Any, name: str, index: Any) -> None:
@@ -133,15 +143,25 @@ def require_no_others(names: Iterable[str], earlier: Iterable[str]) -> None:
         )
 
 
+def is_frame(data: Any) -> bool:
+    """Whether this is a pandas or polars DataFrame, or a pyarrow Table or RecordBatch."""
+    return _is_frame_type(data.__class__)
+
+
+@lru_cache(maxsize=256)
+def _is_frame_type(kind: type) -> bool:
+    library = library_of_type(kind)
+    if library == "pyarrow":
+        return hasattr(kind, "column_names")
+    return bool(library) and hasattr(kind, "columns") and hasattr(kind, "__len__")
+
+
 def column_keys(data: Any) -> list[Any] | None:
     """The keys of the columns, or None if `data` has no named columns."""
-    library, kind = library_of(data), type(data).__name__
-    if library == "polars" and kind == "LazyFrame":
-        return None
-    if library == "pyarrow":
-        return getattr(data, "column_names", None)
-    if library and hasattr(type(data), "columns"):
-        return data.columns.tolist() if library == "pandas" else data.columns  # type: ignore[no-any-return]
+    if is_frame(data):
+        library = library_of(data)
+        names = data.schema.names if library == "pyarrow" else data.columns
+        return list(names.tolist() if library == "pandas" else names)
     if isinstance(data, Mapping):
         return list(data)
     if isinstance(data, np.ndarray) and data.dtype.names:

@@ -158,7 +158,7 @@ def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
     skipped = []
     if columns is None:
         skipped = [name for name in names if isinstance(table.column(name), Factor)]
-        names = [name for name in names if name not in set(skipped)]
+        names = [name for name in names if not isinstance(table.column(name), Factor)]
     else:
         chosen = [columns] if isinstance(columns, str) else list(map(str, columns))
         if not table.names:  # an array's columns can be chosen by position
@@ -202,10 +202,11 @@ def correlation_matrix(
     if len(names) < 2:
         raise DataError(f"A correlation matrix needs at least two numeric columns, but there are {len(names)}.")
     estimate, n, *ranked = _core.correlation_matrix(source, names, method, missing != "complete")
-    matrices, rows = (estimate, np.broadcast_to(n, estimate.shape), *ranked), len(source[0][0])
-    counts = n.diagonal()
-    if missing == "raise" and counts.min() < rows:
-        raise DataError(f'`{names[int(counts.argmin())]}` has missing values. Pass missing="pairwise" or "complete".')
-    if counts.max() < 3:
-        raise DataError(f"A correlation needs at least 3 rows, but only {counts.max():g} can be used ({missing} rows).")
+    counts, rows = n.diagonal().tolist(), len(source[0][0])
+    if missing == "raise" and min(counts) < rows:
+        name = names[counts.index(min(counts))]
+        raise DataError(f'`{name}` has missing values. Pass missing="pairwise" or "complete".')
+    if max(counts) < 3:
+        raise DataError(f"A correlation needs at least 3 rows, but only {max(counts):g} can be used ({missing} rows).")
+    matrices = estimate, np.broadcast_to(n, estimate.shape), *ranked
     return CorrelationMatrix(library, level, method, missing, adjustment, tuple(names), tuple(skipped), rows, *matrices)

@@ -281,8 +281,8 @@ def ols(
     intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
     if cluster is None and by is None and (problem := array_problem(formula, data, weights, intercept, refuse_missing)):
         return fit_linear(problem, level, errors)
-    again = "" if errors is CLASSICAL else "robust errors take"
-    request = regression_request(formula, data, weights, cluster, intercept, again=again, by=by)
+    again, absorbs = "" if errors is CLASSICAL else "robust errors take", by is None and errors.kind != "HAC"
+    request = regression_request(formula, data, weights, cluster, intercept, again=again, by=by, absorbs=absorbs)
     if by is not None:
         return fit_groups(request, _group_plan(request, level, errors), refuse_missing, level)
-    return fit_request(request._replace(absorbs=errors.kind != "HAC"), refuse_missing, level, errors)
+    return fit_request(request, refuse_missing, level, errors)

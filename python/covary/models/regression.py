@@ -129,8 +129,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def without(self: Fit, rows: Any) -> Fit:
         """The same model, fitted without the rows at these input positions."""
-        is_used = ~np.isnan(self._per_row("weight"))
-        return self._refit(*specify(excluding(self._specification, self._fitted_rows(), rows, is_used)))
+        request = excluding(self._specification, self._fitted_rows(), rows, self._per_row("weight"))
+        return self._refit(*specify(request))
 
     def check(self, reference_range: Any = None) -> Checks:
         """Tests of the model's assumptions, and cautions in plain sentences.

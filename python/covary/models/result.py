@@ -1,10 +1,10 @@
 """The shape that every result shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
@@ -17,27 +17,13 @@ from covary.extras import require
 from covary.inference.estimates import Columns, Estimate
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Rows, Specification
+from covary.lazy import lazy as lazy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-T = TypeVar("T")
 MOST_IN_RUN = 30  # a factor with more coefficients than this shows only its first few
 FIRST_FEW = 5
-
-
-class lazy(Generic[T]):
-    """`functools.cached_property` without its lock, which before Python 3.12 is shared by all results."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
-
-    @overload
-    def __get__(self, result: None, owner: Any = None) -> "lazy[T]": ...
-    @overload
-    def __get__(self, result: object, owner: Any = None) -> T: ...
-    def __get__(self, result: Any, owner: Any = None) -> Any:
-        return self if result is None else result.__dict__.setdefault(self.compute.__name__, self.compute(result))
 
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
