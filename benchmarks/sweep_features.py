@@ -321,7 +321,9 @@ FEATURES |= {
     "OLS, without()": Feature(
         {
             "covary": of_fit(lambda fit: fit.without([9]).coef),
-            "numpy": with_intercept(lambda X, y: normal_equations(np.delete(X, 9, 0), np.delete(y, 9))),
+            "numpy": with_intercept(
+                lambda X, y: (normal_equations(X, y), normal_equations(np.delete(X, 9, 0), np.delete(y, 9)))[1]
+            ),
         }
     ),
     "OLS, tidy()": Feature(
