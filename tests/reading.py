@@ -1,6 +1,13 @@
 """Reading a file into plain lists."""
 
+import numpy as np
+
 from covary.inputs.files import File, open_files
+
+
+def as_list(values):
+    """With None for a missing value."""
+    return np.where(np.isnan(values), None, values).tolist() if isinstance(values, np.ndarray) else values.to_pylist()
 
 
 def read(source, wanted=(), labels=(), **options):
@@ -8,5 +15,5 @@ def read(source, wanted=(), labels=(), **options):
     columns = {name: [] for name in [*wanted, *labels] or files.names}
     for table, _, _ in files.read(list(columns)):
         for name, values in columns.items():
-            values += table[name].to_pylist()
+            values += as_list(table[name])
     return columns

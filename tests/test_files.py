@@ -20,7 +20,7 @@ import pytest
 
 import covary as cv
 from covary.inputs.files import columnar, is_file, open_files
-from reading import read
+from reading import as_list, read
 
 VALUES = {"Sepal.Length": [1.5, None, 3.0], "g": ["a", "b", None], "k": [1, 2, 3]}
 TEXT = b"Sepal.Length,g,k\n1.5,a,1\n,b,2\n3,,3\n"
@@ -88,7 +88,7 @@ def test_format(name, tmp_path):
     path = write(tmp_path, FORMATS) / name
     assert read(path) == read(io.BytesIO(FORMATS[name])) == VALUES
     assert read(path, ["K", "g"]) == {"K": VALUES["k"], "g": VALUES["g"]}
-    assert sum(len(table) for table, _, _ in open_files(path, []).read([])) == 3
+    assert sum(len(table["k"]) for table, _, _ in open_files(path, []).read(["k"])) == 3
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -101,7 +101,7 @@ def test_truncated_file_is_named(name, tmp_path):
 @pytest.mark.parametrize("content", [parquet(pa.table(VALUES)[:0]), ipc(values=pa.table(VALUES)[:0]), b"g,k\n"])
 def test_no_rows_give_one_empty_batch(content):
     ((table, _, _),) = open_files(cv.File(io.BytesIO(content)), ["k"]).read(["k"])
-    assert table.to_pydict() == {"k": []}
+    assert {name: as_list(values) for name, values in table.items()} == {"k": []}
 
 
 def test_what_is_a_file(tmp_path):
@@ -174,7 +174,7 @@ def test_partition_keys(tmp_path):
 def test_one_large_row_group_comes_in_batches(monkeypatch):
     monkeypatch.setattr(columnar, "BATCH_VALUES", 4096)
     files = open_files(cv.File(io.BytesIO(parquet({"x": range(3000), "g": ["a", "b"] * 1500}))), [])
-    batches = [(len(table), locate(1)) for table, _, locate in files.read(["x", "g"])]
+    batches = [(len(table["x"]), locate(1)) for table, _, locate in files.read(["x", "g"])]
     assert batches == [(1024, "row 1"), (1024, "row 1,025"), (952, "row 2,049")]
 
 
@@ -189,7 +189,7 @@ def test_pipe_is_read_twice_and_leaves_no_copy(tmp_path, monkeypatch):
     threading.Thread(target=pipe.write_bytes, args=(TEXT,)).start()
     source = cv.File(pipe)
     for _ in range(2):
-        assert [table["k"].to_pylist() for table, _, _ in open_files(source, ["k"]).read(["k"])] == [[1, 2, 3]]
+        assert [as_list(table["k"]) for table, _, _ in open_files(source, ["k"]).read(["k"])] == [[1, 2, 3]]
     del source
     gc.collect()
     assert os.listdir(tmp_path) == ["pipe"]

@@ -46,7 +46,7 @@ def reads(path, content):
     path.write_bytes(content)
     with answer_or_refusal((path.name, content)):
         for batch, _, _ in open_files(path, NAMES, ["g"]).read(NAMES):
-            assert {len(as_column(batch[name], name).view) for name in NAMES} == {len(batch)}
+            assert {len(as_column(batch[name], name).view) for name in NAMES} == {len(batch["y"])}
         return True
     return False
 

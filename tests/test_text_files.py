@@ -389,10 +389,10 @@ class TestLargeFiles:
         for _ in range(2):
             batches = list(files.read(["x"]))
             assert len(batches) > 4
-            assert sum(len(table) for table, _, _ in batches) == 400
+            assert sum(len(table["x"]) for table, _, _ in batches) == 400
             for table, _, locate in batches:
-                for row in (0, len(table) - 1):
-                    assert locate(row) == lines[str(table["x"][row].as_py())]
+                for row in (0, len(table["x"]) - 1):
+                    assert locate(row) == lines[str(table["x"][row])]
 
 
 def test_late_accents_after_plain_text():

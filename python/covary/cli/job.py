@@ -11,7 +11,6 @@ import click
 from covary.cli.advice import with_flags
 from covary.cli.options import DRAWS
 from covary.extras import require
-from covary.inputs.files import File
 
 ANALYSES = ("check", "bootstrap", "permutation")
 FORMATS = ("report", "json", "csv")
@@ -23,6 +22,8 @@ class Job:
     """Sorts the options given into `data`, the `model`'s keywords, and those for `finish`."""
 
     def __init__(self, options: dict[str, Any]) -> None:
+        from covary.inputs.files import File
+
         given = {
             name: value for name, value in options.items() if value is not None and value is not False and value != ()
         }

@@ -1,15 +1,9 @@
 """Tests on Arrow arrays of text, and the error that points at a cell."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-Cells: TypeAlias = Any  # an Arrow array
-Mask: TypeAlias = NDArray[np.bool_]
+from covary.inputs.files.arrow import Cells, as_cells, pa, pc, scalar
 
 
 class BadCell(Exception):
@@ -21,15 +15,15 @@ class BadCell(Exception):
 
 def matches(cells: Cells, pattern: str) -> Cells:
     """Whether the whole cell matches, in any letter case. A null does not."""
-    return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$").fill_null(False)
+    return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$").fill_null(scalar(False))
 
 
 def count(mask: Cells) -> int:
     return int(pc.sum(mask, min_count=0).as_py())
 
 
-def as_mask(flags: Cells) -> Mask:
-    return np.asarray(flags.to_numpy(zero_copy_only=False), bool)
+def equals(cells: Cells, word: str) -> Cells:
+    return pc.equal(cells, scalar(word))
 
 
 def on_distinct(cells: Cells, convert: Callable[[Cells], Cells]) -> tuple[Cells, Cells]:
@@ -43,16 +37,16 @@ def on_distinct(cells: Cells, convert: Callable[[Cells], Cells]) -> tuple[Cells,
 
 def refuse(mask: Cells, why: str) -> None:
     """Raises for the first cell of the mask that is true, if any is."""
-    if (row := pc.index(mask, True).as_py()) >= 0:
+    if (row := pc.index(mask, scalar(True)).as_py()) >= 0:
         raise BadCell(row, why)
 
 
 def is_among(cells: Cells, words: Any) -> Cells:
-    return pc.is_in(cells, pa.array(list(words), pa.string()))
+    return pc.is_in(cells, as_cells(words))
 
 
 def blank_out(cells: Cells, mask: Cells) -> Cells:
-    return pc.if_else(mask, pa.scalar(None, cells.type), cells)
+    return pc.if_else(mask, pa.nulls(1, cells.type)[0], cells)
 
 
 def trim(cells: Cells) -> Cells:

@@ -1,6 +1,6 @@
 """Cuts CSV text into chunks of whole records, and splits a chunk into fields.
 
-Arrow parses a regular chunk. One with stray quotes or rows of odd length goes to Python's `csv`, which is slower but
+The core splits a regular chunk. One with stray quotes or rows of odd length goes to Python's `csv`, which is slower but
 tells the line of each record.
 """
 
@@ -27,7 +27,6 @@ class Chunk(NamedTuple):
     data: bytearray  # which the next chunk overwrites
     size: int  # of the whole records that `data` starts with
     offset: int  # in the text
-    has_quotes: bool
     is_regular: bool
     is_first: bool
     is_last: bool
@@ -39,19 +38,20 @@ class Chunk(NamedTuple):
 def chunks(stream: Any, offset: int, delimiter: str) -> Iterator[Chunk]:
     data, held, target, is_first = bytearray(), 0, FIRST_BYTES, True
     while True:
-        if len(data) < target + LAST_BYTES:
-            data = data.ljust(target + LAST_BYTES, b"\0")
-        while held < len(data) and (more := stream.readinto(memoryview(data)[held:])):
-            held += more
-        at_end = held < len(data)
+        room, at_end = target + LAST_BYTES, False
+        while held < room and not at_end:
+            if held == len(data):  # it grows by steps, since clearing it would cost a small file more than reading
+                data = data.ljust(min(room, 4 * held + LAST_BYTES), b"\0")
+            held += (more := stream.readinto(memoryview(data)[held:]))
+            at_end = not more
         is_last = at_end and held <= FIRST_BYTES + LAST_BYTES
         size = held if is_last else _line_end(data, min(target, held - LAST_BYTES))
-        size, has_quotes, is_regular = _whole_records(data, size, delimiter, offset, is_last)
+        size, is_regular = _whole_records(data, size, delimiter, offset, is_last)
         if not size and at_end and not is_last:
             is_last = True
-            size, has_quotes, is_regular = _whole_records(data, held, delimiter, offset, True)
+            size, is_regular = _whole_records(data, held, delimiter, offset, True)
         if size or is_last:
-            yield Chunk(data, size, offset, has_quotes, is_regular, is_first, is_last)
+            yield Chunk(data, size, offset, is_regular, is_first, is_last)
             if is_last:
                 return
             data[: held - size] = data[size:held]
@@ -66,11 +66,11 @@ def _line_end(data: bytearray, limit: int) -> int:
     return data.rfind(b"\n", 0, limit) + 1 or data.rfind(b"\r", 0, max(0, limit - 1)) + 1
 
 
-def _whole_records(data: bytearray, size: int, delimiter: str, offset: int, is_last: bool) -> tuple[int, bool, bool]:
-    """Moves a cut back out of any quoted field. Also says whether there are quotes, and whether Arrow can parse."""
+def _whole_records(data: bytearray, size: int, delimiter: str, offset: int, is_last: bool) -> tuple[int, bool]:
+    """Moves a cut back out of any quoted field. Also says whether it is regular."""
     is_regular = delimiter != " " or data.find(b"  ", 0, size) < 0
     if data.find(b'"', 0, size) < 0:
-        return size, False, is_regular
+        return size, is_regular
     text = np.frombuffer(data, np.uint8, size)
     quotes = np.flatnonzero(text == ord('"'))
     borders = np.zeros(256, bool)
@@ -80,12 +80,12 @@ def _whole_records(data: bytearray, size: int, delimiter: str, offset: int, is_l
         # Every quote opens or closes a field, so an odd number of them before the cut puts it inside one.
         while (before := int(quotes.searchsorted(size))) % 2:
             size = _line_end(data, int(quotes[before - 1]) + 1)
-        return size, True, is_regular
+        return size, is_regular
     if not is_last:
         lines = data[:size].splitlines(keepends=True)
         ends = [end for _, end, _ in records(bytes(data[:size]), delimiter, offset, is_whole=False)]
         size = sum(map(len, lines[: ends[-1]])) if ends else 0
-    return size, True, False
+    return size, False
 
 
 def records(data: bytes, delimiter: str, offset: int, is_whole: bool = True) -> Iterator[tuple[int, int, list[str]]]:

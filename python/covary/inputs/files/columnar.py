@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
 from covary import _core
+from covary.inputs.files.arrow import pa, pq
 from covary.inputs.files.part import Locate, Names, Part
 from covary.inputs.files.paths import Entry
 
@@ -43,7 +42,7 @@ class Columnar(Part):
                 yield [batch.column(field.name) for field in fields], len(batch), partial(_row, start)
                 start += len(batch)
         if not start:
-            yield [pa.array([], field.type) for field in fields], 0, partial(_row, 0)
+            yield [pa.nulls(0, field.type) for field in fields], 0, partial(_row, 0)
 
 
 def _row(start: int, row: int) -> str:
@@ -52,15 +51,11 @@ def _row(start: int, row: int) -> str:
 
 class Parquet(Columnar):
     def _describe(self) -> Any:
-        import pyarrow.parquet as pq
-
         with self._open() as stream, pq.ParquetFile(stream) as file:
             self.rows = file.metadata.num_rows
             return file.schema_arrow
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[Any]:
-        import pyarrow.parquet as pq
-
         fields = [self._schema.field(position) for position in positions]
         text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
         with self._open() as stream:

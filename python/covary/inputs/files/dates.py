@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from covary.inputs.files.cells import BadCell, Cells, blank_out, count, matches, on_distinct, refuse, try_cast
+from covary.inputs.files.arrow import Cells, pa, pc
+from covary.inputs.files.cells import BadCell, blank_out, count, matches, on_distinct, refuse, try_cast
 from covary.inputs.files.options import option
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -21,7 +19,6 @@ IN_WORDS = rf"(?:(?:\d{{4}}|\d\d?)[-/. ] ?{MONTH}|{MONTH}[-/. ] ?\d\d?)[-/., ] ?
 DATE = f"(?:{IN_DIGITS}|{IN_WORDS}){TIME}"
 SWAPPABLE = r"\d{4}-\d\d-(0\d|1[012])([ t].*)?"
 ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
-STAMP = pa.timestamp("us", "UTC")
 
 
 class DateReader:
@@ -31,9 +28,9 @@ class DateReader:
         self._order, self._whole_column = order, whole_column
 
     def read(self, cells: Cells) -> Cells:
-        for kind in (pa.timestamp("us"), STAMP):
+        for kind in (pa.timestamp("us"), _stamp()):
             if (stamps := try_cast(cells, kind)) is not None:
-                return stamps.cast(STAMP)
+                return stamps.cast(_stamp())
         stamps, codes = on_distinct(cells, self._rewritten)
         return stamps.take(codes)
 
@@ -48,7 +45,7 @@ class DateReader:
         self._order = self._order or self._find_order(cells)
         text = _as_iso(cells, self._order or "dmy")
         refuse(matches(text, r"\?\?.*"), "whose century is unclear. Write the years with four digits")
-        if (stamps := try_cast(text, STAMP)) is None:
+        if (stamps := try_cast(text, _stamp())) is None:
             row = _valid_rows(text)
             raise BadCell(
                 row,
@@ -81,6 +78,10 @@ class DateReader:
         return orders[0]
 
 
+def _stamp() -> Any:
+    return pa.timestamp("us", "UTC")
+
+
 def are_dates(cells: Cells) -> bool:
     """Whether some order of day, month and year makes every one a real date. They must match DATE."""
     return any(_valid_rows(_as_iso(cells, order)) == len(cells) for order in ORDERS)
@@ -90,11 +91,11 @@ def _valid_rows(text: Cells) -> int:
     """How many cells from the start are real dates, in any century."""
     text = pc.replace_substring(text, "??", "20")
     low, high = 0, len(text)
-    if try_cast(text, STAMP) is not None:
+    if try_cast(text, _stamp()) is not None:
         return high
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if try_cast(text[low:middle], STAMP) is None else (middle, high)
+        low, high = (low, middle) if try_cast(text[low:middle], _stamp()) is None else (middle, high)
     return low
 
 

@@ -1,33 +1,37 @@
 """CSV and its kin: text with a delimiter between fields."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.files.cells import BadCell, Cells, count, trim
+from covary.inputs.files.arrow import as_cells, pa, pc, text_of
+from covary.inputs.files.cells import BadCell, trim
 from covary.inputs.files.chunks import CHUNK_BYTES, BadRecord, Chunk, chunks, records
-from covary.inputs.files.grid import Grid
+from covary.inputs.files.grid import Grid, Text
 from covary.inputs.files.header import filled
 from covary.inputs.files.layout import detect_encoding, find_layout, first_lines
+from covary.inputs.files.numbers import Plain
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Names
 from covary.inputs.files.paths import Entry
-from covary.inputs.files.totals import Sums
-from covary.inputs.files.values import ColumnReader
+from covary.inputs.files.totals import SUMMARY, Sums
+from covary.inputs.files.values import missing_words
 from covary.inputs.files.written import Written
 
-BLOCK_BYTES = 1 << 19  # what one of Arrow's threads parses at a time
-CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+class Fields(NamedTuple):
+    rows: int
+    may_have_blank_row: bool
+    plain: dict[int, Plain]  # by position
+    texts: dict[int, tuple[bytes, Any]]  # the bytes and sizes of each column's cells
 
 
 class Delimited(Written):
@@ -47,13 +51,22 @@ class Delimited(Written):
         self.delimiter, self._width = layout.delimiter, layout.width
         self._start = sum(map(len, lines[: layout.lines]))
         self.header = Names([name.strip() for name in layout.names[: self._width]])
+        self._lacks_a_name = layout.lacks_a_name
+        anywhere, among_numbers = missing_words(tuple(file.missing_values), tuple(file.not_missing))
+        labels = [word for word in file.missing_values if re.fullmatch(SUMMARY, word, re.IGNORECASE)]
+        self._missing = [
+            word for word in anywhere.difference(labels) if word.lower() in among_numbers and word.isascii()
+        ]
 
     @contextmanager
     def _text(self) -> Iterator[Any]:
         """The file as a stream of UTF-8."""
         with self._entry.reading(), self._entry.open() as stream:
             try:
-                yield pa.transcoding_input_stream(pa.input_stream(stream), self._encoding, "utf-8")
+                is_utf8 = self._encoding == "utf-8"
+                yield (
+                    stream if is_utf8 else pa.transcoding_input_stream(pa.input_stream(stream), self._encoding, "utf-8")
+                )
             except UnicodeError as error:
                 raise self._undecodable() from error
             except BadRecord as error:
@@ -75,102 +88,89 @@ class Delimited(Written):
         with self._text() as stream:
             yield from map(self._grid, self._chunks(stream))
 
-    def cells(self, column: str) -> Iterator[tuple[Cells, Cells | None]]:
+    def cells(self, column: str) -> Iterator[Text]:
         position = self.position(column)
         with self._text() as stream:
             for chunk in self._chunks(stream):
-                table = self._parse(chunk, {position: CODED_TEXT}) if self._is_plain(chunk) else None
-                if table is None:
-                    yield self._data_rows(self._grid(chunk)).column(position)
+                if self._is_inner(chunk) and (fields := self._split(chunk, texts=[position])):
+                    yield pc.unique(text_of(*fields.texts[position])), None
                 else:
-                    yield table[0].combine_chunks().dictionary, None
+                    yield self._data_rows(self._grid(chunk)).column(position)
 
     def read(self, columns: Sequence[str]) -> Iterator[tuple[list[Any], int, Locate]]:
         sums = Sums()
         with self._text() as stream:
             for chunk in self._chunks(stream):
-                arrays = self._typed(chunk, columns) if columns and self._is_plain(chunk) else None
-                if arrays is None:
-                    yield self._convert(self._grid(chunk), columns, sums)
-                else:
+                if self._is_inner(chunk) and (arrays := self._read_alone(chunk, columns)):
                     sums.add(arrays)
-                    yield arrays, len(arrays[0]), partial(self._place, chunk.offset, chunk.size, False)
+                    yield arrays, len(arrays[0]), partial(self._place, chunk.offset, chunk.size)
+                else:
+                    yield self._convert(self._grid(chunk), columns, sums)
 
-    def _is_plain(self, chunk: Chunk) -> bool:
+    def _is_inner(self, chunk: Chunk) -> bool:
         """Whether the columns that are not in use can go unread."""
         return not (chunk.is_first or chunk.is_last or self.file.totals == "drop")
 
-    def _typed(self, chunk: Chunk, columns: Sequence[str]) -> list[Cells] | None:
-        """The fast way, in which Arrow converts numbers as it parses. None if the chunk needs a closer look."""
-        readers = [self.reader(column) for column in columns]
-        mark = "," if any(reader.numbers.mark == "," for reader in readers) else "."
-        types = {
-            self.position(column): _parsed_as(reader, mark) for column, reader in zip(columns, readers, strict=True)
-        }
-        table = self._parse(chunk, types, mark, set.intersection(*(reader.missing for reader in readers)))
-        if table is None:
+    def _read_alone(self, chunk: Chunk, columns: Sequence[str]) -> list[Any] | None:
+        """None if the chunk needs a look at every column."""
+        readers = {self.position(column): self.reader(column) for column in columns}
+        numbers = [position for position, reader in readers.items() if reader.takes_plain]
+        fields = self._split(chunk, numbers, readers.keys() - numbers)
+        if fields is None or fields.may_have_blank_row:
             return None
-        arrays = []
-        for column, reader in zip(columns, readers, strict=True):
-            cells = table[str(self.position(column))]
-            try:
-                is_text = cells.type in (CODED_TEXT, pa.string())
-                arrays.append(reader.read(cells.combine_chunks()) if is_text else reader.finish(cells))
-            except BadCell:
-                return None
-        if all(values.null_count for values in arrays):
-            text = pa.array([chunk.text()], pa.binary())
-            blank = rf'[ \t"{re.escape(self.delimiter)}]+'
-            if count(pc.match_substring_regex(text, rf"(^|[\r\n]){blank}[\r\n]")):
-                return None
-        return arrays
-
-    def _parse(
-        self, chunk: Chunk, types: dict[int, Any], mark: str = ".", missing: Any = ("",), keep_empty: bool = False
-    ) -> Any:
-        """Some columns of a regular chunk as a table, or None."""
-        if not chunk.is_regular:
+        if any(readers[position].kind and position not in fields.plain for position in numbers):
             return None
-        unnamed = dict.fromkeys(range(len(self.header.spelled), self._width), pa.null())
-        named = {str(position): kind for position, kind in (types | unnamed).items()}
-        # Arrow's threads can outlive the call, and one that releases Python's memory during exit aborts the process.
-        text = pa.allocate_buffer(chunk.size)
-        memoryview(text).cast("B")[:] = memoryview(chunk.data)[: chunk.size]
+        found = {position: readers[position].read_plain(plain) for position, plain in fields.plain.items()}
+        if rest := [position for position in numbers if found.get(position) is None]:
+            fields.texts.update(self._texts(chunk, rest))
         try:
-            return pa.csv.read_csv(
-                pa.BufferReader(text),
-                pa.csv.ReadOptions(
-                    column_names=list(map(str, range(self._width))),
-                    use_threads=_core.thread_count() > 1,
-                    block_size=max(BLOCK_BYTES, self._width << 10),
-                ),
-                pa.csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=chunk.has_quotes, ignore_empty_lines=not keep_empty
-                ),
-                pa.csv.ConvertOptions(
-                    column_types=named, include_columns=list(named), null_values=list(missing), decimal_point=mark
-                ),
-            )
-        except pa.ArrowInvalid:
+            found |= {position: readers[position].read(text_of(*text)) for position, text in fields.texts.items()}
+        except BadCell:
             return None
+        return [found[self.position(column)] for column in columns]
+
+    def _split(self, chunk: Chunk, numbers: Collection[int] = (), texts: Collection[int] = ()) -> Fields | None:
+        """Some columns of a regular chunk, or None."""
+        unnamed = range(len(self.header.spelled), self._width)
+        text, positions = memoryview(chunk.data)[: chunk.size], [*numbers, *unnamed]
+        split = chunk.is_regular and _core.split_fields(
+            text, self.delimiter, self._width, self._missing, positions, list(texts)
+        )
+        if not split:
+            return None
+        rows, may_have_blank_row, converted, written = split
+        if any(own is None or len(own[1]) < rows for own in converted[len(numbers) :]):
+            return None
+        plain = {position: Plain(*own) for position, own in zip(numbers, converted, strict=False) if own}
+        return Fields(rows, may_have_blank_row, plain, dict(zip(texts, written, strict=True)))
+
+    def _texts(self, chunk: Chunk, positions: Sequence[int]) -> dict[int, tuple[bytes, Any]]:
+        """Of a chunk that has been split before."""
+        fields = self._split(chunk, texts=positions)
+        assert fields is not None
+        return fields.texts
 
     def _grid(self, chunk: Chunk) -> Grid:
-        named, faults = len(self.header.spelled), dict[int, str]()
-        table = self._parse(chunk, dict.fromkeys(range(named), pa.string()), keep_empty=True)
-        if table is None:
-            rows: list[list[str]] = []
-            for line, _, fields in records(chunk.text(), self.delimiter, chunk.offset):
-                if filled(fields[named:]):
-                    raise BadRecord(chunk.offset, line, self._ragged(fields))
-                if len(fields) != self._width:  # as an empty row, a note or a total may be
-                    faults[len(rows)], fields = self._ragged(fields), (fields + [""] * self._width)[: self._width]
-                rows.append(fields)
-            by_row = pa.array(rows, pa.list_(pa.string(), self._width)).flatten()
-            cells = by_row.take(np.arange(len(by_row)).reshape(-1, self._width).T[:named].ravel())
-        else:
-            cells = pa.concat_arrays([piece for column in table.columns[:named] for piece in column.chunks])
-        locate = partial(self._place, chunk.offset, chunk.size, True)
-        return Grid(trim(cells), named, locate, None, faults, chunk.is_first, chunk.is_last)
+        named, locate = len(self.header.spelled), partial(self._place, chunk.offset, chunk.size)
+        if fields := self._split(chunk, range(named)):
+
+            def from_fields(positions: Sequence[int]) -> Text:
+                data, sizes = zip(*self._texts(chunk, positions).values(), strict=True)
+                return trim(text_of(b"".join(data), np.concatenate(sizes))), None
+
+            return Grid(fields.rows, named, fields.plain, from_fields, locate, {}, chunk.is_first, chunk.is_last)
+        rows, faults = list[list[str]](), dict[int, str]()
+        for line, _, row in records(chunk.text(), self.delimiter, chunk.offset):
+            if filled(row[named:]):
+                raise BadRecord(chunk.offset, line, self._ragged(row))
+            if len(row) != self._width:  # as an empty row, a note or a total may be
+                faults[len(rows)], row = self._ragged(row), (row + [""] * self._width)[: self._width]
+            rows.append(row)
+
+        def from_rows(positions: Sequence[int]) -> Text:
+            return trim(as_cells(chain.from_iterable(map(itemgetter(own), rows) for own in positions))), None
+
+        return Grid(len(rows), named, {}, from_rows, locate, faults, chunk.is_first, chunk.is_last)
 
     def _ragged(self, fields: list[str]) -> str:
         named = len(self.header.spelled)
@@ -181,14 +181,16 @@ class Delimited(Written):
             if len(fields) > named
             else "Complete the line or delete it"
         )
+        if self._lacks_a_name:
+            advice += ". If the rows start with their names, as in R's write.table, write them with `row.names = FALSE`"
         return f"has {len(fields)} field{'s' * (len(fields) != 1)} where {expected}: {shown[:60]!r}. {advice}"
 
-    def _place(self, offset: int, size: int, counts_empty: bool, row: int) -> str:
+    def _place(self, offset: int, size: int, row: int) -> str:
         """Lines are counted only when a message needs one, by reading again."""
         with self._text() as stream:
             first = _count_lines(stream, offset)
             text = stream.read(size).decode(errors="replace").encode()
-            starts = (start for start, _, fields in records(text, self.delimiter, offset) if fields or counts_empty)
+            starts = (start for start, _, _ in records(text, self.delimiter, offset))
             return f"line {first + next(islice(starts, row, None), 0)}"
 
 
@@ -199,13 +201,3 @@ def _count_lines(stream: Any, size: int) -> int:
         line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
         size, last = size - len(data), data[-1:]
     return line
-
-
-def _parsed_as(reader: ColumnReader, mark: str) -> Any:
-    numbers = reader.numbers
-    if reader.kind in ("number", "whole") and numbers.is_plain:
-        if numbers.mark is None or numbers.is_long or reader.kind == "whole":
-            return pa.int64()  # so that the first fraction gets a closer look
-        if numbers.mark == mark:
-            return pa.float64()
-    return CODED_TEXT if reader.kind == "text" else pa.string()

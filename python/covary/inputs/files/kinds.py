@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from covary.inputs.files.cells import BadCell, Cells, count, is_among, matches, trim, try_cast
+from covary.inputs.files.arrow import Cells, as_cells, pa, pc
+from covary.inputs.files.cells import BadCell, count, is_among, matches, trim, try_cast
 from covary.inputs.files.dates import DATE, are_dates
 from covary.inputs.files.numbers import MINUS, NUMBER, NumberReader
 
@@ -57,7 +55,7 @@ def kind_of_labels(
         if stored is not None and stored.null_count < len(stored):
             if count(matches(cells, r"\d{16,}|.*e\+\d+")):
                 return "text"
-            seen.append(pa.array(["0.0" if try_cast(stored, pa.int64()) is None else "0"]))  # stands for them all
+            seen.append(as_cells(["0.0" if try_cast(stored, pa.int64()) is None else "0"]))  # stands for them all
     if not len(labels := pc.unique(pa.chunked_array(seen, pa.string()))):
         return ""
     if has_dates:

@@ -1,5 +1,6 @@
 """The encoding, delimiter and header of a text file, from its first lines."""
 
+import codecs
 import csv
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from covary.extras import require
 from covary.inputs.files.chunks import LONGEST_RECORD
-from covary.inputs.files.header import HEAD_ROWS, filled, find_header, header_at
+from covary.inputs.files.header import HEAD_ROWS, VALUE, filled, find_header, header_at
 from covary.inputs.files.options import File
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -17,60 +18,107 @@ HEAD_BYTES = 1 << 20
 FEWEST_LINES = 8
 
 
+class Merit(NamedTuple):
+    named: int
+    is_marked: bool  # split by something other than spaces
+    is_split: bool
+    agreeing: float  # the share of rows that have the header's width
+
+
 class Layout(NamedTuple):
-    merit: tuple[Any, ...]
+    merit: Merit
     delimiter: str
     names: list[str]
     lines: int  # down to the end of the header
     width: int  # of the rows
+    lacks_a_name: bool  # whether the header is one field short of every row
 
 
 def detect_encoding(stream: Any) -> str:
     start = stream.read(HEAD_BYTES)
-    if start.isascii() and b"\0" not in start[:8]:  # chardet would say Windows-1252, which garbles any later UTF-8
-        return "utf-8"
+    if b"\0" not in start[:8]:
+        with suppress(UnicodeError):  # for ASCII, chardet would say Windows-1252, which garbles any later UTF-8
+            _ = start.isascii() or codecs.getincrementaldecoder("utf-8")().decode(start, len(start) < HEAD_BYTES)
+            return "utf-8"
     found = require("chardet", "files").detect(start, include_encodings=ENCODINGS, max_bytes=len(start))
     return (found["encoding"] or "utf-8").lower().removesuffix("-sig")  # the mark goes with the header
 
 
 def first_lines(stream: Any, file: File) -> list[bytes]:
-    head, more = b"", bytes(stream.read(HEAD_BYTES))
+    head, more, skipped = b"", bytes(stream.read(HEAD_BYTES // 8)), file.header or 0
     while True:
         head += more
-        lines, more = head.splitlines(keepends=True), stream.read(len(head))
-        if not more or len(lines) > FEWEST_LINES + (file.header or 0) or len(head) > LONGEST_RECORD:
-            return lines[: -1 if more else None][: HEAD_ROWS + (file.header or 0)]
+        lines = head.splitlines(keepends=True)
+        has_enough = len(lines) > skipped + (HEAD_ROWS if len(head) < HEAD_BYTES else FEWEST_LINES)
+        more = stream.read(1 if has_enough else len(head))
+        if not more or has_enough or len(head) > LONGEST_RECORD:
+            return lines[: -1 if more else None][: HEAD_ROWS + skipped]
 
 
 def find_layout(lines: list[bytes], file: File, wanted: Sequence[str]) -> Layout | None:
     """The delimiter that finds the wanted names, or failing that gives the most rows the header's width."""
     text = [line.decode(errors="replace").lstrip("\ufeff") for line in lines]  # bytes are checked where they are used
-    # A tab stands in for the delimiter of a single column.
-    marks = file.delimiter or [mark for mark in DELIMITERS if mark == "\t" or any(mark in line for line in text)]
-    layouts = (_layout(text, mark, file, wanted) for mark in marks)
-    return max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
+    whole = "".join(text)
+    marks = file.delimiter or [mark for mark in DELIMITERS if mark in whole]
+    layouts = [own for mark in marks if (own := _layout(text, '"' in whole, mark, file, wanted))]
+    # A tab stands in for the delimiter of a single column, which cannot beat several that have a wanted name.
+    is_settled = any(own.merit.is_split and (own.merit.named or not wanted) for own in layouts)
+    if not (file.delimiter or "\t" in marks or is_settled) and (own := _layout(text, '"' in whole, "\t", file, wanted)):
+        layouts.insert(0, own)
+    return max(layouts, key=lambda layout: layout.merit, default=None)
 
 
-def _layout(lines: list[str], delimiter: str, file: File, wanted: Sequence[str]) -> Layout | None:
+def _records(lines: list[str], has_quotes: bool, delimiter: str) -> tuple[list[list[str]], Sequence[int]]:
+    """The fields of each, perhaps with spaces around them, and the number of lines down to its end."""
+    if not has_quotes and delimiter != " ":
+        return [line.split(delimiter) for line in lines], range(1, len(lines) + 1)
     lines = [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
-    skipped = (file.header or 1) - 1
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, ends = [], []
     with suppress(csv.Error):  # which the full read reports with its line
         for fields in reader:
             rows.append(fields)
-            ends.append(skipped + reader.line_num)
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _lacks_a_name(rows: list[list[str]]) -> bool:
+    """Whether the first row is one field short of all the rest, and not for their trailing delimiters."""
+    return (
+        len(rows) > 1
+        and len(rows[1]) == len(rows[0]) + 1
+        and any(VALUE.fullmatch(cell.strip()) for cell in rows[1])
+        and all(len(row) == len(rows[0]) + 1 for row in rows[1:] if filled(row))
+        and any(row[-1].strip() for row in rows[1:] if row)
+    )
+
+
+def _layout(lines: list[str], has_quotes: bool, delimiter: str, file: File, wanted: Sequence[str]) -> Layout | None:
+    skipped = (file.header or 1) - 1
+    rows, ends = _records(lines := lines[skipped:], has_quotes, delimiter)
+    if lacks_a_name := _lacks_a_name(rows):
+        rows[0].insert(0, "")
     if (header := header_at(rows, 0, wanted) if file.header else find_header(rows, wanted)) is None:
         return None
-    names = rows[header.row]
+    names, lacks_a_name = rows[header.row], lacks_a_name and header.row == 0
     needed = max((position + 1 for position, name in enumerate(names) if name.strip()), default=1)
     widths = Counter(len(fields) for fields in rows[header.row + 1 : header.row + 200] if filled(fields))
     width = max(needed, widths.most_common(1)[0][0]) if widths else needed
     agreeing = widths[width] / max(1, widths.total()) if width <= len(names) else 0
-    is_split = filled(names) > 1
+    # R quotes row names. Between commas, the further field could as well come from a decimal comma.
+    has_row_names = (
+        lacks_a_name
+        and delimiter != ","
+        and all(line.startswith('"') for line in lines if line.strip())
+        and len({row[0] for row in rows if row}) == sum(map(bool, rows))
+    )
+    is_split = filled(names) > 1 or has_row_names
     is_ragged_prose = delimiter == " " and (agreeing < 0.9 or width < len(names))
     is_unsplit = not is_split and not header.named and any(mark in "".join(names) for mark in ",;|")
+    if lacks_a_name and not has_row_names:
+        names, is_ragged_prose = names[1:], is_ragged_prose or (delimiter == " " and not is_split)
+        agreeing = 0
     if not file.delimiter and (is_ragged_prose or is_unsplit):
         return None
-    merit = (header.named, is_split and delimiter != " ", is_split, agreeing)
-    return Layout(merit, delimiter, names, ends[header.row], width)
+    merit = Merit(header.named, is_split and delimiter != " ", is_split, agreeing)
+    return Layout(merit, delimiter, names, skipped + ends[header.row], width, lacks_a_name)

@@ -1,11 +1,13 @@
 """Numbers as people write them: with either decimal mark, and with thousands grouped."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
+from numpy.typing import NDArray
 
-from covary.inputs.files.cells import Cells, count, matches, refuse, try_cast
+from covary.inputs.files.arrow import Cells, pa, pc, scalar
+from covary.inputs.files.cells import count, matches, refuse, try_cast
 from covary.inputs.files.options import option
 
 SPACES = " \xa0\u2009\u202f'\u2019"  # which group thousands beside either mark
@@ -34,6 +36,15 @@ def proven_mark(cells: Cells) -> str | None:
     return "." if count(matches(cells, NUMBER)) > point else None
 
 
+class Plain(NamedTuple):
+    """A column of bare numbers and missing values, which needs no interpreting but for its decimal mark."""
+
+    values: NDArray[np.float64]
+    empty_rows: NDArray[np.intp]
+    mark: str = ""
+    proves_mark: bool = False  # as 1.5 does, and 1.500 does not
+
+
 class NumberReader:
     """Reads a column, stretch by stretch. The first cell that shows the decimal mark fixes it.
 
@@ -45,8 +56,14 @@ class NumberReader:
     def __init__(self, mark: str | None, delimiter: str, marks_in_file: Callable[[], set[str]]) -> None:
         self.mark, self._groups = mark, mark is not None
         self._delimiter, self._marks_in_file = delimiter, marks_in_file
-        self.is_plain = True  # whether Arrow's own parser could read every cell so far
+        self.is_plain = True  # whether every cell so far was a bare number
         self.is_long = False  # whether the cells are whole numbers, some with more digits than a double
+
+    def accepts(self, plain: Plain) -> bool:
+        """Whether its values are what `read` would make of its text."""
+        if self.mark is None and plain.proves_mark:
+            self.mark = plain.mark
+        return plain.mark in ("", self.mark)
 
     def read(self, cells: Cells) -> Cells:
         values = None if self.mark == "," else try_cast(cells, pa.float64())
@@ -56,7 +73,7 @@ class NumberReader:
         elif values is None or points:
             cells = self._standardise(cells)
             values = cells.cast(pa.float64())
-        if self.is_long or count(pc.greater_equal(pc.abs(values), 2.0**53)):
+        if self.is_long or count(pc.greater_equal(pc.abs(values), scalar(2.0**53))):
             whole = try_cast(cells, pa.int64())
             self.is_long = whole is not None
             return values if whole is None else whole
@@ -71,7 +88,7 @@ class NumberReader:
             pc.and_not(cells.is_valid(), matches(cells, WRITTEN_WITH[mark])),
             f"but its numbers are being read with a decimal {MARK_NAMES[mark]}. Write them all in one way",
         )
-        grouped = pc.match_substring(cells, OTHER[mark]).fill_null(False)
+        grouped = pc.match_substring(cells, OTHER[mark]).fill_null(scalar(False))
         self._groups = self._groups or count(pc.and_not(grouped, doubtful)) > 0
         if not self._groups:
             refuse(grouped, _ambiguity(OTHER[mark]))

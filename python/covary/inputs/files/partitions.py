@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from covary._core import DataError
-from covary.inputs.files.cells import count, matches, try_cast
+from covary.inputs.files.arrow import as_arrow, as_cells, pa
+from covary.inputs.files.cells import blank_out, count, equals, matches, try_cast
 from covary.inputs.files.paths import Entry
 
 
 class Key:
     """A value per file: numbers or ISO dates if all are, and otherwise text."""
 
-    def __init__(self, words: list[str | None]) -> None:
-        self._values = text = pa.array(words, pa.string())
+    def __init__(self, words: list[str]) -> None:
+        text = as_cells(words)
+        self._values = text = blank_out(text, equals(text, ""))
         forms = [
             (r"0|-?[1-9]\d*", pa.int64()),
             (r"-?(0|[1-9]\d{0,14})(\.\d+)?", pa.float64()),
@@ -32,7 +33,9 @@ class Key:
     def repeat(self, file: int, rows: int) -> Any:
         value = self._values[file]
         if value.is_valid and value.type == pa.string():
-            return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [value.as_py()], safe=False)
+            return pa.DictionaryArray.from_arrays(
+                as_arrow(np.zeros(rows, np.int32)), self._values.slice(file, 1), safe=False
+            )
         return pa.repeat(value, rows)
 
 
@@ -44,4 +47,4 @@ def key_columns(entries: Sequence[Entry]) -> dict[str, Key]:
                 f"Only one of {first.name} and {entry.name} is in a directory for the key `{min(odd)}`. "
                 "Read them apart."
             )
-    return {key: Key([entry.keys[key] or None for entry in entries]) for key in first.keys}
+    return {key: Key([entry.keys[key] for entry in entries]) for key in first.keys}

@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from covary._core import DataError
+from covary.inputs.files.arrow import pa
 from covary.inputs.files.options import File
 
 COMPRESSIONS = {
@@ -78,11 +77,11 @@ class Entry:
 
     def __post_init__(self) -> None:
         with self.reading():
-            self.compression = self._recognise(COMPRESSIONS)
+            self.compression = _recognise(start := self._start(), COMPRESSIONS)
             if self.compression == "zip":
                 with zipfile.ZipFile(self.path) as archive:
                     self.compression = None if WORKBOOK_PARTS & set(archive.namelist()) else "zip"
-            self.format = self._recognise(FORMATS) or "text"
+            self.format = _recognise(self._start() if self.compression else start, FORMATS) or "text"
             if self.format == "text" and (suffix := Path(self.name).suffix.lower()) in BINARY_SUFFIXES:
                 raise DataError(f"{self.name} is corrupt, or is not a {suffix} file: it does not start as one does.")
             if self.compression and self.format not in ("text", "arrow stream"):  # these are read out of order
@@ -90,14 +89,16 @@ class Entry:
                     self.copy = _Copy(stream)
                 self.path, self.compression = self.copy.path, None
 
-    def _recognise(self, signatures: dict[bytes, str]) -> str | None:
+    def _start(self) -> bytes:
         with self.open() as stream:
             if not (start := stream.read(8)):
                 raise DataError(f"{self.name} is empty.")
-        return next((kind for signature, kind in signatures.items() if re.match(signature, start)), None)
+        return bytes(start)
 
     def open(self) -> Any:
         """The bytes, decompressed."""
+        if self.compression is None:
+            return open(self.path, "rb", buffering=0)
         if self.compression == "xz":
             return lzma.open(self.path)
         if self.compression == "zip":
@@ -117,10 +118,17 @@ class Entry:
             raise MissingFileError(f"There is no file {self.name}.") from error
         except PermissionError as error:
             raise DataError(f"There is no permission to read {self.name}.") from error
-        except (OSError, EOFError, UnicodeError, RuntimeError, pa.ArrowException, *ARCHIVE_ERRORS) as error:
+        except Exception as error:
+            is_arrows = type(error).__module__.startswith("pyarrow")
+            if not (is_arrows or isinstance(error, (OSError, EOFError, UnicodeError, RuntimeError, *ARCHIVE_ERRORS))):
+                raise
             raise DataError(
                 f"{self.name} cannot be read, and may be corrupt or cut short: {str(error).strip()}"
             ) from error
+
+
+def _recognise(start: bytes, signatures: dict[bytes, str]) -> str | None:
+    return next((kind for signature, kind in signatures.items() if re.match(signature, start)), None)
 
 
 def entries_of(file: File, wanted: Collection[str]) -> list[Entry]:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from covary._core import DataError
-from covary.extras import require
+from covary.inputs.files.arrow import is_all_nan, pa
 from covary.inputs.files.options import File, options_given
 from covary.inputs.files.part import Locate, Names, Part
 
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 
 def open_files(source: Any, wanted: Sequence[str], labels: Collection[str] = ()) -> "Files":
     """`wanted` names the columns that the user asked for, and `labels` those among them that are categories."""
-    require("pyarrow", "files")
     return Files(source if isinstance(source, File) else File(source), wanted, labels)
 
 
@@ -54,10 +55,8 @@ class Files:
                         "not. Name the columns that you want."
                     )
 
-    def read(self, columns: Sequence[str]) -> Iterator[tuple[Any, str, Locate | None]]:
+    def read(self, columns: Sequence[str]) -> Iterator[tuple[dict[str, Any], str, Locate | None]]:
         """Batches of those columns, each with its file's name and a function that tells where a row is."""
-        import pyarrow as pa
-
         for column in self._unsettled.intersection(columns):
             self._settle_labels(column)
             self._unsettled.discard(column)
@@ -67,14 +66,11 @@ class Files:
             for arrays, rows, locate in part.read(inside):
                 found = dict(zip(inside, arrays, strict=True))
                 for column, values in found.items():
-                    if values.null_count < rows:
-                        _check_kind(kinds, column, _kind(values.type), part.name)
+                    if kind := _kind_of_values(values):
+                        _check_kind(kinds, column, kind, part.name)
                 for key in self._keys.keys() & columns:
                     found[key] = self._keys[key].repeat(index, rows)
-                if columns:
-                    yield pa.table({column: _typed_or_null(found[column]) for column in columns}), part.name, locate
-                else:
-                    yield pa.table({"": pa.nulls(rows)}).select([]), part.name, locate
+                yield {column: _typed_or_null(found[column]) for column in columns}, part.name, locate
 
     def _settle_labels(self, column: str) -> None:
         """Labels may mix numbers and words anywhere, so their kind is decided from all the files."""
@@ -120,14 +116,18 @@ def _respelled(header: list[str], wanted: Sequence[str], file: str) -> tuple[str
 
 def _typed_or_null(values: Any) -> Any:
     """A stretch with no values says nothing about its column, whatever type its file gave it."""
-    import pyarrow as pa
+    is_null = not isinstance(values, np.ndarray) and 0 < len(values) == values.null_count
+    return pa.nulls(len(values)) if is_null else values
 
-    return pa.nulls(len(values)) if 0 < len(values) == values.null_count else values
+
+def _kind_of_values(values: Any) -> str:
+    if isinstance(values, np.ndarray):
+        return "" if is_all_nan(values) else "numbers"
+    return _kind(values.type) if values.null_count < len(values) else ""
 
 
 def _kind(stored: Any) -> str:
-    from pyarrow import types
-
+    types = pa.types
     if types.is_dictionary(stored):
         return "text" if _kind(stored.value_type) == "text" else "categories"
     if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored) or types.is_boolean(stored):

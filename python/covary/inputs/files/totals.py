@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from covary.inputs.files.cells import Cells, as_mask, count, matches
+from covary.inputs.files.arrow import as_arrow, as_mask
+from covary.inputs.files.cells import count, equals, matches
 from covary.inputs.files.grid import Grid
 
 TOTAL = r"(?:totals?|sum|totale|totaal|summe|gesamt|somme|suma|summa|合計|合计|总计|итого)"
@@ -21,10 +21,13 @@ SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* 
 
 def labelled_totals(grid: Grid) -> dict[int, str]:
     """The rows, with their labels. `Total` and `Average` can be categories too, so a label alone is not enough."""
-    found = np.flatnonzero(as_mask(matches(grid.cells, SUMMARY)))
+    if not grid.worded:
+        return {}
+    cells, positions = grid.words[0], list(grid.worded)
+    found = np.flatnonzero(as_mask(matches(cells, SUMMARY)))
     labels: dict[tuple[int, str], list[int]] = {}
-    for index, label in zip(found.tolist(), grid.cells.take(found).to_pylist(), strict=True):
-        labels.setdefault((index // len(grid), label), []).append(index % len(grid))
+    for index, label in zip(found.tolist(), cells.take(as_arrow(found)).to_pylist(), strict=True):
+        labels.setdefault((positions[index // len(grid)], label), []).append(index % len(grid))
     is_ordinary = grid.filled > 1
     is_ordinary[[rows[0] for rows in labels.values() if len(rows) == 1]] = False
     if not labels or not is_ordinary.any():
@@ -44,7 +47,7 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
             counts = closes or opens or ends_each_group or has_gaps[rows].all()
         elif (group := re.sub(rf"(?i)^{TOTAL} | {TOTAL}:?$", "", label)) != label:
             # A spreadsheet's subtotal, such as "Adelie Total", stands right under its group.
-            follows = len(rows) == 1 and count(pc.equal(grid.column(position)[0][max(0, rows[0] - 1) : rows[0]], group))
+            follows = len(rows) == 1 and count(equals(grid.column(position)[0][max(0, rows[0] - 1) : rows[0]], group))
             counts = closes or follows or _is(CERTAIN, label)
         else:
             counts = closes or _is(CERTAIN, label)
@@ -63,18 +66,21 @@ class Sums:
         self._sums: dict[int, float] = {}
         self._rows = 0
 
-    def add(self, arrays: Sequence[Cells]) -> None:
+    def add(self, arrays: Sequence[Any]) -> None:
         self._rows += len(arrays[0]) if arrays else 0
         for column, values in enumerate(arrays):
-            if values.type == pa.float64():
-                self._sums[column] = self._sums.get(column, 0) + pc.sum(values, min_count=0).as_py()
+            if isinstance(values, np.ndarray):
+                with np.errstate(all="ignore"):
+                    total = float(values.sum())
+                    total = float(np.nansum(values)) if math.isnan(total) else total
+                self._sums[column] = self._sums.get(column, 0) + total
 
-    def end_in_total(self, arrays: Sequence[Cells], has_gap: bool) -> bool:
+    def end_in_total(self, arrays: Sequence[Any], has_gap: Callable[[], bool]) -> bool:
         """Small whole numbers add up by chance. So it takes another, in two columns or in a row with a gap."""
-        last = {column: value for column in self._sums if (value := arrays[column][-1].as_py())}
+        last = {column: float(arrays[column][-1]) for column in self._sums if isinstance(arrays[column], np.ndarray)}
         agree = [
             value
             for column, value in last.items()
-            if math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=1e-5)
+            if value and math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=1e-5)
         ]
-        return self._rows > 4 and any(abs(value) > 9 or value % 1 for value in agree) and len(agree) + has_gap >= 2
+        return self._rows > 4 and any(abs(value) > 9 or value % 1 for value in agree) and len(agree) + has_gap() >= 2

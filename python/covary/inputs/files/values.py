@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
+from numpy.typing import NDArray
 
-from covary.inputs.files.cells import BadCell, Cells, blank_out, count, is_among, matches, on_distinct, refuse, trim
+from covary.inputs.files.arrow import Cells, as_arrow, as_floats, is_all_nan, pa, pc
+from covary.inputs.files.cells import BadCell, blank_out, count, equals, is_among, matches, on_distinct, refuse, trim
 from covary.inputs.files.dates import DateReader
 from covary.inputs.files.kinds import TRUTH, kind_of_cells
-from covary.inputs.files.numbers import NUMBER, NumberReader
+from covary.inputs.files.numbers import NUMBER, NumberReader, Plain
 from covary.inputs.files.options import File, option
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", ".", "?", "")
@@ -20,6 +23,13 @@ ROUNDED_ID = r"\d[.,]\d{4,5}e\+(1[1-9]|2\d)"
 SPREADSHEET_ERROR = r"#(div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|#+)|err:\d+"
 
 
+@lru_cache(maxsize=16)
+def missing_words(further: tuple[str, ...], real: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
+    """Those of any column; and in lower case, those among numbers, dates and truth values."""
+    anywhere = frozenset({*MISSING, *DASHES, *further} - set(real) | {""})
+    return anywhere, frozenset(map(str.lower, (*anywhere, *MISSING_VALUES))) - (set(map(str.lower, real)) - {""})
+
+
 class ColumnReader:
     """Reads one column of one file, stretch by stretch. The first stretch that has values decides its kind."""
 
@@ -28,9 +38,7 @@ class ColumnReader:
     ) -> None:
         self.name, self.numbers, self.kind = name, numbers, ""
         self._dates = DateReader(file.date_order, lambda: map(self.present, whole_column()))
-        self.missing = {*MISSING, *DASHES, *file.missing_values} - set(file.not_missing) | {""}
-        kept = set(map(str.lower, file.not_missing)) - {""}
-        self._missing_values = set(map(str.lower, (*self.missing, *MISSING_VALUES))) - kept
+        self.missing, self._missing_values = missing_words(tuple(file.missing_values), tuple(file.not_missing))
         self._codes = []
         for word in file.missing_values:
             with suppress(ValueError):
@@ -44,8 +52,22 @@ class ColumnReader:
         cells = trim(cells)
         return blank_out(cells, is_among(pc.utf8_lower(cells), self._missing_values))
 
-    def read(self, cells: Cells, stored: Cells | None = None) -> Cells:
-        """`stored` has the numbers that a workbook holds as such, whose text needs no interpreting."""
+    @property
+    def takes_plain(self) -> bool:
+        is_numeric = self.kind == "whole" or (self.kind in ("", "number") and not self.is_label)
+        return is_numeric and self.numbers.is_plain and not self.numbers.is_long
+
+    def read_plain(self, plain: Plain) -> Any:
+        """What `read` would give, or None if that needs the text."""
+        if not (self.takes_plain and (self.kind or not is_all_nan(plain.values)) and self.numbers.accepts(plain)):
+            return None
+        self.kind = self.kind or "number"
+        values = self._without_codes(plain.values)
+        return as_arrow(values).cast(pa.int64()) if self.kind == "whole" else values
+
+    def read(self, cells: Cells, stored: Cells | None = None) -> Any:
+        """Doubles come as a NumPy array, and the rest in Arrow's. `stored` has the numbers that a workbook holds as
+        such, whose text needs no interpreting."""
         if self.kind == "text":
             return self._read_text(cells)
         present = self.present(cells)
@@ -58,7 +80,7 @@ class ColumnReader:
             return self._dates.read(present)
         if self.kind == "truth":
             refuse(pc.and_not(present.is_valid(), matches(present, TRUTH)), f"among TRUE and FALSE. {self._ways_out()}")
-            return pc.equal(pc.utf8_lower(present), "true")
+            return equals(pc.utf8_lower(present), "true")
         if self.is_label and self.kind == "number" and stored is None:
             why = "which looks like a long ID that a spreadsheet has rounded. Export the column again as text"
             refuse(
@@ -73,15 +95,13 @@ class ColumnReader:
             raise
         if stored is not None and stored.null_count < len(stored):
             values, self.numbers.is_long = pc.coalesce(stored, values.cast(pa.float64(), safe=False)), False
-        return self.finish(values)
+        floats = self._without_codes(as_floats(values))
+        if self.kind == "whole" or self.numbers.is_long:
+            return blank_out(values, as_arrow(np.isnan(floats))).cast(pa.int64())
+        return floats
 
-    def finish(self, values: Cells) -> Cells:
-        """Numbers without the codes for missing, and whole if they are labels that allow it."""
-        if self._codes:
-            values = blank_out(values, pc.is_in(values.cast(pa.float64(), safe=False), pa.array(self._codes)))
-        if self.kind == "whole":
-            return values.cast(pa.int64())
-        return values if self.numbers.is_long else values.cast(pa.float64(), safe=False)
+    def _without_codes(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
 
     def _read_text(self, cells: Cells) -> Cells:
         entries, codes = on_distinct(cells, lambda distinct: self._levels(distinct).dictionary_encode())
@@ -92,13 +112,12 @@ class ColumnReader:
         if not pc.all(pc.string_is_ascii(entries), min_count=0).as_py():
             entries = pc.utf8_normalize(entries, "NFC")
         if "-" in self.missing:
-            signs = {sign for sign in "+-" if count(pc.equal(entries, sign))}
+            signs = {sign for sign in "+-" if count(equals(entries, sign))}
             if "+" in signs and "-" not in self._signs:
                 self.missing -= set(DASHES)  # the results of a test
             elif "+" in signs:
                 refuse(
-                    pc.equal(entries, "+"),
-                    f"so the earlier '-' may not be missing. Pass {option('not_missing', ['-'])}",
+                    equals(entries, "+"), f"so the earlier '-' may not be missing. Pass {option('not_missing', ['-'])}"
                 )
             self._signs |= signs
         entries = blank_out(entries, is_among(entries, self.missing))

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
+from itertools import chain
 from typing import Any, NamedTuple
 
-import pyarrow as pa
+import numpy as np
 
 from covary._core import DataError
 from covary.extras import require
+from covary.inputs.files.arrow import as_arrow, as_cells
 from covary.inputs.files.cells import trim
-from covary.inputs.files.grid import Grid
+from covary.inputs.files.grid import Grid, Text
 from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header, header_at
+from covary.inputs.files.numbers import Plain
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Names
 from covary.inputs.files.paths import Entry
@@ -99,9 +102,26 @@ def _grid(rows: list[list[Any]], merged: list[Any], top: int) -> Grid:
     for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
         for row in rows[first + 1 : last + 1] if first >= top and column < width else ():
             row[column] = rows[first][column]
-    cells = [cell for column in zip(*rows[top:], strict=True) for cell in column]
-    stored = pa.array([float(cell) if _is_number(cell) else _days(cell) for cell in cells], pa.float64())
-    return Grid(trim(pa.array(list(map(_text, cells)), pa.string())), width, lambda row: f"row {top + row + 1}", stored)
+    columns = list(zip(*rows[top:], strict=True)) or [()] * width
+    plain = {position: own for position, column in enumerate(columns) if (own := _plain(column))}
+
+    def text_of(positions: Sequence[int]) -> Text:
+        cells = list(chain.from_iterable(columns[position] for position in positions))
+        if set(map(type, cells)) == {str}:
+            return trim(as_cells(cells)), None
+        stored = np.array([cell if _is_number(cell) else _days(cell) for cell in cells], float)
+        return trim(as_cells(map(_text, cells))), as_arrow(stored)
+
+    return Grid(len(rows) - top, width, plain, text_of, lambda row: f"row {top + row + 1}")
+
+
+def _plain(column: tuple[Any, ...]) -> Plain | None:
+    """If its cells are all numbers or empty."""
+    kinds = set(map(type, column))
+    if not kinds <= {float, int, str} or (str in kinds and column.count("") < list(map(type, column)).count(str)):
+        return None
+    values = np.array(list(map({"": np.nan}.get, column, column)) if str in kinds else column, float)
+    return Plain(values, np.flatnonzero(np.isnan(values)))
 
 
 def _days(cell: Any) -> float | None:

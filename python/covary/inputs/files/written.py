@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from covary._core import DataError
-from covary.inputs.files.cells import BadCell, Cells, count, matches
-from covary.inputs.files.grid import Grid
+from covary.inputs.files.cells import BadCell, count, equals, matches
+from covary.inputs.files.grid import Grid, Text
 from covary.inputs.files.numbers import NUMBER, NumberReader, proven_mark
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Part
@@ -41,7 +40,7 @@ class Written(Part):
             )
         return self._readers[position]
 
-    def cells(self, column: str) -> Iterator[tuple[Cells, Cells | None]]:
+    def cells(self, column: str) -> Iterator[Text]:
         """A look at all of a column before it is read. Repeated cells may be left out."""
         return (self._data_rows(grid).column(self.position(column)) for grid in self._grids())
 
@@ -51,7 +50,7 @@ class Written(Part):
         grid, marks = next(self._grids()), set()
         for cells, stored in map(grid.column, range(grid.width)):
             text = cells if stored is None else cells.filter(stored.is_null())
-            if 2 * count(matches(text, NUMBER)) > count(pc.not_equal(text, "")) and (mark := proven_mark(text)):
+            if 2 * count(matches(text, NUMBER)) > len(text) - count(equals(text, "")) and (mark := proven_mark(text)):
                 marks.add(mark)
         return marks
 
@@ -65,15 +64,18 @@ class Written(Part):
         arrays, rows = [self._values(grid, column) for column in columns], len(grid)
         sums.add(arrays)
         may_be_total = grid.is_last and rows > 0 and self.file.totals != "keep"
-        if may_be_total and sums.end_in_total(arrays, bool(grid.filled[-1] < np.median(grid.filled))):
+        if may_be_total and sums.end_in_total(arrays, lambda: bool(grid.filled[-1] < np.median(grid.filled))):
             self._refuse_total(grid.locate(rows - 1), "it holds the sums of the rows above")
             arrays, rows = [values[:-1] for values in arrays], rows - 1
         return arrays, rows, grid.locate
 
-    def _values(self, grid: Grid, column: str) -> Cells:
-        cells, stored = grid.column(self.position(column))
+    def _values(self, grid: Grid, column: str) -> Any:
+        position, reader = self.position(column), self.reader(column)
+        if position in grid.plain and (values := reader.read_plain(grid.plain[position])) is not None:
+            return values
+        cells, stored = grid.column(position)
         try:
-            return self.reader(column).read(cells, stored)
+            return reader.read(cells, stored)
         except BadCell as error:
             cell = cells[error.row].as_py()
             shown = repr(cell if len(cell) <= 60 else cell[:57] + "...")
@@ -88,7 +90,7 @@ class Written(Part):
         other = (grid.filled == 0) | grid.repeats(self.header.spelled) | grid.notes()
         if grid.is_first and not other.all():
             top = int(other.argmin())
-            other[top] = self.file.units_row or count(matches(grid.cells[top :: len(grid)], "[-=]*")) == grid.width
+            other[top] = self.file.units_row or set(grid.text_in(top) or "0") <= set("-=")
         grid = grid.without(other)
         if self.file.totals != "keep" and (totals := labelled_totals(grid)):
             self._refuse_total(grid.locate(min(totals)), f"it is labelled {totals[min(totals)]!r}")
