@@ -50,8 +50,9 @@ const char* read_number(const char* at, const char* end, bool allows_comma, Numb
   const char* stop = has_mark ? read_many_digits(mark + 1, end, whole) : mark;
   const Index places = stop - mark - has_mark, digits = mark - at + places;
   if (digits == 0 || (has_mark && column.mark && column.mark != *mark)) return nullptr;
-  if (has_mark) column.mark = *mark, column.proves_mark |= places != 3 || *at == '0';
   const bool has_exponent = stop < end && (*stop == 'e' || *stop == 'E');
+  if (has_mark && !column.proves_mark)
+    column.mark = *mark, column.proves_mark = places != 3 || *at == '0' || has_exponent;
   if (!has_mark && !has_exponent && digits > kExactDigits) return nullptr;
   if (has_exponent || digits - (*at == '0') >= std::ssize(kTens) || !divide(whole, places, value))
     stop = read_in_general(at, mark, end, value);

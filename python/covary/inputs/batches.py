@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
+from covary.inputs.files.arrow import is_all_nan
 from covary.inputs.kinds import Column, Factor, Numbers, View, values_of
 
 Batch: TypeAlias = dict[str, Column]
@@ -25,11 +26,11 @@ def kind_of(column: Column) -> str:
 
 def is_blank(column: Column) -> bool:
     """A column with no values says nothing of its kind: pandas takes an empty stretch of text for numbers."""
-    return all(np.isnan(values_of(column.view, most)).all() for most in (1, None))
+    return is_all_nan(values_of(column.view, 1)) and is_all_nan(values_of(column.view))
 
 
 def blank(kind: str, rows: int = 0) -> Column:
-    missing = np.broadcast_to(np.nan, rows)
+    missing = np.broadcast_to(np.nan, rows) if rows else np.empty(0)
     return Numbers(missing, DTYPES[kind]) if kind in DTYPES else Factor(missing, [], None)
 
 

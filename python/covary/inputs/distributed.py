@@ -101,10 +101,10 @@ class DaskStream(Stream):
     def draw_sample(self) -> None:
         """Rows do not travel, so there is none."""
 
-    def fold(self, reduce: Callable[[Batch], State], extras: Batch) -> State | None:
+    def fold(self, state_of: Callable[[Batch], State], extras: Batch) -> State | None:
         if extras or self.held is not None:
-            return super().fold(reduce, extras)
-        return self._tree(reduce, _merge_states)
+            return super().fold(state_of, extras)
+        return self._tree(state_of, _merge_states)
 
     def run(self, function: Callable[..., T], before: Sequence[Any], views: list[View], after: Sequence[Any]) -> T:
         own = [view for view in views if isinstance(view, StreamedColumn)]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias
 
 from covary._core import DataError
 from covary.inputs.columns import library_of
-from covary.inputs.files import is_file, open_files
+from covary.inputs.files import MissingFileError, is_file, open_files
 from covary.inputs.tables import Table, column_keys
 
 # A table, the name of its file or "", and perhaps a function that says where one of its rows is in the file.
@@ -136,12 +137,22 @@ def _from_lazy_frame(frame: Any) -> Reader:
 
     if not hasattr(frame, "collect_batches"):
         raise DataError("Reading a LazyFrame in batches needs polars 1.34 or later. Upgrade it, or call `.collect()`.")
-    schema = frame.collect_schema()
+
+    @contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:  # polars names the file
+            raise MissingFileError(f"The LazyFrame reads a file that is not there. {error}") from error
+
+    with reading():
+        schema = frame.collect_schema()
     names = tuple(schema.names())
 
     def read(columns: Sequence[str]) -> Iterator[Part]:
         chosen = frame.select(pl.nth([names.index(name) for name in columns]))  # a name could be read as a pattern
-        return _parts(chosen.collect_batches(chunk_size=_batch_rows(columns)))
+        with reading():
+            yield from _parts(chosen.collect_batches(chunk_size=_batch_rows(columns)))
 
     return Reader(names, read, "polars", types=pl.DataFrame(schema=schema))
 

@@ -5,9 +5,9 @@ import threading
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
@@ -32,6 +32,7 @@ from covary.inputs.readers import Part, Reader, is_repeatable, reader_of
 from covary.inputs.tables import Table, require_no_others, require_same_index
 
 HELD_VALUES = 2**22  # a source this small stays in memory after one pass; so does a sample of this size
+FEW_VALUES = 2**17  # these take too little time to be worth a thread
 CHANGED = (
     "The data has changed: this pass over the source gave other rows than the first. A source that is read more than "
     "once must give the same rows each time."
@@ -96,7 +97,7 @@ class Stream:
         is_kept = True
         while name not in self._kinds and not self._first_pass:
             self._rest = self._rest or self._begin()
-            if sum(part.mark.rows for part in self._peeked) * len(self.in_use()) > HELD_VALUES and not self.holds_all:
+            if sum(part.rows for part in self._peeked) * len(self.in_use()) > HELD_VALUES and not self.holds_all:
                 if not self.is_repeatable:
                     break
                 self._peeked, is_kept = [], False
@@ -150,13 +151,15 @@ class Stream:
                     places.append((mark.rows, part.file, part.locate))
                     self._places = places
                 self._require_index(part.index, mark.rows)
-                mark = mark.then(part.mark)
-                if first and mark.rows > first.rows:
-                    raise DataError(CHANGED)
-                if held is not None and mark.rows * width > HELD_VALUES and not self.holds_all:
+                if held is not None and (mark.rows + part.rows) * width > HELD_VALUES and not self.holds_all:
+                    mark = reduce(Fingerprint.then, map(Fingerprint.of, held), Fingerprint())
                     while sample and held:
                         sample.add(held.pop())
                     held = None
+                is_compared = first or (self.is_repeatable and held is None)  # rows that are held are read only once
+                mark = mark.then(Fingerprint.of(part.batch) if is_compared else Fingerprint(part.rows))
+                if first and mark.rows > first.rows:
+                    raise DataError(CHANGED)
                 if held is not None:
                     held.append(part.batch if self.reader.is_steady else copied(part.batch))
                 elif sample:
@@ -174,6 +177,8 @@ class Stream:
             require_same_index(self.in_use()[0], index, name, whole[first : first + len(index)])
 
     def _finish(self, mark: Fingerprint, in_any_order: bool) -> None:
+        if self.held is not None:
+            return
         first = self._first_pass = self._first_pass or mark
         if first[:2] != mark[:2]:
             raise DataError(CHANGED)
@@ -194,11 +199,11 @@ class Stream:
                     if self.uses_every_column:
                         require_no_others(Table(data).names, self.reader.names)
                     batch = conformed(data, self.in_use(), self._kinds)
-                    mark = Fingerprint.of(batch) if self.is_repeatable else Fingerprint(row_count(batch))
+                    rows = row_count(batch)
                 except DataError as error:
                     raise DataError(f"In {file or f'batch {number} (counting from 0)'}: {error}") from None
                 index = getattr(next(iter(batch.values())).owner, "index", None) if self.index_beside else None
-                yield _Converted(batch, mark, index, file, locate)
+                yield _Converted(batch, rows, index, file, locate)
         finally:  # an open query would keep its connection busy
             getattr(parts, "close", tuple)()
 
@@ -207,13 +212,13 @@ class Stream:
         self.uses_every_column = True
         self.reader.require_same_names()
 
-    def fold(self, reduce: Callable[[Batch], State], extras: Batch) -> State | None:
+    def fold(self, state_of: Callable[[Batch], State], extras: Batch) -> State | None:
         """Reduces each batch, with its rows of the `extras`, and merges the states. None if there is no batch."""
         total, first = None, 0
         with closing(self.batches_with(extras)) as batches:
             for batch in batches:
                 try:
-                    state = reduce(batch)
+                    state = state_of(batch)
                     total = state if total is None else total.merged(state)
                 except DataError as error:
                     raise DataError(self.explain(str(error), first)) from None
@@ -269,7 +274,7 @@ def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batc
 @dataclass
 class _Converted:
     batch: Batch
-    mark: Fingerprint
+    rows: int
     index: Any  # that of a pandas batch
     file: str
     locate: Callable[[int], str] | None
@@ -292,14 +297,22 @@ def _drained(items: list[T]) -> Iterator[T]:
         yield items.pop(0)
 
 
-def _read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
-    """Reads the next item on another thread while this one is in use."""
-    with closing(items), ThreadPoolExecutor(1, "covary-reader") as thread:
-        try:
-            coming = thread.submit(next, items, None)
-        except RuntimeError:  # the system has no thread to give
-            yield from items
+def _read_ahead(parts: Generator[_Converted, None, None]) -> Generator[_Converted, None, None]:
+    """Once the source has proved long, reads the next part on another thread while this one is in use."""
+    with closing(parts):
+        values = 0
+        while (part := next(parts, None)) and (values := values + part.rows * len(part.batch)) <= FEW_VALUES:
+            yield part
+        if part is None:
             return
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1, "covary-reader") as thread:
+            while part:
+                try:
+                    coming = thread.submit(next, parts, None)
+                except RuntimeError:  # the system has no thread to give
+                    yield from chain([part], parts)
+                    return
+                yield part
+                part = coming.result()

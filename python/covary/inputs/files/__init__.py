@@ -1,6 +1,6 @@
 """From files to batches of columns. pyarrow is loaded only for what is not plain numbers in text."""
 
-from covary.inputs.files.options import File, is_file
+from covary.inputs.files.options import File, MissingFileError, is_file
 from covary.inputs.files.reader import Files, open_files
 
-__all__ = ["File", "Files", "is_file", "open_files"]
+__all__ = ["File", "Files", "MissingFileError", "is_file", "open_files"]

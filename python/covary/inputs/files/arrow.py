@@ -1,6 +1,8 @@
 """pyarrow, loaded on first use, and conversions that avoid pyarrow's own, each of which would import pandas."""
 
+import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,13 +13,17 @@ from covary.extras import require
 Cells: TypeAlias = Any  # an Arrow array
 Mask: TypeAlias = NDArray[np.bool_]
 
+DTYPES = {name: np.dtype(code) for name, code in {"double": "f8", "float": "f4", "int64": "i8", "int32": "i4"}.items()}
+
 
 class _OnFirstUse:
     def __init__(self, module: str) -> None:
-        self._module = module
+        self._name, self._module = module, object()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(require(self._module, "files"), name)
+        if sys.modules.get(self._name) is not self._module:
+            self._module = require(self._name, "files")
+        return getattr(self._module, name)
 
 
 pa, pc, pq = map(_OnFirstUse, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
@@ -51,6 +57,7 @@ def _bits(mask: Mask) -> Any:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
+@lru_cache(maxsize=64, typed=True)
 def scalar(value: str | float) -> Any:
     return (as_cells([value]) if isinstance(value, str) else as_arrow(np.array([value])))[0]
 
@@ -63,9 +70,17 @@ def as_mask(flags: Cells) -> Mask:
 
 def as_floats(numbers: Cells) -> NDArray[np.float64]:
     """Null becomes NaN."""
-    doubles = numbers.cast(pa.float64(), safe=False)
-    values = np.frombuffer(doubles.buffers()[1] or b"", float, len(doubles), 8 * doubles.offset)
-    return np.where(as_mask(numbers.is_valid()), values, np.nan)
+    return np.where(as_mask(numbers.is_valid()), _stored(numbers.cast(pa.float64(), safe=False)), np.nan)
+
+
+def as_view(values: Cells) -> Any:
+    """Numbers with no null as a NumPy array, which is quicker to take in. Anything else stays as it is."""
+    return values if values.null_count or str(values.type) not in DTYPES else _stored(values)
+
+
+def _stored(numbers: Cells) -> NDArray[Any]:
+    dtype = DTYPES[str(numbers.type)]
+    return np.frombuffer(numbers.buffers()[1] or b"", dtype, len(numbers), numbers.offset * dtype.itemsize)
 
 
 def is_all_nan(values: NDArray[np.float64]) -> bool:

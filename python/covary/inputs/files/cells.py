@@ -1,5 +1,6 @@
 """Tests on Arrow arrays of text, and the error that points at a cell."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,11 @@ class BadCell(Exception):
 def matches(cells: Cells, pattern: str) -> Cells:
     """Whether the whole cell matches, in any letter case. A null does not."""
     return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$").fill_null(scalar(False))
+
+
+def are_only_words(cells: Cells) -> bool:
+    """Whether none could be a number, a date or a spreadsheet's error. It spares compiling the patterns for those."""
+    return not re.search(rb"(?i)[0-9#\x80-\xff]|inf|nan", cells.buffers()[2] or b"")
 
 
 def count(mask: Cells) -> int:

@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from covary import _core
-from covary.inputs.files.arrow import pa, pq
+from covary.inputs.files.arrow import as_view, pa, pq
 from covary.inputs.files.part import Locate, Names, Part
 from covary.inputs.files.paths import Entry
 
 BATCH_VALUES = 1 << 21
 SAMPLE_ROWS = 1 << 13
 FEWEST_ROWS = 1 << 10
+FEWEST_VALUES_FOR_THREADS = 1 << 14
 
 
 class Columnar(Part):
@@ -39,7 +40,7 @@ class Columnar(Part):
         start = 0
         with self._entry.reading():
             for batch in self._batches(positions, max(FEWEST_ROWS, BATCH_VALUES // max(4, len(columns)))):
-                yield [batch.column(field.name) for field in fields], len(batch), partial(_row, start)
+                yield [as_view(batch.column(field.name)) for field in fields], len(batch), partial(_row, start)
                 start += len(batch)
         if not start:
             yield [pa.nulls(0, field.type) for field in fields], 0, partial(_row, 0)
@@ -51,7 +52,8 @@ def _row(start: int, row: int) -> str:
 
 class Parquet(Columnar):
     def _describe(self) -> Any:
-        with self._open() as stream, pq.ParquetFile(stream) as file:
+        with self._open() as stream:
+            file = pq.ParquetFile(stream)
             self.rows = file.metadata.num_rows
             return file.schema_arrow
 
@@ -64,8 +66,8 @@ class Parquet(Columnar):
             file = pq.ParquetFile(stream, **settings)
             if coded := _repetitive(file, text):
                 file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=coded, **settings)
-            names = [field.name for field in fields]
-            yield from file.iter_batches(rows, columns=names, use_threads=_core.thread_count() > 1)
+            use_threads = _core.thread_count() > 1 and (self.rows or 0) * len(fields) >= FEWEST_VALUES_FOR_THREADS
+            yield from file.iter_batches(rows, columns=[field.name for field in fields], use_threads=use_threads)
 
 
 def _repetitive(file: Any, text: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from covary.inputs.files.arrow import Cells, as_cells, pa, pc
-from covary.inputs.files.cells import BadCell, count, is_among, matches, trim, try_cast
+from covary.inputs.files.cells import BadCell, are_only_words, count, is_among, matches, trim, try_cast
 from covary.inputs.files.dates import DATE, are_dates
 from covary.inputs.files.numbers import MINUS, NUMBER, NumberReader
 
@@ -20,11 +20,11 @@ def kind_of_cells(values: Cells) -> str:
     """A column that is largely of one kind has that kind, so that its other cells are errors and not levels."""
     if not len(values):
         return ""
-    if try_cast(values, pa.float64()) is not None:
-        return "number"
     distinct = pc.unique(values)
-    if count(matches(distinct, TRUTH)) == len(distinct):
-        return "truth"
+    if are_only_words(distinct):
+        return "truth" if count(is_among(pc.utf8_lower(distinct), TRUTH.split("|"))) == len(distinct) else "text"
+    if try_cast(distinct, pa.float64()) is not None:
+        return "number"
     if 2 * count(matches(values, DATE)) > len(values):
         return "date"
     is_bare = matches(distinct, NUMBER)

@@ -5,6 +5,7 @@ import csv
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 from covary.extras import require
@@ -16,6 +17,7 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 DELIMITERS = "\t;|, "  # a tie goes to the one less likely to be part of a value
 HEAD_BYTES = 1 << 20
 FEWEST_LINES = 8
+WIDTH_ROWS = 200
 
 
 class Merit(NamedTuple):
@@ -57,22 +59,41 @@ def first_lines(stream: Any, file: File) -> list[bytes]:
 
 def find_layout(lines: list[bytes], file: File, wanted: Sequence[str]) -> Layout | None:
     """The delimiter that finds the wanted names, or failing that gives the most rows the header's width."""
-    text = [line.decode(errors="replace").lstrip("\ufeff") for line in lines]  # bytes are checked where they are used
-    whole = "".join(text)
-    marks = file.delimiter or [mark for mark in DELIMITERS if mark in whole]
-    layouts = [own for mark in marks if (own := _layout(text, '"' in whole, mark, file, wanted))]
+    whole = b"".join(lines)
+    marks, has_quotes = file.delimiter or [mark for mark in DELIMITERS if ord(mark) in whole], b'"' in whole
+    layouts = [own for mark in marks if (own := _layout(lines, has_quotes, mark, file, wanted))]
     # A tab stands in for the delimiter of a single column, which cannot beat several that have a wanted name.
     is_settled = any(own.merit.is_split and (own.merit.named or not wanted) for own in layouts)
-    if not (file.delimiter or "\t" in marks or is_settled) and (own := _layout(text, '"' in whole, "\t", file, wanted)):
+    if not (file.delimiter or "\t" in marks or is_settled) and (own := _layout(lines, has_quotes, "\t", file, wanted)):
         layouts.insert(0, own)
     return max(layouts, key=lambda layout: layout.merit, default=None)
 
 
-def _records(lines: list[str], has_quotes: bool, delimiter: str) -> tuple[list[list[str]], Sequence[int]]:
+def _decoded(line: bytes) -> str:
+    return line.decode(errors="replace").lstrip("\ufeff")  # bytes are checked where they are used
+
+
+class _Unquoted(Sequence[list[str]]):
+    """Lines that are split when they are looked at, which most never are."""
+
+    def __init__(self, lines: list[bytes], delimiter: str) -> None:
+        self._lines, self._delimiter = lines, delimiter
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, row: Any) -> Any:
+        return _decoded(self._lines[row]).split(self._delimiter)
+
+    def have_one_width(self, start: int, stop: int) -> bool:
+        return len(set(map(bytes.count, self._lines[start:stop], repeat(ord(self._delimiter))))) == 1
+
+
+def _records(encoded: list[bytes], has_quotes: bool, delimiter: str) -> tuple[Sequence[list[str]], Sequence[int]]:
     """The fields of each, perhaps with spaces around them, and the number of lines down to its end."""
     if not has_quotes and delimiter != " ":
-        return [line.split(delimiter) for line in lines], range(1, len(lines) + 1)
-    lines = [line.rstrip() + "\n" for line in lines] if delimiter == " " else lines
+        return _Unquoted(encoded, delimiter), range(1, len(encoded) + 1)
+    lines = (_decoded(line).rstrip() + "\n" for line in encoded) if delimiter == " " else map(_decoded, encoded)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, ends = [], []
     with suppress(csv.Error):  # which the full read reports with its line
@@ -82,34 +103,36 @@ def _records(lines: list[str], has_quotes: bool, delimiter: str) -> tuple[list[l
     return rows, ends
 
 
-def _lacks_a_name(rows: list[list[str]]) -> bool:
+def _lacks_a_name(rows: Sequence[list[str]]) -> bool:
     """Whether the first row is one field short of all the rest, and not for their trailing delimiters."""
     return (
         len(rows) > 1
         and len(rows[1]) == len(rows[0]) + 1
         and any(VALUE.fullmatch(cell.strip()) for cell in rows[1])
-        and all(len(row) == len(rows[0]) + 1 for row in rows[1:] if filled(row))
-        and any(row[-1].strip() for row in rows[1:] if row)
+        and all(len(row) == len(rows[0]) + 1 for row in islice(rows, 1, None) if filled(row))
+        and any(row[-1].strip() for row in islice(rows, 1, None) if row)
     )
 
 
-def _layout(lines: list[str], has_quotes: bool, delimiter: str, file: File, wanted: Sequence[str]) -> Layout | None:
+def _layout(lines: list[bytes], has_quotes: bool, delimiter: str, file: File, wanted: Sequence[str]) -> Layout | None:
     skipped = (file.header or 1) - 1
     rows, ends = _records(lines := lines[skipped:], has_quotes, delimiter)
     if lacks_a_name := _lacks_a_name(rows):
-        rows[0].insert(0, "")
+        rows = [["", *rows[0]], *islice(rows, 1, None)]
     if (header := header_at(rows, 0, wanted) if file.header else find_header(rows, wanted)) is None:
         return None
     names, lacks_a_name = rows[header.row], lacks_a_name and header.row == 0
     needed = max((position + 1 for position, name in enumerate(names) if name.strip()), default=1)
-    widths = Counter(len(fields) for fields in rows[header.row + 1 : header.row + 200] if filled(fields))
+    below = header.row + 1, header.row + WIDTH_ROWS
+    is_even = isinstance(rows, _Unquoted) and rows.have_one_width(*below)
+    widths = Counter(map(len, islice(filter(filled, islice(rows, *below)), 1 if is_even else None)))
     width = max(needed, widths.most_common(1)[0][0]) if widths else needed
     agreeing = widths[width] / max(1, widths.total()) if width <= len(names) else 0
     # R quotes row names. Between commas, the further field could as well come from a decimal comma.
     has_row_names = (
         lacks_a_name
         and delimiter != ","
-        and all(line.startswith('"') for line in lines if line.strip())
+        and all(_decoded(line).startswith('"') for line in lines if line.strip())
         and len({row[0] for row in rows if row}) == sum(map(bool, rows))
     )
     is_split = filled(names) > 1 or has_row_names

@@ -20,8 +20,8 @@ EITHER_WAY = rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
 
 def _pattern(mark: str) -> str:
     indian = r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{OTHER[mark]}{SPACES}]\d{{3}})+{indian})"
-    return rf"{SIGN}(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)"
+    grouped = rf"([1-9]\d{{0,2}}([{OTHER[mark]}{SPACES}]\d{{3}})+{indian})([{mark}]\d*)?"
+    return rf"{SIGN}({grouped}|(\d+([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)"
 
 
 WRITTEN_WITH = {mark: _pattern(mark) for mark in OTHER}

@@ -10,6 +10,10 @@ from covary._core import DataError
 from covary.inputs.options import check_choice, check_flag
 
 
+class MissingFileError(DataError, FileNotFoundError):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class File:
     """Data in files, with options for text files and workbooks. It goes wherever a frame does.
@@ -70,7 +74,8 @@ class File:
                     f"`encoding` must name a text encoding, such as 'cp1250', not {self.encoding!r}."
                 ) from None
         for option in ("missing_values", "not_missing", "text_columns"):
-            value = getattr(self, option)
+            if type(value := getattr(self, option)) is tuple and not value:
+                continue
             several = isinstance(value, Iterable) and not isinstance(value, str)
             object.__setattr__(self, option, tuple(str(item).strip() for item in (value if several else [value])))
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from covary._core import DataError
@@ -22,7 +23,8 @@ class Names:
             self._folded.setdefault(fold(name), []).append(position)
 
     def find(self, name: str) -> list[int]:
-        near = self._folded.get(fold(name), [])
+        if len(near := self._folded.get(fold(name), [])) < 2:
+            return near
         return (
             [position for position in near if self.spelled[position] == name]
             or [position for position in near if self.spelled[position].strip() == name.strip()]
@@ -30,6 +32,7 @@ class Names:
         )
 
 
+@lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold()
     return " ".join((re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name) if "_" in name else name).split())

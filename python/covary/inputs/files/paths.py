@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from covary._core import DataError
 from covary.inputs.files.arrow import pa
-from covary.inputs.files.options import File
+from covary.inputs.files.options import File, MissingFileError
 
 COMPRESSIONS = {
     rb"\x1f\x8b": "gzip",
@@ -40,10 +40,6 @@ WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|metadata|common_metadata|temporary|committed_.*|started_.*)|__MACOSX")
 ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
-
-
-class MissingFileError(DataError, FileNotFoundError):
-    pass
 
 
 class _Copy:
@@ -82,7 +78,7 @@ class Entry:
                 with zipfile.ZipFile(self.path) as archive:
                     self.compression = None if WORKBOOK_PARTS & set(archive.namelist()) else "zip"
             self.format = _recognise(self._start() if self.compression else start, FORMATS) or "text"
-            if self.format == "text" and (suffix := Path(self.name).suffix.lower()) in BINARY_SUFFIXES:
+            if self.format == "text" and (suffix := os.path.splitext(self.name)[1].lower()) in BINARY_SUFFIXES:
                 raise DataError(f"{self.name} is corrupt, or is not a {suffix} file: it does not start as one does.")
             if self.compression and self.format not in ("text", "arrow stream"):  # these are read out of order
                 with self.open() as stream:
@@ -141,16 +137,14 @@ def entries_of(file: File, wanted: Collection[str]) -> list[Entry]:
     for text in map(os.fsdecode, given):
         root, paths = _expand(text)
         for path in paths:
-            if path.is_fifo():
+            if not (is_regular := path.is_file()) and path.is_fifo():
                 entries.append(_copied(file, str(path), path))
-            elif path.exists() and not path.is_file():
+            elif not is_regular and path.exists():
                 raise DataError(f"{path} is neither a file nor a pipe.")
             else:
                 # The keys of directories that were named outright are columns only on request.
-                asked = {key: value for key, value in _keys(path.parent.parts).items() if key in wanted}
-                entries.append(
-                    Entry(str(path), str(path.absolute()), asked | _keys(path.parent.parts[len(root.parts) :]))
-                )
+                asked = {key: value for key, value in _keys(path.parts[:-1]).items() if key in wanted}
+                entries.append(Entry(str(path), str(path.absolute()), asked | _keys(path.parts[len(root.parts) : -1])))
     return entries
 
 
@@ -178,6 +172,8 @@ def _expand(text: str) -> tuple[Path, list[Path]]:
     if not text or len(text) > 4096 or re.search(r"[\0\n]", text):
         raise MissingFileError(f"The data is the text {text[:40]!r}, which is not the path of a file.")
     path = Path(os.path.expanduser(text))
+    if os.path.isfile(path):
+        return path, [path]
     root = next(part for part in (path, *path.parents) if os.path.exists(part))
     pattern = str(path.relative_to(root))
     if root == path:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covary.inputs.files.arrow import as_arrow, as_mask
+from covary.inputs.files.arrow import as_arrow, as_mask, pc
 from covary.inputs.files.cells import count, equals, matches
 from covary.inputs.files.grid import Grid
 
@@ -17,6 +17,7 @@ STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mit
 ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
 REMARK = r"\.? ?([:(=].*)?"
 SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
+FEW_WORDS = 200  # Python matches so many before Arrow has compiled the pattern
 
 
 def labelled_totals(grid: Grid) -> dict[int, str]:
@@ -24,6 +25,8 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
     if not grid.worded:
         return {}
     cells, positions = grid.words[0], list(grid.worded)
+    if len(distinct := pc.unique(cells)) <= FEW_WORDS and not any(_is(SUMMARY, own) for own in distinct.to_pylist()):
+        return {}
     found = np.flatnonzero(as_mask(matches(cells, SUMMARY)))
     labels: dict[tuple[int, str], list[int]] = {}
     for index, label in zip(found.tolist(), cells.take(as_arrow(found)).to_pylist(), strict=True):

@@ -9,7 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary.inputs.files.arrow import Cells, as_arrow, as_floats, is_all_nan, pa, pc
-from covary.inputs.files.cells import BadCell, blank_out, count, equals, is_among, matches, on_distinct, refuse, trim
+from covary.inputs.files.cells import (
+    BadCell,
+    are_only_words,
+    blank_out,
+    count,
+    equals,
+    is_among,
+    matches,
+    on_distinct,
+    refuse,
+    trim,
+)
 from covary.inputs.files.dates import DateReader
 from covary.inputs.files.kinds import TRUTH, kind_of_cells
 from covary.inputs.files.numbers import NUMBER, NumberReader, Plain
@@ -121,6 +132,9 @@ class ColumnReader:
                 )
             self._signs |= signs
         entries = blank_out(entries, is_among(entries, self.missing))
+        if are_only_words(entries):
+            self._words = max(self._words, len(entries) - entries.null_count)
+            return entries
         refuse(matches(entries, SPREADSHEET_ERROR), f"which is a spreadsheet's error. {self._ways_out()}")
         if not self.is_label:
             numbers = matches(entries, NUMBER)

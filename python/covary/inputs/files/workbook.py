@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covary._core import DataError
 from covary.extras import require
-from covary.inputs.files.arrow import as_arrow, as_cells
+from covary.inputs.files.arrow import Cells, as_arrow, as_cells, pa
 from covary.inputs.files.cells import trim
 from covary.inputs.files.grid import Grid, Text
 from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header, header_at
@@ -106,13 +106,17 @@ def _grid(rows: list[list[Any]], merged: list[Any], top: int) -> Grid:
     plain = {position: own for position, column in enumerate(columns) if (own := _plain(column))}
 
     def text_of(positions: Sequence[int]) -> Text:
-        cells = list(chain.from_iterable(columns[position] for position in positions))
-        if set(map(type, cells)) == {str}:
-            return trim(as_cells(cells)), None
-        stored = np.array([cell if _is_number(cell) else _days(cell) for cell in cells], float)
-        return trim(as_cells(map(_text, cells))), as_arrow(stored)
+        cells, stored = zip(*(_spelled(columns[position]) for position in positions), strict=True)
+        return trim(pa.concat_arrays(cells)), as_arrow(np.concatenate(stored))
 
     return Grid(len(rows) - top, width, plain, text_of, lambda row: f"row {top + row + 1}")
+
+
+def _spelled(column: tuple[Any, ...]) -> tuple[Cells, NDArray[np.float64]]:
+    """Its text, and its numbers."""
+    if set(map(type, column)) <= {str}:
+        return as_cells(column), np.full(len(column), np.nan)
+    return as_cells(map(_text, column)), np.array([own if _is_number(own) else _days(own) for own in column], float)
 
 
 def _plain(column: tuple[Any, ...]) -> Plain | None:
