@@ -283,6 +283,15 @@ def test_a_bad_row_is_placed_in_its_file(tmp_path):
             fit(str(tmp_path / "*.parquet"))
 
 
+@pytest.mark.parametrize(
+    "scan", [pl.scan_csv, pl.scan_parquet, partial(pl.scan_csv, schema=dict.fromkeys("xy", pl.Float64))]
+)
+def test_a_lazy_frame_over_a_missing_file(scan, tmp_path):
+    with pytest.raises(cv.DataError, match=r"gone\.data") as caught:
+        cv.ols("y ~ x", scan(tmp_path / "gone.data"))
+    assert isinstance(caught.value, FileNotFoundError)
+
+
 def test_an_error_of_the_source_itself_comes_through():
     def failing():
         yield DATA

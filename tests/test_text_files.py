@@ -2,7 +2,10 @@
 
 import csv
 import io
+import math
+import random
 from datetime import datetime, timezone
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
@@ -65,6 +68,11 @@ VARIANTS = {
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "trailing delimiters under the header": CLEAN.replace("\n", ",\n").replace("mass,", "mass"),
     "row names": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())),
+    **{
+        f"write.table with {mark!r}": mark.join(['"site"', '"dose"', '"mass"\n"1"', '"Zürich"', "0.5", '3750\n"2"'])
+        + mark.join(["", '"Bern"', "1.25", '3800\n"3"', '"Genève"', "-2", 'NA\n"4"', '"Bern"', "4", "12500\n"])
+        for mark in " \t;"
+    },
     "rule under the header": CLEAN.replace("mass\n", "mass\n----,----,-\n"),
     "header again": CLEAN.replace("Genève", "site,dose,mass\nGenève"),
     "closing notes": CLEAN + "\nSource: the lab\n",
@@ -96,6 +104,10 @@ def test_names_may_be_numbers():
     assert parse("400,410\n1,2\n3,4\n", header=1) == {"400": [1, 3], "410": [2, 4]}
 
 
+def test_repeated_header_of_numbers():
+    assert parse("400,410\n1,2\n400,410\n400.0,410\n", header=1) == {"400": [1, 400], "410": [2, 410]}
+
+
 def test_very_wide_file():
     names = ",".join(f"gene_{k:030}" for k in range(30_000))
     assert parse(f"{names},x\n{'0,' * 30_000}1.5\n", "x") == {"x": [1.5]}
@@ -119,6 +131,9 @@ def test_one_column_with_decimal_commas():
         ("x,y\n1,2\n3\n5,6\n", ["x"], "Line 3 .* has 1 field where the header has 2"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8", ["x"], "Line 4 .* has 2 fields"),
         ("x,y\n1,5,2\n2,5,3\n", ["x"], "Line 2 .* has 3 fields where the header has 2"),
+        ('"g","x"\n"a",1,5\n"b",2,5\n', ["x"], "Line 2 .* has 3 fields where the header has 2"),
+        ("x y\n1 0.5 2\n2 1.5 3\n", ["x"], "Line 2 .* has 3 fields .*write.table.*row.names = FALSE"),
+        ("x\ty\na\t0.5\t2\nb\t1.5\t3\n", [], "Line 2 .* has 3 fields .*write.table"),
         ("x,y,note\n1,2,\n2,3,\n3,5,4,\n", ["x"], "Line 4 .* has 4 fields"),
         ('x,note\n1,"a\n2,b\n3,c\n', ["x"], "Line 2 .* quote"),
         ('x,note\n1,"a\n2,"b\n3,c\n', ["x"], "Line 2 .* quote"),
@@ -229,6 +244,30 @@ def test_what_settles_a_separator():
     assert column("1,234", "0,987") == [1.234, 0.987]
     assert column("1,234", "1,234,567", "12,34,567") == [1234, 1234567, 1234567]
     assert parse("x;y\n1,234;2,5\n", "x") == {"x": [1.234]}
+
+
+@pytest.mark.parametrize(("mark", "delimiter"), [(".", ","), (",", ";")])
+def test_numbers_are_the_nearest_doubles(mark, delimiter):
+    rng, cells = (
+        random.Random(1),
+        ["0.5", "-0.0", "+3", ".5", "5.", "1e-320", "1.7976931348623157e308", "0." + "9" * 19],
+    )
+    for _ in range(20_000):
+        value = rng.gauss(0, 1) * 10 ** rng.randint(-4, 14)
+        halfway = (Decimal(value) + Decimal(math.nextafter(value, 0))) / 2
+        cells += [
+            repr(value),
+            f"{value:.{rng.randint(0, 22)}{rng.choice('fe')}}",
+            f"{halfway:f}"[: rng.randint(18, 23)],
+        ]
+    cells = [cell for cell in cells if "." in cell or len(cell) < 16]
+    assert column(*(cell.replace(".", mark) for cell in cells), delimiter=delimiter) == list(map(float, cells))
+
+
+def test_a_number_with_an_exponent_groups_no_thousands():
+    assert column("4,289e+00", "1,772e+01", delimiter="\t") == [4.289, 17.72]
+    assert column("4,289e+00", "\u22121,772e+01", delimiter="\t") == [4.289, -17.72]
+    assert column("4.289e+00", "\u22121.772e+01", delimiter=";") == [4.289, -17.72]
 
 
 def test_long_integers_keep_their_digits():
@@ -393,6 +432,13 @@ class TestLargeFiles:
             for table, _, locate in batches:
                 for row in (0, len(table["x"]) - 1):
                     assert locate(row) == lines[str(table["x"][row])]
+
+
+def test_quoted_line_ends_in_a_long_file():
+    rows = [(k / 8, f'w{k}\n"{"b" * (k % 50)},\r\nw') for k in range(20_000)]
+    csv.writer(out := io.StringIO()).writerows([("x", "g"), *rows])
+    found = parse(out.getvalue(), "x", "g")
+    assert list(zip(found["x"], found["g"], strict=True)) == rows
 
 
 def test_late_accents_after_plain_text():

@@ -54,16 +54,28 @@ inline const char* read_many_digits(const char* at, const char* end, std::uint64
   return read_digits(at, end, whole);
 }
 
-/// The double nearest to whole / 10^places, if one division finds it. Both are exact, so it rounds once (Clinger 1990).
-/// An extended quotient rounds again, which is harmless unless it lies halfway between two doubles.
-inline bool divide(std::uint64_t whole, Index places, double& value) {
-  if constexpr (std::numeric_limits<long double>::digits == 64 && std::endian::native == std::endian::little) {
-    const long double quotient = static_cast<long double>(whole) / kTens[places];
-    value = double(quotient);
-    return (word_at(&quotient) & 0x7ff) != 0x400;
+/// 10^-places lies between `digits` and `digits + 1`, times 2^-shift.
+struct Reciprocal {
+  std::uint64_t digits;
+  int shift;
+};
+inline constexpr auto kTenths = [] {
+  std::array<Reciprocal, kTens.size()> tenths{};
+  for (std::size_t k = 0; k < kTens.size(); ++k) {
+    const int shift = 63 + int(std::bit_width(kTens[k] - 1));
+    tenths[k] = {std::uint64_t((__uint128_t(1) << shift) / kTens[k]), shift};
   }
-  value = double(whole) / double(kTens[places]);
-  return whole >> 53 == 0;
+  return tenths;
+}();
+
+/// The double nearest to whole / 10^places. A wide product bounds it on both sides (Lemire 2021), and the answer is
+/// false for the one in two hundred whose bounds round apart.
+inline bool divide(std::uint64_t whole, Index places, double& value) {
+  const auto [digits, shift] = kTenths[places];
+  const int zeros = std::countl_zero(whole | 1);
+  const auto low = std::int64_t(__uint128_t(whole << zeros) * digits >> 65);
+  value = double(low) * std::bit_cast<double>(std::uint64_t(1023 + 65 - zeros - shift) << 52);
+  return (double(low) == double(low + 2)) | (whole == 0);
 }
 
 /// Any number with no sign, whose decimal mark, if it has one, is at `mark`.

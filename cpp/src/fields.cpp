@@ -40,7 +40,8 @@ const char* quoted_end(const char* at, const char* end) {
 }
 
 /// Returns where the number at the start of some text stops, or null if there is none. Notes its mark in the column.
-const char* read_number(const char* at, const char* end, bool allows_comma, NumberFields& column, double& value) {
+[[gnu::always_inline]] inline const char* read_number(const char* at, const char* end, bool allows_comma,
+                                                      NumberFields& column, double& value) {
   if (at == end) return nullptr;
   const bool is_negative = *at == '-';
   at += is_negative | (*at == '+');

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FIRST_BYTES = 1 << 18
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 23
 LAST_BYTES = 1 << 15  # at least this much is kept for the last chunk, where totals and notes are looked for
 LONGEST_RECORD = 1 << 26
 
@@ -35,13 +35,13 @@ class Chunk(NamedTuple):
         return bytes(memoryview(self.data)[: self.size])
 
 
-def chunks(stream: Any, offset: int, delimiter: str) -> Iterator[Chunk]:
+def chunks(stream: Any, offset: int, delimiter: str, likely_size: int) -> Iterator[Chunk]:
     data, held, target, is_first = bytearray(), 0, FIRST_BYTES, True
     while True:
         room, at_end = target + LAST_BYTES, False
         while held < room and not at_end:
-            if held == len(data):  # it grows by steps, since clearing it would cost a small file more than reading
-                data = data.ljust(min(room, 16 * held + LAST_BYTES), b"\0")
+            if held == len(data):  # clearing all the room would cost a small file more than reading it
+                data = data.ljust(min(room, max(4 * held, likely_size + 1)), b"\0")
             held += (more := stream.readinto(memoryview(data)[held:]))
             at_end = not more
         is_last = at_end and held <= FIRST_BYTES + LAST_BYTES

@@ -1,5 +1,6 @@
 """CSV and its kin: text with a delimiter between fields."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -82,7 +83,7 @@ class Delimited(Written):
 
     def _chunks(self, stream: Any) -> Iterator[Chunk]:
         stream.read(self._start)
-        return chunks(stream, self._start, self.delimiter)
+        return chunks(stream, self._start, self.delimiter, os.path.getsize(self._entry.path))
 
     def _grids(self) -> Iterator[Grid]:
         with self._text() as stream:
