@@ -1,5 +1,7 @@
-"""How a command shows its help and its errors."""
+"""How the program starts, and how a command shows its help and its errors."""
 
+import atexit
+import gc
 import re
 import sys
 from typing import Any
@@ -12,6 +14,14 @@ from covary.cli.options import DRAWS, FURTHER, OUTPUT, READING
 from covary.display.tables import printable
 
 COUNT = re.compile(r"-?\d[\d_,.]*(e\d+)?")
+
+
+class Program(click.Group):
+    def __call__(self, *args: Any, **settings: Any) -> Any:
+        """The garbage collector would spend a fifth of a short run on the modules, as they load and again at exit."""
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **settings)
 
 
 class Command(click.Command):

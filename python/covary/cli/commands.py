@@ -7,12 +7,12 @@ import click
 
 import covary as cv
 from covary.cli import options
-from covary.cli.command import Command
+from covary.cli.command import Command, Program
 from covary.cli.job import Job
 from covary.cli.options import choice, names
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="covary", message="covary %(version)s")
 def main() -> None:
     """Correlation and regression on CSV, TSV, Excel, Parquet and Arrow files.

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from statistics import median_high
 from typing import NamedTuple
 
 from covary.inputs.files.part import fold
@@ -25,7 +24,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     body = list(islice(filter(filled, reversed(rows)), SAMPLE_ROWS))[::-1]
     if not body:
         return None
-    usual = median_high(map(filled, body[len(body) // 2 :]))
+    body = body[len(body) // 2 :]
+    usual = sorted(map(filled, body))[len(body) // 2]
     best, best_score = None, (0, False)
     for index, row in enumerate(rows if names else ()):
         if not (named := len(names.intersection(map(fold, row)))):
@@ -38,7 +38,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
             break
     if best is not None:
         return best
-    above = _above_numbers(rows, body[len(body) // 2 :], usual)
+    above = _above_numbers(rows, body, usual)
     return None if above is None else Header(above, 0)
 
 
