@@ -101,6 +101,18 @@ def test_curves_in_logistic_fits_and_ranks(rng):
     assert cv.correlate(x, np.exp(3 * x + rng.normal(size=2000)), method="spearman").check().cautions == {}
 
 
+def test_an_outcome_with_no_chance_is_named_and_overflows_nothing(rng):
+    x = rng.normal(size=40_000)
+    y = (x + rng.logistic(size=len(x)) > 0) * 1.0
+    x[7], y[7] = 3000, 0
+    fit = cv.logit(x, y)
+    checks, row = fit.check(), np.array([1, x[7]])
+    assert fit.influence().cooks_distance[7] == close(row @ fit.cov @ row / 2)  # its residual is 1, and its leverage 0
+    assert checks.cautions["outlier"].startswith("Row 7 ")
+    assert np.isnan(checks["durbin_watson"].statistic)
+    assert "Durbin-Watson is undefined" in str(checks)
+
+
 def test_undefined_tests_say_why_and_checks_can_be_stored():
     assert "RESET is undefined" in str(cv.ols([1, 2, 4], [1, 3, 2]).check())
     assert "fit is exact" in str(cv.line([1, 2, 4], [2, 4, 8]).check())

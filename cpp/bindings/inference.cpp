@@ -17,6 +17,10 @@ auto with_fitted(Result (*allow)(LinearModel&, const Fitted&, Options...)) {
   };
 }
 
+auto to_tuple(const CaseInfluence& own) {
+  return std::tuple(own.row, own.leverage, own.student_residual, own.cooks_distance, own.dffits);
+}
+
 }  // namespace
 
 void bind_inference(py::module_& module) {
@@ -33,6 +37,16 @@ void bind_inference(py::module_& module) {
     });
     return table;
   });
+  module.def(
+      "examine_rows", [](const LinearModel& model, const Design& design, const py::list& source, const RowCount& rows) {
+        const Batches batches(source);
+        py::array_t<double> residuals(batches.rows());
+        py::array_t<bool> is_used(batches.rows());
+        const Outliers found = batches.run([&, out = residuals.mutable_data(), flags = is_used.mutable_data()] {
+          return examine_rows(model, design, batches.source(), rows, out, flags);
+        });
+        return py::make_tuple(residuals, is_used, to_tuple(found.most_influential), to_tuple(found.most_extreme));
+      });
   module.def("variance_triangle",
              [](const LinearModel& model, const Design& design, const py::list& source, const RowCount& rows) {
                const Batches batches(source);

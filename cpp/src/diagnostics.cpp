@@ -21,21 +21,32 @@ Matrix to_standard_changes(const LinearModel& model) {
   return changes;
 }
 
-/// Writes each row's Pearson and deviance residuals, in units of the model's dispersion.
-void write_residuals(const LinearModel& model, const FittedRows& rows, double* pearson, double* deviance) {
-  const double unit = 1 / model.dispersion_root;
-  if (!model.is_logistic) {
-    for (Index i = 0; i < rows.predictors.rows; ++i)
-      pearson[i] = std::sqrt(rows.prior[i]) * unit * (rows.response[i] - rows.link[i]);
-    std::copy_n(pearson, rows.predictors.rows, deviance);
-    return;
-  }
-  for (Index i = 0; i < rows.predictors.rows; ++i) {
-    const double sign = 2 * rows.response[i] - 1, margin = sign * rows.link[i],
-                 size = sign * std::sqrt(rows.prior[i]) * unit;
-    pearson[i] = size * std::exp(-margin / 2);
-    deviance[i] = size * std::sqrt(2 * (std::max(-margin, 0.0) + std::log1p(std::exp(-std::abs(margin)))));
-  }
+enum Measure : Index { kPearson, kLeverage, kStandardised, kStudentised, kCooksDistance, kDffits, kDfbetas };
+static_assert(kDfbetas - kLeverage == kInfluenceMeasures);
+
+/// Calls `take(measures, FittedRows, Sums&)` on each tile, where `measures` has a column per Measure and then one per
+/// column of `to_changes`.
+template <class Sums, class Take>
+Sums reduce_measures(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                     const Matrix& to_changes, Take take) {
+  const Index rank = model.rank(), columns = kDfbetas + to_changes.columns;
+  const FitSummary fit{double(rank), double(fitted.used - rank), model.dispersion_root, model.is_logistic};
+  const auto add = [&](FittedRows& rows, const TileReader& reader, Sums& sums) {
+    const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, columns, rows.predictors.ahead};
+    std::copy_n(rows.reach(), measures.rows, measures.column(kLeverage));
+    if (to_changes.columns > 0) kernels().multiply(rows.whitened, to_changes, measures.column(kDfbetas));
+    kernels().influence(measures, {rows.prior, rows.weight, rows.response, rows.link, rows.score}, fit);
+    take(measures, rows, sums);
+  };
+  return reduce_fitted(
+      model, design, source, fitted, {.quadratic = true, .spare = columns}, [] { return Sums{}; }, add);
+}
+
+/// The influence of one of the cases that a row with a frequency stands for.
+CaseInfluence share_of(const CaseInfluence& row, double pearson, double cases, Index rank) {
+  const double moved = row.leverage < 1 ? row.dffits * (1 - row.leverage) : pearson;
+  const double leverage = row.leverage / cases, dffits = moved / cases / (1 - leverage);
+  return {row.row, leverage, row.student_residual / std::sqrt(cases), dffits * dffits / double(rank), dffits};
 }
 
 /// The weighted mean of the link less its constant. The means of the columns follow from the first row of the root.
@@ -67,19 +78,39 @@ Matrix augmented_triangle(const LinearModel& model, const Design& design, const 
 
 void influence(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                bool dfbetas, Index total_rows, double* out) {
-  const Index rank = model.rank();
-  const Matrix to_changes = dfbetas ? to_standard_changes(model) : Matrix{};
-  const double df = double(fitted.used - rank);
-  const Index outputs = kInfluenceMeasures + to_changes.columns;
-  const auto write = [&](FittedRows& rows, const TileReader& reader, NoSums&) {
-    const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, outputs, rows.predictors.ahead};
-    std::copy_n(rows.leverage(), measures.rows, measures.column(1));
-    write_residuals(model, rows, measures.column(0), measures.column(2));
-    if (dfbetas) kernels().multiply(rows.whitened, to_changes, measures.column(kInfluenceMeasures));
-    kernels().influence(measures, rows.prior, rows.score, {double(rank), df, model.dispersion_root, model.is_logistic});
-    for (Index k = 0; k < outputs; ++k) std::copy_n(measures.column(k), rows.count, out + k * total_rows + rows.first);
+  const auto write = [&](const Tile& measures, const FittedRows& rows, NoSums&) {
+    for (Index k = kLeverage; k < measures.columns; ++k)
+      std::copy_n(measures.column(k), rows.count, out + (k - kLeverage) * total_rows + rows.first);
   };
-  reduce_fitted(model, design, source, fitted, {.quadratic = true, .spare = outputs}, [] { return NoSums{}; }, write);
+  reduce_measures<NoSums>(model, design, source, fitted, dfbetas ? to_standard_changes(model) : Matrix{}, write);
+}
+
+void Outliers::merge(const Outliers& later) {
+  if (later.most_influential.cooks_distance > most_influential.cooks_distance)
+    most_influential = later.most_influential;
+  if (std::abs(later.most_extreme.student_residual) > std::abs(most_extreme.student_residual))
+    most_extreme = later.most_extreme;
+}
+
+Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                      double* residuals, bool* is_used) {
+  const Index rank = model.rank();
+  const double cases_per_weight = model.is_logistic ? 1 / model.axes[0].scale : 0;
+  const auto take = [&](const Tile& measures, const FittedRows& rows, Outliers& found) {
+    std::copy_n(measures.column(kPearson), rows.count, residuals + rows.first);
+    for (Index i = 0; i < rows.count; ++i) is_used[rows.first + i] = rows.prior[i] > 0;
+    for (Index i = 0; i < rows.count; ++i) {  // a row that is left out is NaN, so never the greater
+      const auto at = [&](Measure measure) { return measures.column(measure)[i]; };
+      CaseInfluence own{rows.first + i, at(kLeverage), at(kStudentised), at(kCooksDistance), at(kDffits)};
+      if (const double cases = rows.prior[i] * cases_per_weight; cases > 1)
+        own = share_of(own, at(kPearson), cases, rank);
+      if (own.leverage == 1) own.cooks_distance = kInfinity;
+      if (own.cooks_distance > found.most_influential.cooks_distance ||
+          std::abs(own.student_residual) > std::abs(found.most_extreme.student_residual)) [[unlikely]]
+        found.merge({own, own});
+    }
+  };
+  return reduce_measures<Outliers>(model, design, source, fitted, {}, take);
 }
 
 Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted) {

@@ -10,6 +10,7 @@
 #include "buffer.hpp"
 #include "dictionary.hpp"
 #include "keys.hpp"
+#include "range.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -131,10 +132,6 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
   if (rows < 4096 || type < Type::int64 || type > Type::uint8 || column.encoding().divisor != 1)
     return encode_by_hash(column, codes);
   const Blocks blocks(rows, kKeyStretch, 65536);
-  struct Range {
-    double low = kInfinity, high = -kInfinity;
-    void merge(const Range& other) { low = std::min(low, other.low), high = std::max(high, other.high); }
-  };
   // Each value is kept as its distance from the first, which is right whenever the range turns out to be small.
   double base = kNaN;
   for (Index row = 0; std::isnan(base) && row < kKeyStretch; ++row) column.load(row, 1, &base);
@@ -148,7 +145,7 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
       const Index count = std::min(kKeyStretch, end - first);
       column.load(first, count, values);
       std::fill(values + count, values + padded(count), kNaN);
-      kernels().widen_range(values, ones, padded(count), own.low, own.high);
+      own.add(values, ones, padded(count));
       for (Index i = 0; i < count; ++i)
         codes[first + i] = std::int32_t(std::abs(values[i] - base) < 0x1p30 ? values[i] - base : kGap);
     }

@@ -50,10 +50,15 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
   }
 }
 
-const double* FittedRows::leverage() {
+const double* FittedRows::reach() {
   squared_lengths(predictors, model_.root, whitened.data, leverage_);
   for (Index i = 0; model_.levels.count() > 0 && i < count; ++i)
     if (free_levels[i] >= 0) leverage_[i] += 1 / model_.levels.means(0, free_levels[i]);
+  return leverage_;
+}
+
+const double* FittedRows::leverage() {
+  reach();
   for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
   return leverage_;
 }

@@ -23,7 +23,9 @@ class FittedRows {
 
   FittedRows(const LinearModel& model, const TileRows& rows, Index own);
 
-  /// Fills `whitened`, the rows times the model's root, and returns their leverages.
+  /// Fills `whitened`, the rows times the model's root, and returns each row's leverage per unit of weight.
+  const double* reach();
+  /// The same, times the weight. It overwrites the reach.
   const double* leverage();
 
   const Index first, count;

@@ -1,6 +1,7 @@
 #include "covary/lines.hpp"
 
 #include "messages.hpp"
+#include "range.hpp"
 #include "rank_lines.hpp"
 #include "reweighted_lines.hpp"
 #include "sweep.hpp"
@@ -72,15 +73,23 @@ class ScatterFitter {
   }
 
   double ranging_aspect() const {
-    const Points points = points_of(design_, source_);
-    const auto range = [&](const std::vector<double>& values, Index column) {
-      const auto [low, high] = std::ranges::minmax(values);
+    struct Ranges {
+      Range x, y;
+      void merge(const Ranges& other) { x.merge(other.x), y.merge(other.y); }
+    };
+    const auto add = [](const TileRows& rows, Ranges& own) {
+      own.x.add(rows.tile.column(1), rows.tile.column(0), rows.tile.rows);
+      own.y.add(rows.tile.column(2), rows.tile.column(0), rows.tile.rows);
+    };
+    const Ranges found = reduce_source(design_, source_, Axes(design_.width()), {}, [] { return Ranges{}; }, add).sums;
+    const auto range = [&](const Range& own, Index column) {
+      const auto [low, high] = own;
       if (options_.relative_ranging && low < 0)
         throw DataError(quoted(design_.name(column)) + " goes down to " + number_text(low) +
                         ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".");
       return options_.relative_ranging ? high : high - low;
     };
-    return range(points.y, 2) / range(points.x, 1);
+    return range(found.y, 2) / range(found.x, 1);
   }
 
   void make_robust() {

@@ -176,19 +176,26 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
   const double df = residual_df(model, fitted);
   const Index terms = model.root.rows, levels = model.levels.count();
   const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& own) {
-    const double* cluster = reader.input(input);
-    for (Index i = 0; i < rows.count; ++i) {
-      if (!(rows.prior[i] > 0)) continue;
-      if (!(cluster[i] >= 0 && cluster[i] < (fitted.source.is_streamed ? 0x1p31 : double(codes))))
-        throw DataError(kChangedRows);
-      own.clusters.widen(Index(cluster[i]) + 1);
-      add_row(rows.predictors, i, rows.score[i], 1, own.clusters.sums.column(Index(cluster[i])));
+    std::int32_t cluster[kMostTileRows];
+    if (!kernels().read_codes(reader.input(input), rows.prior, rows.predictors.rows,
+                              fitted.source.is_streamed ? 0x1p31 - 1 : double(codes), cluster))
+      throw DataError(kChangedRows);
+    if (fitted.source.is_streamed) own.clusters.widen(*std::max_element(cluster, cluster + rows.count) + 1);
+    Matrix& sums = own.clusters.sums;
+    constexpr Index kAhead = 24;  // the sums of many clusters do not fit the cache
+    for (Index i = -kAhead; i < rows.count; ++i) {
+      if (i + kAhead < rows.count && cluster[i + kAhead] >= 0) {
+        const double* next = sums.column(cluster[i + kAhead]);
+        __builtin_prefetch(next, 1), __builtin_prefetch(next + terms, 1);
+      }
+      if (i < 0 || cluster[i] < 0) continue;
+      add_row(rows.predictors, i, rows.score[i], 1, sums.column(cluster[i]));
       if (levels && rows.free_levels[i] >= 0)
         own.add_to_cell({std::uint64_t(rows.free_levels[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
     }
   };
   const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, codes)}}; };
-  const Pass pass{.spare = 0, .fewest_rows = std::max(8 * codes, levels ? fitted.rows.used / 4 : 0)};
+  const Pass pass{.spare = 0, .fewest_rows = std::max(4 * codes, levels ? fitted.rows.used / 4 : 0)};
   const ClusterSums total = reduce_fitted(model, fitted.design, fitted.source, fitted.rows, pass, empty, add);
   const Matrix& sums = total.clusters.sums;
   RowFolder folder(Matrix(terms, terms));

@@ -33,12 +33,9 @@ template <class Report>
 void sample_inversions(std::vector<std::uint32_t> values, std::int64_t spacing, Report report) {
   const Index size = std::ssize(values);
   std::vector<std::uint32_t> merged(size);
-  std::uint64_t random = std::uint64_t(spacing);
+  Random random(0, std::uint64_t(spacing));
   std::int64_t seen = 0, stretch = 0;
-  const auto pick = [&] {
-    random = random * 6364136223846793005 + 1442695040888963407;
-    return spacing * stretch++ + std::int64_t(Wide(random) * spacing >> 64);
-  };
+  const auto pick = [&] { return spacing * stretch++ + std::int64_t(Wide(random()) * spacing >> 64); };
   std::int64_t next = pick();
   for (Index width = 1; width < size; width *= 2, values.swap(merged)) {
     const std::uint32_t* from = values.data();

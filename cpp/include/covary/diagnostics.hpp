@@ -5,14 +5,30 @@
 
 namespace covary {
 
-/// The Pearson residual (in residual standard deviations), leverage, standardised and studentised residuals, Cook's
-/// distance and DFFITS.
-inline constexpr Index kInfluenceMeasures = 6;
+/// Leverage, standardised and studentised residuals, Cook's distance and DFFITS.
+inline constexpr Index kInfluenceMeasures = 5;
 
 /// Writes those measures, and with `dfbetas` one more per kept term, as columns of `rows` entries. Rows left out are
 /// NaN.
 void influence(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                bool dfbetas, Index rows, double* out);
+
+/// Where a logistic row has a frequency, these are the measures of one of its cases.
+struct CaseInfluence {
+  Index row = -1;
+  double leverage = 0, student_residual = 0, cooks_distance = 0, dffits = 0;  ///< At leverage 1, Cook's is infinite.
+};
+
+/// The first cases with the greatest Cook's distance and the greatest absolute studentised residual.
+struct Outliers {
+  CaseInfluence most_influential, most_extreme;
+
+  void merge(const Outliers& later);
+};
+
+/// Also writes each row's Pearson residual, in residual standard deviations, and whether the fit used the row.
+Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
+                      double* residuals, bool* is_used);
 
 /// The R of the unweighted rows [1 X s], where s is the squared Pearson residual.
 Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted);

@@ -74,6 +74,11 @@ struct LogisticSums {
   double non_binary = 0;  ///< Non-zero if a response is neither 0 nor 1.
 };
 
+/// A value per row of a tile, as FittedRows has them.
+struct RowFits {
+  const double *prior, *weight, *response, *link, *score;
+};
+
 struct FitSummary {
   double rank, df, dispersion_root;
   bool is_logistic;
@@ -152,9 +157,9 @@ struct Kernels {
   LogisticSums (*logistic)(double* link, const double* response, double* weights, Index rows);
   /// Turns the link into a probability.
   void (*inverse_logit)(double* link, Index rows);
-  /// Turns the Pearson residual, leverage and deviance residual in columns 0 to 2 into the six influence measures,
-  /// and any later columns from changes per unit of score into DFBETAS.
-  void (*influence)(const Tile& tile, const double* prior, const double* score, const FitSummary& fit);
+  /// Given the reach in column 1, writes the Pearson residual and then the five influence measures. Turns any later
+  /// columns from changes per unit of score into DFBETAS.
+  void (*influence)(const Tile& tile, const RowFits& fits, const FitSummary& fit);
 
   RollingKernels rolling;
 };

@@ -11,7 +11,7 @@ import numpy as np
 from covary.display.numbers import number, p_clause
 from covary.inference.diagnostics import Finding
 from covary.inference.distributions import t_p_value
-from covary.inference.influence import Influence
+from covary.inference.influence import Examined
 from covary.inputs.kinds import Floats
 from covary.inputs.options import listing
 
@@ -30,22 +30,20 @@ def nonlinear(reset: Finding, squares: Mapping[str, Finding], least_size: float,
     )
 
 
-def outlier(influence: Influence, rank: int, effect_of_row: Callable[[int], str]) -> str | None:
+def outlier(rows: Examined, rank: int, effect_of_row: Callable[[int], str]) -> str | None:
     from scipy.special import fdtri
 
-    df = len(influence.row) - rank
-    distance = np.where(influence.leverage == 1, np.inf, influence.cooks_distance)
-    extremity = np.nan_to_num(np.abs(influence.student_residual))
-    worst, usual = int(np.argmax(distance)), max(0.5, fdtri(rank, max(1, df), 0.5))
-    if distance[worst] > usual * (1 if t_p_value(extremity[worst], df - 1) < 0.01 else 5):
-        measure = "leverage 1" if math.isinf(distance[worst]) else f"Cook's distance {number(distance[worst], 2)}"
+    n, worst = len(rows.residuals), rows.most_influential
+    df, usual = n - rank, max(0.5, fdtri(rank, max(1, n - rank), 0.5))
+    if (distance := worst.cooks_distance) > usual * (1 if t_p_value(worst.student_residual, df - 1) < 0.01 else 5):
+        measure = "leverage 1" if math.isinf(distance) else f"Cook's distance {number(distance, 2)}"
     else:
-        worst = int(np.argmax(extremity))
-        is_unlikely = len(extremity) * t_p_value(extremity[worst], df - 1) < 0.001
-        if not (is_unlikely and (abs(influence.dffits[worst]) > 1 or extremity[worst] > math.sqrt(0.1 * df))):
+        worst = rows.most_extreme
+        is_unlikely = n * t_p_value(worst.student_residual, df - 1) < 0.001
+        if not (is_unlikely and (abs(worst.dffits) > 1 or abs(worst.student_residual) > math.sqrt(0.1 * df))):
             return None
-        measure = f"studentised residual {number(influence.student_residual[worst], 2)}"
-    row = int(influence.row[worst])
+        measure = f"studentised residual {number(worst.student_residual, 2)}"
+    row = worst.row
     return (
         f"Row {row} (counting from 0) is an influential point ({measure}): {effect_of_row(row)}. Check it for a "
         "mistake, and if it is sound, report the result with and without it."
@@ -63,10 +61,12 @@ def heteroscedastic(finding: Finding, advice: str) -> str | None:
 
 
 def non_normal(finding: Finding, residuals: Floats) -> str | None:
+    """The residuals are centred."""
     if not (finding.test.p_value < 0.005 and finding.size > 0.02):
         return None
-    centred = (residuals - residuals.mean()) / residuals.std()
-    skewness, kurtosis = float(np.mean(centred**2 * centred)), float(np.mean((centred**2) ** 2))
+    squares, n = residuals**2, len(residuals)
+    variance = float(squares.mean())
+    skewness, kurtosis = squares @ residuals / n / variance**1.5, squares @ squares / n / variance**2
     shape = (
         f"skewed to the {'right' if skewness > 0 else 'left'}"
         if abs(skewness) > 0.5
@@ -75,7 +75,7 @@ def non_normal(finding: Finding, residuals: Floats) -> str | None:
         else "light-tailed"
     )
     harm = "intervals and p-values are only approximate"
-    if len(residuals) >= 100:
+    if n >= 100:
         harm = "prediction intervals are unreliable, though the estimates' own are little affected with this many rows"
     return (
         f"The residuals are not normal but {shape} (Shapiro-Wilk W = {finding.test.statistic:.2f}, "

@@ -107,6 +107,8 @@ def _curved_columns(state: State, rows: Rows, columns: list[int]) -> list[Floats
 
 def durbin_watson(residuals: Floats) -> Finding:
     """The p-value is the large-sample one for positive dependence. The size is the lag-1 correlation."""
+    if not max(residuals.max(), -residuals.min()) < 1e140:  # a logistic residual grows as the exponential of its link
+        return Finding(UNDEFINED, 0)
     steps, total = np.diff(residuals), float(residuals @ residuals)
     correlation = float(residuals[1:] @ residuals[:-1]) / total
     p_value = float(t_p_value(correlation * math.sqrt(len(residuals)), math.inf, "greater"))

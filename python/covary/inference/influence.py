@@ -17,13 +17,31 @@ class Influence(NamedTuple):
     """An entry per row used."""
 
     row: NDArray[np.intp]
-    pearson: Floats
     leverage: Floats
     std_residual: Floats
     student_residual: Floats
     cooks_distance: Floats
     dffits: Floats
     dfbetas: Floats  # a row per term that is not aliased
+
+
+class Case(NamedTuple):
+    """One row; or where a logistic row has a frequency, one of its cases."""
+
+    row: int
+    leverage: float
+    student_residual: float
+    cooks_distance: float  # infinite at leverage 1
+    dffits: float
+
+
+class Examined(NamedTuple):
+    """What the checks need of the rows, in a fraction of the memory of all their measures."""
+
+    residuals: Floats  # Pearson's, of the rows used
+    is_used: NDArray[np.bool_]
+    most_influential: Case
+    most_extreme: Case
 
 
 def is_exact(state: State) -> bool:
@@ -34,11 +52,18 @@ def is_exact(state: State) -> bool:
 def measure_influence(state: State, rows: Rows, dfbetas: bool) -> Influence:
     table = _core.influence(state.model, rows.design, rows.source, state.rows, dfbetas)
     if state.rows.dropped:
-        positions = np.flatnonzero(~np.isnan(table[1]))
-        table = table.take(positions, axis=1)
+        positions = np.flatnonzero(~np.isnan(table[0]))
+        for measure in table:  # in place, as a second table would double the memory
+            measure[: len(positions)] = measure[positions]
+        table = table[:, : len(positions)]
     else:
         positions = np.arange(table.shape[1])
-    return Influence._make([positions, *table[:6], table[6:]])
+    return Influence._make([positions, *table[:5], table[5:]])
+
+
+def examine_rows(state: State, rows: Rows) -> Examined:
+    residuals, is_used, *cases = _core.examine_rows(state.model, rows.design, rows.source, state.rows)
+    return Examined(residuals[is_used] if state.rows.dropped else residuals, is_used, *map(Case._make, cases))
 
 
 def influence_table(state: State, specification: Specification, rows: Rows) -> dict[str, Any]:
@@ -46,7 +71,7 @@ def influence_table(state: State, specification: Specification, rows: Rows) -> d
         raise DataError("The fit is exact: it has no residual variance to measure influence against.")
     measures = measure_influence(state, rows, dfbetas=True)
     table: dict[str, Any] = measures._asdict()
-    del table["pearson"], table["dfbetas"]
+    del table["dfbetas"]
     for j, values in zip(state.model.kept, measures.dfbetas, strict=True):
         table[f"dfbetas_{specification.term_of(j)}"] = values
     if (undefined := np.isnan(measures.student_residual)).any():

@@ -15,13 +15,12 @@ END_CORRECTIONS = (
 )
 
 
-def shapiro_wilk(values: Floats) -> Test:
-    """Needs at least three values, not all equal."""
+def shapiro_wilk(ordered: Floats) -> Test:
+    """Needs at least three values, sorted and centred, and not all equal."""
     from scipy.special import ndtr
 
-    n, ordered = len(values), np.sort(values)
-    ordered -= ordered.mean()
-    w = min(1.0, float(_weights(n) @ (ordered[::-1] - ordered)[: n // 2]) ** 2 / float(ordered @ ordered))
+    n = len(ordered)
+    w = min(1.0, float(_weights(n) @ (ordered[::-1][: n // 2] - ordered[: n // 2])) ** 2 / float(ordered @ ordered))
     if n == 3:
         return Test(w, math.nan, max(0.0, 6 / math.pi * (math.asin(math.sqrt(w)) - math.pi / 3)))
     deficit = math.log(max(1 - w, 1e-300))
@@ -46,8 +45,10 @@ def _weights(n: int) -> Floats:
 
     if n == 3:
         return np.array([math.sqrt(0.5)])
-    scores: Floats = -ndtri((np.arange(n // 2) + 0.625) / (n + 0.25))
-    scores /= math.sqrt(2 * scores @ scores)
+    scores: Floats = np.arange(0.625, n // 2)
+    scores /= n + 0.25
+    ndtri(scores, out=scores)
+    scores /= -math.sqrt(2 * (scores @ scores))
     ends = 2 if n > 5 else 1
     scores[:ends] += [polyval(n**-0.5, correction) for correction in END_CORRECTIONS[:ends]]
     scores[ends:] *= math.sqrt((0.5 - scores[:ends] @ scores[:ends]) / (scores[ends:] @ scores[ends:]))

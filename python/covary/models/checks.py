@@ -23,9 +23,8 @@ from covary.inference.diagnostics import (
     durbin_watson,
     inflation_factors,
 )
-from covary.inference.distributions import ratio
 from covary.inference.estimates import Test
-from covary.inference.influence import Influence, State, is_exact, measure_influence
+from covary.inference.influence import State, examine_rows, is_exact
 from covary.inference.normality import MOST_CALIBRATED_ROWS, shapiro_wilk
 from covary.inputs.kinds import Floats, values_of
 from covary.inputs.options import listing, suggestion
@@ -127,7 +126,7 @@ class _Examination:
         self.subject, self.state, self.specification = subject, subject.state, subject.specification
         self.model = subject.state.model
         self.table = subject.table or request_of(subject.specification, subject.rows).table
-        self.influence = measure_influence(subject.state, subject.rows, dfbetas=False)
+        self.examined = examine_rows(subject.state, subject.rows)
         self.tests: dict[str, Test] = dict.fromkeys(TITLES, UNDEFINED)
         self.cautions: dict[str, str | None] = {}
         self.notes: list[str] = []
@@ -139,22 +138,21 @@ class _Examination:
             self.notes.append("The tests are undefined: the fit is exact, so there are no residuals to examine.")
         else:
             self._curvature()
+            dependence = durbin_watson(self.examined.residuals)  # before the test of normality sorts them
             if self.subject.kind == "ranks":
                 self.notes.append("These are checks of the ranks, which need neither normality nor equal variance.")
-            elif self.model.is_logistic:
-                self.notes.append(
-                    "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
-                )
-                self.cautions["outlier"] = cautions.outlier(
-                    self._per_case(), self.model.rank(), self.subject.effect_of_row
-                )
             else:
                 self.cautions["outlier"] = cautions.outlier(
-                    self.influence, self.model.rank(), self.subject.effect_of_row
+                    self.examined, self.model.rank(), self.subject.effect_of_row
                 )
-                self._variance()
-                self._normality()
-            self._dependence()
+                if self.model.is_logistic:
+                    self.notes.append(
+                        "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
+                    )
+                else:
+                    self._variance()
+                    self._normality()
+            self._dependence(dependence)
         sentences = [cautions.restricted_range(name, self._values(name), limits) for name, limits in ranges.items()]
         self.cautions["restricted_range"] = " ".join(filter(None, sentences))
         self._codes()
@@ -165,9 +163,9 @@ class _Examination:
         return Checks(self.state.rows.used, tuple(self.notes), description, library, tests, vif, found, self.subject)
 
     def _values(self, name: str, most: int | None = None) -> Floats:
-        """A column in the rows used, or in the first of them."""
-        used = self.influence.row[:most]
-        return values_of(self.table.column(name).view, int(used[-1]) + 1)[used]
+        """A column in the rows used, of all or of the first so many."""
+        values = values_of(self.table.column(name).view, most)
+        return values[self.examined.is_used[:most]] if self.state.rows.dropped else values
 
     def _reference_ranges(self, given: Any) -> dict[str, tuple[float, float]]:
         if given is None:
@@ -216,17 +214,6 @@ class _Examination:
             least = 0.05 * (1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1))
         self.cautions["nonlinear"] = cautions.nonlinear(reset, dict(zip(squared, squares, strict=True)), least, advice)
 
-    def _per_case(self) -> Influence:
-        """The influence of one case in each row, since a row with a frequency stands for many."""
-        rows, measures = self.subject.rows, self.influence
-        if self.specification.weights < 0:
-            return measures
-        counts = np.maximum(1, self.model.evaluate(rows.design, rows.source, "weight", self.state.rows)[measures.row])
-        leverage = measures.leverage / counts
-        dffits = ratio(measures.pearson * np.sqrt(leverage / counts), 1 - leverage)
-        cooks, student = dffits**2 / self.model.rank(), measures.student_residual / np.sqrt(counts)
-        return measures._replace(leverage=leverage, dffits=dffits, cooks_distance=cooks, student_residual=student)
-
     def _variance(self) -> None:
         finding = breusch_pagan(self.state, self.specification, self.subject.rows)
         self.tests["breusch_pagan"] = finding.test
@@ -239,8 +226,10 @@ class _Examination:
             self.cautions["heteroscedastic"] = cautions.heteroscedastic(finding, advice)
 
     def _normality(self) -> None:
-        residuals = self.influence.pearson
-        if len(residuals) < 3 or np.ptp(residuals) < 1e-9:
+        residuals = self.examined.residuals
+        residuals.sort()
+        residuals -= residuals.mean()
+        if len(residuals) < 3 or residuals[-1] - residuals[0] < 1e-9:
             self.notes.append("Shapiro-Wilk is undefined: it needs at least 3 rows, with residuals that differ.")
             return
         self.tests["shapiro_wilk"] = test = shapiro_wilk(residuals)
@@ -248,13 +237,14 @@ class _Examination:
             self.notes.append(f"Beyond {MOST_CALIBRATED_ROWS:,} rows, the Shapiro-Wilk p-value is an extrapolation.")
         self.cautions["non_normal"] = cautions.non_normal(Finding(test, 1 - test.statistic), residuals)
 
-    def _dependence(self) -> None:
-        residuals = self.influence.pearson
-        finding = durbin_watson(residuals)
+    def _dependence(self, finding: Finding) -> None:
         self.tests["durbin_watson"] = finding.test
+        if finding.test is UNDEFINED:
+            self.notes.append("Durbin-Watson is undefined: the fit gives one row's outcome no chance at all.")
         if self.model.is_logistic:
-            share, changes = np.mean(residuals > 0), np.count_nonzero(np.diff(residuals > 0))
-            if changes <= max(1, 0.1 * len(residuals) * share * (1 - share)):
+            is_event = self.examined.residuals > 0
+            share, changes = np.count_nonzero(is_event) / len(is_event), np.count_nonzero(np.diff(is_event))
+            if changes <= max(1, 0.1 * len(is_event) * share * (1 - share)):
                 self.notes.append("The rows are sorted by outcome, so their order says nothing of dependence.")
                 return
         if self.subject.errors not in ("cluster", "HAC"):

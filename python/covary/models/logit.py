@@ -164,12 +164,16 @@ class LogisticFit(Regression):
         quantile = t_quantile(self._level(level), self.df)
         rows, library = prediction_rows(self._specification, new)
         link, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
-        estimate = expit(link)
+        estimate, margin = expit(link), quantile * error
+        low, std_error = link - margin, -link  # each column is worked out in its own memory
+        expit(std_error, out=std_error)
+        std_error *= estimate
+        std_error *= error
         columns = {
             "estimate": estimate,
-            "std_error": estimate * expit(-link) * error,
-            "conf_low": expit(link - quantile * error),
-            "conf_high": expit(link + quantile * error),
+            "std_error": std_error,
+            "conf_low": expit(low, out=low),
+            "conf_high": expit(np.add(link, margin, out=margin), out=margin),
             "link": link,
             "link_std_error": error,
         }

@@ -152,7 +152,7 @@ class LinearFit(Regression):
             "estimate": estimate,
             "std_error": error,
             "conf_low": estimate - margin,
-            "conf_high": estimate + margin,
+            "conf_high": np.add(estimate, margin, out=margin),
         }
         return columns, library or self._library
 
