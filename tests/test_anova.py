@@ -2,6 +2,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import covary as cv
@@ -49,6 +51,27 @@ def test_a_factor_adds_nothing_to_one_nested_in_it(frame, fit, response, terms):
     assert (table.p_value["site"], table.p_value["z"]) == close(
         (cv.anova(small, full).p_value[1], fit(f"{response} ~ site + z", frame).anova().p_value[1]), 1e-8
     )
+
+
+@given(
+    st.lists(st.lists(st.sampled_from([0, 0, 1, -2]), min_size=5, max_size=5), min_size=2, max_size=7),
+    st.sampled_from([1, 2]),
+    st.booleans(),
+)
+def test_each_column_adds_what_a_refit_finds_whatever_is_aliased(mixtures, kind, intercept):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([np.ones(20), rng.normal(size=(20, 4))]) @ np.array([[0, 1, 0, 0, 0], *mixtures]).T
+    y, columns = rng.normal(size=20), range(X.shape[1])
+
+    def left(chosen):
+        part = np.column_stack([np.full(20, float(intercept)), X[:, chosen]])
+        coef, _, rank, _ = np.linalg.lstsq(part, y, rcond=1e-9)
+        return np.array([-rank, np.sum((y - part @ coef) ** 2)])
+
+    before = [[k for k in columns if k < j or (kind == 2 and k != j)] for j in columns]
+    gains = np.array([left(own) - left([*own, j]) for j, own in enumerate(before)])
+    table = cv.ols(X, y, intercept=intercept).anova(type=kind)
+    assert table[["df", "sum_sq"]].to_numpy() == pytest.approx(gains, abs=1e-10)
 
 
 def test_an_aliased_term_is_marked(frame):

@@ -70,6 +70,24 @@ def test_missing_values(holder):
     assert_same_fit(WITH_HOLES[holder](), HOLES)
 
 
+@pytest.mark.parametrize("holder", [list, tuple, lambda items: np.array(items, object).repeat(2)[::2]])
+@pytest.mark.parametrize(
+    ("items", "levels"),
+    [
+        ([1, 2, 3], ["2", "3"]),
+        ([1, 2, None], ["2"]),
+        ([1, np.float64(2.5), None], ["2.5"]),
+        ([0.5, np.nan, -3], ["0.5"]),
+        ([2**53, 2**53 + 1, -(2**60)], [str(2**53), str(2**53 + 1)]),
+        ([False, True, None], ["True"]),
+    ],
+)
+def test_python_numbers_keep_their_kind_and_digits(holder, items, levels):
+    fit = cv.ols("y ~ C(g)", {"y": np.arange(6.0), "g": holder(items * 2)})
+    assert fit.terms[1:] == [f"C(g)[T.{level}]" for level in levels]
+    assert fit.n == 2 + 2 * len(levels)
+
+
 def test_booleans_and_negative_decimals():
     flags = [x and x > 4 for x in HOLES]
     for column in (flags, pd.Series(flags, dtype="boolean"), pl.Series(flags), in_chunks(pa.array(flags))):

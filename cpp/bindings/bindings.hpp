@@ -20,6 +20,7 @@ void bind_accumulators(py::module_& module);
 void bind_groups(py::module_& module);
 void bind_design(py::module_& module);
 void bind_factors(py::module_& module);
+void bind_objects(py::module_& module);
 void bind_correlation(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_lines(py::module_& module);

@@ -22,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
   bind_sources(module);
   bind_design(module);
   bind_factors(module);
+  bind_objects(module);
   bind_regression(module);
   bind_inference(module);
   bind_correlation(module);

@@ -62,11 +62,14 @@ def flatten(value: Any) -> Any:
     if kind is None and hasattr(value, "_for_storage"):
         raise TypeError(f"{type(value).__name__} needs a name in `covary.storage.KINDS` before it can be stored.")
     if kind is None:
-        is_nested = type(value) in (list, tuple) and not all(type(item) is float for item in value)
-        return type(value)(map(flatten, value)) if is_nested else value
+        return type(value)(map(flatten, value)) if _is_nested(value) else value
     is_dataclass = dataclasses.is_dataclass(value)
     names = [field.name for field in dataclasses.fields(value)] if is_dataclass else value._fields
     return {"@": kind} | {name: None if name == "_rows" else flatten(getattr(value, name)) for name in names}
+
+
+def _is_nested(value: Any) -> bool:
+    return type(value) in (list, tuple) and not {float, int, str}.issuperset(map(type, value))
 
 
 def restore(format_number: int, stored: Any) -> Any:
@@ -83,7 +86,7 @@ def restore_accumulator(name: str, data: bytes) -> Any:
 
 
 def _rebuild(value: Any) -> Any:
-    if type(value) in (list, tuple):
+    if _is_nested(value):
         return type(value)(map(_rebuild, value))
     if not isinstance(value, dict) or "@" not in value:
         return value

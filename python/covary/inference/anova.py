@@ -5,6 +5,7 @@ subspace there, and its sum of squares is a squared length: nothing is subtracte
 """
 
 import math
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,28 +21,35 @@ class WaldTests:
     def __init__(self, model: _core.LinearModel) -> None:
         from scipy.linalg import solve_triangular
 
-        self.model, self.root = model, model.root.array()
-        self.effects = solve_triangular(self.root[model.kept], np.array(model.coefficients)[model.kept])
+        self.model, self.root, self.kept = model, model.root.array(), model.kept
+        self.effects = solve_triangular(self.root[self.kept], np.array(model.coefficients)[self.kept])
         self.sandwich = model.sandwich.array()
-        self.columns = self._columns() if model.aliases.columns else None
+        self.parents: dict[int, set[int]] = {}  # the kept columns that each aliased one is a combination of
+        self.columns = self._columns() if model.aliases.columns else np.empty((0, 0))
 
     def _columns(self) -> Floats:
         """Every model column in the basis of the effects, the aliased ones included."""
-        kept, gaps = self.model.kept, self.model.aliases.array()
+        kept, gaps = self.kept, self.model.aliases.array()
         columns = np.zeros((len(kept), len(self.root)))
-        columns[:, kept] = np.linalg.inv(self.root[kept])
+        columns[:, kept] = own = np.linalg.inv(self.root[kept])
+        lengths = np.linalg.norm(own, axis=0)
         for gap, j in zip(
             gaps.T, sorted(set(range(not self.model.has_intercept, len(self.root))) - set(kept)), strict=True
         ):
             combination = -gap[kept] / gap[j]
-            column, parts = columns[:, kept] @ combination, np.abs(columns[:, kept]) @ np.abs(combination)
-            columns[:, j] = np.where(np.abs(column) > 1e-9 * np.linalg.norm(parts), column, 0)
+            column, noise = own @ combination, 1e-9 * np.linalg.norm(np.abs(own) @ np.abs(combination))
+            columns[:, j] = np.where(np.abs(column) > noise, column, 0)
+            self.parents[j] = set(compress(kept, lengths * np.abs(combination) > 1e-3 * noise))
         return columns
 
     def nest(self, smaller: list[int], tested: list[int]) -> tuple[list[int], list[int]]:
         """Drops the columns that earlier ones span. One that is aliased in the whole model may be needed in a part."""
-        if self.columns is None:
-            return smaller, tested
+        for part in (smaller, smaller + tested):
+            if not all(self.parents[j].issubset(part) for j in self.parents.keys() & part):
+                return self._independent(smaller, tested)
+        return [j for j in smaller if j not in self.parents], [j for j in tested if j not in self.parents]
+
+    def _independent(self, smaller: list[int], tested: list[int]) -> tuple[list[int], list[int]]:
         basis, independent = np.empty((len(self.effects), 0)), []
         for j in smaller + tested:
             rest = self.columns[:, j]
@@ -56,9 +64,12 @@ class WaldTests:
         """An orthonormal basis of what the `tested` model columns add to the `smaller` model."""
         if not tested:
             return np.empty((len(self.effects), 0))
-        if self.columns is not None:
-            return np.linalg.qr(self.columns[:, smaller + tested])[0][:, len(smaller) :]
-        absent = sorted(set(self.model.kept) - set(smaller + tested))  # usually far fewer
+        both = smaller + tested
+        if both == self.kept[: len(both)]:  # the effects are in this order already
+            return np.eye(len(self.effects), len(tested), -len(smaller))
+        if self.parents.keys() & both:
+            return np.linalg.qr(self.columns[:, both])[0][:, len(smaller) :]
+        absent = sorted(set(self.kept) - set(both))  # usually far fewer
         return np.linalg.qr(self.root[absent + tested].T)[0][:, len(absent) :]
 
     def terms(self, specification: Specification, kind: Any) -> list[tuple[list[int], list[int]]]:

@@ -87,6 +87,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         raise DataError(f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.")
     if not hasattr(values, "__len__") and not hasattr(values, "__array__"):
         values = list(values)
+    if isinstance(values, list | tuple) and (numbers := _core.read_numbers(values)) is not None:
+        return numbers
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -143,6 +145,8 @@ def _as_doubles(array: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _from_objects(objects: NDArray[Any], name: str) -> Column:
+    if (numbers := _core.read_numbers(objects)) is not None:
+        return Numbers(numbers, numbers.dtype)
     import pandas as pd
 
     if not isinstance(next((item for item in objects if pd.isna(item) is not True), None), str):

@@ -170,7 +170,7 @@ class Specification:
         """The steps, with each indicator pointed at its level's code in these columns."""
         indicated = {step.left for step in self.steps if step.operation == "equals"}
         codes = {
-            item.step: _places(item.levels, column.labels).tolist()
+            item.step: _places(item.levels, _numbered(column.labels)).tolist()
             for item, column in zip(self.inputs, columns, strict=False)
             if item.step in indicated and isinstance(column, Factor) and item.levels
         }
@@ -181,6 +181,11 @@ class Specification:
             for step in self.steps
         ]
 
+    @lazy
+    def _level_places(self) -> dict[int, dict[Any, int]]:
+        """By the step of each factor. Kept, so that predicting a few rows does not take time for every level."""
+        return {item.step: _numbered(item.levels) for item in self.inputs if item.levels is not None}
+
     def _strata(self, columns: list[Column]) -> Any:
         if self.absorbed is None:
             return None
@@ -190,7 +195,7 @@ class Specification:
         is_in_order = len(column.labels) == len(item.levels) and tuple(column.labels) == item.levels
         return (
             item.step,
-            np.empty(0, np.int32) if is_in_order else _places(column.labels, item.levels),
+            np.empty(0, np.int32) if is_in_order else _places(column.labels, self._level_places[item.step]),
             len(item.levels),
             *self.absorbed[1:],
             False,
@@ -199,13 +204,32 @@ class Specification:
     def new_rows(self, table: Table, names: list[str]) -> Rows:
         """The predictors alone, from the columns of `table` that stand for the inputs."""
         inputs = self.predictor_inputs()
-        columns = [_new_column(table, name, item) for name, item in zip(names, inputs, strict=True)]
+        columns = [self._new_column(table, name, item) for name, item in zip(names, inputs, strict=True)]
         steps = self.coded_steps(columns)[: self.predictor_steps]
         if not columns:  # an intercept alone still needs to know how many rows there are
             steps.append(Step("input", "rows"))
             columns.append(Numbers(np.broadcast_to(0.0, table.row_count()), np.dtype(float)))
         design = _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
         return Rows.of(design, columns, table)
+
+    def _new_column(self, table: Table, name: str, fitted: Input) -> Column:
+        if fitted.levels is None:
+            numbers = table.numbers(name, "the fitted model")
+            if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
+                raise DataError(
+                    f"`{name}` counts {unit or 'plain numbers'} here, "
+                    f"but {fitted.unit or 'plain numbers'} in the fitted data."
+                )
+            return numbers
+        factor = table.factor(name)
+        if (is_new := _places(factor.labels, self._level_places[fitted.step]) < 0).any():
+            (used,) = codes_in_use([name], [factor], 1)
+            if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & used).tolist()]:
+                raise DataError(
+                    f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
+                    f"The fitted levels are {listing(fitted.levels)}."
+                )
+        return factor
 
 
 def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[NDArray[np.bool_]]:
@@ -219,27 +243,10 @@ def _inputs_alone(names: tuple[str, ...], weights: int) -> _core.Design:
     return _core.Design([Step("input", name) for name in names], [], weights=weights)
 
 
-def _places(labels: Sequence[Any], among: Sequence[Any]) -> NDArray[np.int32]:
-    """-1 for a label that is not among them."""
-    places = dict(zip(plain_labels(among), count()))
+def _numbered(labels: Sequence[Any]) -> dict[Any, int]:
+    return dict(zip(plain_labels(labels), count()))
+
+
+def _places(labels: Sequence[Any], places: dict[Any, int]) -> NDArray[np.int32]:
+    """-1 for a label that has no place."""
     return np.fromiter(map(places.get, plain_labels(labels), repeat(-1)), np.int32, len(labels))
-
-
-def _new_column(table: Table, name: str, fitted: Input) -> Column:
-    if fitted.levels is None:
-        numbers = table.numbers(name, "the fitted model")
-        if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
-            raise DataError(
-                f"`{name}` counts {unit or 'plain numbers'} here, "
-                f"but {fitted.unit or 'plain numbers'} in the fitted data."
-            )
-        return numbers
-    factor = table.factor(name)
-    if (is_new := _places(factor.labels, fitted.levels) < 0).any():
-        (used,) = codes_in_use([name], [factor], 1)
-        if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & used).tolist()]:
-            raise DataError(
-                f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
-                f"The fitted levels are {listing(fitted.levels)}."
-            )
-    return factor

@@ -1,6 +1,7 @@
 """The correlation of every pair of columns."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import Coded, frame, plain
 from covary.display.numbers import counted
 from covary.display.tables import Grid, Summary
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
@@ -53,11 +54,12 @@ class CorrelationMatrix(Result):
     @lazy
     def p_value(self) -> Floats:
         """Two-sided, and adjusted if `adjust` was given. NaN on the diagonal."""
-        p_values, (first, second) = np.full(self.estimate.shape, np.nan), self._pairs
-        p_values[first, second] = p_values[second, first] = self._adjusted(
-            self._coefficients(self._pairs).p_value("two-sided")
-        )
-        return read_only(p_values)
+        return read_only(self._p_values(self._pairs, len(self._columns)))
+
+    def _p_values(self, pairs: tuple[NDArray[np.intp], ...], columns: int) -> Floats:
+        p_values = np.full((columns, columns), np.nan)
+        p_values[pairs] = p_values.T[pairs] = self._adjusted(self._coefficients(pairs).p_value("two-sided"))
+        return p_values
 
     @lazy
     def _pairs(self) -> tuple[NDArray[np.intp], ...]:
@@ -66,12 +68,15 @@ class CorrelationMatrix(Result):
 
     @property
     def terms(self) -> list[str]:
-        return [f"{self._columns[i]}:{self._columns[j]}" for i, j in zip(*self._pairs, strict=True)]
+        return list(map(":".join, combinations(self._columns, 2)))
 
     def __getitem__(self, pair: str | tuple[str, str]) -> Estimate:
         """A pair of names is worked out alone, since there may be millions of others."""
         if not (isinstance(pair, tuple) and len(pair) == 2):
-            return super().__getitem__(str(pair))
+            first, _, second = str(pair).partition(":")
+            if ":" in second or first == second or not {first, second}.issubset(self._columns):
+                return super().__getitem__(str(pair))
+            pair = first, second
         places = sorted({self._columns.index(name) for name in map(str, pair) if name in self._columns})
         if len(places) < 2:
             raise KeyError(f"There is no term `{pair[0]}:{pair[1]}`: name two of the columns {listing(self._columns)}.")
@@ -83,9 +88,9 @@ class CorrelationMatrix(Result):
 
     def tidy(self) -> Any:
         """A frame with a row per pair, which also has its `x`, `y` and `n`."""
-        names, (first, second) = np.array(self._columns, object), self._pairs
+        names, (first, second) = self.columns, self._pairs
         figures = {name: column.copy() for name, column in self._table.items()}
-        pairs = {"x": names[first].tolist(), "y": names[second].tolist(), "n": self.n[first, second]}
+        pairs = {"x": Coded(names, first), "y": Coded(names, second), "n": self.n[first, second]}
         return frame({"term": self.terms} | figures | pairs, self._library)
 
     def to_dict(self) -> dict[str, Any]:
@@ -112,7 +117,7 @@ class CorrelationMatrix(Result):
 
     def _summary(self) -> Summary:
         names, figures = self._columns[:MOST_PRINTED], self._figures()
-        p_values = self.p_value
+        p_values = self.p_value if self.adjust else self._p_values(np.triu_indices(len(names), 1), len(names))
 
         def cell(i: int, j: int) -> str:
             return (

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -147,8 +147,9 @@ class Result(Stored, Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, and under `terms` each estimate, as values that `json.dumps` takes."""
-        terms = {term: {key: value for key, value in asdict(self[term]).items() if key != "term"} for term in self}
-        return dict(plain(self._figures() | {"level": self.level, "terms": terms}))
+        table = plain(self._table)
+        rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+        return dict(plain(self._figures()), level=self.level, terms=dict(zip(self.terms, rows, strict=True)))
 
     def _figures(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._figure_names}
