@@ -178,6 +178,18 @@ def test_x_may_be_any_table_or_matrix(frame):
         cv.ols(matrix, y).predict([1, 2, 3])
 
 
+@pytest.mark.parametrize("is_one_array", [True, False])
+def test_a_wide_pandas_frame(rng, is_one_array):
+    X, y = rng.normal(size=(60, 30)).round(1), rng.normal(size=60)
+    X[:, 25] = X[:, 25].round()
+    data, expected = pd.DataFrame(X, copy=True), cv.ols(X, y)
+    fit = cv.ols(data := data if is_one_array else data.astype({25: int}), y)
+    assert fit.terms[1:] == list(map(str, range(30)))
+    if not pd.__version__.startswith("2."):  # from then on, pandas copies on write
+        data.iloc[3, 28] = 99.0
+    assert fit.residuals == close(expected.residuals)
+
+
 def test_new_values_must_be_of_the_fitted_kind(frame):
     dates = pd.Series(pd.date_range("2020-01-01", periods=90))
     fit = cv.ols("y ~ t", frame.assign(t=dates))

@@ -231,6 +231,16 @@ def _from_pandas(values: Any, name: str) -> Column:
     return column
 
 
+def block_columns(frame: Any) -> dict[Any, Column]:
+    """Every column of a pandas frame that holds one array of numbers, without a Series for each; otherwise none."""
+    row = frame.iloc[:1]
+    if not (is_plain(first := row.to_numpy()) and np.may_share_memory(first, row.to_numpy())):  # it would be copied
+        return {}
+    owner = frame.copy(deep=False)
+    columns = zip(frame.columns.tolist(), owner.to_numpy().T, strict=True)
+    return {key: Numbers(values, values.dtype, owner) for key, values in columns}
+
+
 def _from_extension_array(values: Any, dtype: Any, name: str) -> Column:
     pd, array = sys.modules["pandas"], getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from covary._core import MAX_PREDICTORS, DataError
-from covary.inputs.columns import as_array, as_column, library_of, library_of_type
+from covary.inputs.columns import as_array, as_column, block_columns, library_of, library_of_type
 from covary.inputs.kinds import Column, Factor, Numbers, as_factor
 from covary.inputs.options import listing, suggestion
+
+FEW_COLUMNS = 16  # that are taken from a pandas frame one at a time
 
 
 class Table:
@@ -110,6 +112,8 @@ class Table:
 
     def _convert(self, name: str) -> Column:
         self.require(name)
+        if len(self._columns) == FEW_COLUMNS and self._is_frame and self.library == "pandas" and not self._repeated:
+            self._columns = {(str(key), False): own for key, own in block_columns(self._data).items()} | self._columns
         values = self._values(name)
         if self._added or not (self._is_frame and self._columns):  # a frame's own columns share their origin
             self._note_origin(name, values)
