@@ -73,7 +73,21 @@ def command(path):
     return [term["estimate"] for term in printed("-m", "covary", "ols", "y ~ .", path, "--json")["terms"].values()]
 
 
+def against_numpy(arguments, ours, theirs):
+    return Feature({"covary": on(arguments, ours), "numpy": on(arguments, theirs)}, most_rows=1e6)
+
+
 FEATURES = {
+    "Pearson, Python lists": against_numpy(
+        lambda sample: [column.tolist() for column in sample.pair()],
+        lambda x, y: cv.correlate(x, y).estimate,
+        lambda x, y: np.corrcoef(x, y)[0, 1],
+    ),
+    "matrix, a whole pandas frame": against_numpy(
+        lambda sample: [pd.DataFrame(sample.arrays["X"], columns=sample.names)],
+        lambda frame: cv.correlation_matrix(frame).estimate,
+        lambda frame: np.corrcoef(frame.to_numpy(), rowvar=False),
+    ),
     "OLS, pandas text": with_factor(pd.DataFrame),
     "OLS, pandas categories": with_factor(lambda columns: pd.DataFrame(columns).astype({"g": "category"})),
     "OLS, polars text": with_factor(pl.DataFrame),

@@ -49,6 +49,7 @@ def cells():
     yield Sample(100, 50), ["matrix", "matrix, Spearman", "OLS"]
     yield Sample(100, 3000), ["matrix", "matrix, Spearman"]
     wide = ["matrix", "matrix, p-values", "matrix, Spearman", "OLS", "OLS, HC3", "OLS, influence()", "logit"]
+    wide += ["matrix, a whole pandas frame", "OLS, anova()"]
     yield Sample(10**4, 50), [*wide, "partial correlation", "OLS, predict_interval()"]
     yield Sample(10**4, 300), wide
     yield Sample(10**6, 50), ["matrix", "OLS, predict()"]
