@@ -1,5 +1,6 @@
 """The comparison of nested models."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -32,15 +33,15 @@ def anova(*fits: Regression) -> Any:
     for first, second in pairwise(fits):
         _require_nested(*sorted([first, second], key=lambda fit: fit.rank))
     df_residual, deviance = np.array([fit.df_residual for fit in fits]), np.array([fit.deviance for fit in fits])
-    df, fall = -np.diff(df_residual, prepend=np.nan), -np.diff(deviance, prepend=np.nan)
+    df, fall = (np.concatenate([[np.nan], own[:-1] - own[1:]]) for own in (df_residual, deviance))
     table = {"model": [fit.formula for fit in fits], "df_residual": df_residual, "deviance": deviance, "df": df}
     gain = np.maximum(fall * np.sign(df), 0)
     if isinstance(largest := max(fits, key=lambda fit: fit.rank), LinearFit):
         if largest.df_residual == 0 or largest.deviance == 0:
             raise DataError(f"`{largest.formula}` fits exactly, which leaves no residual variance to test against.")
         statistic = ratio(gain / abs(df), largest.sigma**2)
-        p_value = [f_p_value(f, abs(count), largest.df_residual) for f, count in zip(statistic, df, strict=True)]
-        table |= {"sum_sq": fall, "statistic": statistic, "p_value": np.array(p_value)}
+        p_value = f_p_value(statistic, abs(df), largest.df_residual)
+        table |= {"sum_sq": fall, "statistic": statistic, "p_value": p_value}
     else:
         table |= {"statistic": gain, "p_value": chi_squared_p_value(gain, abs(df))}
     return frame(table, fits[0]._library)
@@ -58,20 +59,25 @@ def _require_nested(small: Regression, large: Regression) -> None:
             f"{both} were fitted on different rows ({small.n:,} and {large.n:,}). "
             "Drop the rows that either lacks, and refit both."
         )
-    response, weights = used(large, "response"), used(large, "weight")
-    size = np.ptp(response) or 1.0
-    if np.abs(used(small, "response") - response).max() > 1e-12 * size + 4 * np.spacing(np.abs(response).max()):
+    response = used(large, "response")
+    low, high = float(response.min()), float(response.max())
+    size = high - low or 1.0
+    if np.abs(used(small, "response") - response).max() > 1e-12 * size + 4 * math.ulp(max(-low, high)):
         raise DataError(f"{both} were fitted on different rows, or to different responses.")
-    if not np.array_equal(used(small, "weight"), weights):
-        raise DataError(f"{both} were fitted with different weights.")
+    root: Any = 1 / size
+    total = float(large.n)  # of the weights, where the largest is 1
+    if max(small._specification.weights, large._specification.weights) >= 0:
+        if not np.array_equal(used(small, "weight"), weights := used(large, "weight")):
+            raise DataError(f"{both} were fitted with different weights.")
+        weights = weights / weights.max()
+        root, total = np.sqrt(weights) / size, weights.sum()
     # The larger model's residuals are orthogonal to all it can fit, which must include the smaller model's fit.
-    root = np.sqrt(weights / weights.max()) / size
     residuals = used(large, "residual") * root
     if isinstance(large, LinearFit):
         difference = used(small, "residual") * root - residuals
     else:
         difference = (used(small, "link") - used(large, "link")) * root
-    left, moved = np.linalg.norm(residuals), np.linalg.norm(difference)
-    rounding = 1e-12 * (left + moved) * np.linalg.norm(root * size)
+    left, moved = math.sqrt(residuals @ residuals), math.sqrt(difference @ difference)
+    rounding = 1e-12 * (left + moved) * math.sqrt(total)
     if small.rank == large.rank or abs(residuals @ difference) > 1e-6 * left * (moved + 1e-3 * left) + rounding:
         raise DataError(f"{both} are not nested: neither is the other with terms removed. Compare their `aic` instead.")

@@ -103,10 +103,9 @@ class CorrelationMatrix(Result):
         return super()._figures() | {"pairs": len(counts), "n_min": int(counts.min()), "n_max": int(counts.max())}
 
     def _coefficients(self, pairs: tuple[NDArray[np.intp], ...]) -> Coefficients:
-        n = self._n[pairs]
-        own = (self._score[pairs], self._is_untied[pairs] == 0) if self._score.size else (np.full(len(n), np.nan), True)
-        estimate = self.estimate[pairs]
-        return Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), own[0] + 0 * estimate, own[1])
+        estimate, n = self.estimate[pairs], self._n[pairs]
+        ranked = (self._score[pairs] + 0 * estimate, self._is_untied[pairs] == 0) if self._score.size else ()
+        return Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), *ranked)
 
     def _adjusted(self, p_values: Floats) -> Floats:
         return adjusted(p_values, self.adjust) if self.adjust else p_values

@@ -166,7 +166,7 @@ class LinearFit(Regression):
         spaces = [tests.space(*columns) for columns in tests.terms(self._specification, type)]
         df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
         sum_sq = np.array([*map(tests.sum_of_squares, spaces)])
-        p_value = np.array([f_p_value(f, count, self.df) for f, count in zip(statistic, df, strict=True)])
+        p_value = f_p_value(statistic, df, self.df)
         return self._anova_frame(df=df, sum_sq=sum_sq, statistic=statistic, p_value=p_value)
 
     def _refit(self, specification: Specification, rows: Rows) -> "LinearFit":
