@@ -178,8 +178,9 @@ std::optional<Fields> split_fields(std::string_view records, const Dialect& dial
       Block block;
       block.numbers.resize(numbers.size()), block.texts.resize(texts.size());
       block.split(blocks[task], dialect, slots);
+      const Index likely_rows = std::min(block.rows * std::ssize(blocks) * 9 / 8, std::ssize(records) / dialect.width);
       for (NumberFields& column : block.numbers)
-        if (task == 0 && column.is_plain) column.values.reserve(block.rows * std::ssize(blocks) * 9 / 8);
+        if (task == 0 && column.is_plain) column.values.reserve(likely_rows);
       return block;
     });
   } catch (const Irregular&) {

@@ -11,6 +11,7 @@ from covary import _core
 from covary._core import DataError
 from covary.inputs.files.arrow import is_all_nan
 from covary.inputs.kinds import Column, Factor, Numbers, View, values_of
+from covary.inputs.tables import Table
 
 Batch: TypeAlias = dict[str, Column]
 
@@ -49,6 +50,32 @@ def row_count(batch: Batch) -> int:
         if own != rows:
             raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {own:,}. They must be the same length.")
     return rows
+
+
+def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batch:
+    """Converts a table's columns, and holds them to the kinds so far, which it adds to."""
+    table, batch = Table(data), {}
+    for name in names:
+        column = batch[name] = table.column(name)
+        if name in kinds and kind_of(kinds[name]) == kind_of(column):
+            continue
+        if is_blank(column):
+            batch[name] = blank(kind_of(kinds[name]) if name in kinds else "numbers", len(column.view))
+        else:
+            require_kind(name, kind_of(kinds.setdefault(name, emptied(column))), kind_of(column))
+    return batch
+
+
+def rows_beside(view: View, first: int, rows: int) -> View:
+    if first + rows > len(view):
+        raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has more.")
+    return _core.slice_rows(view, first, rows)
+
+
+def require_all_read(views: Sequence[View], rows: int) -> None:
+    for view in views:
+        if len(view) != rows:
+            raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has {rows:,}.")
 
 
 class Fingerprint(NamedTuple):

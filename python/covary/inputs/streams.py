@@ -11,7 +11,6 @@ from functools import reduce
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
-from covary import _core
 from covary._core import DataError
 from covary.display.progress import Progress
 from covary.inputs.batches import (
@@ -19,12 +18,12 @@ from covary.inputs.batches import (
     Fingerprint,
     Sample,
     blank,
+    conformed,
     copied,
     emptied,
-    is_blank,
-    kind_of,
-    require_kind,
+    require_all_read,
     row_count,
+    rows_beside,
 )
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Column, Streamed, View
@@ -257,20 +256,6 @@ class Stream:
         return re.sub(r"row (\d+) \(counting from 0\)", place, message, count=1)
 
 
-def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batch:
-    """Converts a table's columns, and holds them to the kinds so far, which it adds to."""
-    table, batch = Table(data), {}
-    for name in names:
-        column = batch[name] = table.column(name)
-        if name in kinds and kind_of(kinds[name]) == kind_of(column):
-            continue
-        if is_blank(column):
-            batch[name] = blank(kind_of(kinds[name]) if name in kinds else "numbers", len(column.view))
-        else:
-            require_kind(name, kind_of(kinds.setdefault(name, emptied(column))), kind_of(column))
-    return batch
-
-
 @dataclass
 class _Converted:
     batch: Batch
@@ -278,18 +263,6 @@ class _Converted:
     index: Any  # that of a pandas batch
     file: str
     locate: Callable[[int], str] | None
-
-
-def rows_beside(view: View, first: int, rows: int) -> View:
-    if first + rows > len(view):
-        raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has more.")
-    return _core.slice_rows(view, first, rows)
-
-
-def require_all_read(views: Sequence[View], rows: int) -> None:
-    for view in views:
-        if len(view) != rows:
-            raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has {rows:,}.")
 
 
 def _drained(items: list[T]) -> Iterator[T]:

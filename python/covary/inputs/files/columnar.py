@@ -14,7 +14,7 @@ from covary.inputs.files.paths import Entry
 BATCH_VALUES = 1 << 21
 SAMPLE_ROWS = 1 << 13
 FEWEST_ROWS = 1 << 10
-FEWEST_VALUES_FOR_THREADS = 1 << 14
+FEWEST_VALUES_FOR_THREADS = 1 << 17
 
 
 class Columnar(Part):

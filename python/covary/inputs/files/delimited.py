@@ -1,38 +1,26 @@
 """CSV and its kin: text with a delimiter between fields."""
 
 import os
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from covary import _core
 from covary._core import DataError
-from covary.inputs.files.arrow import as_cells, pa, pc, text_of
+from covary.inputs.files.arrow import as_cells, pa, pc
 from covary.inputs.files.cells import BadCell, trim
 from covary.inputs.files.chunks import CHUNK_BYTES, BadRecord, Chunk, chunks, records
+from covary.inputs.files.fields import Splitter
 from covary.inputs.files.grid import Grid, Text
 from covary.inputs.files.header import filled
 from covary.inputs.files.layout import detect_encoding, find_layout, first_lines
-from covary.inputs.files.numbers import Plain
 from covary.inputs.files.options import File, option
 from covary.inputs.files.part import Locate, Names
 from covary.inputs.files.paths import Entry
-from covary.inputs.files.totals import SUMMARY, Sums
-from covary.inputs.files.values import missing_words
+from covary.inputs.files.totals import Sums
 from covary.inputs.files.written import Written
-
-
-class Fields(NamedTuple):
-    rows: int
-    may_have_blank_row: bool
-    plain: dict[int, Plain]  # by position
-    texts: dict[int, tuple[bytes, Any]]  # the bytes and sizes of each column's cells
 
 
 class Delimited(Written):
@@ -53,11 +41,7 @@ class Delimited(Written):
         self._start = sum(map(len, lines[: layout.lines]))
         self.header = Names([name.strip() for name in layout.names[: self._width]])
         self._lacks_a_name = layout.lacks_a_name
-        anywhere, among_numbers = missing_words(tuple(file.missing_values), tuple(file.not_missing))
-        labels = [word for word in file.missing_values if re.fullmatch(SUMMARY, word, re.IGNORECASE)]
-        self._missing = [
-            word for word in anywhere.difference(labels) if word.lower() in among_numbers and word.isascii()
-        ]
+        self._splitter = Splitter(file, self.delimiter, len(self.header.spelled), self._width)
 
     @contextmanager
     def _text(self) -> Iterator[Any]:
@@ -93,8 +77,8 @@ class Delimited(Written):
         position = self.position(column)
         with self._text() as stream:
             for chunk in self._chunks(stream):
-                if self._is_inner(chunk) and (fields := self._split(chunk, texts=[position])):
-                    yield pc.unique(text_of(*fields.texts[position])), None
+                if self._is_inner(chunk) and (fields := self._splitter.split(chunk, texts=[position])):
+                    yield pc.unique(fields.cells(position)), None
                 else:
                     yield self._data_rows(self._grid(chunk)).column(position)
 
@@ -116,48 +100,26 @@ class Delimited(Written):
         """None if the chunk needs a look at every column."""
         readers = {self.position(column): self.reader(column) for column in columns}
         numbers = [position for position, reader in readers.items() if reader.takes_plain]
-        fields = self._split(chunk, numbers, readers.keys() - numbers)
+        fields = self._splitter.split(chunk, numbers, readers.keys() - numbers)
         if fields is None or fields.may_have_blank_row:
             return None
         if any(readers[position].kind and position not in fields.plain for position in numbers):
             return None
         found = {position: readers[position].read_plain(plain) for position, plain in fields.plain.items()}
         if rest := [position for position in numbers if found.get(position) is None]:
-            fields.texts.update(self._texts(chunk, rest))
+            fields.texts.update(self._splitter.as_text(chunk, rest).texts)
         try:
-            found |= {position: readers[position].read(text_of(*text)) for position, text in fields.texts.items()}
+            found |= {position: readers[position].read(fields.cells(position)) for position in fields.texts}
         except BadCell:
             return None
         return [found[self.position(column)] for column in columns]
 
-    def _split(self, chunk: Chunk, numbers: Collection[int] = (), texts: Collection[int] = ()) -> Fields | None:
-        """Some columns of a regular chunk, or None."""
-        unnamed = range(len(self.header.spelled), self._width)
-        text, positions = memoryview(chunk.data)[: chunk.size], [*numbers, *unnamed]
-        split = chunk.is_regular and _core.split_fields(
-            text, self.delimiter, self._width, self._missing, positions, list(texts)
-        )
-        if not split:
-            return None
-        rows, may_have_blank_row, converted, written = split
-        if any(own is None or len(own[1]) < rows for own in converted[len(numbers) :]):
-            return None
-        plain = {position: Plain(*own) for position, own in zip(numbers, converted, strict=False) if own}
-        return Fields(rows, may_have_blank_row, plain, dict(zip(texts, written, strict=True)))
-
-    def _texts(self, chunk: Chunk, positions: Sequence[int]) -> dict[int, tuple[bytes, Any]]:
-        """Of a chunk that has been split before."""
-        fields = self._split(chunk, texts=positions)
-        assert fields is not None
-        return fields.texts
-
     def _grid(self, chunk: Chunk) -> Grid:
         named, locate = len(self.header.spelled), partial(self._place, chunk.offset, chunk.size)
-        if fields := self._split(chunk, range(named)):
+        if fields := self._splitter.split(chunk, range(named)):
 
             def from_fields(positions: Sequence[int]) -> Text:
-                data, sizes = zip(*self._texts(chunk, positions).values(), strict=True)
-                return trim(text_of(b"".join(data), np.concatenate(sizes))), None
+                return trim(self._splitter.as_text(chunk, positions).cells(*positions)), None
 
             return Grid(fields.rows, named, fields.plain, from_fields, locate, {}, chunk.is_first, chunk.is_last)
         rows, faults = list[list[str]](), dict[int, str]()

@@ -21,10 +21,9 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header | None:
     """The row that names the wanted columns, or most of them; failing that, the row of words above the numbers."""
     names = {fold(name) for name in wanted}
-    body = list(islice(filter(filled, reversed(rows)), SAMPLE_ROWS))[::-1]
-    if not body:
+    body = list(islice((row for row in reversed(rows) if any(map(str.strip, row))), SAMPLE_ROWS))
+    if not (body := body[: (len(body) + 1) // 2]):
         return None
-    body = body[len(body) // 2 :]
     usual = sorted(map(filled, body))[len(body) // 2]
     best, best_score = None, (0, False)
     for index, row in enumerate(rows if names else ()):

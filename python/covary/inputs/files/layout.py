@@ -3,7 +3,7 @@
 import codecs
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, repeat
 from typing import Any, NamedTuple
@@ -84,6 +84,9 @@ class _Unquoted(Sequence[list[str]]):
 
     def __getitem__(self, row: Any) -> Any:
         return _decoded(self._lines[row]).split(self._delimiter)
+
+    def __reversed__(self) -> Iterator[list[str]]:
+        return map(str.split, map(_decoded, reversed(self._lines)), repeat(self._delimiter))
 
     def have_one_width(self, start: int, stop: int) -> bool:
         return len(set(map(bytes.count, self._lines[start:stop], repeat(ord(self._delimiter))))) == 1
