@@ -3,6 +3,7 @@
 import json
 import pickle
 from datetime import timedelta
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,15 @@ def test_each_way_to_give_a_span(timed, window):
     ("on", "window", "rows"),
     [
         (np.arange(50) * 0.1, 0.3, 3),
+        (np.arange(50) / 10 - 3.9, 0.3, 3),
+        (np.linspace(-4, 0.9, 50), 1, 10),
+        ((np.arange(50) / 10).astype("f4"), 0.3, 3),
+        ((np.arange(50) / 10 + 1e5).astype("f4"), 0.3, 3),
+        ((np.arange(50) + 1e7).astype("f4"), 3, 3),
+        (np.arange(50) + 1.7e15, 2.5, 3),
+        (np.arange(50) + 8e15, 3, 3),
+        (np.r_[-1e300, np.arange(49) / 10], 0.3, np.r_[1, np.minimum(np.arange(1, 50), 3)]),
+        (pa.array([Decimal(k) / 100 for k in range(50)], pa.decimal64(9, 2)), 0.07, 7),
         (np.arange(50) - 25, 2.5, 3),
         (np.arange(50, dtype="i2"), 4, 4),
         (np.arange(50) + 2**62, 3, 3),

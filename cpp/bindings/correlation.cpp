@@ -83,6 +83,7 @@ void bind_correlation(py::module_& module) {
   module.def("kendall", correlate_ranks<kendall>);
   module.def("complete_ranks", complete_ranks);
   module.attr("NO_RANK") = kNoRank;
+  module.attr("MOST_EXACT_SPEARMAN_ROWS") = kMostExactSpearmanRows;
   module.def("correlation_matrix", correlate_columns);
 }
 

@@ -11,9 +11,6 @@
 namespace covary {
 namespace {
 
-/// Up to this many rows a Spearman test may be exact, which needs each pair's own statistic.
-constexpr Index kMostExactRows = 9;
-
 void mirror(Matrix& lower) {
   constexpr Index kSide = 16;
   parallel_for((lower.rows + kSide - 1) / kSide, double(lower.values.size()), [&](Index band) {
@@ -136,7 +133,7 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
   const auto needs_own = [&](Index i, Index j) {
     const double n = result.rows_of(i, j);
     return !std::isnan(result.estimate(i, j)) &&
-           (is_kendall || n <= kMostExactRows || n < std::max(result.rows_of(i, i), result.rows_of(j, j)));
+           (is_kendall || n <= kMostExactSpearmanRows || n < std::max(result.rows_of(i, i), result.rows_of(j, j)));
   };
   bool any = false;
   for (Index j = 0; j < columns; ++j)

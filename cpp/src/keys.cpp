@@ -12,21 +12,24 @@ std::uint64_t integer_flip(const Column& column) { return column.encoding().type
 
 }  // namespace
 
+void load_integer_keys(const Column& column, Index first, Index count, std::uint64_t* keys) {
+  column.for_each_piece(
+      first, count,
+      [keys, flip = integer_flip(column), swapped = column.encoding().swapped](const Chunk piece, Index done) {
+        for (Index i = 0; i < piece.rows; ++i) {
+          std::uint64_t bits;
+          std::memcpy(&bits, piece.data + i * piece.stride, sizeof bits);
+          keys[done + i] = (swapped ? __builtin_bswap64(bits) : bits) ^ flip;
+        }
+      });
+}
+
 void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values) {
   column.load(first, count, values);
-  if (!column.is_wide_integer()) {
+  if (column.is_wide_integer())
+    load_integer_keys(column, first, count, keys);
+  else
     std::transform(values, values + count, keys, key_of);
-    return;
-  }
-  const std::uint64_t flip = integer_flip(column);
-  const bool swapped = column.encoding().swapped;
-  column.for_each_piece(first, count, [&](const Chunk& piece, Index done) {
-    for (Index i = 0; i < piece.rows; ++i) {
-      std::uint64_t bits;
-      std::memcpy(&bits, piece.data + i * piece.stride, sizeof bits);
-      keys[done + i] = (swapped ? __builtin_bswap64(bits) : bits) ^ flip;
-    }
-  });
 }
 
 std::uint64_t bits_of_key(const Column& column, std::uint64_t key) {

@@ -15,6 +15,9 @@ inline std::uint64_t key_of(double value) {
   return bits ^ (-(bits >> 63) | 1ull << 63);
 }
 
+/// For a column of 64-bit integers. Missing values are not marked.
+void load_integer_keys(const Column& column, Index first, Index count, std::uint64_t* keys);
+
 /// Writes a key per row, and the value as a double, which is NaN where it is missing. The two zeros share a
 /// key, and 64-bit integers keep every bit.
 void load_keys(const Column& column, Index first, Index count, std::uint64_t* keys, double* values);

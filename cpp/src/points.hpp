@@ -11,7 +11,8 @@ struct Points {
   Index size() const { return std::ssize(x); }
 };
 
-/// The design's predictor and response, after any transform.
+/// The design's predictor and response, after any transform. Unlike `sample_of`, this reads a stream once and keeps
+/// no weights.
 Points points_of(const Design& design, const Source& source);
 
 /// Multiplies the values by the power of two that brings the largest near 1, and returns it.

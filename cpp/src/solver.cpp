@@ -53,7 +53,7 @@ class Elimination {
     double stored = precision[j].stored * sizes_[j].uncentred;
     for (Index i = 0; const Index kept : model_.kept)
       stored += precision[kept].stored * std::abs(combination[i++]) * sizes_[kept].uncentred;
-    return std::max(precision[j].negligible * sizes_[j].centred, 8 * stored);
+    return std::max(precision[j].negligible * sizes_[j].centred, Precision::kMargin * stored);
   }
 
   Solution finish() && {

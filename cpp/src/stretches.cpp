@@ -1,19 +1,8 @@
 #include "stretches.hpp"
 
-#include <cstring>
+#include "keys.hpp"
 
 namespace covary {
-
-void load_ordered(const Column& column, Index first, Index count, std::uint64_t* out) {
-  const std::uint64_t sign = column.encoding().type == Type::int64 ? 1ull << 63 : 0;
-  column.for_each_piece(first, count, [&, swapped = column.encoding().swapped](const Chunk piece, Index done) {
-    for (Index i = 0; i < piece.rows; ++i) {
-      std::uint64_t bits;
-      std::memcpy(&bits, piece.data + i * piece.stride, sizeof bits);
-      out[done + i] = (swapped ? __builtin_bswap64(bits) : bits) ^ sign;
-    }
-  });
-}
 
 StretchReader::StretchReader(const Design& design, const Batch& batch, const Axes& axes)
     : design_(design),
@@ -39,7 +28,7 @@ bool StretchReader::add_remainders(Index j, Index first, Index count, double sca
   const double* values = columns_[at];
   if (column.encoding().divisor == 1 && !kernels().rolling.reaches(values, count, 0x1p53 * scale)) return false;
   integers_.resize(padded(count));
-  load_ordered(column, first, count, integers_.data());
+  load_integer_keys(column, first, count, integers_.data());
   kernels().rolling.remainders(integers_.data(), column.encoding(), scale, values, count, buffer(remainder, count));
   return true;
 }

@@ -5,9 +5,6 @@
 
 namespace covary {
 
-/// Writes a column of 64-bit integers exactly, as unsigned numbers in the same order. Missing values are not marked.
-void load_ordered(const Column& column, Index first, Index count, std::uint64_t* out);
-
 /// A stretch lasts until the next read.
 class StretchReader {
  public:

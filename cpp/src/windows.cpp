@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "keys.hpp"
 #include "messages.hpp"
-#include "stretches.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -17,28 +17,44 @@ struct Ticks {
   Time span;
 
   explicit Ticks(const Clock& clock) {
-    const double divisor = clock.times.encoding().divisor, ticks = std::ceil(clock.span * divisor);
+    // A decimal span may round up as it becomes ticks: 0.07 * 100 is over 7.
+    const double divisor = clock.times.encoding().divisor,
+                 ticks = std::ceil(clock.span * divisor * (divisor == 1 ? 1 : 1 - 2 * kEpsilon));
     span = clock.nanoseconds ? (clock.nanoseconds - 1) / Time(864e11 / divisor) + 1
            : ticks < 0x1p64  ? Time(ticks)
                              : ~Time{};
   }
   static void load(const Column& column, Index first, Index count, Time* out) {
-    load_ordered(column, first, count, out);
+    load_integer_keys(column, first, count, out);
   }
   /// The earliest time in the window that ends at this one.
   Time earliest(Time time) const { return time - std::min(time, span - 1); }
 };
 
 /// A gap that differs from the span only by rounding equals it, so 0.3 holds three rows that are 0.1 apart.
-struct Reals {
+class Reals {
+ public:
   using Time = double;
-  Time span;
 
-  explicit Reals(const Clock& clock) : span(clock.span) {}
+  explicit Reals(const Clock& clock) : span_(clock.span) {
+    const Type type = clock.times.encoding().type;
+    const double epsilon = type == Type::float32 ? 0x1p-23 : type == Type::float16 ? 0x1p-10 : kEpsilon;
+    rounding_ = std::max(epsilon, 2 * kEpsilon), whole_limit_ = 2 / epsilon;
+    // Times that count up from far below zero still have the rounding of their start as they pass it.
+    double first;
+    clock.times.load(0, 1, &first);
+    inherited_ = std::min(rounding_ * std::max(0.0, -first), std::sqrt(epsilon) * span_);
+  }
   static void load(const Column& column, Index first, Index count, Time* out) { column.load(first, count, out); }
   Time earliest(Time time) const {
-    return std::min(time, (time - span) + 2 * kEpsilon * std::max(std::abs(time), span));
+    const double edge = time - span_, size = std::max(std::abs(time), span_);
+    const double most = size < whole_limit_ ? 0.25 : kInfinity;  // whole numbers are exact
+    const double slack = std::min(most, std::max(rounding_ * size, inherited_));
+    return std::min(time, edge + std::max(slack, 0.51 * kEpsilon * std::abs(edge)));  // at least the next double
   }
+
+ private:
+  double span_, rounding_, whole_limit_, inherited_;
 };
 
 template <class Scale>

@@ -17,6 +17,7 @@ VERSION: str
 COMPILER: str
 MAX_PREDICTORS: int
 NO_RANK: int
+MOST_EXACT_SPEARMAN_ROWS: int
 CHANGED_ROWS: str
 
 class DataError(ValueError): ...

@@ -26,6 +26,8 @@ using Axes = std::vector<Axis>;
 
 /// How finely a model column can be told from a combination of others.
 struct Precision {
+  static constexpr double kMargin = 8;  ///< What is left of a column must be this many times its rounding.
+
   double stored = kEpsilon;  ///< The rounding in its values, relative to their size.
   double negligible = 1e-8;  ///< The share of its spread that is too little to estimate from.
 };

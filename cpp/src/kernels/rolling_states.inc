@@ -250,7 +250,7 @@ class States {
       row_[j] = mean *= size.inverse;
       columns_[j].unit = size.unit, columns_[j].mean = mean, columns_[j].centred = squares;
       if (j + 1 < width())
-        columns_[j].rounding = sqrt(fma(mean, mean, squares)) * (8 * rolling_.precision[j + 1].stored);
+        columns_[j].rounding = sqrt(fma(mean, mean, squares)) * (Precision::kMargin * rolling_.precision[j + 1].stored);
     }
     if (!rolling_.has_intercept) fold_row(state, 0);
   }

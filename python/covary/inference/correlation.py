@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covary._core import MOST_EXACT_SPEARMAN_ROWS
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import Columns
 from covary.inputs.kinds import Floats
 
 METHODS = ("pearson", "spearman", "kendall")
 SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
-MOST_EXACT_ROWS = {"pearson": 0, "spearman": 9, "kendall": 49}
+MOST_EXACT_ROWS = {"pearson": 0, "spearman": MOST_EXACT_SPEARMAN_ROWS, "kendall": 49}
 ADJUSTMENTS = {"holm": "Holm's method", "bh": "the Benjamini-Hochberg method"}
 
 

@@ -19,6 +19,7 @@ from covary.inputs.reduction import merged_columns, table_of_kinds, with_columns
 from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Specification, Step
 from covary.inputs.tables import Table
+from covary.lazy import lazy
 
 
 class Keys(NamedTuple):
@@ -41,14 +42,13 @@ class Keys(NamedTuple):
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Split:
     """The groups of a table in memory. Some may have no rows."""
 
     codes: View  # of each row's group
     keys: Keys
     factors: list[Factor]
-    _rows: _core.GroupedRows | None = None
 
     @classmethod
     def of(cls, table: Table, names: Sequence[str]) -> "Split":
@@ -68,12 +68,10 @@ class Split:
     def groups(self) -> int:
         return int(self.keys.codes.shape[1])
 
-    @property
+    @lazy
     def rows(self) -> _core.GroupedRows:
-        """The positions of each group's rows, listed when first asked for."""
-        if self._rows is None:
-            self._rows = _core.GroupedRows([[self.codes]], self.groups)
-        return self._rows
+        """The positions of each group's rows."""
+        return _core.GroupedRows([[self.codes]], self.groups)
 
     def order(self) -> NDArray[np.intp]:
         return _in_order(self.keys, [factor.order for factor in self.factors])

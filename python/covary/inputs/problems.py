@@ -75,11 +75,12 @@ def regression_request(
     again: str = "",
     by: Any = None,
     absorbs: bool = False,
+    on: str | None = None,
 ) -> Request:
-    """`again` says what needs a second pass, if anything does."""
+    """`again` says what needs a second pass, if anything does. `on` names a rolling fit's times, which are read too."""
     has_names = not isinstance(model, (np.ndarray, list, tuple))
     labels = [] if not has_names else [cluster] if by is None else [cluster, *keys_of(by)]
-    roles = [name for name in (weights, *labels) if isinstance(name, str)]
+    roles = [name for name in (weights, on, *labels) if isinstance(name, str)]
     if isinstance(model, str):
         if data is None:
             raise DataError('A formula needs the data that holds its columns, as in ("y ~ x", df).')
@@ -87,6 +88,9 @@ def regression_request(
         if table.stream:
             if again:
                 table.stream.require_repeatable(again)
+            if on is not None:
+                table.stream.hold()
+                table.want(on)
             want_formula(table, model, weights, labels)
         dotted = tuple([name for name in table.names if name not in roles]) if "." in model else ()
         formula = parse_formula(model, dotted, intercept)
@@ -104,7 +108,7 @@ def regression_request(
     request = Request(formula, table, weights, binary, cluster, (), 0, absorbs, None, keys)
     if not table.stream:
         return request
-    table.use(request.columns())
+    table.use(request.columns() if on is None else [*request.columns(), on])
     return request._replace(learned=learn_constants(request.variables(), table))
 
 

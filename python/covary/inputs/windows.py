@@ -13,15 +13,12 @@ import numpy as np
 
 from covary._core import DataError
 from covary.display.numbers import counted
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import specify
 from covary.inputs.columns import library_of
-from covary.inputs.formula import parse_formula
 from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
 from covary.inputs.pairs import pair_problem
-from covary.inputs.problems import Problem, regression_problem, regression_request, want_formula
-from covary.inputs.readers import is_stream
-from covary.inputs.recipe import learn_constants
+from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.sources import table_for
 from covary.inputs.specification import Rows
 from covary.inputs.tables import Table, column_name
@@ -73,37 +70,26 @@ def rolling_regression(
     """As `rolling_pair`. Like a grouping key, the column named by `on` is a predictor only if a formula names it."""
     if not isinstance(on, str):
         return regression_problem(model, data, weights, None, intercept, refuse_missing), None
-    if isinstance(model, str) and is_stream(data):
-        request = _streamed_request(model, table_for(data), weights, on, intercept)
-    else:
-        request = regression_request(model, data, weights, None, intercept, by=on)._replace(by=())
+    request = regression_request(model, data, weights, None, intercept, on=on)
     table = request.table
     if table.stream:
         table.stream.hold()
     return (*specify(request, refuse_missing), table.library), table
 
 
-def _streamed_request(text: str, table: Table, weights: Any, on: str, intercept: bool) -> Request:
-    """A file would read a key as labels, and the times must be read as numbers or dates."""
-    table.stream.hold()
-    roles = [*want_formula(table, text, weights), column_name(table, on, "on")]
-    formula = parse_formula(text, tuple(name for name in table.names if name not in roles), intercept)
-    request = Request(formula, table, None if weights is None else column_name(table, weights, "weights"))
-    table.use([*request.columns(), on])
-    return request._replace(learned=learn_constants(request.variables(), table))
-
-
 def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table | None, *inputs: Any) -> Window:
     """`fewest` rows define a fit. With no `on`, a length of time is measured on the index of one of the inputs."""
     if min_rows is not None:
         min_rows = _count("min_rows", min_rows, fewest)
+    if type(window) is int and on is None:
+        return _last_rows(window, min_rows, fewest)
     if window is None or (isinstance(window, str) and window == "expanding"):
         if on is not None:
             raise DataError("An expanding window holds every row so far, so it takes no `on`.")
         return Window("all rows so far", 0, min_rows or fewest)
-    nanoseconds = None if type(window) is int else _nanoseconds(window)
+    nanoseconds = _nanoseconds(window)
     if nanoseconds is None and on is None:
-        return _last_rows(_count("window", window, fewest), min_rows)
+        return _last_rows(window, min_rows, fewest)
 
     index = next((item.index for item in inputs if _is_indexed(item)), None)
     has_data, table = table is not None, table or Table()
@@ -125,8 +111,9 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table
     return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock, times)
 
 
-@lru_cache(maxsize=64)
-def _last_rows(rows: int, min_rows: int | None) -> Window:
+@lru_cache(maxsize=64, typed=True)
+def _last_rows(window: Any, min_rows: int | None, fewest: int) -> Window:
+    rows = _count("window", window, fewest)
     if min_rows is not None and min_rows > rows:
         raise DataError(f"`min_rows` is {min_rows:,}, but a window holds only {counted(rows, 'row')}.")
     return Window(f"the last {counted(rows, 'row')}", rows, min_rows or rows)
