@@ -151,6 +151,15 @@ def test_a_group_that_cannot_be_fitted_says_why():
         cv.ols("y ~ x", data, by="g", missing="raise")
 
 
+@pytest.mark.parametrize("name", ["HC3", "cluster", "logit", "spearman", "theil_sen"])
+def test_missing_values_and_keys_can_be_refused(name):
+    data = DATA.assign(y=DATA.x + DATA.z**2)
+    assert FROM_ROWS[name](data, by="shop", missing="raise").n == FROM_ROWS[name](data, by="shop").n
+    for column in ("shop", "ill" if name == "logit" else "y"):
+        with pytest.raises(cv.DataError, match=f"`{column}` is missing in row 8 "):
+            FROM_ROWS[name](data.assign(**{column: data[column].drop(8)}), by="shop", missing="raise")
+
+
 def test_separation_in_one_group():
     data = DATA.assign(ill=np.where(DATA.shop == "east", DATA.x > 5, DATA.ill == "yes"))
     assert ["separation" in status for status in cv.logit("ill ~ x", data, by="shop").status] == [

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MOST_PICKED = 500  # rows that Python picks in less time than polars takes to start
+FEW_ROWS = 500  # copying this many costs less than a call to a frame library
+FLOAT = np.dtype(float)
 
 
 class Coded(NamedTuple):
@@ -34,7 +35,7 @@ def _polars(columns: Mapping[str, Any]) -> Any:
         values, codes, native_type = column
         if type(values) is np.ndarray:
             own = pl.Series(name, values[codes])
-        elif len(codes) <= MOST_PICKED:
+        elif len(codes) <= FEW_ROWS:
             own = pl.Series(name, [*map(values.__getitem__, codes.tolist())])
         else:
             own = pl.Series(name, values)[codes]
@@ -70,9 +71,17 @@ def _pandas(columns: Mapping[str, Any]) -> Any:
         return pd.DataFrame(dict(zip(columns, arrays, strict=True)), copy=False)
     from pandas.api.internals import create_dataframe_from_blocks  # the constructor takes six times as long
 
-    places = np.arange(len(arrays))[:, None]
-    blocks = [(own[None] if type(own) is np.ndarray else own, places[k]) for k, own in enumerate(arrays)]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(arrays[0])), names.copy(deep=True))
+    return create_dataframe_from_blocks(_blocks(arrays), pd.RangeIndex(len(arrays[0])), names.copy(deep=True))
+
+
+def _blocks(arrays: list[Any]) -> list[tuple[Any, Any]]:
+    """Each with the places of its columns. Short columns of floats share one, as pandas does its work by the block."""
+    is_short = len(arrays[0]) <= FEW_ROWS
+    shared = [k for k, own in enumerate(arrays) if is_short and own.dtype is FLOAT]
+    blocks = [(np.array([arrays[k] for k in shared]), np.array(shared))] if shared else []
+    for k in sorted(set(range(len(arrays))).difference(shared)):
+        blocks.append((arrays[k][None] if type(arrays[k]) is np.ndarray else arrays[k], np.array([k])))
+    return blocks
 
 
 @lru_cache(maxsize=64)
