@@ -399,6 +399,10 @@ class TestLargeFiles:
         with pytest.raises(cv.DataError, match="rows before hold only words"):
             parse("x,y,g\n" + "ND,1,a\n" * 300 + ROWS, "x")
 
+    def test_long_integers_keep_their_digits(self):
+        stamps = [1700000000000000001 + k for k in range(300)]
+        assert column(*stamps, "NA", *stamps) == [*stamps, None, *stamps]
+
     def test_late_first_value(self):
         assert parse("x,y,g\n" + ",1,a\n" * 300 + ROWS, "x")["x"][299:301] == [None, 0.5]
 

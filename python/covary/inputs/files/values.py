@@ -20,6 +20,7 @@ from covary.inputs.files.cells import (
     on_distinct,
     refuse,
     trim,
+    try_cast,
 )
 from covary.inputs.files.dates import DateReader
 from covary.inputs.files.kinds import TRUTH, kind_of_cells
@@ -81,6 +82,8 @@ class ColumnReader:
         such, whose text needs no interpreting."""
         if self.kind == "text":
             return self._read_text(cells)
+        if self.numbers.is_long and not self._codes and (whole := try_cast(cells, pa.int64())) is not None:
+            return whole
         present = self.present(cells)
         self.kind = self.kind or kind_of_cells(present.drop_null())
         if not self.kind:
