@@ -1,6 +1,7 @@
-// Uninitialised room for a value per row.
+// Large memory: uninitialised room for a value per row, and hints on its use.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -28,6 +29,13 @@ inline void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] st
   const std::size_t skipped = -std::uintptr_t(memory) % kHugePage;
   if (bytes >= skipped + kHugePage) madvise(static_cast<char*>(memory) + skipped, bytes - skipped, MADV_HUGEPAGE);
 #endif
+}
+
+/// Fetches the first few cache lines of a record that is about to be updated. Call it from the loop itself: GCC deletes
+/// calls to a function or lambda that does nothing but prefetch.
+[[gnu::always_inline]] inline void prefetch_record(const double* record, Index size) {
+  for (Index at = 0; at < std::min<Index>(size, 48); at += 8) __builtin_prefetch(record + at, 1);
+  if (size % 8 != 0 && size < 48) __builtin_prefetch(record + size - 1, 1);
 }
 
 template <class T>

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "buffer.hpp"
+
 namespace covary {
 namespace {
 
@@ -31,13 +33,9 @@ void GroupProducts::add_rows(const TileRows& rows, const double* logs) {
   const std::int32_t* groups = rows.reader.strata();
   const double* values = rows.tile.data;
   double* const first = first_;
-  const auto prefetch = [&](Index i) {
-    for (Index at = 0; at < std::min<Index>(size, 48); at += 8)
-      __builtin_prefetch(first + std::max(groups[i], 0) * size + at, 1);
-  };
-  for (Index i = 0; i < std::min(kAhead, count); ++i) prefetch(i);
+  for (Index i = 0; i < std::min(kAhead, count); ++i) prefetch_record(first + std::max(groups[i], 0) * size, size);
   for (Index i = 0; i < count; ++i) {
-    if (i + kAhead < count) prefetch(i + kAhead);
+    if (i + kAhead < count) prefetch_record(first + std::max(groups[i + kAhead], 0) * size, size);
     if (groups[i] < 0) [[unlikely]] {
       if (const Index group = rows.reader.stratum_of(i); group >= 0) ++counts(group)[1];
       continue;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <numeric>
 
+#include "buffer.hpp"
 #include "group_products.hpp"
 #include "keys.hpp"
 #include "least_squares_columns.hpp"
@@ -26,8 +27,7 @@ void add_rows(const TileRows& rows, const double* logs, Matrix& records) {
   double* const first = records.values.data();
   double x[Fixed ? Fixed : kMaxPredictors + 2];
   for (Index i = -kAhead; i < rows.count; ++i) {
-    for (Index at = 0; i + kAhead < rows.count && at < std::min<Index>(size + 7, 48); at += 8)
-      __builtin_prefetch(first + std::max(groups[i + kAhead], 0) * size + std::min(at, size - 1), 1);
+    if (i + kAhead < rows.count) prefetch_record(first + std::max(groups[i + kAhead], 0) * size, size);
     if (i < 0) continue;
     if (groups[i] < 0) {
       if (const Index group = rows.reader.stratum_of(i); group >= 0)

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "buffer.hpp"
 #include "dense.hpp"
 #include "dictionary.hpp"
 #include "fitted_rows.hpp"
@@ -184,10 +185,8 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
     Matrix& sums = own.clusters.sums;
     constexpr Index kAhead = 24;  // the sums of many clusters do not fit the cache
     for (Index i = -kAhead; i < rows.count; ++i) {
-      if (i + kAhead < rows.count && cluster[i + kAhead] >= 0) {
-        const double* next = sums.column(cluster[i + kAhead]);
-        __builtin_prefetch(next, 1), __builtin_prefetch(next + terms, 1);
-      }
+      if (i + kAhead < rows.count && cluster[i + kAhead] >= 0)
+        prefetch_record(sums.column(cluster[i + kAhead]), terms + 1);
       if (i < 0 || cluster[i] < 0) continue;
       add_row(rows.predictors, i, rows.score[i], 1, sums.column(cluster[i]));
       if (levels && rows.free_levels[i] >= 0)

@@ -62,7 +62,11 @@ class Split:
             paired, values = _core.encode_pairs(view, factor.view, count)
             view, codes = view_of(paired, null_value=-1), np.vstack([codes[:, values // count], values % count])
         kinds = tuple(kind_of(table.column(name)) for name in names)
-        return cls(view, Keys(tuple(names), kinds, tuple(plain_labels(own.labels) for own in factors), codes), factors)
+        labels = tuple(
+            plain_labels(own.labels) if kind == "categories" else own.labels
+            for own, kind in zip(factors, kinds, strict=True)
+        )
+        return cls(view, Keys(tuple(names), kinds, labels, codes), factors)
 
     @property
     def groups(self) -> int:

@@ -1,5 +1,6 @@
 """The result of `by=`."""
 
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -183,7 +184,7 @@ class GroupedFit(Stored, Shown):
 
     def _tidy_columns(self) -> dict[str, Any]:
         each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
-        terms = {"term": Coded(self._terms, np.arange(each * groups) % each)}
+        terms = {"term": Coded(self._terms, np.arange(each)[None].repeat(groups, axis=0).ravel())}
         estimates = {name: own.flatten() if can_change else own.ravel() for name, own in self._table.items()}
         return self._with_keys(terms | estimates | {"n": self._sums.figure("n").astype(np.int64).repeat(each)}, each)
 
@@ -243,10 +244,10 @@ def _values_of(labels: Any, kind: str) -> Any:
         return np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
     if kind == "durations":
         return np.rint(np.multiply(labels, TICKS_PER_DAY["us"])).astype("m8[us]")
-    if set(map(type, labels)) == {int}:  # left to itself, NumPy would round those past 2**63, and Arrow refuse them
-        for dtype in (np.int64, np.uint64):
-            with suppress(OverflowError):
-                return np.array(labels, dtype)
+    if type(labels[0]) is int:  # left to itself, NumPy would round those past 2**63, and Arrow refuse them
+        for code in ("q", "Q"):
+            with suppress(OverflowError, TypeError):
+                return np.asarray(array(code, labels)).view("i8" if code == "q" else "u8")
     return labels
 
 
