@@ -15,7 +15,7 @@ namespace {
 class Elimination {
  public:
   Elimination(Matrix r, const Design& design, const Axes& axes, const Matrix* whole = nullptr)
-      : r_(std::move(r)), terms_(design.predictors() + 1), inverse_(terms_, terms_) {
+      : r_(std::move(r)), terms_(design.predictors() + 1) {
     const Matrix& sized = whole ? *whole : r_;
     root_weight_ = std::abs(sized(0, 0));
     model_.axes = axes;
@@ -29,6 +29,10 @@ class Elimination {
       if (j < terms_) sizes_[j] = {spread, std::hypot(centred, uncentred_top)};
       if (!model_.has_intercept) r_(0, j) += r_(0, 0) * axes[j].offset();
     }
+    // Until a column is dropped, the triangle stays as it is, and a large one is much quicker to invert in one go.
+    is_inverted_ = model_.has_intercept && terms_ >= 24;
+    for (Index j = 0; j < terms_ && is_inverted_; ++j) is_inverted_ = std::abs(r_(j, j)) > 1e-50;
+    inverse_ = is_inverted_ ? invert_upper(r_, terms_) : Matrix(terms_, terms_);
   }
 
   /// Offers column j, and keeps it if what is left of it exceeds `threshold(combination)`.
@@ -37,8 +41,12 @@ class Elimination {
     const Index rank = std::ssize(model_.kept);
     if (rank > 100) Interruptible::poll();
     double* combination = inverse_.column(rank);
-    std::copy_n(r_.column(j), rank, combination);
-    solve_upper(r_, rank, combination);
+    if (is_inverted_ && rank == j) {
+      for (Index i = 0; i < rank; ++i) combination[i] *= -r_(j, j);
+    } else {
+      std::copy_n(r_.column(j), rank, combination);
+      solve_upper(r_, rank, combination);
+    }
     const double limit = threshold(combination);
     if (!(norm(r_.column(j) + rank, j + 1 - rank) > limit)) return record_alias(j, combination, limit);
     zero_below(r_, rank, j, j);
@@ -105,6 +113,7 @@ class Elimination {
   Matrix r_;
   Index terms_;
   Matrix inverse_;
+  bool is_inverted_;  ///< Whether that was filled beforehand.
   double root_weight_;
   std::vector<Size> sizes_;
   LinearModel model_;
