@@ -46,7 +46,7 @@ def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Float
     with closing(Progress(total, label)) as progress:
         while done < total:
             start = time.perf_counter()
-            part = draw(done, min(count, total - done))
+            part = draw(done, count if 2 * count < total - done else total - done)  # no short last turn
             seconds = time.perf_counter() - start
             if done == 0:
                 if total * part.shape[1] > MOST_VALUES:

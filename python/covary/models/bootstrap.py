@@ -1,5 +1,6 @@
 """`bootstrap()`, and its result."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from covary.display.frames import frame
 from covary.display.numbers import counted
 from covary.display.tables import Summary
 from covary.inference.agreement import bias_columns, decision_sentences
-from covary.inference.estimates import COLUMN_NAMES, Columns
+from covary.inference.estimates import COLUMN_NAMES, Columns, Estimate
 from covary.inference.resampling import acceleration, check_reps, check_seed, collect, interval, standard_deviation
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_level
+from covary.lazy import lazy
 from covary.models.result import Result, read_only
 
 MOST_FAILED = 0.2
@@ -78,7 +80,7 @@ class Bootstrap(Result):
     def _only(self, figure: str) -> float:
         if len(self._terms) > 1:
             raise AttributeError(f"There are several terms, so choose one, as in result[{self._terms[-1]!r}].{figure}.")
-        return float(self._table[figure][0])
+        return self._row(0)[figure]
 
     @property
     def estimate(self) -> float:
@@ -110,14 +112,27 @@ class Bootstrap(Result):
         own = ("estimate", "std_error", "conf_low", "conf_high") if len(self._terms) == 1 else ()
         return super()._figures() | {name: self._only(name) for name in own}
 
+    @lazy
+    def _summarised(self) -> dict[int, dict[str, float]]:
+        return {}
+
+    def _row(self, row: int) -> dict[str, float]:
+        """A term's figures, which take passes over its draws, so each waits until it is asked for."""
+        if row not in self._summarised:
+            figures = dict.fromkeys(COLUMN_NAMES, math.nan) | {"estimate": (estimate := float(self._estimates[row]))}
+            if not math.isnan(estimate):
+                draws, skew = self._draws[:, row], None if self._acceleration is None else self._acceleration[row]
+                figures["std_error"] = standard_deviation(draws)
+                figures["conf_low"], figures["conf_high"] = interval(draws, estimate, self.level, skew)
+            self._summarised[row] = figures
+        return self._summarised[row]
+
+    def _estimate_at(self, row: int, term: str = "") -> Estimate:
+        return Estimate(term, **self._row(row))
+
     def _tabulate(self) -> Columns:
-        table = {name: np.full(len(self._terms), np.nan) for name in COLUMN_NAMES}
-        table["estimate"][:] = self._estimates
-        for k in np.flatnonzero(~np.isnan(self._estimates)):
-            draws, skew = self._draws[:, k], None if self._acceleration is None else self._acceleration[k]
-            table["std_error"][k] = standard_deviation(draws)
-            table["conf_low"][k], table["conf_high"][k] = interval(draws, self._estimates[k], self.level, skew)
-        return table
+        rows = [self._row(row) for row in range(len(self._terms))]
+        return {name: np.array([row[name] for row in rows]) for name in COLUMN_NAMES}
 
     def _failures(self) -> list[str]:
         effect = "too narrow" if self.n_failed > (1 - self.level) / 2 * self.reps else "little affected"
@@ -162,16 +177,17 @@ class Bootstraps(ABC):
         estimates = read_only(np.array(plan.estimates, float))
 
         def run(outputs: Callable[[_core.Bootstrap, int, int], Floats], total: int, label: str) -> Floats:
+            """A row is NaN throughout if any estimate that the fit has is lost."""
             values = collect(
                 lambda first, count: plan.combine(*(outputs(s, first, count) for s in plan.samplers)), total, label
             )
-            if not (is_finite := np.isfinite(values) | np.isnan(estimates)).all():
-                values[~is_finite.all(axis=1)] = np.nan
+            if not np.isfinite(values).all():
+                values[~(np.isfinite(values) | np.isnan(estimates)).all(axis=1)] = np.nan
             return values
 
         draws = run(lambda sampler, first, count: sampler.draw(seed, first, count), reps, "bootstrap")
         failed = np.isnan(draws).all(axis=1)
-        if failed.mean() > MOST_FAILED:
+        if np.count_nonzero(failed) > MOST_FAILED * reps:
             raise DataError(
                 f"{failed.sum():,} of {reps:,} bootstrap draws could not be fitted, too many for an interval to "
                 f"mean anything. "
