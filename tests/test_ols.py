@@ -27,12 +27,23 @@ def test_matches_qr(rng, n, p, intercept, weighted):
     assert fit.residuals == close(y - design @ coef, floor=1e-11)
 
 
-@pytest.mark.parametrize("p", range(1, 19))
+@pytest.mark.parametrize("p", [*range(1, 19), 23, 39, 59, 60, 61, 62, 127])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_every_width_in_both_memory_orders(rng, p, dtype):
     X, y = rng.normal(size=(701, p)).astype(dtype), rng.normal(size=701)
     assert cv.ols(X, y).coef == close(qr_fit(with_ones(X), y)[0], floor=1e-13)
     assert np.array_equal(cv.ols(X, y).coef, cv.ols(np.asfortranarray(X), y).coef)
+
+
+@pytest.mark.parametrize("spread", [1e-12, 1, 300])
+def test_weights_of_any_size_enter_the_likelihood(rng, spread):
+    X, y = rng.normal(size=(3001, 2)), rng.normal(size=3001)
+    weights = np.exp(rng.uniform(-spread, spread, len(y)))
+    weights[::7], weights[1] = 0, 5e-324 if spread == 1 else weights[1]
+    fit = cv.ols(X, y, weights=weights)
+    logs = math.fsum(map(math.log, weights[weights > 0]))
+    assert fit.n == np.count_nonzero(weights)
+    assert fit.log_likelihood == close((logs - fit.n * (math.log(2 * math.pi * fit.deviance / fit.n) + 1)) / 2, 1e-13)
 
 
 def test_model_figures(frame):

@@ -22,3 +22,26 @@ def test_a_wide_fit_is_right_on_any_number_of_threads(rng, columns):
     finally:
         cv.set_threads(None)
     assert fits[0].cov.tobytes() == fits[1].cov.tobytes()
+
+
+@pytest.mark.parametrize("columns", [30, 45, 130])
+@pytest.mark.parametrize("rows", [385, 1000, 4129])
+def test_passes_with_different_tiles_agree_on_whether_the_rows_changed(rng, rows, columns):
+    X, y = rng.normal(size=(rows, columns)), rng.normal(size=rows)
+    assert cv.ols(X, y).residuals == close(y - with_ones(X) @ qr_fit(with_ones(X), y)[0], floor=1e-11)
+    for moved in ([0, 64], [5, 261], [rows - 2, rows - 1]):
+        fit = cv.ols(X, y)
+        X[moved], y[moved] = X[moved[::-1]], y[moved[::-1]]
+        with pytest.raises(cv.DataError, match="changed since the fit"):
+            _ = fit.residuals
+
+
+@pytest.mark.parametrize("place", [1, 20, 39])
+def test_columns_after_an_aliased_one_are_right(rng, place):
+    X, y = rng.normal(size=(300, 40)), rng.normal(size=300)
+    X[:, place] = 3 * X[:, 0] - 1
+    coef, cov = qr_fit(with_ones(np.delete(X, place, axis=1)), y)
+    fit = cv.ols(X, y)
+    assert np.isnan(fit.coef[place + 1])
+    assert np.delete(fit.coef, place + 1) == close(coef, floor=1e-13)
+    assert np.delete(fit.std_error, place + 1) == close(np.sqrt(np.diag(cov)))

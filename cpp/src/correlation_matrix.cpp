@@ -30,7 +30,7 @@ class Pearson {
   Pearson(const Batch& batch, const std::vector<std::string>& names, bool pairwise)
       : batch_(batch),
         names_(names),
-        design_(Design::of_inputs(names, std::ssize(names), false, pairwise)),
+        design_(Design::of_inputs(names, std::ssize(names), false, {.keep_incomplete = pairwise})),
         sums_(design_, batch) {
     if (!design_.keeps_incomplete() && sums_.of(0, 0).n < double(batch_.rows())) marks_ = rows_in_use(design_, batch_);
     for (Index j = 0; j < std::ssize(names); ++j) mean_squares_.push_back(sums_.of(j, j).xx / sums_.of(j, j).n);
@@ -100,7 +100,7 @@ class Pearson {
 
 /// Throws on an infinite value, which ranks alone would hide.
 void require_finite(const Batch& batch, const std::vector<std::string>& names) {
-  const Design design = Design::of_inputs(names, std::ssize(names), false, true);
+  const Design design = Design::of_inputs(names, std::ssize(names), false, {.keep_incomplete = true});
   const auto look = [&](const TileRows& rows, NoSums&) {
     for (Index j = 0; rows.reader.has_gaps() && j < std::ssize(names); ++j) {
       const double* values = rows.tile.column(j + 1);

@@ -44,12 +44,14 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
     throw std::invalid_argument("Strata need an input of their own, and a number below their count for each code.");
 }
 
-Design Design::of_inputs(const std::vector<std::string>& names, Index predictors, bool response, bool keep_incomplete) {
+Design Design::of_inputs(const std::vector<std::string>& names, Index predictors, bool response, InputOptions options) {
   std::vector<Step> steps;
   for (const std::string& name : names) steps.push_back({Operation::input, name});
   Roles roles{.predictors = std::vector<Index>(predictors),
               .response = response ? predictors : -1,
-              .keep_incomplete = keep_incomplete};
+              .weights = options.weighted ? std::ssize(names) - 1 : -1,
+              .intercept = options.intercept,
+              .keep_incomplete = options.keep_incomplete};
   std::iota(roles.predictors.begin(), roles.predictors.end(), 0);
   return {std::move(steps), std::move(roles)};
 }

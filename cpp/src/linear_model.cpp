@@ -171,7 +171,8 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
     double *constant = tile.column(0), *to = out + rows.first;
     if (output == Output::weight)
       for (Index i = 0; i < rows.count; ++i) to[i] = constant[i] / axes[0].scale;
-    for (Index i = 0; i < rows.count; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
+    if (design.has_weights())
+      for (Index i = 0; i < rows.count; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
     std::int32_t free_levels[kMostTileRows];
     const std::int32_t* free = has_levels ? free_levels : nullptr;
     if (!fitted && has_levels) require_estimable_within(model.levels, design, rows, tile);
@@ -181,6 +182,7 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
       write_link_errors(model, root, rows, tile, free, to);
     else if (output != Output::weight)
       write_values(model, rows, tile, free, output, to);
+    if (rows.reader.dropped() == 0) return;
     if (has_levels)
       for (Index i = 0; i < rows.count; ++i) constant[i] += free[i] >= 0;
     for (Index i = 0; i < rows.count; ++i) to[i] += constant[i] > 0 ? 0.0 : kNaN;

@@ -34,10 +34,8 @@ struct Sums {
   void add_gaps(const Tile& tile, Index count) {
     const Kernels& kernel = kernels();
     by_rows.resize(tile.rows * padded());
-    const Chunk as_rows{.data = reinterpret_cast<const std::byte*>(tile.column(1)),
-                        .rows = columns(),
-                        .stride = tile.stride * Index(sizeof(double))};
-    kernel.transpose(as_rows, Type::float64, tile.rows, by_rows.data(), padded());
+    kernel.transpose({tile.column(1), tile.stride * Index(sizeof(double)), tile.rows}, columns(), by_rows.data(),
+                     padded());
     std::vector<std::int32_t> listed(count + 1);
     std::iota(listed.begin(), listed.end(), 0);
     std::vector<double> totals(3 * padded());

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "random.hpp"
 #include "survey.hpp"
 #include "sweep.hpp"
 
@@ -40,15 +41,14 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
   std::vector<std::vector<double>> storage;
   storage.reserve(2 * batch.columns.size());
   Batch plain, nudged;
-  std::uint64_t signs = 1;
+  Random signs(0, 0);
   for (const Column& column : batch.columns) {
     plain.columns.emplace_back(storage.emplace_back(sample_of(column)));
     std::vector<double>& values = storage.emplace_back(storage.back());
     const double step = kMagnified * rounding_of(column);
     for (double& value : values) {
-      signs = signs * 6364136223846793005 + 1442695040888963407;
       const bool is_exact = value == std::trunc(value) && std::abs(value) * step < kMagnified / 4;  // codes too
-      if (!is_exact) value *= signs >> 63 ? 1 + step : 1 - step;
+      if (!is_exact) value *= signs() >> 63 ? 1 + step : 1 - step;
     }
     nudged.columns.emplace_back(values);
   }

@@ -9,6 +9,7 @@
 #include "sample.hpp"
 #include "scatter.hpp"
 #include "sorting.hpp"
+#include "sweep.hpp"
 
 namespace covary {
 namespace {
@@ -57,19 +58,18 @@ Bootstrap::Estimator spearman_estimator(const Sample& sample) {
   const Index columns = sample.values.columns - 1;
   std::vector<DrawnRanks> rankers;
   for (Index j = 1; j <= columns; ++j) rankers.emplace_back(sample.values.column(j), sample.rows);
-  return [rankers, ranks = sample, columns, design = plain_design(columns - 1, true, true)](const double* counts,
-                                                                                            double* out) mutable {
-    for (Index j = 1; j <= columns; ++j) rankers[j - 1].rank(counts, ranks.values.column(j));
+  std::vector<Index> all(columns);
+  std::iota(all.begin(), all.end(), 1);
+  const auto ranks = std::make_shared<Sample>(sample);
+  return [rankers, ranks, columns, rows = DrawnRows(*ranks, all, false)](const double* counts, double* out) mutable {
+    for (Index j = 1; j <= columns; ++j) rankers[j - 1].rank(counts, ranks->values.column(j));
     if (columns == 2) {
-      const auto drawn = scatter_of(ranks.values, counts);
+      const auto drawn = scatter_of(ranks->values, counts);
       if (drawn) *out = correlation_of(drawn->first.xx, drawn->first.xy, drawn->first.yy);
       return drawn.has_value();
     }
-    std::vector<Index> all(columns);
-    std::iota(all.begin(), all.end(), 1);
-    DrawnRows rows(ranks, std::move(all), false);
     rows.take(counts);
-    return !std::isnan(*out = fit_least_squares(design, rows.source()).partial_correlation());
+    return !std::isnan(*out = fit_least_squares(rows.design(), rows.source()).partial_correlation());
   };
 }
 
@@ -79,12 +79,11 @@ Bootstrap bootstrap_moments(const Design& design, const Source& source) {
   const Moments whole = moments_of(design, source);
   const Shared sample = share(design, source, {Axis{}, whole.x_axis, whole.y_axis});
   return {{sample->rows}, 5, 50, [sample, whole]() -> Bootstrap::Estimator {
-            return [&, rows = DrawnRows(*sample, {1, 2}, true), plain = plain_design(1, true, false)](
-                       const double* counts, double* out) mutable {
+            return [&, rows = DrawnRows(*sample, {1, 2}, true)](const double* counts, double* out) mutable {
               if (const auto drawn = scatter_of(sample->values, counts))
                 return describe(whole.x_axis, whole.y_axis, drawn->first, drawn->second, out), true;
               rows.take(counts);
-              const Moments m = moments_of(plain, rows.source());
+              const Moments m = moments_of(rows.design(), rows.source());
               const double x = m.x_axis.scale, y = m.y_axis.scale;
               const Scatter scatter{m.x_axis.value_of(m.x_mean), m.y_axis.value_of(m.y_mean), m.sxx / x / x,
                                     m.sxy / x / y, m.syy / y / y};
@@ -102,9 +101,9 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
   const Shared raw = share(design, source, Axes(3));
   const bool from_sums = design.has_intercept() && !options.robust && (method <= ma || method == deming);
   const Shared working = from_sums ? share(design, source, {Axis{}, whole.x_axis, whole.y_axis}) : nullptr;
-  const Design plain = plain_design(1, design.has_intercept(), false);
+  const bool intercept = design.has_intercept();
   return {{raw->rows}, 2, from_sums ? 50 : 5000 + 50 * double(raw->rows), [=]() -> Bootstrap::Estimator {
-            return [&, rows = DrawnRows(*raw, {1, 2}, true)](const double* counts, double* out) mutable {
+            return [&, rows = DrawnRows(*raw, {1, 2}, true, intercept)](const double* counts, double* out) mutable {
               const auto drawn = working ? scatter_of(working->values, counts) : std::nullopt;
               if (drawn && std::abs(drawn->first.xy) > 1e-12 * std::sqrt(drawn->first.xx * drawn->first.yy)) {
                 const Axis &x = whole.x_axis, &y = whole.y_axis;
@@ -114,10 +113,9 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
                 return true;
               }
               rows.take(counts);
-              return can_fit([&] {
-                const LineFit fit = fit_line(plain, rows.source(), options);
+              return on_sample([&] {
+                const LineFit fit = fit_line(rows.design(), rows.source(), options);
                 out[0] = fit.intercept, out[1] = fit.slope;
-                return true;
               });
             };
           }};

@@ -10,6 +10,7 @@
 #include "covary/resampled_fits.hpp"
 #include "dense.hpp"
 #include "sample.hpp"
+#include "sweep.hpp"
 
 namespace covary {
 namespace {
@@ -43,33 +44,34 @@ struct Regression {
 
   /// Fills `rotated`. Rows are multiplied by the roots of their weights.
   void rotate() {
-    Matrix weighted = sample.values;
-    kernels().weigh(tile_of(weighted, 0, weighted.columns));
-    Matrix rotation(weighted.columns, rank() + 1);
+    Matrix rotation(sample.values.columns, rank() + 1);
     for (Index k = 0; k < rank(); ++k) {
       for (Index i = 0; i <= k; ++i) rotation(model.kept[i], k) = root(i, k);
       rotation(model.kept[k], rank()) = -coefficients[k];
     }
     rotation(response(), rank()) = 1;
-    rotated = Matrix(weighted.rows, rank() + 1);
-    kernels().multiply(tile_of(weighted, 0, weighted.columns), rotation, rotated.values.data());
+    rotated = rotate_rows(sample.values, rotation, true);
   }
 
-  /// From the coefficients of the sample's kept columns to the data's units, in place.
+  /// From the coefficients of the sample's kept columns to the data's units, in place. Each has a run of `Draws`.
+  template <Index Draws>
   void to_data_units(double* estimates) const {
-    const Axis& y = model.axes.back();
     for (Index k = model.has_intercept; k < rank(); ++k) {
-      if (model.has_intercept) estimates[0] -= estimates[k] * offsets[k];
-      estimates[k] *= units[k];
+      double* const own = estimates + k * Draws;
+      const double offset = offsets[k], unit = units[k];
+      for (Index draw = 0; model.has_intercept && draw < Draws; ++draw) estimates[draw] -= own[draw] * offset;
+      for (Index draw = 0; draw < Draws; ++draw) own[draw] *= unit;
     }
-    if (model.has_intercept) estimates[0] = (estimates[0] + y.offset()) / y.scale;
+    const Axis y = model.axes.back();
+    for (Index draw = 0; model.has_intercept && draw < Draws; ++draw)
+      estimates[draw] = (estimates[draw] + y.offset()) / y.scale;
   }
 
   /// Takes a refit's estimates, unless it lost a column.
   bool report(const LinearModel& refit, double* out) const {
     if (std::ssize(refit.kept) < rank()) return false;
     std::ranges::copy(refit.estimates(), out);
-    to_data_units(out);
+    to_data_units<1>(out);
     return true;
   }
 
@@ -94,13 +96,17 @@ class LinearEstimator {
   static Index group_for(Index rows) { return std::clamp<Index>(8192 / rows, 1, kRowGroup); }
 
   explicit LinearEstimator(const Regression& fit)
-      : fit_(fit),
-        width_(fit.rank() + 1),
-        rows_(fit.sample, fit.columns(), false),
-        design_(plain_design(fit.rank() - fit.model.has_intercept, fit.model.has_intercept, true)) {
+      : fit_(fit), width_(fit.rank() + 1), rows_(fit.sample, fit.columns(), false, fit.model.has_intercept) {
     if (width_ > kMostDrawnColumns) return;
     products_ = Matrix(kRowGroup, width_ * (width_ + 1) / 2);
     square_ = Matrix(width_, width_);
+    changes_ = estimates_ = Matrix(kRowGroup, width_);
+    std::fill_n(changes_.column(fit.rank()), kRowGroup, 1.0);
+    from_basis_ = Matrix(width_, fit.rank());
+    for (Index i = 0; i < fit.rank(); ++i) {
+      for (Index k = i; k < fit.rank(); ++k) from_basis_(k, i) = fit.root(i, k);
+      from_basis_(fit.rank(), i) = fit.coefficients[i];
+    }
     const Index rows = fit.sample.rows;
     if (rows * products_.columns > 4096 || group_for(rows) < kRowGroup) return;
     by_row_ = Matrix(kRowGroup, rows);
@@ -112,14 +118,13 @@ class LinearEstimator {
 
   void operator()(const Matrix& counts, Index draws, double* out) {
     const bool is_narrow = products_.columns > 0;
-    if (is_narrow) {
-      sum_products(counts, draws);
-      Tile lanes = tile_of(products_, 0, products_.columns);
-      lanes.rows = draws;
-      kernels().solve_draws(lanes, width_);
+    if (is_narrow) sum_products(counts, draws), solve(draws);
+    for (Index draw = 0; draw < draws; ++draw, out += width_) {
+      if (is_narrow && solved(width_ - 1, width_ - 1)[draw] > 0)
+        for (Index k = 0; k < width_; ++k) out[k] = estimates_(draw, k);
+      else if (!refit(counts.column(draw), out))
+        std::fill_n(out, width_, kNaN);
     }
-    for (Index draw = 0; draw < draws; ++draw, out += width_)
-      if (!(is_narrow && report(draw, out)) && !refit(counts.column(draw), out)) std::fill_n(out, width_, kNaN);
   }
 
  private:
@@ -134,8 +139,7 @@ class LinearEstimator {
     constexpr Index kRows = 1024;
     const Kernels& kernel = kernels();
     if (by_row_.columns > 0) {
-      const Chunk first{reinterpret_cast<const std::byte*>(counts.column(0)), kRowGroup, counts.rows * 8};
-      kernel.transpose(first, Type::float64, by_row_.columns, by_row_.column(0), kRowGroup);
+      kernel.transpose({counts.column(0), counts.rows * 8, by_row_.columns}, kRowGroup, by_row_.column(0), kRowGroup);
       return kernel.multiply(tile_of(by_row_, 0, by_row_.columns), row_products_, products_.column(0));
     }
     for (Index draw = 0; draw < draws; ++draw) {
@@ -149,26 +153,30 @@ class LinearEstimator {
     }
   }
 
-  bool report(Index draw, double* out) const {
+  const double* solved(Index i, Index j) const { return products_.column(packed_place(i, j, width_)); }
+
+  /// Fills `estimates_`. Its last column is the partial correlation of the last predictor.
+  void solve(Index draws) {
+    Tile lanes = tile_of(products_, 0, products_.columns);
+    lanes.rows = draws;
+    kernels().solve_draws(lanes, width_);
     const Index rank = width_ - 1;
-    const auto solved = [&](Index i, Index j) { return products_(draw, packed_place(i, j, width_)); };
-    if (!(solved(rank, rank) > 0)) return false;
-    for (Index i = 0; i < rank; ++i) {
-      double estimate = fit_.coefficients[i];
-      for (Index k = i; k < rank; ++k) estimate += fit_.root(i, k) * solved(rank, k);
-      out[i] = estimate;
+    for (Index k = 0; k < rank; ++k) std::copy_n(solved(rank, k), kRowGroup, changes_.column(k));
+    kernels().multiply(tile_of(changes_, 0, width_), from_basis_, estimates_.column(0));
+    const double *last = estimates_.column(rank - 1), *own = solved(rank - 1, rank - 1), *left = solved(rank, rank);
+    const double pivot = 1 / fit_.root(rank - 1, rank - 1);
+    double* const correlation = estimates_.column(rank);
+    for (Index draw = 0; draw < draws; ++draw) {
+      const double effect = last[draw] * pivot, explained = effect * effect * own[draw];
+      correlation[draw] = std::copysign(std::sqrt(explained / (explained + left[draw])), last[draw]);
     }
-    const double effect = out[rank - 1] / fit_.root(rank - 1, rank - 1),
-                 explained = effect * effect * solved(rank - 1, rank - 1);
-    out[rank] = std::copysign(std::sqrt(explained / (explained + solved(rank, rank))), out[rank - 1]);
-    fit_.to_data_units(out);
-    return true;
+    fit_.to_data_units<kRowGroup>(estimates_.column(0));
   }
 
   bool refit(const double* counts, double* out) {
     rows_.take(counts, true);
-    return can_fit([&] {
-      const LeastSquaresFit own = fit_least_squares(design_, rows_.source());
+    return on_sample([&] {
+      const LeastSquaresFit own = fit_least_squares(rows_.design(), rows_.source());
       out[width_ - 1] = own.partial_correlation();
       return fit_.report(own.model, out);
     });
@@ -177,8 +185,9 @@ class LinearEstimator {
   const Regression& fit_;
   Index width_;
   DrawnRows rows_;
-  Design design_;
-  Matrix products_, square_;      ///< A packed triangle for each draw; scratch for one.
+  Matrix products_, square_;  ///< A packed triangle for each draw; scratch for one.
+  Matrix changes_, from_basis_,
+      estimates_;                 ///< Each draw's coefficients of the basis, then 1; times this; gives these.
   Matrix by_row_, row_products_;  ///< With few rows: the counts transposed; each row's own packed triangle.
 };
 
@@ -195,7 +204,7 @@ Regression linear_stand_in(const Regression& logistic) {
         "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.");
   DrawnRows individuals(sample, logistic.columns(), true);
   individuals.take(weights);
-  const Design design = plain_design(logistic.rank() - 1, true, false);
+  const Design& design = individuals.design();
   const LinearModel linear = fit_least_squares(design, individuals.source()).model;
   if (std::ssize(linear.kept) < logistic.rank()) throw DataError("The predictors are too nearly collinear to test.");
   return {linear, design, individuals.source(), -1};
@@ -222,8 +231,7 @@ Permutations permute_residuals(Regression fit, const std::vector<Index>& tested)
     for (Index k = 0; k < rank; ++k) change(k, rank) += effect * change(k, t);
   }
   change(rank, rank) = 1;
-  Matrix basis(fit.rotated.rows, rank + 1);
-  kernels().multiply(tile_of(fit.rotated, 0, rank + 1), change, basis.values.data());
+  Matrix basis = rotate_rows(fit.rotated, change, false);
   std::vector<double> residuals(basis.column(rank), basis.column(rank) + n);
   const double total = dot(residuals.data(), residuals.data(), n);
   return {std::move(residuals), 30 + 0.1 * double(n * rank),
@@ -257,15 +265,14 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
   }
   const bool by_individual = cluster_input < 0 && fit->has_frequencies();
   if (by_individual) units.frequencies.assign(sample.values.column(0), sample.values.column(0) + sample.rows);
-  const Design plain = plain_design(rank - model.has_intercept, model.has_intercept, true);
   return {std::move(units), rank, 10'000 + 30 * cost, [=]() -> Bootstrap::Estimator {
-            return
-                [&, rows = DrawnRows(fit->sample, fit->columns(), false)](const double* counts, double* out) mutable {
-                  rows.take(counts, !by_individual);
-                  return can_fit([&] {
-                    return fit->report((is_firth ? fit_firth : fit_logistic)(plain, rows.source()).model, out);
-                  });
-                };
+            return [&, rows = DrawnRows(fit->sample, fit->columns(), false, fit->model.has_intercept)](
+                       const double* counts, double* out) mutable {
+              rows.take(counts, !by_individual);
+              return on_sample([&] {
+                return fit->report((is_firth ? fit_firth : fit_logistic)(rows.design(), rows.source()).model, out);
+              });
+            };
           }};
 }
 

@@ -24,11 +24,11 @@ void share_draws(Index first, Index count, double cost, const std::function<void
                [&](Index task) { work(first + count * task / tasks, first + count * (task + 1) / tasks); });
 }
 
-/// How often each unit comes up in as many draws as there are units. A byte is enough: the chance of 256 is 1e-507.
+/// Adds how often each unit comes up in as many draws as there are units. A byte is enough: the chance of 256 is
+/// 1e-507.
 void count_draws(Random& random, std::span<std::uint8_t> counts) {
   const Index units = std::ssize(counts);
   std::uint8_t* const tally = counts.data();
-  std::fill_n(tally, units, 0);
   random.below<0>(units, units, [tally](Index, Index unit) { ++tally[unit]; });
 }
 
@@ -66,19 +66,21 @@ template <class Fill>
 void Bootstrap::run(Index first, Index count, double* out, Fill fill) const {
   share_draws(first, count, cost_, [&](Index from, Index to) {
     const GroupEstimator estimate = make_estimator_();
-    std::vector<std::uint8_t> by_unit(padded(unit_count_));
+    const Index stride = padded(unit_count_);
+    std::vector<std::uint8_t> by_unit(stride * group_);
     Matrix group(padded(units_.rows), group_);
-    const auto convert = kernels().convert;
     for (Index start = from; start < to; start += group_) {
       const Index draws = std::min(group_, to - start);
+      std::ranges::fill(by_unit, 0);
       for (Index k = 0; k < draws; ++k) {
+        const std::span own = std::span(by_unit).subspan(k * stride, unit_count_);
         double* const counts = group.column(k);
-        fill(start + k, std::span(by_unit).first(unit_count_), counts);
-        if (!units_.clusters.empty())
-          for (Index i = 0; i < units_.rows; ++i) counts[i] = by_unit[units_.clusters[i]];
-        else if (units_.frequencies.empty())
-          convert({reinterpret_cast<const std::byte*>(by_unit.data()), group.rows, 1}, {Type::uint8}, 0, counts);
+        fill(start + k, own, counts);
+        for (Index i = 0, rows = std::ssize(units_.clusters); i < rows; ++i) counts[i] = own[units_.clusters[i]];
       }
+      if (units_.clusters.empty() && units_.frequencies.empty())
+        kernels().convert({std::as_bytes(std::span(by_unit)).data(), draws * stride, 1}, {Type::uint8}, 0,
+                          group.column(0));
       estimate(group, draws, out + (start - first) * outputs_);
     }
   });
@@ -125,19 +127,22 @@ Permutations::Permutations(std::vector<double> values, double nanoseconds_each,
 void Permutations::draw(std::optional<std::uint64_t> seed, Index first, Index count, double* out) const {
   share_draws(first, count, cost_, [&](Index from, Index to) {
     const Statistic statistic = make_statistic_();
-    std::vector<double> storage(values_.size());
-    double* const shuffled = storage.data();
+    // A vector cannot be loaded from values stored just before, so short shuffles are made several at a time.
+    Matrix orders(std::ssize(values_), std::clamp<Index>(1024 / rows_, 1, 8));
     const double* const values = values_.data();
-    const auto insert = [shuffled, values](Index i, Index place) {
-      shuffled[i] = shuffled[place];
-      shuffled[place] = values[i];
-    };
-    for (Index draw = from; draw < to; ++draw) {
-      if (seed)
-        Random(*seed, draw).below<1>(1, rows_, insert);
-      else
-        for (Index i = 0, digits = draw; i < rows_; digits /= ++i) insert(i, digits % (i + 1));
-      out[draw - first] = statistic(shuffled);
+    for (Index start = from; start < to; start += orders.columns) {
+      const Index draws = std::min(orders.columns, to - start);
+      for (Index draw = start; draw < start + draws; ++draw) {
+        const auto insert = [shuffled = orders.column(draw - start), values](Index i, Index place) {
+          shuffled[i] = shuffled[place];
+          shuffled[place] = values[i];
+        };
+        if (seed)
+          Random(*seed, draw).below<1>(1, rows_, insert);
+        else
+          for (Index i = 0, digits = draw; i < rows_; digits /= ++i) insert(i, digits % (i + 1));
+      }
+      for (Index k = 0; k < draws; ++k) out[start + k - first] = statistic(orders.column(k));
     }
   });
 }

@@ -1,7 +1,5 @@
 #include "sample.hpp"
 
-#include <numeric>
-
 #include "sweep.hpp"
 
 namespace covary {
@@ -32,7 +30,8 @@ Sample sample_of(const Design& design, const Source& source, const Axes& axes, I
   }
   if (sample.rows < total) {
     Matrix kept(padded(sample.rows), design.width());
-    for (Index j = 0; j < design.width(); ++j) compact(sample.values.column(j), kept.column(j));
+    parallel_for(design.width(), double(total * design.width()),
+                 [&](Index j) { compact(sample.values.column(j), kept.column(j)); });
     sample.values = std::move(kept);
   }
   return sample;
@@ -43,8 +42,34 @@ Tile tile_of(const Matrix& values, Index first_column, Index columns) {
   return {const_cast<double*>(values.column(first_column)), values.rows, values.rows, columns, &nothing};
 }
 
-DrawnRows::DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated)
-    : sample_(sample), columns_(std::move(columns)), repeated_(repeated), storage_(columns_.size() + !repeated) {}
+Matrix rotate_rows(const Matrix& values, const Matrix& rotation, bool weighted) {
+  constexpr Index kRows = 4 * kRowGroup;
+  Matrix rotated(values.rows, rotation.columns);
+  const Blocks blocks(values.rows, kRows, 1'000'000 / std::ssize(rotation.values) + 1);
+  parallel_for(blocks.count(), double(values.rows * values.columns) * (1 + 0.05 * double(rotation.columns)),
+               [&](Index block) {
+                 Matrix before(std::min(kRows, values.rows), values.columns), after(before.rows, rotation.columns);
+                 Tile tile = tile_of(before, 0, before.columns);
+                 for (Index first = blocks.first(block); first < blocks.end(block); first += kRows) {
+                   tile.rows = std::min(kRows, values.rows - first);
+                   for (Index j = 0; j < before.columns; ++j)
+                     std::copy_n(values.column(j) + first, tile.rows, before.column(j));
+                   if (weighted) kernels().weigh(tile);
+                   kernels().multiply(tile, rotation, after.column(0));
+                   for (Index j = 0; j < after.columns; ++j)
+                     std::copy_n(after.column(j), tile.rows, rotated.column(j) + first);
+                 }
+               });
+  return rotated;
+}
+
+DrawnRows::DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated, bool intercept)
+    : sample_(sample),
+      columns_(std::move(columns)),
+      repeated_(repeated),
+      storage_(columns_.size() + !repeated),
+      design_(Design::of_inputs(std::vector<std::string>(storage_.size()), std::ssize(columns_) - 1, true,
+                                {.intercept = intercept, .weighted = !repeated})) {}
 
 const Batch& DrawnRows::take(const double* counts, bool with_weights) {
   rows_.clear();
@@ -60,12 +85,6 @@ const Batch& DrawnRows::take(const double* counts, bool with_weights) {
     batch_.columns.emplace_back(storage_[k]);
   }
   return batch_;
-}
-
-Design plain_design(Index predictors, bool intercept, bool weighted) {
-  Design::Roles roles{std::vector<Index>(predictors), predictors, weighted ? predictors + 1 : -1, intercept};
-  std::iota(roles.predictors.begin(), roles.predictors.end(), 0);
-  return {std::vector<Step>(predictors + 1 + weighted, {Operation::input, ""}), std::move(roles)};
 }
 
 }  // namespace covary

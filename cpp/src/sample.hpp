@@ -19,14 +19,20 @@ Sample sample_of(const Design& design, const Source& source, const Axes& axes, I
 /// A view of a matrix's columns, with nothing to prefetch.
 Tile tile_of(const Matrix& values, Index first_column, Index columns);
 
+/// The product of padded rows with a small matrix. With `weighted`, each row is first multiplied by the root of its
+/// weight, which is in column 0.
+Matrix rotate_rows(const Matrix& values, const Matrix& rotation, bool weighted);
+
 /// Copies of a draw's rows, as a batch that any fit can take.
 class DrawnRows {
  public:
-  /// The batch has these of the sample's columns and, unless rows are `repeated`, then a weight.
-  DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated);
+  /// The batch has these of the sample's columns, the last as the response. Unless rows are `repeated`, a weight
+  /// follows.
+  DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated, bool intercept = true);
 
   /// The weight is the count, times the sample's own weight if `with_weights`.
   const Batch& take(const double* counts, bool with_weights = false);
+  const Design& design() const { return design_; }
   Source source() const { return source_of({&batch_, 1}); }
 
  private:
@@ -35,20 +41,8 @@ class DrawnRows {
   bool repeated_;
   std::vector<Index> rows_;
   std::vector<std::vector<double>> storage_;
+  Design design_;
   Batch batch_;
 };
-
-/// Predictors, a response and, with `weighted`, weights: all used as they are.
-Design plain_design(Index predictors, bool intercept, bool weighted);
-
-/// Runs a fit, and returns whether the data allowed it.
-template <class Fit>
-bool can_fit(Fit fit) {
-  try {
-    return fit();
-  } catch (const DataError&) {
-    return false;
-  }
-}
 
 }  // namespace covary

@@ -9,7 +9,7 @@
 
 namespace covary {
 
-/// Splits rows into blocks of whole tiles. The split depends on the data's shape alone. The count is a power of
+/// Splits rows into blocks of whole short tiles. The split depends on the data's shape alone. The count is a power of
 /// two, or just under, so that even a few blocks share out evenly.
 struct Blocks {
   Index rows, block_rows;
@@ -38,13 +38,15 @@ struct Pass {
   Index fewest_rows = 0;   ///< In a block, when its sums are costly to make and merge.
 };
 
-/// Runs work on a sample, and returns whether it finished. A bad row is left for the full pass to report,
-/// since the sample may have skipped an earlier one.
+/// Runs work on a sample of the rows, or a resample. Returns false if the data would not allow it, or if the work does.
+/// A bad row is left for the full pass to report, since a sample may have skipped an earlier one.
 template <class Work>
 bool on_sample(Work work) {
   try {
-    work();
-    return true;
+    if constexpr (std::is_void_v<decltype(work())>)
+      return work(), true;
+    else
+      return work();
   } catch (const DataError&) {
     return false;
   }
@@ -84,8 +86,13 @@ struct Swept {
 /// Calls `add(TileRows, Sums&)` on each tile, starting every block from `make_sums()`.
 template <class MakeSums, class Add>
 auto reduce_tiles(const Design& design, const Batch& batch, const Axes& axes, Pass pass, MakeSums make_sums, Add add) {
-  const Index width = design.width(), rows = batch.rows(), tile = tile_rows(design), step = tile * pass.every;
-  const Blocks blocks(rows, step, pass.every * std::max({49152 / width, pass.quadratic * 4 * width, pass.fewest_rows}));
+  const Index width = design.width(), rows = batch.rows();
+  const bool is_all_products = pass.quadratic && pass.every == 1 && 2 * pass.spare < width;
+  const Index tile = is_all_products ? long_tile_rows(design) : tile_rows(design), step = tile * pass.every;
+  // A block has sums of its own, and its first tile is not prefetched. So it is long, once there are enough to share.
+  const Index ample = std::min(rows / pass.every / 32, 32 * std::max(tile, pass.quadratic * width));
+  const Blocks blocks(rows, tile_rows(design) * pass.every,
+                      pass.every * std::max({49152 / width, pass.quadratic * 4 * width, pass.fewest_rows, ample}));
   const double row_cost =
       0.4 * double(design.slot_count() + pass.spare) + pass.quadratic * 0.025 * double(width * width);
   // Where the arithmetic is long enough to hide all the reading, prefetches during loading would only stall

@@ -28,16 +28,25 @@ bool lies_beside(const Column& column, const Column& next, Index distance) {
 
 Index tile_rows(const Design& design) {
   const Index slots = design.slot_count();
-  return slots <= 6 ? kMostTileRows : slots <= 128 ? 192 : 128;
+  return slots <= 6 ? kMostTileRows : slots <= 24 ? 192 : slots <= 40 ? 128 : 64;
+}
+
+Index long_tile_rows(const Design& design) {
+  const Index slots = design.slot_count();
+  return slots <= 24 ? tile_rows(design) : slots <= 128 ? 256 : 384;
 }
 
 TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axes, Index capacity, Index spare_columns)
-    : design_(design), batch_(batch), axes_(design.slot_count()), values_(design.slot_count()) {
+    : design_(design), batch_(batch), scalings_(design.slot_count()), values_(design.slot_count()) {
   design.check(batch);
-  std::copy_n(axes.begin(), std::min(design.width(), std::ssize(axes)), axes_.begin());
+  for (Index j = 0; j < std::min(design.width(), std::ssize(axes)); ++j) {
+    const auto [origin, shift, scale] = axes[j];
+    scalings_[j] = {origin, scale, -(shift * scale)};
+  }
   for (Index k = 0; const Index step : design.inputs()) {
-    Axis& axis = axes_[design.slot(step)];
-    if (!batch.columns[k++].is_wide_integer()) axis.shift += std::exchange(axis.origin, 0);
+    Scaling& scaling = scalings_[design.slot(step)];
+    if (!batch.columns[k++].is_wide_integer() && std::exchange(scaling.origin, 0) != 0)
+      scaling.offset = -axes[design.slot(step)].offset();
   }
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
@@ -88,26 +97,34 @@ void TileReader::expect(Index first, Index count) {
   ahead_ = {spans_.front(), spans_.data() + 1};
 }
 
-void TileReader::fill(const Tile& slots, Index first, Index count) {
+RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
   const Kernels& kernel = kernels();
+  const bool has_steps = design_.steps().size() > design_.inputs().size();
+  RowMajor leading;
   for (Index k = !design_.has_weights(); k < slots.columns; ++k) values_[k] = slots.column(k);
   for (const auto [first_input, inputs, doubles] : runs_) {
     const Index slot = design_.slot(design_.inputs()[first_input]);
     const Column* columns = &batch_.columns[first_input];
-    if (doubles && count == slots.rows)
+    if (doubles && count == slots.rows) {
       values_[slot] = doubles + first;
-    else if (inputs > 1)
-      kernel.transpose(columns->piece_at(first, count), columns->encoding().type, inputs, slots.column(slot),
-                       slots.stride);
-    else
-      columns->load(first, count, slots.column(slot), axes_[slot].origin);
+    } else if (inputs > 1) {
+      const Chunk rows = columns->piece_at(first, count);
+      const RowMajor run{rows.data, rows.stride, inputs, columns->encoding().type};
+      if (slot == 1 && count == slots.rows && !has_steps)
+        leading = run;
+      else
+        kernel.transpose(run, count, slots.column(slot), slots.stride);
+    } else {
+      columns->load(first, count, slots.column(slot), scalings_[slot].origin);
+    }
   }
   clear_padding(slots, count);
-  if (design_.steps().size() == design_.inputs().size()) return;
+  if (!has_steps) return leading;
   const auto values = [&](Index step) { return step < 0 ? nullptr : values_[design_.slot(step)]; };
   for (Index k = 0; const Step& step : design_.steps())
     kernel.apply(step, values(step.left), values(step.right), count, slots.column(design_.slot(k++)));
   clear_padding(slots, count);
+  return leading;
 }
 
 const Tile& TileReader::read(Index first, Index count) {
@@ -117,14 +134,15 @@ const Tile& TileReader::read(Index first, Index count) {
   tile_.rows = padded(count);
   Tile slots = tile_;
   slots.columns = design_.slot_count();
-  fill(slots, first, count);
-  const auto [checksum, reach, all_usable] = kernels().standardise(slots, values_.data(), axes_.data());
+  const RowMajor leading = fill(slots, first, count);
+  const auto [checksum, reach, all_usable] =
+      kernels().standardise(slots, values_.data(), leading, scalings_.data(), batch_.first_row + first);
   clear_padding(slots, count);
   has_gaps_ =
       design_.keeps_incomplete() && std::any_of(slot(0), slot(0) + count, [](double weight) { return weight < 0; });
   if (has_gaps_) std::fill_n(slot(0), count, 1.0);
-  const Index dropped = all_usable ? 0 : drop_unusable(first, count);
-  seen_.merge({count - dropped, dropped, checksum * (2 * std::uint64_t(batch_.first_row + first) + 1), reach});
+  dropped_ = all_usable ? 0 : drop_unusable(first, count);
+  seen_.merge({count - dropped_, dropped_, checksum, reach});
   if (design_.has_strata()) find_strata();
   return tile_;
 }
@@ -157,7 +175,7 @@ Index TileReader::drop_unusable(Index first, Index count) {
     } else if (missing ? design_.refuses_missing() : weights[i] != 0) {
       const std::optional<double> weight = weight_of_sound_row(design_, batch_, first + i);
       if (weight) {  // only working units overflowed, which the sums will show
-        weights[i] = *weight * axes_[0].scale;
+        weights[i] = *weight * scalings_[0].scale;
         continue;
       }
     }

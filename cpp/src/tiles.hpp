@@ -11,6 +11,8 @@ inline constexpr Index kMostTileRows = 512;
 
 /// Rows per tile: as many as keep a narrow design in the first-level cache and a wide one in the second.
 Index tile_rows(const Design& design);
+/// For cross-products, which have a cost for each pair of columns in each tile, and keep their own parts in cache.
+Index long_tile_rows(const Design& design);
 
 class TileReader {
  public:
@@ -38,6 +40,8 @@ class TileReader {
   double* spare(Index k = 0) const { return slot(design_.slot_count() + k); }
   /// Whether the last read left missing values in place, as it does for a design that keeps incomplete rows.
   bool has_gaps() const { return has_gaps_; }
+  /// How many rows the last read left out.
+  Index dropped() const { return dropped_; }
 
  private:
   /// Inputs that lie side by side in a row-major array and go to adjacent slots.
@@ -48,13 +52,14 @@ class TileReader {
 
   double* slot(Index k) const { return tile_.column(k); }
   void find_runs();
-  void fill(const Tile& slots, Index first, Index count);
+  /// Returns the columns that it left where they lie, to be transposed as they are standardised.
+  RowMajor fill(const Tile& slots, Index first, Index count);
   Index drop_unusable(Index first, Index count);
   void find_strata();
 
   const Design& design_;
   const Batch& batch_;
-  Axes axes_;  ///< One per slot.
+  std::vector<Scaling> scalings_;  ///< One per slot.
   std::vector<Run> runs_;
   std::unique_ptr<double[]> storage_;
   std::vector<const double*> values_;  ///< Where each slot's values are before they are standardised.
@@ -64,7 +69,7 @@ class TileReader {
   RowCount seen_;
   std::vector<std::int32_t> strata_;
   std::vector<Index> faults_;
-  Index work_since_poll_ = 0;
+  Index work_since_poll_ = 0, dropped_ = 0;
   bool has_gaps_ = false;
 };
 

@@ -52,6 +52,12 @@ struct Strata {
   }
 };
 
+struct InputOptions {
+  bool intercept = true;
+  bool weighted = false;  ///< By the last input.
+  bool keep_incomplete = false;
+};
+
 /// The model's columns are numbered alike everywhere: 0 is the constant (in a tile, the weight), then come
 /// the predictors, then the response. A row is left out where any input is missing or the weight is zero.
 class Design {
@@ -67,7 +73,7 @@ class Design {
 
   /// Columns used as they are. The first `predictors` are those; with `response`, so is the next.
   static Design of_inputs(const std::vector<std::string>& names, Index predictors, bool response,
-                          bool keep_incomplete = false);
+                          InputOptions options = {});
 
   /// Steps of kind `input` take the batch's columns in order.
   Design(std::vector<Step> steps, Roles roles);

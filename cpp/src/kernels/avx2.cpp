@@ -14,6 +14,9 @@ COVARY_INLINE Vec exact_fma(Vec a, Vec b, Vec c) { return fma(a, b, c); }
 COVARY_INLINE Vec load_floats(const void* from) {
   return _mm256_cvtps_pd(_mm_loadu_ps(static_cast<const float*>(from)));
 }
+COVARY_INLINE Vec load_twos(const std::byte* from, Index step) {
+  return _mm256_loadu2_m128d(reinterpret_cast<const double*>(from + step), reinterpret_cast<const double*>(from));
+}
 COVARY_INLINE Vec load_bytes(const void* from) {
   int four;
   std::memcpy(&four, from, sizeof four);

@@ -15,6 +15,11 @@ COVARY_INLINE Vec load_floats(const void* from) {
   std::memcpy(pair, from, sizeof pair);
   return Vec{pair[0], pair[1]};
 }
+COVARY_INLINE Vec load_twos(const std::byte* from, Index) {
+  Vec two;
+  std::memcpy(&two, from, sizeof two);
+  return two;
+}
 COVARY_INLINE Vec load_bytes(const void* from) {
   const auto* pair = static_cast<const std::uint8_t*>(from);
   return Vec{double(pair[0]), double(pair[1])};

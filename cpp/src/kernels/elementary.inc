@@ -49,13 +49,22 @@ struct LogBase {
 constexpr LogBase kNatural{kLn2High, kLn2Low, 1}, kBinary{1, 0, 0x1.71547652b82fep0},
     kDecimal{0x1.34413508p-2, 0x1.f79fef311f12bp-34, 0x1.bcb7b1526e50ep-2};
 
+struct Split {
+  Vec exponent, mantissa;  ///< The mantissa lies between the roots of 1/2 and 2.
+};
+
+COVARY_INLINE Split split(Vec positive) {
+  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
+  const Mask subnormal = positive < 0x1p-1022;
+  const Bits moved = (Bits)(subnormal ? positive * 0x1p54 : positive) + (kOne - kRootHalf);
+  return {(Vec)((moved >> 52) | 0x4330000000000000) - (0x1p52 + 1023) - where(subnormal, splat(54)),
+          (Vec)((moved & 0xfffffffffffff) + kRootHalf)};
+}
+
 /// NaN unless x is positive and finite.
 COVARY_INLINE Vec logarithm(Vec x, const LogBase& base) {
-  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
-  const Mask subnormal = x < 0x1p-1022;
-  const Bits moved = (Bits)(subnormal ? x * 0x1p54 : x) + (kOne - kRootHalf);
-  const Vec k = (Vec)((moved >> 52) | 0x4330000000000000) - (0x1p52 + 1023) - where(subnormal, splat(54));
-  const Vec fraction = log_near_one((Vec)((moved & 0xfffffffffffff) + kRootHalf) - 1.0);
+  const auto [k, mantissa] = split(x);
+  const Vec fraction = log_near_one(mantissa - 1.0);
   const Vec result = fma(k, splat(base.two_high), fma(fraction, splat(base.e), k * base.two_low));
   return x > 0.0 ? fma(x, Vec{}, result) : splat(kNaN);
 }

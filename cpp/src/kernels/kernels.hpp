@@ -12,6 +12,8 @@ namespace covary {
 /// A tile's rows are padded with zeros to a multiple of this: four of the widest vectors.
 inline constexpr Index kRowGroup = 32;
 constexpr Index padded(Index rows) { return (rows + kRowGroup - 1) / kRowGroup * kRowGroup; }
+/// Rows are hashed this many at a time, so passes agree on a checksum if their tiles are multiples of it.
+inline constexpr Index kHashedRows = 64;
 inline constexpr Index kCacheLine = 64;
 /// The most bits in a digit, and the most values, that `digit_inversions` takes.
 inline constexpr int kDigitBits = 10;
@@ -42,10 +44,23 @@ struct Tile {
   double* column(Index j) const { return data + j * stride; }
 };
 
+/// Adjacent columns of floats in a row-major array: two or more, or none.
+struct RowMajor {
+  const void* data = nullptr;
+  Index stride = 0;  ///< Between rows, in bytes.
+  Index columns = 0;
+  Type type = Type::float64;
+};
+
+/// An axis as the loops apply it: working = (value - origin) * scale + offset.
+struct Scaling {
+  double origin = 0, scale = 1, offset = -0.0;
+};
+
 struct Inspection {
-  std::uint64_t checksum;
-  double reach;     ///< The largest sum of a row's working values.
-  bool all_usable;  ///< Every row is finite and has a positive weight.
+  std::uint64_t checksum;  ///< Of the values and their positions.
+  double reach;            ///< The largest sum of a row's working values.
+  bool all_usable;         ///< Every row is finite and has a positive weight.
 };
 
 struct PairSums {
@@ -97,13 +112,15 @@ struct Kernels {
 
   /// Decodes a chunk of native byte order, with its null value and byte mask.
   void (*convert)(const Chunk& chunk, const Encoding& encoding, double origin, double* out);
-  /// Copies two or more adjacent float columns of a row-major array.
-  void (*transpose)(const Chunk& first_column, Type type, Index columns, double* out, Index out_stride);
+  /// Copies some rows into columns of doubles.
+  void (*transpose)(const RowMajor& from, Index rows, double* out, Index out_stride);
   /// Runs one step of a design.
   void (*apply)(const Step& step, const double* left, const double* right, Index rows, double* out);
   /// Fills the tile with `values` in working units, and makes the weight negative in rows that are not
-  /// finite. With no values for column 0, the weights are 1.
-  Inspection (*standardise)(const Tile& tile, const double* const* values, const Axis* axes);
+  /// finite. With no values for column 0, the weights are 1. Those of the next columns come from `leading`.
+  /// `position` is that of the first row in its source.
+  Inspection (*standardise)(const Tile& tile, const double* const* values, const RowMajor& leading,
+                            const Scaling* scalings, Index position);
   /// Replaces the weights in column 0 by their roots, and multiplies the other columns by those.
   void (*weigh)(const Tile& tile);
   /// Extends a range to the values that have a positive weight.

@@ -116,62 +116,49 @@ void convert(const Chunk& chunk, const Encoding& encoding, double origin, double
     apply_mask(chunk.mask, chunk.mask_stride, rows, out);
 }
 
+/// Two adjacent values from each of kLanes / 2 places, `step` bytes apart.
 template <class T>
-COVARY_INLINE Vec load_as(const std::byte* from) {
-  if constexpr (std::is_same_v<T, double>)
-    return load(from);
-  else
-    return load_floats(from);
-}
-
-template <int Step = 1>
-COVARY_INLINE void transpose_square(Vec (&square)[kLanes]) {
-  if constexpr (Step < kLanes) {
+COVARY_INLINE Vec load_twos_as(const std::byte* from, Index step) {
+  if constexpr (std::is_same_v<T, double>) {
+    return load_twos(from, step);
+  } else {
+    std::uint64_t __attribute__((vector_size(sizeof(Vec) / 2))) twos = {};
     COVARY_UNROLL
-    for (int i = 0; i < kLanes; ++i)
-      if (!(i & Step)) butterfly<Step>(square[i], square[i + Step]);
-    transpose_square<2 * Step>(square);
+    for (int k = 0; k < kLanes / 2; ++k) twos[k] = read<std::uint64_t>(from + k * step);
+    return load_floats(&twos);
   }
 }
 
-/// With `Narrow`, there are fewer columns than lanes, and each load runs on into the following rows.
-template <class T, bool Narrow>
+/// A vector of rows from each of two adjacent columns of a row-major array.
+template <class T>
+COVARY_INLINE void load_two_columns(const std::byte* from, Index stride, Vec& left, Vec& right) {
+  left = load_twos_as<T>(from, 2 * stride), right = load_twos_as<T>(from + stride, 2 * stride);
+  butterfly<1>(left, right);
+}
+
+template <class T>
 void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out, Index out_stride) {
   constexpr Index kBand = 8;  // rows that fill a cache line of each column
   Index i = 0;
-  for (; i + kBand + (Narrow ? kLanes / 2 : 0) <= rows; i += kBand) {
-    for (Index next = 0; next < columns; next += kLanes) {
-      const Index j = Narrow || next + kLanes <= columns ? next : columns - kLanes;  // the last square overlaps
-      const std::byte* row = from + i * stride + j * Index(sizeof(T));
-      double* column = out + j * out_stride + i;
-      Vec squares[kBand / kLanes][kLanes];
+  for (; i + kBand <= rows; i += kBand) {
+    for (Index next = 0; next < columns; next += 2) {
+      const Index j = next + 2 <= columns ? next : columns - 2;  // the last two may overlap
+      Vec left[kBand / kLanes], right[kBand / kLanes];
       COVARY_UNROLL
-      for (auto& square : squares) {
-        COVARY_UNROLL
-        for (int k = 0; k < kLanes; ++k, row += stride) square[k] = load_as<T>(row);
-        transpose_square(square);
-      }
+      for (int u = 0; u < kBand / kLanes; ++u)
+        load_two_columns<T>(from + (i + u * kLanes) * stride + j * Index(sizeof(T)), stride, left[u], right[u]);
       COVARY_UNROLL
-      for (int k = 0; k < kLanes; ++k, column += out_stride) {
-        if (Narrow && k == columns) break;
-        COVARY_UNROLL
-        for (int part = 0; part < kBand / kLanes; ++part) store(column + part * kLanes, squares[part][k]);
-      }
+      for (int u = 0; u < kBand / kLanes; ++u) store(out + j * out_stride + i + u * kLanes, left[u]);
+      COVARY_UNROLL
+      for (int u = 0; u < kBand / kLanes; ++u) store(out + (j + 1) * out_stride + i + u * kLanes, right[u]);
     }
   }
   for (; i < rows; ++i)
     for (Index j = 0; j < columns; ++j) out[j * out_stride + i] = read<T>(from + i * stride + j * Index(sizeof(T)));
 }
 
-template <class T>
-void transpose_floats(const Chunk& first, Index columns, double* out, Index out_stride) {
-  if (columns >= kLanes) return transpose_as<T, false>(first.data, first.stride, first.rows, columns, out, out_stride);
-  if (first.stride == columns * Index(sizeof(T)))
-    return transpose_as<T, true>(first.data, first.stride, first.rows, columns, out, out_stride);
-  for (Index j = 0; j < columns; ++j)
-    convert_run<T, false>(first.data + j * Index(sizeof(T)), first.stride, first.rows, 0, 0, out + j * out_stride);
-}
-
-void transpose(const Chunk& first, Type type, Index columns, double* out, Index out_stride) {
-  (type == Type::float64 ? transpose_floats<double> : transpose_floats<float>)(first, columns, out, out_stride);
+void transpose(const RowMajor& from, Index rows, double* out, Index out_stride) {
+  (from.type == Type::float64 ? transpose_as<double> : transpose_as<float>)(static_cast<const std::byte*>(from.data),
+                                                                            from.stride, rows, from.columns, out,
+                                                                            out_stride);
 }

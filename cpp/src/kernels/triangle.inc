@@ -6,18 +6,23 @@ struct Gram {
   const double *data, *weights;
   Index stride, rows, width;
   double* sums;
-  Lookahead ahead;
+  Lookahead ahead;  ///< Unused with weights: those tiles are read from memory of our own.
+  /// The share of the next tile that each block requests, so that reading is spread over all the arithmetic.
+  std::uint32_t lines_per_block = pending_lines(ahead) / (width * width / (8 * kGramDepth) + width / 4 + 1) + 1;
 
   COVARY_INLINE Vec weighed(Vec value, Index i) const { return Weighted ? value * load(weights + i) : value; }
+
+  COVARY_INLINE Requests requests() { return Requests::take(ahead, lines_per_block, rows / kLanes, data); }
 
   /// The products of `Size` adjacent columns with each other.
   template <int Size>
   COVARY_INLINE void diagonal(Index first) {
     const double* columns = data + first * stride;
+    Requests next_tile = requests();
     Vec total[Size][Size] = {};
     for (Index i = 0; i < rows; i += kLanes) {
       Vec value[Size];
-      if (!Weighted && width <= 24) prefetch(ahead);
+      if (!Weighted) next_tile.make();
       COVARY_UNROLL
       for (int a = 0; a < Size; ++a) {
         value[a] = in_register(load(columns + a * stride + i));
@@ -33,45 +38,41 @@ struct Gram {
     }
   }
 
-  /// The products of the four columns from `later` on with `Depth` earlier ones, all summed in registers.
-  template <int Depth, bool Prefetch>
-  COVARY_INLINE void block(Index later, Index earlier) {
-    // Memory cannot keep up with a request per turn, so they are spread as thinly as the work allows.
-    const Index skip = width >= 96 ? 6 * kLanes : width >= 48 ? 2 * kLanes : 0;
+  /// The products of the four columns from `later` on with `Depth` earlier ones, `gap` apart, all summed in registers.
+  template <int Depth>
+  COVARY_INLINE void block(Index later, Index earlier, Index gap) {
     const double *four = data + later * stride, *others = data + earlier * stride;
+    double* const to = sums + earlier * width + later;
+    Requests next_tile = requests();
+    COVARY_UNROLL
+    for (int b = 0; b < Depth; ++b) __builtin_prefetch(to + b * gap * width + 3);
     Vec total[Depth][4] = {};
-    for (Index i = 0; i < rows; i += 2 * kLanes) {
-      if (Prefetch && (i & skip) == 0) prefetch(ahead);
+    for (Index i = 0; i < rows; i += kLanes, four += kLanes, others += kLanes) {
+      if (!Weighted) next_tile.make();
+      Vec held[Depth];
       COVARY_UNROLL
-      for (Index at = i; at < i + 2 * kLanes; at += kLanes) {
-        Vec held[Depth];
+      for (int b = 0; b < Depth; ++b) held[b] = in_register(weighed(load(others + b * gap * stride), i));
+      COVARY_UNROLL
+      for (int a = 0; a < 4; ++a) {
+        const Vec value = in_register(load(four + a * stride));
         COVARY_UNROLL
-        for (int b = 0; b < Depth; ++b) held[b] = in_register(weighed(load(others + b * stride + at), at));
-        COVARY_UNROLL
-        for (int a = 0; a < 4; ++a) {
-          const Vec value = in_register(load(four + a * stride + at));
-          COVARY_UNROLL
-          for (int b = 0; b < Depth; ++b) total[b][a] = fma(value, held[b], total[b][a]);
-        }
+        for (int b = 0; b < Depth; ++b) total[b][a] = fma(value, held[b], total[b][a]);
       }
     }
     COVARY_UNROLL
     for (int b = 0; b < Depth; ++b)
-      add_four_sums(sums + (earlier + b) * width + later, total[b][0], total[b][1], total[b][2], total[b][3]);
+      add_four_sums(to + b * gap * width, total[b][0], total[b][1], total[b][2], total[b][3]);
   }
 
-  /// Columns [j, j + 4) against columns [i, last).
+  /// Columns [j, j + 4), which stay in the first-level cache, against columns [i, last). Each block's columns follow
+  /// those of the block before, so the processor sees `Depth` long runs of memory and fetches them ahead.
   template <int Depth>
-  COVARY_INLINE void strip(Index j, Index i, Index last) {
+  [[gnu::noinline]] void strip(Index j, Index i, Index last) {
     // A remainder of one column would be bound by latency, so the last blocks share it.
-    for (; i + Depth <= last && (Depth <= 2 || last - i != Depth + 1); i += Depth) {
-      if (!Weighted && is_pending(ahead))
-        block<Depth, true>(j, i);
-      else
-        block<Depth, false>(j, i);
-    }
+    const Index blocks = (last - i) / Depth - (Depth > 2 && last - i > Depth && (last - i) % Depth == 1);
+    for (Index k = 0; k < blocks; ++k) block<Depth>(j, i + k, blocks);
     if constexpr (Depth > 1)
-      if (i < last) strip<Depth - 1>(j, i, last);
+      if (i + blocks * Depth < last) strip<Depth - 1>(j, i + blocks * Depth, last);
   }
 
   COVARY_INLINE void add_diagonal() {
@@ -84,10 +85,11 @@ struct Gram {
 
   COVARY_INLINE void add_part(Index part, Index parts) {
     if (part == parts - 1) add_diagonal();
-    constexpr Index kPanel = 12;  // stays in the first-level cache while later columns stream past it
-    for (Index i = part * kPanel; i < width; i += parts * kPanel)
+    // A panel stays in the second-level cache while later columns go past it.
+    const Index panel = parts == 1 ? 60 : 24;
+    for (Index i = part * panel; i < width; i += parts * panel)
       for (Index j = width % 4; j < width; j += 4)
-        if (j > i) strip<kGramDepth>(j, i, j < i + kPanel ? j : i + kPanel);
+        if (j > i) strip<kGramDepth>(j, i, j < i + panel ? j : i + panel);
   }
 };
 

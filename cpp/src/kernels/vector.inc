@@ -28,6 +28,12 @@ COVARY_INLINE Vec in_register(Vec v) {
   return v;
 }
 
+/// Keeps a running address in one register, where the compiler would otherwise hold each of its values in memory.
+COVARY_INLINE const std::byte* in_register(const std::byte* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 template <int Step, int Upper, int... Lane>
 COVARY_INLINE Vec interleave(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
 #if defined(__clang__)
@@ -43,6 +49,16 @@ COVARY_INLINE void butterfly(Vec& a, Vec& b) {
   const Vec lower = interleave<Step, 0>(a, b, std::make_integer_sequence<int, kLanes>{});
   b = interleave<Step, 1>(a, b, std::make_integer_sequence<int, kLanes>{});
   a = lower;
+}
+
+template <int Step = 1>
+COVARY_INLINE void transpose_square(Vec (&square)[kLanes]) {
+  if constexpr (Step < kLanes) {
+    COVARY_UNROLL
+    for (int i = 0; i < kLanes; ++i)
+      if (!(i & Step)) butterfly<Step>(square[i], square[i + Step]);
+    transpose_square<2 * Step>(square);
+  }
 }
 
 template <int Step>
@@ -76,6 +92,16 @@ COVARY_INLINE void add_four_sums(double* to, Vec a, Vec b, Vec c, Vec d) {
 
 COVARY_INLINE bool is_pending(const Lookahead& ahead) { return ahead.span.at < ahead.span.end; }
 
+COVARY_INLINE std::uint32_t lines_in(const Lookahead::Span& span) {
+  return std::uint32_t(double(Index(span.end - span.at - 1)) / double(Index(span.step))) + 1;
+}
+
+COVARY_INLINE std::uint32_t pending_lines(Lookahead ahead) {
+  std::uint32_t lines = 0;
+  for (; is_pending(ahead); ahead.span = *ahead.next++) lines += lines_in(ahead.span);
+  return lines;
+}
+
 COVARY_INLINE void prefetch(Lookahead& ahead) {
   if (!is_pending(ahead)) return;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead.span.at), 0, 2);
@@ -83,3 +109,26 @@ COVARY_INLINE void prefetch(Lookahead& ahead) {
   if (!is_pending(ahead)) [[unlikely]]
     ahead.span = *ahead.next++;
 }
+
+/// The requests of one loop that is too tight for a branch. It makes one every turn, and most repeat the one before,
+/// since memory could not keep up with a new line each time.
+struct Requests {
+  static constexpr int kFractionBits = 8;
+  std::uintptr_t first, step, pace = 0, progress = 0;
+
+  /// Takes `lines` of the current span; or what is left of it, if that is not enough for two. With nothing pending,
+  /// it asks for `idle`, which should be in cache.
+  COVARY_INLINE static Requests take(Lookahead& ahead, std::uint32_t lines, std::uint32_t turns, const void* idle) {
+    if (!is_pending(ahead)) return {std::uintptr_t(idle), 0};
+    const auto [at, end, step] = ahead.span;
+    if (end - at < 2 * lines * step) lines = lines_in(ahead.span);
+    lines = lines < turns ? lines : turns;
+    ahead.span.at += lines * step;
+    if (!is_pending(ahead)) ahead.span = *ahead.next++;
+    return {at, step, ((lines << kFractionBits) + turns - 1) / turns};
+  }
+  COVARY_INLINE void make() {
+    __builtin_prefetch(reinterpret_cast<const void*>(first + (progress >> kFractionBits) * step), 0, 2);
+    progress += pace;
+  }
+};
