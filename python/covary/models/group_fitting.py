@@ -59,9 +59,9 @@ class _Outcome(NamedTuple):
 
 
 def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: float) -> GroupedFit:
-    original = request.table
-    if request.learned is None:  # so that a group fitted alone gets the same constants
-        request = request._replace(learned=learn_constants(request.variables(), request.table))
+    original, learned = request.table, learned_variables(request.variables())
+    if learned and request.learned is None:  # so that a group fitted alone gets the same constants
+        request = request._replace(learned=learn_constants(learned, request.table))
     if request.table.stream and plan.from_states:
         outcome = _from_stream(request, plan, refuse_missing)
     else:
@@ -82,10 +82,7 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
             request._replace(table=table_of(int(groups[place]), key), by=(), is_one_group=True), specification
         )
 
-    notes = [
-        f"`{own.name}` takes its constants from all the groups together."
-        for own in learned_variables(request.variables())
-    ]
+    notes = [f"`{own.name}` takes its constants from all the groups together." for own in learned]
     keys = outcome.keys.chosen(groups)
     return GroupedFit(
         plan.title,
