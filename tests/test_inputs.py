@@ -245,6 +245,12 @@ def test_refusals(column, message):
         cv.correlate(column, [1, 3, 2])
 
 
+@pytest.mark.parametrize("option", ["level", "error_ratio"])
+def test_an_option_too_large_for_a_float(option):
+    with pytest.raises(cv.DataError, match=f"`{option}` must be"):
+        cv.line([1, 2, 3, 4], [1, 3, 2, 5], method="deming", **{option: 10**400})
+
+
 def test_table_refusals(frame):
     with pytest.raises(cv.DataError, match="more than one column named `x`"):
         cv.ols("y ~ x", frame[["y", "x", "x"]])

@@ -1,6 +1,5 @@
-"""Frames and plain values going out."""
+"""Frames going out, in the library that the input came from."""
 
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -121,16 +120,3 @@ def _cast(series: Any, native_type: Any) -> Any:
                 return series
         return own if native_type == np.dtype(object) else own.astype(native_type)
     return series
-
-
-def plain(value: Any) -> Any:
-    """What strict JSON can hold: a figure that is not finite becomes None."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)

@@ -9,15 +9,23 @@ from covary._core import DataError
 
 
 def check_level(level: Any) -> float:
-    if (type(level) is float or isinstance(level, Real)) and 0 < float(level) < 1:
+    if 0 < (level if type(level) is float else _as_float(level)) < 1:
         return float(level)
     raise DataError(f"`level` must be between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def check_number(option: str, value: Any, positive: bool = False) -> float:
-    if not (isinstance(value, int | float | Real) and (0 if positive else -math.inf) < float(value) < math.inf):
+    if not (0 if positive else -math.inf) < _as_float(value) < math.inf:
         raise DataError(f"`{option}` must be a {'positive' if positive else 'finite'} number, not {value!r}.")
     return float(value)
+
+
+def _as_float(value: Any) -> float:
+    """NaN for what is no number, or is too large to be a float."""
+    try:
+        return float(value) if isinstance(value, int | float | Real) else math.nan
+    except OverflowError:
+        return math.nan
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
+from covary.display.plain import plain
 from covary.inference.agreement import (
     accuracy_of,
     bias_columns,

@@ -10,8 +10,9 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_value
+from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.inference import cautions, level_diagnostics
 from covary.inference.diagnostics import (

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import CHANGED_ROWS, DataError
-from covary.display.frames import Coded, frame, plain
+from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
+from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
 from covary.inference.estimates import Columns, Estimate, OddsEstimate
 from covary.inference.grouped import GroupSums
@@ -138,17 +139,10 @@ class GroupedFit(Stored, Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """Under `groups`, each one's `key`, `status`, figures and `terms`, as values that `json.dumps` takes."""
-        figures, table = plain(self._figures), plain(self._table)
-        groups = [
-            {"key": dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True)), "status": status}
-            | {name: own[place] for name, own in figures.items()}
-            | {
-                "terms": {
-                    term: {name: own[place][k] for name, own in table.items()} for k, term in enumerate(self._terms)
-                }
-            }
-            for place, (key, status) in enumerate(zip(plain(self.groups), self.status, strict=True))
-        ]
+        keys = [dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True)) for key in plain(self.groups)]
+        estimates = iter(records({name: plain(own.ravel()) for name, own in self._table.items()}))
+        terms = [dict(zip(self._terms, estimates, strict=False)) for _ in keys]
+        groups = records({"key": keys, "status": self.status, **plain(self._figures), "terms": terms})
         return {"by": self.by, "n": self.n, "n_dropped": self.n_dropped, "level": self.level, "groups": groups}
 
     @lazy

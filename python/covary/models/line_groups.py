@@ -9,8 +9,9 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_clause
+from covary.display.plain import plain
 from covary.inference.common_slope import CommonSlope
 from covary.inference.correlation import ADJUSTMENTS, adjusted
 from covary.inference.estimates import Columns, Test

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import Coded, frame, plain
+from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
+from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from covary import storage
 from covary._core import CHANGED_ROWS, DataError
-from covary.display.frames import frame, plain
+from covary.display.frames import frame
 from covary.display.numbers import counted
+from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
 from covary.extras import require
 from covary.inference.estimates import Columns, Estimate
@@ -147,9 +148,8 @@ class Result(Stored, Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, and under `terms` each estimate, as values that `json.dumps` takes."""
-        table = plain(self._table)
-        rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-        return dict(plain(self._figures()), level=self.level, terms=dict(zip(self.terms, rows, strict=True)))
+        terms = dict(zip(self.terms, records(plain(self._table)), strict=True))
+        return dict(plain(self._figures()), level=self.level, terms=terms)
 
     def _figures(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._figure_names}

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.display.frames import Coded, frame, plain
+from covary.display.frames import Coded, frame
 from covary.display.numbers import counted, number
+from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES
