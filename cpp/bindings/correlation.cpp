@@ -8,6 +8,12 @@ namespace {
 
 auto summary(const Moments& moments) { return std::tuple(moments.correlation(), moments.n, moments.dropped); }
 
+template <bool WithResidual>
+Moments pair_moments(const Design& design, const py::list& source) {
+  const Batches batches(source);
+  return batches.run([&] { return moments_of(design, batches.source(), WithResidual); });
+}
+
 template <auto correlate>
 auto correlate_ranks(const Design& design, const py::list& source) {
   const Batches batches(source);
@@ -64,18 +70,10 @@ void bind_correlation(py::module_& module) {
       .def("merge", &Moments::merge)
       .def("__copy__", [](const Moments& moments) { return moments; });
   module.def("require_variation", require_variation);
-  module.def("moments_with_residual", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&] { return moments_of(design, batches.source(), true); });
-  });
-
-  module.def("moments", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&] { return moments_of(design, batches.source()); });
-  });
+  module.def("moments", pair_moments<false>);
+  module.def("moments_with_residual", pair_moments<true>);
   module.def("pearson", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    const Moments moments = batches.run([&] { return moments_of(design, batches.source()); });
+    const Moments moments = pair_moments<false>(design, source);
     require_variation(moments, design, 3);
     return summary(moments);
   });

@@ -156,6 +156,10 @@ std::vector<double> squared_row_norms(const Matrix& a) {
   return squares;
 }
 
+void add_to(std::vector<double>& total, const std::vector<double>& part) {
+  Vector(total.data(), std::ssize(part)) += ConstVector(part.data(), std::ssize(part));
+}
+
 double dot(const double* a, const double* b, Index size) { return ConstVector(a, size).dot(ConstVector(b, size)); }
 
 double norm(const double* values, Index size) { return ConstVector(values, size).norm(); }

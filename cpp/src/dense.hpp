@@ -27,6 +27,9 @@ Matrix outer_square(const Matrix& a);
 
 std::vector<double> squared_row_norms(const Matrix& a);
 
+/// Adds `part` to the start of `total`.
+void add_to(std::vector<double>& total, const std::vector<double>& part);
+
 double dot(const double* a, const double* b, Index size);
 double norm(const double* values, Index size);
 

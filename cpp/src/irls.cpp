@@ -24,7 +24,7 @@ struct Sums {
   }
   void merge(const Sums& other) {
     add(other.likelihood);
-    for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] += other.gradient[j];
+    add_to(gradient, other.gradient);
     products.merge(other.products);
   }
 };
@@ -143,8 +143,7 @@ Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kep
       verdict = Verdict::converged;
     else if (is_exact && was_exact && rate > 0.25 && steps >= 5)
       verdict = judge_stall(rows, iterate, gain);
-    if (verdict == Verdict::converged)
-      for (std::size_t j = 0; j < iterate.direction.size(); ++j) iterate.coefficients[j] += iterate.direction[j];
+    if (verdict == Verdict::converged) add_to(iterate.coefficients, iterate.direction);
     if (verdict) return *verdict;
 
     const double next_move = move * (is_exact ? move : rate);

@@ -41,7 +41,7 @@ Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes, c
           method.absorb(rows.tile, false, sums.products);
         });
   };
-  const Index every = batch.rows() / std::max(16 * tile_rows(design), 4 * width);
+  const Index every = batch.rows() / std::max({16 * tile_rows(design), Index{3072}, 4 * width});
   if (every >= 16) on_sample([&] { method.plan(pass(every).sums.products); });
   Swept<Sums> swept;
   Matrix r = triangulate(method, [&] { return std::move((swept = pass(1)).sums.products); });
@@ -74,8 +74,8 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
 /// Reflects a few rows straight into the triangle, in its own units. Returns false if those turn out not to suit them.
 bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   const Index width = design.width();
-  if (state.rows.used == 0 || state.r.columns != width || design.has_strata() || batch.rows() > tile_rows(design) ||
-      batch.rows() == 0)
+  if (state.rows.used == 0 || state.r.columns != width || design.has_strata() ||
+      batch.rows() > long_tile_rows(design) || batch.rows() == 0)
     return false;
   TileReader reader(design, batch, state.axes, batch.rows(), 0);
   const Axes own = origins(design, batch);

@@ -29,7 +29,7 @@ struct PenaltySums {
 
   auto fields() { return std::tie(gradient, products); }
   void merge(const PenaltySums& other) {
-    for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] += other.gradient[j];
+    add_to(gradient, other.gradient);
     products.merge(other.products);
   }
 };
@@ -179,7 +179,7 @@ class Surface {
       point.root = root_of(triangulate(augmented_, pass));
     else
       pass();
-    for (std::size_t j = 0; j < sums.gradient.size(); ++j) point.gradient[j] += sums.gradient[j];
+    add_to(point.gradient, sums.gradient);
   }
 
   const LogisticFit& fit_;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "dense.hpp"
 #include "survey.hpp"
 #include "sweep.hpp"
 #include "triangulation.hpp"
@@ -56,7 +57,7 @@ struct Sums {
 
   void merge(Sums other) {
     if (by_partner.rows + other.by_partner.rows > 0) expect_gaps(), other.expect_gaps();
-    for (std::size_t k = 0; k < by_partner.values.size(); ++k) by_partner.values[k] += other.by_partner.values[k];
+    add_to(by_partner.values, other.by_partner.values);
     products.merge(other.products);
   }
 };

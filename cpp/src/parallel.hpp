@@ -2,6 +2,8 @@
 // the number of threads, so neither does any bit of a result.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -9,6 +11,21 @@
 #include "covary/base.hpp"
 
 namespace covary {
+
+/// Splits rows into blocks, each a multiple of `unit`. The split depends on the data's shape alone. The count is a
+/// power of two, or just under, so that even a few blocks share out evenly.
+struct Blocks {
+  Index rows, block_rows;
+
+  Blocks(Index row_count, Index unit, Index fewest_rows) : rows(row_count) {
+    constexpr Index kMostBlocks = 256;
+    const auto wanted = Index(std::bit_floor(std::size_t(std::clamp<Index>(rows / fewest_rows, 1, kMostBlocks))));
+    block_rows = std::max<Index>(1, (rows + wanted * unit - 1) / (wanted * unit)) * unit;
+  }
+  Index count() const { return std::max<Index>(1, (rows + block_rows - 1) / block_rows); }
+  Index first(Index block) const { return block * block_rows; }
+  Index end(Index block) const { return std::min(rows, first(block) + block_rows); }
+};
 
 /// How many threads are worth starting for a job that would take one thread about this long.
 Index workers_for(Index tasks, double nanoseconds);
