@@ -75,9 +75,28 @@ struct Gram {
       if (i + blocks * Depth < last) strip<Depth - 1>(j, i + blocks * Depth, last);
   }
 
+  /// The products of column 0 with the first five. So few sums would be bound by latency, so each is kept in two
+  /// halves.
+  COVARY_INLINE void first_of_five() {
+    Requests next_tile = requests();
+    Vec total[5][2] = {};
+    for (Index i = 0; i < rows; i += 2 * kLanes) {
+      COVARY_UNROLL
+      for (int u = 0; u < 2; ++u) {
+        if (!Weighted) next_tile.make();
+        const Index at = i + u * kLanes;
+        const Vec factor = in_register(weighed(load(data + at), at));
+        COVARY_UNROLL
+        for (int a = 0; a < 5; ++a) total[a][u] = fma(load(data + a * stride + at), factor, total[a][u]);
+      }
+    }
+    COVARY_UNROLL
+    for (int a = 0; a < 5; ++a) sums[a] += sum(total[a][0] + total[a][1]);
+  }
+
   COVARY_INLINE void add_diagonal() {
     const Index ragged = width % 4;
-    if (ragged == 1) diagonal<1>(0);
+    if (ragged == 1) width == 1 ? diagonal<1>(0) : first_of_five();
     if (ragged == 2) diagonal<2>(0);
     if (ragged == 3) diagonal<3>(0);
     for (Index j = ragged; j < width; j += 4) diagonal<4>(j);
@@ -89,7 +108,7 @@ struct Gram {
     const Index panel = parts == 1 ? 60 : 24;
     for (Index i = part * panel; i < width; i += parts * panel)
       for (Index j = width % 4; j < width; j += 4)
-        if (j > i) strip<kGramDepth>(j, i, j < i + panel ? j : i + panel);
+        if (j > i && j > 1) strip<kGramDepth>(j, i, j < i + panel ? j : i + panel);
   }
 };
 
@@ -101,7 +120,6 @@ void gram(const Tile& tile, Index part, Index parts, double* sums) {
 
 void weighted_gram(const Tile& tile, const double* weights, double* sums) {
   Gram<true> products{tile.data, weights, tile.stride, tile.rows, tile.columns, sums, *tile.ahead};
-  if (tile.columns == 5) return products.diagonal<5>(0);
   products.add_part(0, 1);
 }
 
