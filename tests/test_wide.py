@@ -45,3 +45,16 @@ def test_columns_after_an_aliased_one_are_right(rng, place):
     assert np.isnan(fit.coef[place + 1])
     assert np.delete(fit.coef, place + 1) == close(coef, floor=1e-13)
     assert np.delete(fit.std_error, place + 1) == close(np.sqrt(np.diag(cov)))
+
+
+def test_a_wide_fit_with_offsets_gaps_and_a_constant_column(rng):
+    X = rng.normal(size=(2400, 800))
+    y = X[:, 0] + rng.normal(size=len(X))
+    X += 1e6
+    X[:, 5], y[::3] = 0.1, np.nan
+    used = ~np.isnan(y)
+    coef, cov = qr_fit(with_ones(np.delete(X[used], 5, axis=1) - 1e6), y[used])
+    fit = cv.ols(X, y)
+    assert np.isnan(fit.coef[6])
+    assert np.delete(fit.coef, [0, 6]) == close(coef[1:], 1e-9, 1e-12)
+    assert np.delete(fit.std_error, [0, 6]) == close(np.sqrt(np.diag(cov))[1:], 1e-9)

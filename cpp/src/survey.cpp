@@ -80,11 +80,13 @@ bool takes_origin(const Design& design, const Batch& batch, Index column) {
 Axes survey(const Design& design, const Batch& batch) {
   design.check(batch);
   Axes axes = origins(design, batch);
-  constexpr Index kPicks = 9;
-  const Index rows = batch.rows(), width = design.width(), stops = rows >= 2048 ? kPicks : rows >= 512 ? 3 : 1;
+  const Index rows = batch.rows(), width = design.width();
+  // Each shift's error adds to the constant's variance inflation, and hundreds would put cross-products out of reach.
+  const bool is_wide = width > 256 && rows > 2 * width && design.roles().response >= 0;
+  const Index pick_count = is_wide ? 243 : 9, stops = rows >= 2048 || is_wide ? 9 : rows >= 512 ? 3 : 1;
   TileReader reader(design, batch, axes, kRowGroup);
   Ranges ranges{std::vector<Ranges::Range>(width)};
-  Matrix picks(kPicks, width);
+  Matrix picks(pick_count, width);
   Index picked = 0;
   const auto look = [&](Index first) {
     const Index count = std::min(kRowGroup, rows - first);
@@ -93,7 +95,7 @@ Axes survey(const Design& design, const Batch& batch) {
     for (Index i = 0; i < count; ++i)
       if (tile.column(0)[i] > 0) usable[found++] = i;
     ranges.add(tile);
-    for (Index k = 0, wanted = kPicks / stops; k < wanted && found > 0; ++k, ++picked) {
+    for (Index k = 0, wanted = pick_count / stops; k < wanted && found > 0; ++k, ++picked) {
       const Index row = usable[(2 * k + 1) * found / (2 * wanted)];
       for (Index j = 1; j < width; ++j) {
         Index at = row;  // a gap, where rows with gaps are kept, gives way to the next value
@@ -112,9 +114,10 @@ Axes survey(const Design& design, const Batch& batch) {
     double* value = picks.column(j);
     const Index present = std::remove_if(value, value + picked, [](double pick) { return std::isnan(pick); }) - value;
     if (present == 0) continue;
-    for (Index k = present; k < kPicks; ++k) value[k] = value[k - present];
-    const auto third = [&](Index k) { return median_of(value[k], value[k + 3], value[k + 6]); };
-    axes[j].shift = median_of(third(0), third(1), third(2));
+    for (Index k = present; k < pick_count; ++k) value[k] = value[k - present];
+    for (Index third = pick_count / 3; third > 0; third /= 3)
+      for (Index k = 0; k < third; ++k) value[k] = median_of(value[k], value[k + third], value[k + 2 * third]);
+    axes[j].shift = value[0];
     ranges.fit(j, axes[j]);
   }
   return axes;

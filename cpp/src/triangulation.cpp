@@ -39,15 +39,6 @@ void clear_zero_columns(Matrix& r, const std::vector<double>& squares) {
     if (squares[j] == 0) std::fill_n(r.column(j), j + 1, 0.0);
 }
 
-/// Each reflection rewrites all the rows, so a wide tile goes in parts that stay in cache.
-void reflect(Tile tile, Matrix& r) {
-  const Index most = tile.columns <= 24 ? tile.rows : 128;
-  for (Index left = tile.rows; left > 0; left -= most, tile.data += most) {
-    tile.rows = std::min(left, most);
-    kernels().householder(tile, r.values.data());
-  }
-}
-
 }  // namespace
 
 void add_gram(const Tile& tile, Matrix& sums) {
@@ -70,7 +61,7 @@ void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
   const Kernels& kernel = kernels();
   tile.columns = width_;
   if (weighted) kernel.weigh(tile);
-  if (reflect_) return reflect(tile, products.matrix);
+  if (reflect_) return kernel.householder(tile, products.matrix.values.data());
   for (const auto& [column, multipliers] : reductions_) {
     Tile earlier = tile;
     earlier.columns = column + 1;
