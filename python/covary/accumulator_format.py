@@ -11,10 +11,10 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.batches import KINDS
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Floats
 from covary.inputs.reduction import Reduction
+from covary.inputs.streaming.batches import KINDS
 
 MAGIC = b"\x89covary\n"
 VERSION = 1

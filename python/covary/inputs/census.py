@@ -9,8 +9,8 @@ import numpy as np
 
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Factor
-from covary.inputs.sources import StreamTable
 from covary.inputs.specification import codes_in_use
+from covary.inputs.streaming.sources import StreamTable
 from covary.inputs.tables import Table
 
 

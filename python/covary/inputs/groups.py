@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from covary import _core, storage
 from covary._core import DataError
-from covary.inputs.batches import Batch, blank, copied, is_blank, kind_of, row_count
 from covary.inputs.codebook import Codebook
 from covary.inputs.coding import Coder, Key, Request
 from covary.inputs.formula import main_effects
 from covary.inputs.kinds import Column, Factor, Streamed, View, as_factor, plain_labels, values_of, view_of
 from covary.inputs.reduction import merged_columns, table_of_kinds, with_columns
-from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Specification, Step
+from covary.inputs.streaming.batches import Batch, blank, copied, is_blank, kind_of, row_count
+from covary.inputs.streaming.sources import StreamTable, table_for
 from covary.inputs.tables import Table
 from covary.lazy import lazy
 

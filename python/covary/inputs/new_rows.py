@@ -6,12 +6,12 @@ from typing import Any
 from covary._core import DataError
 from covary.inputs.census import Census
 from covary.inputs.columns import is_plain
-from covary.inputs.distributed import is_dask
 from covary.inputs.options import listing
 from covary.inputs.problems import table_of
-from covary.inputs.readers import is_query, is_stream
-from covary.inputs.sources import table_for
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.streaming.distributed import is_dask
+from covary.inputs.streaming.readers import is_query, is_stream
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_keys, split_matrix
 
 

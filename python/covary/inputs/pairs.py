@@ -12,8 +12,8 @@ from covary.inputs.columns import is_plain
 from covary.inputs.formula import Formula, column_variable, main_effects, transformed
 from covary.inputs.kinds import Numbers, view_of
 from covary.inputs.problems import Problem, key_names
-from covary.inputs.sources import table_for
 from covary.inputs.specification import Rows, Specification, Step
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_keys, column_name, split_matrix
 
 FLOAT = np.dtype(float)

@@ -11,13 +11,13 @@ from covary import _core
 from covary._core import DataError
 from covary.inputs.coding import Binary, Request, specify
 from covary.inputs.columns import is_plain
-from covary.inputs.distributed import DaskStream, is_dask
 from covary.inputs.formula import main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats, Numbers, view_of
-from covary.inputs.readers import is_query, is_stream
 from covary.inputs.recipe import learn_constants, learned_variables
-from covary.inputs.sources import StreamTable, table_for
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.streaming.distributed import DaskStream, is_dask
+from covary.inputs.streaming.readers import is_query, is_stream
+from covary.inputs.streaming.sources import StreamTable, table_for
 from covary.inputs.tables import Table, column_keys, column_name, is_frame, name_of, split_matrix
 
 MOST_KEYS = 32

@@ -14,12 +14,12 @@ import numpy as np
 
 from covary import _core, storage
 from covary._core import MAX_PREDICTORS, DataError
-from covary.inputs.batches import blank, is_blank, kind_of, require_kind, row_count
 from covary.inputs.codebook import Codebook
 from covary.inputs.coding import MANY_LEVELS, Coder, Key, Request
 from covary.inputs.kinds import Factor
-from covary.inputs.sources import StreamTable
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.streaming.batches import blank, is_blank, kind_of, require_kind, row_count
+from covary.inputs.streaming.sources import StreamTable
 from covary.inputs.tables import Table
 
 NO_PLACES = np.empty(0, np.intp)

@@ -19,8 +19,8 @@ from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
 from covary.inputs.pairs import pair_problem
 from covary.inputs.problems import Problem, regression_problem, regression_request
-from covary.inputs.sources import table_for
 from covary.inputs.specification import Rows
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_name
 
 SECOND = 10**9

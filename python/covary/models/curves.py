@@ -15,7 +15,7 @@ from covary.inputs.coding import Request
 from covary.inputs.formula import Formula, column_variable, transformed
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level, check_number, refuses_missing
-from covary.inputs.sources import table_for
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import column_name
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks

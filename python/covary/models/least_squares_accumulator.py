@@ -18,7 +18,7 @@ from covary.inputs.options import check_flag, check_level, listing, refuses_miss
 from covary.inputs.problems import array_regression, table_of, want_formula
 from covary.inputs.recipe import learned_variables
 from covary.inputs.reduction import Reduction
-from covary.inputs.sources import table_for
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_name, name_of, require_no_others
 from covary.models.ols import LinearFit, finish_linear
 

@@ -16,14 +16,14 @@ from covary.inference.common_slope import CommonSlope
 from covary.inference.correlation import ADJUSTMENTS, adjusted
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import NAMES
-from covary.inputs.batches import picked
 from covary.inputs.coding import Request
 from covary.inputs.groups import in_memory
 from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
 from covary.inputs.pairs import pair_formula, pair_problem
 from covary.inputs.problems import Problem
-from covary.inputs.sources import table_for
 from covary.inputs.specification import Step, codes_in_use
+from covary.inputs.streaming.batches import picked
+from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import column_name
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult, lazy

@@ -8,10 +8,10 @@ from covary import _core, storage
 from covary import accumulator_format as stored
 from covary._core import DataError
 from covary.inference.distributions import ALTERNATIVES
-from covary.inputs.batches import DTYPES, kind_of, require_kind
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
 from covary.inputs.pairs import pair_problem, specify_pair
+from covary.inputs.streaming.batches import DTYPES, kind_of, require_kind
 from covary.inputs.tables import name_of
 from covary.models.correlation import Correlation
 from covary.models.line import Line, line_options

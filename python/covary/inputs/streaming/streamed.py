@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from covary import _core
-from covary.inputs.batches import Batch, joined, require_all_read, row_count, rows_beside
 from covary.inputs.kinds import Streamed, View, as_factor
-from covary.inputs.streams import Stream
+from covary.inputs.streaming.batches import Batch, joined, require_all_read, row_count, rows_beside
+from covary.inputs.streaming.streams import Stream
 
 
 @dataclass(eq=False)

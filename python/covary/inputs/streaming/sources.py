@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any
 
 from covary._core import DataError
-from covary.inputs.batches import Batch
 from covary.inputs.codebook import Codebook
 from covary.inputs.columns import library_of
-from covary.inputs.distributed import DaskStream, is_dask
 from covary.inputs.kinds import Column, Factor, Numbers
 from covary.inputs.options import suggestion
-from covary.inputs.readers import is_stream
-from covary.inputs.streamed import StreamedColumn
-from covary.inputs.streams import State, Stream
+from covary.inputs.streaming.batches import Batch
+from covary.inputs.streaming.distributed import DaskStream, is_dask
+from covary.inputs.streaming.readers import is_stream
+from covary.inputs.streaming.streamed import StreamedColumn
+from covary.inputs.streaming.streams import State, Stream
 from covary.inputs.tables import Table, name_of
 
 

@@ -12,12 +12,12 @@ from typing import Any, Generic, TypeVar
 
 from covary import _core, storage
 from covary._core import DataError
-from covary.inputs.batches import Batch, Fingerprint, blank, conformed, is_blank, kind_of, require_kind
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Column, View, as_factor
-from covary.inputs.readers import Part, Reader, package_of
-from covary.inputs.streamed import StreamedColumn
-from covary.inputs.streams import CHANGED, State, Stream
+from covary.inputs.streaming.batches import Batch, Fingerprint, blank, conformed, is_blank, kind_of, require_kind
+from covary.inputs.streaming.readers import Part, Reader, package_of
+from covary.inputs.streaming.streamed import StreamedColumn
+from covary.inputs.streaming.streams import CHANGED, State, Stream
 
 FAN_IN = 8
 T = TypeVar("T")

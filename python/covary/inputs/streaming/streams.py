@@ -13,7 +13,9 @@ from typing import Any, Protocol, TypeVar
 
 from covary._core import DataError
 from covary.display.progress import Progress
-from covary.inputs.batches import (
+from covary.inputs.codebook import Codebook
+from covary.inputs.kinds import Column, Streamed, View
+from covary.inputs.streaming.batches import (
     Batch,
     Fingerprint,
     Sample,
@@ -25,9 +27,7 @@ from covary.inputs.batches import (
     row_count,
     rows_beside,
 )
-from covary.inputs.codebook import Codebook
-from covary.inputs.kinds import Column, Streamed, View
-from covary.inputs.readers import Part, Reader, is_repeatable, reader_of
+from covary.inputs.streaming.readers import Part, Reader, is_repeatable, reader_of
 from covary.inputs.tables import Table, require_no_others, require_same_index
 
 HELD_VALUES = 2**22  # a source this small stays in memory after one pass; so does a sample of this size
