@@ -26,9 +26,10 @@ from covary.inputs.kinds import Floats
 from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
 from covary.inputs.pairs import pair_problem
 from covary.inputs.specification import Rows, Specification, Step
+from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
-from covary.models.result import ModelResult, lazy
+from covary.models.result import ModelResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,13 +17,14 @@ from covary.inputs.options import check_choice, check_level, listing, refuses_mi
 from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request, partial_request, with_ranks
 from covary.inputs.problems import Problem
 from covary.inputs.specification import Rows
+from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.group_fitting import Fitted, GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
-from covary.models.result import ModelResult, lazy, require_unchanged
+from covary.models.result import ModelResult, require_unchanged
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -17,10 +17,11 @@ from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level, check_number, refuses_missing
 from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import column_name
+from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_request
-from covary.models.result import ModelResult, lazy, read_only
+from covary.models.result import ModelResult, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,7 +25,8 @@ from covary.inputs.kinds import PLAIN, TICKS_PER_DAY, Floats, as_factor
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Specification
-from covary.models.result import Result, Shown, Stored, lazy, read_only
+from covary.lazy import lazy
+from covary.models.result import Result, Shown, Stored, read_only
 
 OK = "ok"
 MOST_PRINTED = 24  # rows of the table

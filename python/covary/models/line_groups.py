@@ -25,8 +25,9 @@ from covary.inputs.specification import Step, codes_in_use
 from covary.inputs.streaming.batches import picked
 from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import column_name
+from covary.lazy import lazy
 from covary.models.line import Line, LineOptions, fit_line, line_options
-from covary.models.result import ModelResult, lazy
+from covary.models.result import ModelResult
 
 MOST_GROUPS = 10_000
 MOST_PAIRED_GROUPS = 200

@@ -23,10 +23,10 @@ from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
+from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
-from covary.models.result import lazy
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -19,7 +19,8 @@ from covary.inputs.columns import is_plain
 from covary.inputs.kinds import Factor, Floats, Source
 from covary.inputs.options import check_choice, check_level, listing
 from covary.inputs.problems import table_of
-from covary.models.result import Result, lazy, read_only
+from covary.lazy import lazy
+from covary.models.result import Result, read_only
 
 MOST_PRINTED = 12
 

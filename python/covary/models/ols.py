@@ -22,10 +22,11 @@ from covary.inputs.options import check_choice, check_flag, check_level, refuses
 from covary.inputs.problems import Problem, array_problem, regression_request
 from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
+from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
-from covary.models.result import lazy
+from covary.models.result import quickly_made
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 MOST_ROBUST_F_WORK = 2e10  # rows times terms squared: about half a second
 
 
+@quickly_made
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearFit(Regression):
     """The result of `ols`."""
@@ -206,7 +208,7 @@ def finish_linear(
     if errors is not CLASSICAL and rows is not None:
         errors = errors.apply(state, specification, rows, state.rows.used)
     can_expand = specification.absorbed is not None and len(specification.terms) <= _core.MAX_PREDICTORS
-    return LinearFit(specification, rows, library, level, state, errors, sums if can_expand else None)
+    return LinearFit(specification, rows, library, level, state, errors, sums if can_expand else None, None)
 
 
 def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:

@@ -24,10 +24,11 @@ from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_level, suggestion
 from covary.inputs.problems import excluding
 from covary.inputs.specification import Rows, Specification
+from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks
 from covary.models.permutation import PermutationPlan, Permutes
-from covary.models.result import ModelResult, lazy, read_only
+from covary.models.result import ModelResult, read_only
 
 Fit = TypeVar("Fit", bound="Regression")
 

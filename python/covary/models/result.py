@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from numpy.typing import NDArray
 
@@ -18,13 +18,28 @@ from covary.extras import require
 from covary.inference.estimates import Columns, Estimate
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Rows, Specification
-from covary.lazy import lazy as lazy
+from covary.lazy import lazy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Kind = TypeVar("Kind", bound=Any)
 MOST_IN_RUN = 30  # a factor with more coefficients than this shows only its first few
 FIRST_FEW = 5
+
+
+def quickly_made(kind: Kind) -> Kind:
+    """A frozen dataclass sets each field by a call, which is a seventh of a small fit. This sets them together."""
+    names, by_name = tuple(field.name for field in fields(kind)), kind.__init__
+
+    def make(self: Any, *values: Any, **named: Any) -> None:
+        if named or len(values) != len(names):
+            by_name(self, *values, **named)
+        else:
+            self.__dict__.update(zip(names, values))  # noqa: B905
+
+    kind.__init__ = make
+    return kind
 
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:

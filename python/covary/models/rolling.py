@@ -21,7 +21,8 @@ from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.specification import Specification
 from covary.inputs.windows import choose_window, rolling_pair, rolling_regression
-from covary.models.result import Shown, Stored, coding_notes, lazy, read_only
+from covary.lazy import lazy
+from covary.models.result import Shown, Stored, coding_notes, read_only
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
 ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns
