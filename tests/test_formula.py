@@ -79,6 +79,12 @@ def test_one_formula_on_tables_that_differ_only_in_their_complete_rows(frame):
     assert cv.ols("y ~ g", frame.assign(y=frame.y.where(frame.g != "a"))).terms == ["Intercept", "g[T.c]"]
 
 
+@pytest.mark.parametrize(("formula", "weights"), [("g ~ x", None), ("y ~ log(g)", None), ("y ~ x", "g")])
+def test_text_where_numbers_belong_shows_its_levels(frame, formula, weights):
+    with pytest.raises(cv.DataError, match=r"`g` is categorical \(`a`, `b`, `c`\)"):
+        cv.ols(formula, frame, weights=weights)
+
+
 def test_caret_is_a_power_inside_a_call(frame):
     fit = cv.ols("y ~ I(-x^2 + 1) + I((x+z)^3)", frame)
     assert fit.terms[1:] == ["I(-x ^ 2 + 1)", "I((x + z) ^ 3)"]

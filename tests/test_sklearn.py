@@ -111,3 +111,14 @@ def test_scikit_learn_is_optional():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "3\n"
     assert "`sklearn` extra" in run.stderr
+
+
+@pytest.mark.parametrize("change", [{"level": 95}, {"fit_intercept": False}])
+def test_a_refused_batch_adds_no_rows(rng, change):
+    X, y = rng.normal(size=(60, 3)), rng.normal(size=60)
+    model = LinearRegression().partial_fit(X[:30], y[:30])
+    with pytest.raises(cv.DataError, match=next(iter(change))):
+        model.set_params(**change).partial_fit(X[30:], y[30:])
+    model.set_params(level=0.95, fit_intercept=True).partial_fit(X[30:], y[30:])
+    assert model.result_.n == 60
+    assert model.coef_ == close(cv.ols(X, y).coef[1:])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from covary._core import DataError
 from covary.inputs.kinds import Floats
+from covary.inputs.options import check_level
 from covary.models.least_squares_accumulator import LeastSquares
 from covary.models.logit import LogisticFit, logit
 from covary.models.ols import LinearFit, ols
@@ -48,7 +49,7 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _split(self, result: LinearFit | LogisticFit) -> tuple[Floats, float]:
         """An aliased column has a coefficient of 0 here, so that every row gets a prediction."""
-        coef = np.nan_to_num(result.coef)
+        coef = np.where(np.isnan(result.coef), 0.0, result.coef)
         return (coef[1:], float(coef[0])) if self.fit_intercept else (coef, 0.0)
 
     def _link(self, X: Any) -> Floats:
@@ -101,7 +102,11 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         """Adds rows to those seen so far. The answer is that of one fit to them all, whatever the batches."""
         if self.se != "classical":
             raise DataError(f"{self.se} errors need a second pass over the rows, so they cannot go with `partial_fit`.")
-        is_first = not hasattr(self, "result_")
+        level, is_first = check_level(self.level), not hasattr(self, "result_")
+        if not is_first and self.fit_intercept != self.result_._specification.intercept:
+            raise DataError(
+                "`fit_intercept` has changed since the earlier rows. Set it back, or start again with `fit`."
+            )
         X, y, weights = self._validate(X, y, sample_weight, y_numeric=True, reset=is_first)
         total = None if is_first else self._total
         if total is None:
@@ -109,7 +114,7 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
             if not is_first:
                 total.update(*self._fitted_batch())
         with _usual_errors(X, weights):
-            self.result_ = total.update(self._named(X), y, weights).result(level=self.level)
+            self.result_ = total.update(self._named(X), y, weights).result(level=level)
         self._total, self._batch = total, None
         self.coef_, self.intercept_ = self._split(self.result_)
         return self
@@ -135,7 +140,8 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
     """Logistic regression of two classes, with no penalty. `se` and `level` are those of `covary.logit`.
 
     Separated classes have no maximum likelihood. `firth="auto"` then warns and uses Firth's method, so that one
-    small fold does not stop a cross-validation; `False` raises, and `True` always uses it.
+    small fold does not stop a cross-validation; `False` raises, and `True` always uses it. Firth's method has no
+    robust errors, so with those `"auto"` raises too.
     """
 
     def __init__(

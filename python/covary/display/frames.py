@@ -34,7 +34,7 @@ def _polars(columns: Mapping[str, Any]) -> Any:
         values, codes, native_type = column
         if type(values) is np.ndarray:
             own = pl.Series(name, values[codes])
-        elif len(codes) <= FEW_ROWS:
+        elif 0 < len(codes) <= FEW_ROWS:
             own = pl.Series(name, [*map(values.__getitem__, codes.tolist())])
         else:
             own = pl.Series(name, values)[codes]

@@ -3,27 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain, product
 from numbers import Real
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from covary._core import MAX_PREDICTORS, DataError, Design
+from covary._core import MAX_PREDICTORS, DataError
 from covary.inputs.census import Census
 from covary.inputs.formula import Block, Formula, Variable, code_terms
-from covary.inputs.kinds import PLAIN, Factor, Numbers, plain_labels
+from covary.inputs.kinds import Factor, plain_labels
 from covary.inputs.options import listing
-from covary.inputs.recipe import Recipe, learned_variables
+from covary.inputs.recipe import Recipe
 from covary.inputs.specification import Absorbed, Group, Rows, Specification
 from covary.inputs.tables import Table
 
 MANY_LEVELS = 50  # past this, a factor is absorbed where it can be
-NO_TABLE = Table()
-EVENTS = (type(None), str)  # that can be remembered: 1 would be taken for True
 Levels: TypeAlias = Mapping[str, Sequence[Any]]
 Key: TypeAlias = tuple[tuple[str, Any], ...]  # what a column means: each of its variables, with a level or a degree
 
@@ -66,71 +62,6 @@ class Request(NamedTuple):
         roles = [name for name in (self.cluster, self.weights) if name is not None]
         own = [name for variable in self.variables() for name in variable.expression.columns()]
         return list(dict.fromkeys([*own, *self.exclusions, *roles, *self.by]))
-
-
-def specify(request: Request, refuse_missing: bool = False) -> tuple[Specification, Rows]:
-    """Coding takes far longer than a small fit. It mostly depends on the columns' types and labels alone, so it is
-    done on no rows and remembered."""
-    table, binary, options = request.table, request.binary, cast("tuple[Any, ...]", request[2:])
-    is_by_type = not table.stream and request.learned is None and not (binary and type(binary.event) not in EVENTS)
-    if not (is_by_type and (model := _model_of(request.formula, *options))):
-        return Coder(request).specify(refuse_missing)
-    columns = list(map(table.column, model.names))
-    dtypes = tuple([own.dtype if type(own) is Numbers else None for own in columns])
-    factors: tuple[_Labels, ...] = ()
-    if (census := _census_of(model, dtypes)).factors:
-        labels = {name: table.factor(name).labels for name in census.factors}
-        if not all(len(own) <= MANY_LEVELS and PLAIN.issuperset(map(type, own)) for own in labels.values()):
-            return Coder(request).specify(refuse_missing)
-        levels = census.levels(table)
-        factors = tuple(_Labels(name, tuple(own), levels[name], repr(own)) for name, own in labels.items())
-    specification, design, places = _coded(model, dtypes, factors, refuse_missing)
-    inputs = [table.factor(model.names[place]) if is_coded else columns[place] for place, is_coded in places]
-    return specification, Rows.of(design, inputs, table, request)
-
-
-@dataclass(frozen=True, eq=False)  # so that it is quick to hash
-class _Model:
-    request: Request
-    names: list[str]
-
-    def on_no_rows(self, dtypes: tuple[Any, ...], factors: Sequence["_Labels"] = ()) -> Request:
-        empty = np.empty(0)
-        columns = [Factor(empty, (), None) if own is None else Numbers(empty, own) for own in dtypes]
-        table = Table(dict(zip(self.names, columns, strict=True)))
-        for own in factors:
-            table.set_factor(own.name, Factor(empty, own.labels, None))
-        return self.request._replace(table=table)
-
-
-class _Labels(NamedTuple):
-    name: str
-    labels: tuple[Any, ...]
-    levels: tuple[Any, ...]
-    text: str  # tells 1 from 1.0 and True
-
-
-@lru_cache(maxsize=64)
-def _model_of(formula: Formula, *options: Any) -> _Model | None:
-    """None if it takes constants from the rows."""
-    request = Request(formula, NO_TABLE, *options)
-    return None if learned_variables(request.variables()) else _Model(request, request._replace(by=()).columns())
-
-
-@lru_cache(maxsize=64)
-def _census_of(model: _Model, dtypes: tuple[Any, ...]) -> Census:
-    return Coder(model.on_no_rows(dtypes)).census
-
-
-@lru_cache(maxsize=64)
-def _coded(
-    model: _Model, dtypes: tuple[Any, ...], factors: tuple[_Labels, ...], refuse_missing: bool
-) -> tuple[Specification, Design, list[tuple[int, bool]]]:
-    """With each input's place among the model's columns, and whether it is read as a factor."""
-    coder = Coder(model.on_no_rows(dtypes, factors), {own.name: own.levels for own in factors})
-    specification, rows = coder.specify(refuse_missing)
-    places = {name: place for place, name in enumerate(model.names)}
-    return specification, rows.design, [(places[own.name], own.levels is not None) for own in specification.inputs]
 
 
 def _group(formula: Formula, term: tuple[int, ...], name: str, columns: int) -> Group:

@@ -7,12 +7,13 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.columns import is_plain
 from covary.inputs.formula import Formula, column_variable, main_effects, transformed
 from covary.inputs.kinds import Numbers, view_of
 from covary.inputs.problems import Problem, key_names
 from covary.inputs.specification import Rows, Specification, Step
+from covary.inputs.specify import specify
 from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_keys, column_name, split_matrix
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.coding import Binary, Request, specify
+from covary.inputs.coding import Binary, Request
 from covary.inputs.columns import is_plain
 from covary.inputs.formula import main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats, Numbers, view_of
 from covary.inputs.recipe import learn_constants, learned_variables
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.specify import specify
 from covary.inputs.streaming.distributed import DaskStream, is_dask
 from covary.inputs.streaming.readers import is_query, is_stream
 from covary.inputs.streaming.sources import StreamTable, table_for
@@ -105,7 +106,7 @@ def regression_request(
     weights = None if weights is None else column_name(table, weights, "weights")
     cluster = None if cluster is None else column_name(table, cluster, "cluster", is_label=True)
     keys = () if by is None else key_names(table, by, has_names)
-    request = Request(formula, table, weights, binary, cluster, (), 0, absorbs, None, keys)
+    request = Request(formula, table, weights, binary, cluster, absorbs=absorbs, by=keys)
     if not table.stream:
         return request
     table.use(request.columns() if on is None else [*request.columns(), on])

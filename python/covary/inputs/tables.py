@@ -20,6 +20,7 @@ class Table:
     stream: Any = None  # what the columns are read from, if they are not in memory
     _index: tuple[str, Any] | None = None  # of the first pandas column, with its name
     _repeated: Set[str] = frozenset()
+    _converted = 0
 
     def __init__(self, data: Any = None) -> None:
         self.library = library_of(data)
@@ -41,7 +42,7 @@ class Table:
 
     @property
     def names(self) -> tuple[str, ...]:
-        if self._names is not self._keys:
+        if len(self._keys) < len(self._names):  # not listed yet
             self._names = self._keys = {str(key): key for key in self._data.columns.tolist()}
         return tuple(self._keys)
 
@@ -112,7 +113,8 @@ class Table:
 
     def _convert(self, name: str) -> Column:
         self.require(name)
-        if len(self._columns) == FEW_COLUMNS and self._is_frame and self.library == "pandas" and not self._repeated:
+        self._converted += 1
+        if self._converted == FEW_COLUMNS and self._is_frame and self.library == "pandas" and not self._repeated:
             self._columns = {(str(key), False): own for key, own in block_columns(self._data).items()} | self._columns
         values = self._values(name)
         if self._added or not (self._is_frame and self._columns):  # a frame's own columns share their origin
@@ -129,7 +131,9 @@ class Table:
 
 def _is_named_by_text(data: Any) -> bool:
     """Whether this is a pandas DataFrame whose columns have distinct text names."""
-    return is_frame(data) and (names := data.columns).inferred_type == "string" and bool(names.is_unique)
+    return (
+        is_frame(data) and (names := data.columns).inferred_type == "string" and names.is_unique and not names.hasnans
+    )
 
 
 def require_same_index(first_name: str, first: Any, name: str, index: Any) -> None:

@@ -13,13 +13,13 @@ import numpy as np
 
 from covary._core import DataError
 from covary.display.numbers import counted
-from covary.inputs.coding import specify
 from covary.inputs.columns import library_of
 from covary.inputs.kinds import Numbers
 from covary.inputs.options import check_number
 from covary.inputs.pairs import pair_problem
 from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.specification import Rows
+from covary.inputs.specify import specify
 from covary.inputs.streaming.sources import table_for
 from covary.inputs.tables import Table, column_name
 

@@ -12,11 +12,12 @@ from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
 from covary.inference.robust import CLASSICAL
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.options import check_choice, check_level, listing, refuses_missing
 from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request, partial_request, with_ranks
 from covary.inputs.problems import Problem
 from covary.inputs.specification import Rows
+from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks

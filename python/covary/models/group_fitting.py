@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from covary import _core
 from covary.display.numbers import counted
 from covary.inference.grouped import NAMES, GroupSums
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.groups import (
     GroupedReduction,
     Keys,
@@ -26,6 +26,7 @@ from covary.inputs.options import listing
 from covary.inputs.recipe import learn_constants, learned_variables
 from covary.inputs.reduction import with_columns
 from covary.inputs.specification import Specification
+from covary.inputs.specify import specify
 from covary.models.grouped import OK, GroupedFit, GroupRows
 from covary.models.result import Result, read_only
 

@@ -12,13 +12,14 @@ from covary.display.numbers import number, p_clause
 from covary.inference.distributions import f_p_value, t_p_value, t_quantile
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.kinds import Floats, values_of
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
 from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request
 from covary.inputs.problems import Problem
 from covary.inputs.specification import Rows
+from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks

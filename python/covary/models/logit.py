@@ -18,11 +18,12 @@ from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
-from covary.inputs.coding import Binary, Request, specify
+from covary.inputs.coding import Binary, Request
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit

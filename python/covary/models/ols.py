@@ -16,12 +16,13 @@ from covary.inference.estimates import Columns
 from covary.inference.figures import LinearSums
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
-from covary.inputs.coding import Request, specify
+from covary.inputs.coding import Request
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
 from covary.inputs.problems import Problem, array_problem, regression_request
 from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit

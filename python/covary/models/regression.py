@@ -18,12 +18,12 @@ from covary.inference.estimates import Columns, wald_table
 from covary.inference.figures import aic, bic
 from covary.inference.influence import influence_table
 from covary.inference.robust import Errors
-from covary.inputs.coding import specify
 from covary.inputs.kinds import Floats
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_level, suggestion
 from covary.inputs.problems import excluding
 from covary.inputs.specification import Rows, Specification
+from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks

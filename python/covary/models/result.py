@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
@@ -32,6 +33,7 @@ def quickly_made(kind: Kind) -> Kind:
     """A frozen dataclass sets each field by a call, which is a seventh of a small fit. This sets them together."""
     names, by_name = tuple(field.name for field in fields(kind)), kind.__init__
 
+    @wraps(by_name)
     def make(self: Any, *values: Any, **named: Any) -> None:
         if named or len(values) != len(names):
             by_name(self, *values, **named)

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covary.display.numbers import count_range
-from covary.inputs.coding import specify
 from covary.inputs.formula import main_effects
 from covary.inputs.pairs import with_ranks
+from covary.inputs.specify import specify
 from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
 from covary.models.ols import fit_linear
