@@ -275,6 +275,15 @@ def test_bad_batches(fit, batches, words):
         fit(iter(batches))
 
 
+@pytest.mark.parametrize("few_values", [0, 10**6])
+def test_short_files_are_fitted_as_long_ones_are(few_values, monkeypatch, tmp_path):
+    monkeypatch.setattr(streams, "FEW_VALUES", few_values)
+    for k, part in enumerate(Batches().parts):
+        part.to_parquet(tmp_path / f"{k:03}.parquet")
+    for formula in ("y ~ x", "y ~ scale(x) * g + h"):
+        same_fit(cv.ols(formula, tmp_path), cv.ols(formula, DATA))
+
+
 def test_a_bad_row_is_placed_in_its_file(tmp_path):
     DATA.to_parquet(tmp_path / "a.parquet")
     DATA.assign(x=DATA.x.where(DATA.index != 7, -1)).to_parquet(tmp_path / "b.parquet")

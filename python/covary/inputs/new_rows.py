@@ -49,7 +49,7 @@ def _new_rows_from_source(specification: Specification, source: Any) -> Table:
     for item in inputs:
         table.want(item.name, item.levels is not None)
     table.use(item.name for item in inputs)
-    if not table.stream.is_repeatable:
+    if table.stream and not table.stream.is_repeatable:
         table.stream.hold()
     if factors := [item.name for item in inputs if item.levels is not None]:
         Census(factors, [], None).levels(table)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, count, pairwise, repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from covary.inputs.kinds import UNITS, Column, Factor, Numbers, Source, plain_la
 from covary.inputs.options import listing
 from covary.inputs.tables import Table
 from covary.lazy import lazy
+
+if TYPE_CHECKING:
+    from covary.inputs.streaming.streams import Stream
 
 T = TypeVar("T")
 
@@ -59,7 +62,7 @@ class Rows:
     source: Source
     owners: Any = None
     request: Any = None  # what it was made from, for a refit; None for plain arrays
-    stream: Any = None
+    stream: "Stream | None" = None
 
     @classmethod
     def of(cls, design: _core.Design, columns: list[Column], table: Table, request: Any = None) -> "Rows":
@@ -69,8 +72,7 @@ class Rows:
         """Calls a reduction of the core, `function(*before, design, source, *after)`, wherever the rows are."""
         if self.stream is None:
             return function(*before, self.design, self.source, *after)
-        result: T = self.stream.run(function, (*before, self.design), self.source[0], after)
-        return result
+        return self.stream.run(function, (*before, self.design), self.source[0], after)
 
 
 @dataclass(frozen=True)

@@ -30,16 +30,18 @@ def specify(request: Request, refuse_missing: bool = False) -> tuple[Specificati
 def _remembered(request: Request, refuse_missing: bool) -> tuple[Specification, Rows] | None:
     """None where the coding, or the message that refuses it, needs the rows."""
     table, event = request.table, request.binary.event if request.binary else None
-    if table.stream or request.learned is not None or type(event) not in (NoneType, str):  # 1 would be taken for True
+    if request.learned or type(event) not in (NoneType, str):  # 1 would be taken for True
         return None
-    if (model := _model_of(request._replace(table=NO_TABLE))) is None:
+    if (model := _model_of(request._replace(table=NO_TABLE, learned=None))) is None:
         return None
     columns = list(map(table.column, model.names))
     dtypes = tuple([own.dtype if type(own) is Numbers else None for own in columns])
     factors: tuple[_Labels, ...] = ()
     if (census := _census_of(model, dtypes)).factors:
         labels = {name: table.factor(name).labels for name in census.factors}
-        if not all(len(own) <= MANY_LEVELS and PLAIN.issuperset(map(type, own)) for own in labels.values()):
+        if table.stream or not all(
+            len(own) <= MANY_LEVELS and PLAIN.issuperset(map(type, own)) for own in labels.values()
+        ):
             return None
         levels = census.levels(table)
         factors = tuple(_Labels(name, tuple(own), levels[name], repr(own)) for name, own in labels.items())

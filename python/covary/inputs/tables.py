@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Set
 from copy import copy
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from covary.inputs.options import listing, suggestion
 
 FEW_COLUMNS = 16  # that are taken from a pandas frame one at a time
 
+if TYPE_CHECKING:
+    from covary.inputs.streaming.streams import Stream
+
 
 class Table:
-    stream: Any = None  # what the columns are read from, if they are not in memory
+    stream: "Stream | None" = None  # what the columns are read from, if they are not in memory
     _index: tuple[str, Any] | None = None  # of the first pandas column, with its name
     _repeated: Set[str] = frozenset()
     _converted = 0

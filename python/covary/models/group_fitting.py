@@ -119,7 +119,8 @@ def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Ou
         return from_states(state, _reordered(specification, order).design([]))
 
     fitted = _with_own_baselines(solve, specification, request, plan, lambda: reduction)
-    table_of = (lambda _, key: streamed_group(request, key)) if request.table.stream.is_repeatable else None
+    stream = request.table.stream
+    table_of = (lambda _, key: streamed_group(request, key)) if stream and stream.is_repeatable else None
     return _Outcome(specification, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
 
 

@@ -221,8 +221,8 @@ def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL
 
 
 def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
-    """A stream's levels are found in the same pass as its sums."""
-    if not (stream := request.table.stream):
+    """A long stream's levels are found in the same pass as its sums."""
+    if not (stream := request.table.stream) or stream.hold_if_short():
         return fit_linear((*specify(request, refuse_missing), request.table.library), level, errors)
     specification, rows, sums = Reduction.of(request, refuse_missing).finish(request, refuse_missing)
     if stream.is_repeatable:

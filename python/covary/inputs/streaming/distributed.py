@@ -101,6 +101,9 @@ class DaskStream(Stream):
     def draw_sample(self) -> None:
         """Rows do not travel, so there is none."""
 
+    def hold_if_short(self) -> bool:
+        return False
+
     def fold(self, state_of: Callable[[Batch], State], extras: Batch) -> State | None:
         if extras or self.held is not None:
             return super().fold(state_of, extras)

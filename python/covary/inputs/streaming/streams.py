@@ -128,6 +128,17 @@ class Stream:
         """Keeps the columns in use in memory once they are read, however long they are."""
         self.holds_all = True
 
+    def hold_if_short(self) -> bool:
+        """Reads ahead to see whether the source is so short that it is best fitted as a table in memory."""
+        if self.held is None and self.is_repeatable and self.reader.is_steady and not self._first_pass:
+            self._rest = self._rest or self._begin()
+            while sum(part.rows for part in self._peeked) * len(self.in_use()) <= FEW_VALUES:
+                if (part := next(self._rest, None)) is None:
+                    self.row_count()
+                    break
+                self._peeked.append(part)
+        return self.held is not None and self.row_count() * len(self.in_use()) <= FEW_VALUES
+
     def batches(self, in_any_order: bool = False) -> Generator[Batch, None, None]:
         """One pass. Passes from several threads take turns."""
         with self.lock:
