@@ -47,7 +47,7 @@ FOR_WORDS = {"pyarrow", "pyarrow.compute", "nanoarrow"}
 @pytest.mark.parametrize(
     ("name", "text", "predictors", "allowed"),
     [
-        ("a.csv", NUMBERS, ".", set()),
+        ("a.csv", NUMBERS.replace("NA", "0"), ".", {"pyarrow"}),
         ("a.csv", WORDS + "\nSource: the lab\n", "x + g + day", FOR_WORDS),
         ("a.parquet", NUMBERS, ".", {"pyarrow", "nanoarrow"}),
     ],

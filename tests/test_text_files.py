@@ -108,6 +108,10 @@ def test_repeated_header_of_numbers():
     assert parse("400,410\n1,2\n400,410\n400.0,410\n", header=1) == {"400": [1, 400], "410": [2, 410]}
 
 
+def test_a_very_long_cell():
+    assert parse(f"x,note\n1,{'w' * 200_000}\n2,a\n", "x") == {"x": [1, 2]}
+
+
 def test_very_wide_file():
     names = ",".join(f"gene_{k:030}" for k in range(30_000))
     assert parse(f"{names},x\n{'0,' * 30_000}1.5\n", "x") == {"x": [1.5]}
@@ -134,6 +138,8 @@ def test_one_column_with_decimal_commas():
         ('"g","x"\n"a",1,5\n"b",2,5\n', ["x"], "Line 2 .* has 3 fields where the header has 2"),
         ("x y\n1 0.5 2\n2 1.5 3\n", ["x"], "Line 2 .* has 3 fields .*write.table.*row.names = FALSE"),
         ("x\ty\na\t0.5\t2\nb\t1.5\t3\n", [], "Line 2 .* has 3 fields .*write.table"),
+        ('"id";"x";"y"\n"1";1;2;\n"2";2;4;9\n"3";3;7;\n', ["x"], "Line 3 .* has 4 fields"),
+        ('"id"\t"x"\t"y"\n"a"\t1\t2\t7\n"b"\t2\t4\t3\n', ["x"], "Line 2 .* has 4 fields .*write.table"),
         ("x,y,note\n1,2,\n2,3,\n3,5,4,\n", ["x"], "Line 4 .* has 4 fields"),
         ('x,note\n1,"a\n2,b\n3,c\n', ["x"], "Line 2 .* quote"),
         ('x,note\n1,"a\n2,"b\n3,c\n', ["x"], "Line 2 .* quote"),
@@ -156,7 +162,15 @@ def test_options_settle_the_layout():
 
 @pytest.mark.parametrize(
     "options",
-    [{"decimal": ";"}, {"totals": "yes"}, {"header": 0}, {"delimiter": ";;"}, {"encoding": "hex"}, {"units_row": "a"}],
+    [
+        {"decimal": ";"},
+        {"totals": "yes"},
+        {"header": 0},
+        {"delimiter": ";;"},
+        {"delimiter": "\0"},
+        {"encoding": "hex"},
+        {"units_row": "a"},
+    ],
 )
 def test_bad_option(options):
     with pytest.raises(cv.DataError, match=next(iter(options))):
@@ -268,6 +282,19 @@ def test_a_number_with_an_exponent_groups_no_thousands():
     assert column("4,289e+00", "1,772e+01", delimiter="\t") == [4.289, 17.72]
     assert column("4,289e+00", "\u22121,772e+01", delimiter="\t") == [4.289, -17.72]
     assert column("4.289e+00", "\u22121.772e+01", delimiter=";") == [4.289, -17.72]
+
+
+@pytest.mark.parametrize("repeats", [1, 60_000])
+@pytest.mark.parametrize("written", ["-99,9", " -99,9", "-99,90"])
+def test_a_missing_code_with_a_decimal_comma(repeats, written):
+    text = "x;y\n" + f"1;0,25\n2;{written}\n3;8,5\n" * repeats
+    assert parse(text, "y", missing_values=["-99,9"])["y"] == [0.25, None, 8.5] * repeats
+
+
+@pytest.mark.parametrize("before", [2, 100_000])
+def test_hexadecimal_is_no_number(before):
+    with pytest.raises(cv.DataError, match=f"'0x1F' in line {before + 2} "):
+        parse("x,y\n" + "1,2\n3,4\n" * (before // 2) + "0x1F,5\n" + "6,7\n" * before, "x")
 
 
 def test_long_integers_keep_their_digits():

@@ -1,5 +1,4 @@
 #include "bindings.hpp"
-#include "covary/fields.hpp"
 
 namespace covary::bindings {
 namespace {
@@ -33,33 +32,6 @@ auto fingerprint_of(const py::list& views, const std::vector<py::iterable>& labe
     for (const py::handle label : labels.at(k)) hashes[k].push_back(std::hash<std::string>{}(py::str(label)));
   }
   return unlocked([&] { return fingerprint(batch, hashes); });
-}
-
-template <class T>
-py::array_t<T> as_array(std::vector<T>&& values) {
-  const auto* kept = new std::vector<T>(std::move(values));
-  const py::capsule owner(kept, [](void* own) { delete static_cast<std::vector<T>*>(own); });
-  return py::array_t<T>(std::ssize(*kept), kept->data(), owner);
-}
-
-py::object fields_of(const py::buffer& records, char delimiter, Index width, std::vector<std::string> missing,
-                     const std::vector<Index>& numbers, const std::vector<Index>& texts) {
-  const py::buffer_info bytes = records.request();
-  const std::string_view text(static_cast<const char*>(bytes.ptr), bytes.size);
-  const Dialect dialect{delimiter, width, std::move(missing)};
-  std::optional<Fields> fields = unlocked([&] { return split_fields(text, dialect, numbers, texts); });
-  if (!fields) return py::none();
-  py::list plain, written;
-  for (NumberFields& own : fields->numbers) {
-    if (own.is_plain)
-      plain.append(py::make_tuple(as_array(std::move(own.values)), as_array(std::move(own.empty_rows)),
-                                  std::string(own.mark != 0, own.mark), own.proves_mark));
-    else
-      plain.append(py::none());
-  }
-  for (TextFields& own : fields->texts)
-    written.append(py::make_tuple(py::bytes(own.bytes), as_array(std::move(own.sizes))));
-  return py::make_tuple(fields->rows, fields->may_have_blank_row, plain, written);
 }
 
 }  // namespace
@@ -134,7 +106,6 @@ Index Batches::rows() const {
 
 void bind_sources(py::module_& module) {
   module.def("fingerprint", fingerprint_of);
-  module.def("split_fields", fields_of);
   py::class_<Relay>(module, "Relay").def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
     return Relay{std::move(totals), std::move(parts)};
   }));

@@ -96,9 +96,10 @@ def _pandas_array(column: Any, text_type: Any, native_type: Any = None) -> Any:
 
     if type(column) is Coded:
         return _pandas_array(column.values, text_type, column.native_type).take(column.codes)
-    if type(column) is not np.ndarray and set(map(type, column)) == {str}:
+    types = set() if type(column) is np.ndarray else set(map(type, column))
+    if types == {str}:
         array = pd.array(column, text_type)
-    elif (array := np.asarray(column)).dtype.kind not in "fi":
+    elif (array := np.asarray(column)).dtype.kind not in ("i" if types == {int} else "fi"):  # long ones could round
         array = pd.Series(column).array
     if native_type is not None and array.dtype != native_type:
         array = _cast(pd.Series(array), native_type).array

@@ -81,7 +81,7 @@ def regression_request(
     """`again` says what needs a second pass, if anything does. `on` names a rolling fit's times, which are read too."""
     has_names = not isinstance(model, (np.ndarray, list, tuple))
     labels = [] if not has_names else [cluster] if by is None else [cluster, *keys_of(by)]
-    roles = [name for name in (weights, on, *labels) if isinstance(name, str)]
+    roles = named(weights, on, *labels)
     if isinstance(model, str):
         if data is None:
             raise DataError('A formula needs the data that holds its columns, as in ("y ~ x", df).')
@@ -132,21 +132,25 @@ def key_names(table: Table, by: Any, has_data: bool = True) -> tuple[str, ...]:
     )
 
 
-def want_formula(table: Table, text: str, weights: Any, labels: Sequence[Any] = ()) -> list[str]:
-    """Tells a stream which names were given. Returns those of the weights and labels, which `.` leaves out."""
-    roles = [name for name in (weights, *labels) if isinstance(name, str)]
-    if table.stream:
-        variables = mentioned_variables(text)
-        if learned := learned_variables(variables):
-            table.stream.require_repeatable(f"`{learned[0].name}` takes")
-        for _, expression in variables:
-            for name in expression.columns():
-                table.want(name, expression.operation == "C")
-        for name in roles:
-            table.want(name, name is not weights)
-        if uses_every_column(text):
-            table.stream.use_every_column()
-    return roles
+def named(*roles: Any) -> list[str]:
+    """The weights, labels and times that were given by name. `.` leaves those out."""
+    return [role for role in roles if isinstance(role, str)]
+
+
+def want_formula(table: Table, text: str, weights: Any, labels: Sequence[Any] = ()) -> None:
+    """Tells a stream which names were given."""
+    if not table.stream:
+        return
+    variables = mentioned_variables(text)
+    if learned := learned_variables(variables):
+        table.stream.require_repeatable(f"`{learned[0].name}` takes")
+    for _, expression in variables:
+        for name in expression.columns():
+            table.want(name, expression.operation == "C")
+    for name in named(weights, *labels):
+        table.want(name, name is not weights)
+    if uses_every_column(text):
+        table.stream.use_every_column()
 
 
 def table_of(values: Any, argument: str, again: str = "") -> tuple[Table, list[str]]:

@@ -15,7 +15,7 @@ from covary.inputs.columns import is_plain
 from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_flag, check_level, listing, refuses_missing
-from covary.inputs.problems import array_regression, table_of, want_formula
+from covary.inputs.problems import array_regression, named, table_of, want_formula
 from covary.inputs.recipe import learned_variables
 from covary.inputs.reduction import Reduction
 from covary.inputs.streaming.sources import table_for
@@ -207,7 +207,8 @@ class LeastSquares:
             if data is None:
                 raise DataError("A batch must be a table, not None.")
             table = table_for(data)
-            roles = want_formula(table, model.formula, weights)
+            want_formula(table, model.formula, weights)
+            roles = named(weights)
             if model.columns is None:
                 others = [name for name in table.names if name not in roles] if uses_every_column(model.formula) else []
                 model = replace(model, columns=tuple(others))

@@ -1,4 +1,4 @@
-"""From files to batches of columns. pyarrow is loaded only for what is not plain numbers in text."""
+"""From files to batches of columns. pyarrow is loaded only when a file is opened."""
 
 from covary.inputs.files.options import File, MissingFileError, is_file
 from covary.inputs.files.reader import Files, open_files

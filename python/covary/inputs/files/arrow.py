@@ -26,24 +26,13 @@ class _OnFirstUse:
         return getattr(self._module, name)
 
 
-pa, pc, pq = map(_OnFirstUse, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
-
-
-def text_of(data: bytes, sizes: Any) -> Cells:
-    """From the cells' bytes, one after another. Raises a UnicodeError unless each is UTF-8."""
-    offsets = np.zeros(len(sizes) + 1, np.int32)
-    np.cumsum(sizes, dtype=np.int32, out=offsets[1:])
-    cells = pa.Array.from_buffers(pa.string(), len(sizes), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-    try:
-        cells.validate(full=not data.isascii())
-    except pa.ArrowInvalid as error:
-        raise UnicodeError(str(error)) from None
-    return cells
+pa, pc, pcsv, pq = map(_OnFirstUse, ("pyarrow", "pyarrow.compute", "pyarrow.csv", "pyarrow.parquet"))
 
 
 def as_cells(words: Iterable[str]) -> Cells:
     encoded = list(map(str.encode, words))
-    return text_of(b"".join(encoded), list(map(len, encoded)))
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.Array.from_buffers(pa.string(), len(encoded), [None, *map(pa.py_buffer, (offsets, b"".join(encoded)))])
 
 
 def as_arrow(values: NDArray[Any]) -> Cells:
@@ -70,6 +59,8 @@ def as_mask(flags: Cells) -> Mask:
 
 def as_floats(numbers: Cells) -> NDArray[np.float64]:
     """Null becomes NaN."""
+    if isinstance(view := as_view(numbers), np.ndarray):
+        return view.astype(float, copy=False)
     return np.where(as_mask(numbers.is_valid()), _stored(numbers.cast(pa.float64(), safe=False)), np.nan)
 
 

@@ -1,6 +1,6 @@
 """Cuts CSV text into chunks of whole records, and splits a chunk into fields.
 
-The core splits a regular chunk. One with stray quotes or rows of odd length goes to Python's `csv`, which is slower but
+Arrow parses a regular chunk. One with stray quotes or rows of odd length goes to Python's `csv`, which is slower but
 tells the line of each record.
 """
 
@@ -30,6 +30,9 @@ class Chunk(NamedTuple):
     is_regular: bool
     is_first: bool
     is_last: bool
+
+    def has(self, part: bytes) -> bool:
+        return self.data.find(part, 0, self.size) >= 0
 
     def text(self) -> bytes:
         return bytes(memoryview(self.data)[: self.size])

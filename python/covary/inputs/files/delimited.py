@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -78,7 +78,7 @@ class Delimited(Written):
         with self._text() as stream:
             for chunk in self._chunks(stream):
                 if self._is_inner(chunk) and (fields := self._splitter.split(chunk, texts=[position])):
-                    yield pc.unique(fields.cells(position)), None
+                    yield pc.unique(fields.texts[position]), None
                 else:
                     yield self._data_rows(self._grid(chunk)).column(position)
 
@@ -86,7 +86,7 @@ class Delimited(Written):
         sums = Sums()
         with self._text() as stream:
             for chunk in self._chunks(stream):
-                if self._is_inner(chunk) and (arrays := self._read_alone(chunk, columns)):
+                if columns and self._is_inner(chunk) and (arrays := self._read_alone(chunk, columns)):
                     sums.add(arrays)
                     yield arrays, len(arrays[0]), partial(self._place, chunk.offset, chunk.size)
                 else:
@@ -100,16 +100,16 @@ class Delimited(Written):
         """None if the chunk needs a look at every column."""
         readers = {self.position(column): self.reader(column) for column in columns}
         numbers = [position for position, reader in readers.items() if reader.takes_plain]
-        fields = self._splitter.split(chunk, numbers, readers.keys() - numbers)
-        if fields is None or fields.may_have_blank_row:
+        fields = self._splitter.split(chunk, numbers, readers.keys() - numbers, self._splitter.missing)
+        if fields is None or self._splitter.may_have_blank_row(chunk, fields):
             return None
         if any(readers[position].kind and position not in fields.plain for position in numbers):
             return None
         found = {position: readers[position].read_plain(plain) for position, plain in fields.plain.items()}
         if rest := [position for position in numbers if found.get(position) is None]:
-            fields.texts.update(self._splitter.as_text(chunk, rest).texts)
+            fields.texts.update(self._splitter.as_text(chunk, rest))
         try:
-            found |= {position: readers[position].read(fields.cells(position)) for position in fields.texts}
+            found |= {position: readers[position].read(cells) for position, cells in fields.texts.items()}
         except BadCell:
             return None
         return [found[self.position(column)] for column in columns]
@@ -117,9 +117,10 @@ class Delimited(Written):
     def _grid(self, chunk: Chunk) -> Grid:
         named, locate = len(self.header.spelled), partial(self._place, chunk.offset, chunk.size)
         if fields := self._splitter.split(chunk, range(named)):
+            texts = cache(partial(self._splitter.as_text, chunk, range(named)))
 
             def from_fields(positions: Sequence[int]) -> Text:
-                return trim(self._splitter.as_text(chunk, positions).cells(*positions)), None
+                return trim(pa.concat_arrays([texts()[position] for position in positions])), None
 
             return Grid(fields.rows, named, fields.plain, from_fields, locate, {}, chunk.is_first, chunk.is_last)
         rows, faults = list[list[str]](), dict[int, str]()

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -117,6 +118,17 @@ def _lacks_a_name(rows: Sequence[list[str]]) -> bool:
     )
 
 
+def _are_numbered_by_r(lines: list[bytes], rows: Sequence[list[str]]) -> bool:
+    """Whether each row starts with a quoted number of its own, as from R's write.table. With anything else there, or
+    between commas, the further field could as well be the last."""
+    filled_rows = [row for row in rows if filled(row)]
+    return (
+        all(re.match(rb'"\d+"', line) for line in lines if line.strip())
+        and all(row[-1].strip() for row in filled_rows)
+        and len({row[0] for row in filled_rows}) == len(filled_rows)
+    )
+
+
 def _layout(lines: list[bytes], has_quotes: bool, delimiter: str, file: File, wanted: Sequence[str]) -> Layout | None:
     skipped = (file.header or 1) - 1
     rows, ends = _records(lines := lines[skipped:], has_quotes, delimiter)
@@ -131,13 +143,7 @@ def _layout(lines: list[bytes], has_quotes: bool, delimiter: str, file: File, wa
     widths = Counter(map(len, islice(filter(filled, islice(rows, *below)), 1 if is_even else None)))
     width = max(needed, widths.most_common(1)[0][0]) if widths else needed
     agreeing = widths[width] / max(1, widths.total()) if width <= len(names) else 0
-    # R quotes row names. Between commas, the further field could as well come from a decimal comma.
-    has_row_names = (
-        lacks_a_name
-        and delimiter != ","
-        and all(_decoded(line).startswith('"') for line in lines if line.strip())
-        and len({row[0] for row in rows if row}) == sum(map(bool, rows))
-    )
+    has_row_names = lacks_a_name and delimiter != "," and _are_numbered_by_r(lines[ends[0] :], rows[1:])
     is_split = filled(names) > 1 or has_row_names
     is_ragged_prose = delimiter == " " and (agreeing < 0.9 or width < len(names))
     is_unsplit = not is_split and not header.named and any(mark in "".join(names) for mark in ",;|")

@@ -63,9 +63,11 @@ class File:
             raise DataError(f"`header` must be a line number, counted from 1, not {self.header!r}.")
         mark = self.delimiter
         if mark is not None and not (
-            isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n'
+            isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
         ):
-            raise DataError(f"`delimiter` must be one ASCII character other than a quote or a line end, not {mark!r}.")
+            raise DataError(
+                f"`delimiter` must be one ASCII character other than a quote, a line end or NUL, not {mark!r}."
+            )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

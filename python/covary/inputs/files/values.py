@@ -42,6 +42,15 @@ def missing_words(further: tuple[str, ...], real: tuple[str, ...]) -> tuple[froz
     return anywhere, frozenset(map(str.lower, (*anywhere, *MISSING_VALUES))) - (set(map(str.lower, real)) - {""})
 
 
+def _codes(words: Iterable[str], mark: str) -> list[float]:
+    """The numbers among the words for missing, which may have a point or the column's own decimal mark."""
+    codes = []
+    for word in words:
+        with suppress(ValueError):
+            codes.append(float(word.replace(mark, ".")))
+    return codes
+
+
 class ColumnReader:
     """Reads one column of one file, stretch by stretch. The first stretch that has values decides its kind."""
 
@@ -51,10 +60,7 @@ class ColumnReader:
         self.name, self.numbers, self.kind = name, numbers, ""
         self._dates = DateReader(file.date_order, lambda: map(self.present, whole_column()))
         self.missing, self._missing_values = missing_words(tuple(file.missing_values), tuple(file.not_missing))
-        self._codes = []
-        for word in file.missing_values:
-            with suppress(ValueError):
-                self._codes.append(float(word))
+        self._codes = {mark: _codes(file.missing_values, mark) for mark in ".,"} if file.missing_values else {}
         self._words = 0  # the most distinct words in a stretch
         self._signs: set[str] = set()
         self.is_label = False
@@ -115,7 +121,9 @@ class ColumnReader:
         return floats
 
     def _without_codes(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
+        return (
+            np.where(np.isin(values, self._codes[self.numbers.mark or "."]), np.nan, values) if self._codes else values
+        )
 
     def _read_text(self, cells: Cells) -> Cells:
         entries, codes = on_distinct(cells, lambda distinct: self._levels(distinct).dictionary_encode())

@@ -14,15 +14,16 @@ from covary.inputs.streaming.distributed import DaskStream, is_dask
 from covary.inputs.streaming.readers import is_stream
 from covary.inputs.streaming.streamed import StreamedColumn
 from covary.inputs.streaming.streams import State, Stream
-from covary.inputs.tables import Table, name_of
+from covary.inputs.tables import Table, is_frame, name_of
 
 
 def table_for(data: Any, *columns: Any) -> Table:
     """`columns` are any that will be added to it."""
+    if type(data) is dict or is_frame(data):
+        return Table(data)
     if is_dask(data) or (data is None and any(map(is_dask, columns))):
         return StreamTable(DaskStream(data))
-    is_plainly_a_table = data is None or type(data) is dict or type(data).__name__ == "DataFrame"
-    return Table(data) if is_plainly_a_table or not is_stream(data) else StreamTable(Stream(data))
+    return StreamTable(Stream(data)) if is_stream(data) else Table(data)
 
 
 class StreamTable(Table):
