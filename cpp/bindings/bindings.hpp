@@ -95,6 +95,14 @@ class Batches {
 using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 inline std::span<const Index> span_of(const Indices& array) { return {array.data(), std::size_t(array.size())}; }
 
+/// pybind11's own copying constructor gives a null array when memory runs out.
+template <std::ranges::sized_range Values>
+auto copy_of(const Values& values) {
+  py::array_t<std::ranges::range_value_t<Values>> array(std::ssize(values));
+  std::ranges::copy(values, array.mutable_data());
+  return array;
+}
+
 /// Copies, which are read-only unless asked otherwise.
 py::array_t<double> to_array(const std::vector<double>& values);
 py::array_t<double> to_array(Matrix matrix, bool is_writeable = false);

@@ -110,11 +110,7 @@ bool add_columns(const py::handle& view, std::vector<Column>& columns) {
   return true;
 }
 
-py::array_t<double> to_array(const std::vector<double>& values) {
-  py::array_t<double> array(std::ssize(values));
-  std::ranges::copy(values, array.mutable_data());
-  return read_only(std::move(array));
-}
+py::array_t<double> to_array(const std::vector<double>& values) { return read_only(copy_of(values)); }
 
 py::array_t<double> to_array(Matrix matrix, bool is_writeable) {
   const Index rows = matrix.rows, columns = matrix.columns;

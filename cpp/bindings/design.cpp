@@ -47,8 +47,8 @@ py::tuple arguments_of(const Design& design) {
   const auto& [predictors, response, weights, intercept, refuse_missing, keep_incomplete, strata] = design.roles();
   py::object packed = py::none();
   if (design.has_strata())
-    packed = py::make_tuple(strata.step, py::array(std::ssize(strata.of_code), strata.of_code.data()), strata.count,
-                            strata.place, strata.has_baseline, strata.are_groups);
+    packed = py::make_tuple(strata.step, copy_of(strata.of_code), strata.count, strata.place, strata.has_baseline,
+                            strata.are_groups);
   return py::make_tuple(steps, predictors, response, weights, intercept, refuse_missing, packed);
 }
 

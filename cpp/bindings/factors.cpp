@@ -46,7 +46,7 @@ py::tuple code_numbers(const py::list& source) {
   Codes codes(column.rows());
   const auto bits = batches.run([&, out = codes.mutable_data()] { return encode_numbers(column, out); });
   const char* type = !column.is_wide_integer() ? "f8" : column.encoding().type == Type::int64 ? "i8" : "u8";
-  return py::make_tuple(codes, py::array(py::dtype(type), std::ssize(bits), static_cast<const void*>(bits.data())));
+  return py::make_tuple(codes, copy_of(bits).view(type));
 }
 
 std::string_view ascii_of(PyObject* item) {
@@ -99,7 +99,7 @@ void bind_factors(py::module_& module) {
     Codes codes(pair.rows());
     const std::vector<std::uint64_t> keys = unlocked(
         [&, out = codes.mutable_data()] { return encode_pairs(pair.columns[0], pair.columns[1], count, out); });
-    return py::make_tuple(codes, py::array(py::dtype("i8"), std::ssize(keys), static_cast<const void*>(keys.data())));
+    return py::make_tuple(codes, copy_of(keys).view("i8"));
   });
   module.def("encode_objects", code_objects);
   module.def("levels_in_use", [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {

@@ -90,9 +90,7 @@ void bind_groups(py::module_& module) {
         const Batches batches(source);
         return batches.run([&, &codes = batches.only().columns.at(0)] { return GroupedRows(codes, groups); });
       }))
-      .def(
-          "rows_of",
-          [](Rows rows, Index group) { return py::array(std::ssize(rows.rows_of(group)), rows.rows_of(group).data()); })
+      .def("rows_of", [](Rows rows, Index group) { return copy_of(rows.rows_of(group)); })
       .def("regressions",
            [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
              return on_rows(source,
