@@ -188,6 +188,8 @@ def test_a_wide_pandas_frame(rng, is_one_array):
     if not pd.__version__.startswith("2."):  # from then on, pandas copies on write
         data.iloc[3, 28] = 99.0
     assert fit.residuals == close(expected.residuals)
+    with pytest.raises(cv.DataError, match="different pandas indexes"):
+        cv.ols(data, pd.Series(y)[::-1])
 
 
 def test_new_values_must_be_of_the_fitted_kind(frame):

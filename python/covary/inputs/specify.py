@@ -34,7 +34,7 @@ def _remembered(request: Request, refuse_missing: bool) -> tuple[Specification, 
         return None
     if (model := _model_of(request._replace(table=NO_TABLE, learned=None))) is None:
         return None
-    columns = list(map(table.column, model.names))
+    columns = table.columns(model.names)
     dtypes = tuple([own.dtype if type(own) is Numbers else None for own in columns])
     factors: tuple[_Labels, ...] = ()
     if (census := _census_of(model, dtypes)).factors:

@@ -1,7 +1,7 @@
 """Named columns, from a frame, a dict or an array, converted only when a model asks for them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from copy import copy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from covary.inputs.columns import as_array, as_column, block_columns, library_of
 from covary.inputs.kinds import Column, Factor, Numbers, as_factor
 from covary.inputs.options import listing, suggestion
 
-FEW_COLUMNS = 16  # that are taken from a pandas frame one at a time
+FEW_COLUMNS = 6  # that are taken from a pandas frame one at a time
 
 if TYPE_CHECKING:
     from covary.inputs.streaming.streams import Stream
@@ -23,7 +23,6 @@ class Table:
     stream: "Stream | None" = None  # what the columns are read from, if they are not in memory
     _index: tuple[str, Any] | None = None  # of the first pandas column, with its name
     _repeated: Set[str] = frozenset()
-    _converted = 0
 
     def __init__(self, data: Any = None) -> None:
         self.library = library_of(data)
@@ -82,6 +81,14 @@ class Table:
             self._columns[name, categorical] = column
         return column
 
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        """Quicker than one at a time, where they are most of a pandas frame."""
+        is_most = len(names) > FEW_COLUMNS and 2 * len(names) >= len(self._names)
+        if is_most and self._is_frame and self.library == "pandas" and not (self._repeated or self._columns):
+            self._note_origin(self.names[0], self._data)
+            self._columns = {(str(key), False): own for key, own in block_columns(self._data).items()}
+        return list(map(self.column, names))
+
     def factor(self, name: str) -> Factor:
         column = self.column(name, categorical=True)
         assert isinstance(column, Factor)
@@ -116,9 +123,6 @@ class Table:
 
     def _convert(self, name: str) -> Column:
         self.require(name)
-        self._converted += 1
-        if self._converted == FEW_COLUMNS and self._is_frame and self.library == "pandas" and not self._repeated:
-            self._columns = {(str(key), False): own for key, own in block_columns(self._data).items()} | self._columns
         values = self._values(name)
         if self._added or not (self._is_frame and self._columns):  # a frame's own columns share their origin
             self._note_origin(name, values)

@@ -163,8 +163,9 @@ def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
     table, names = table_of(data, "data")
     skipped = []
     if columns is None:
-        skipped = [name for name in names if isinstance(table.column(name), Factor)]
-        names = [name for name in names if not isinstance(table.column(name), Factor)]
+        found = dict(zip(names, table.columns(names), strict=True))
+        skipped = [name for name in names if isinstance(found[name], Factor)]
+        names = [name for name in names if not isinstance(found[name], Factor)]
     else:
         chosen = [columns] if isinstance(columns, str) else list(map(str, columns))
         if not table.names:  # an array's columns can be chosen by position
@@ -177,6 +178,7 @@ def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
         table.use(names)
     if len(names) > _core.MAX_PREDICTORS:
         raise DataError(f"There are {len(names):,} columns, and the limit is {_core.MAX_PREDICTORS:,}.")
+    table.columns(names)
     return [[table.numbers(name, "a correlation").view for name in names]], names, skipped, table.library
 
 
