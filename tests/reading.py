@@ -1,8 +1,13 @@
 """Reading a file into plain lists."""
 
+import sys
+
 import numpy as np
+import pytest
 
 from covary.inputs.files import File, open_files
+
+needs_workbooks = pytest.mark.skipif(sys.version_info < (3, 11), reason="workbooks need Python 3.11")
 
 
 def as_list(values):

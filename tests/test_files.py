@@ -20,7 +20,7 @@ import pytest
 
 import covary as cv
 from covary.inputs.files import columnar, is_file, open_files
-from reading import as_list, read
+from reading import as_list, needs_workbooks, read
 
 VALUES = {"Sepal.Length": [1.5, None, 3.0], "g": ["a", "b", None], "k": [1, 2, 3]}
 TEXT = b"Sepal.Length,g,k\n1.5,a,1\n,b,2\n3,,3\n"
@@ -83,7 +83,7 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", [pytest.param(own, marks=[needs_workbooks] * ("XLSX" in own)) for own in FORMATS])
 def test_format(name, tmp_path):
     path = write(tmp_path, FORMATS) / name
     assert read(path) == read(io.BytesIO(FORMATS[name])) == VALUES
@@ -196,6 +196,7 @@ def test_pipe_is_read_twice_and_leaves_no_copy(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("wanted", [(), tuple(VALUES)])
+@needs_workbooks
 def test_table_anywhere_in_a_workbook(wanted):
     rows = [
         ["Trial 7"],
@@ -209,6 +210,7 @@ def test_table_anywhere_in_a_workbook(wanted):
     assert read(workbook(notes=[["About"], ["These are the data."]], data=rows), wanted) == VALUES
 
 
+@needs_workbooks
 def test_choice_of_sheet():
     def hide(book):
         book["old"].sheet_state = "hidden"
@@ -222,6 +224,7 @@ def test_choice_of_sheet():
     assert read(workbook(hide, **sheets), ["x"]) == {"x": [1]}
 
 
+@needs_workbooks
 def test_cells_of_a_workbook():
     rows = [
         ["x", "day", "ok", "took", "id"],
@@ -238,6 +241,7 @@ def test_cells_of_a_workbook():
     }
 
 
+@needs_workbooks
 def test_cell_merged_down_holds_for_its_rows():
     book = workbook(lambda book: book["data"].merge_cells("A2:A3"), data=[["g", "x"], ["a", 1], [None, 2], [None, 3]])
     assert read(book)["g"] == ["a", "a", None]
@@ -251,6 +255,7 @@ def test_cell_merged_down_holds_for_its_rows():
         (["Total", 3], "Row 5 .* totals"),
     ],
 )
+@needs_workbooks
 def test_fault_in_a_workbook(last, message):
     with pytest.raises(cv.DataError, match=message):
         read(workbook(data=[["Title"], ["g", "x"], ["a", 1], ["b", 2], last]), ["x"])

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from covary.inputs.columns import as_column
 from covary.inputs.files import open_files
 from fuzzing import answer_or_refusal, cases, mutated
+from reading import needs_workbooks
 
 NAMES = ["y", "x", "g", "day"]
 ROWS = [[k * 1.25, 1000 * k - 7, "abé"[k % 3], date(2020, 1 + k, 14 + k)] for k in range(8)]
@@ -78,6 +79,7 @@ def test_damaged_text(tmp_path):
     assert read > 20
 
 
+@needs_workbooks
 def test_workbooks_with_stray_cells(tmp_path):
     strays = [None, True, 1e308, -1, date.max, date(1900, 1, 1), "=1/0", *(text for text in TEXT if text != "\0")]
     read = 0

@@ -166,7 +166,7 @@ def _declared_order(recodings: list[NDArray[np.int32]], name: str) -> list[int]:
     orders = [list(dict.fromkeys(own[own >= 0].tolist())) for own in distinct]
     if len(orders) == 1:
         return orders[0]
-    sorter = TopologicalSorter[int]({code: () for order in orders for code in order})
+    sorter: TopologicalSorter[int] = TopologicalSorter({code: () for order in orders for code in order})
     for order in orders:
         for earlier, later in pairwise(order):
             sorter.add(later, earlier)

@@ -1,5 +1,6 @@
 """One table from one or more files."""
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -91,6 +92,8 @@ class Files:
 
 def _open(entry: "Entry", file: File, wanted: Sequence[str]) -> Part:
     if entry.format == "workbook":
+        if sys.version_info < (3, 11):  # the last python-calamine for it cannot tell an error from an empty cell
+            raise DataError(f"Reading a workbook needs Python 3.11 or later. Save {entry.name} as CSV.")
         from covary.inputs.files.workbook import Workbook
 
         return Workbook(entry, file, wanted)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covary.inputs.files.arrow import Cells, as_arrow, as_floats, is_all_nan, pa, pc
+from covary.inputs.files.arrow import Cells, as_arrow, as_cells, as_floats, is_all_nan, pa, pc
 from covary.inputs.files.cells import (
     BadCell,
     are_only_words,
@@ -132,7 +133,8 @@ class ColumnReader:
     def _levels(self, entries: Cells) -> Cells:
         entries = trim(entries)
         if not pc.all(pc.string_is_ascii(entries), min_count=0).as_py():
-            entries = pc.utf8_normalize(entries, "NFC")
+            # Not utf8_normalize, whose NFC takes accents apart in pyarrow 25.
+            entries = as_cells(normalize("NFC", entry) for entry in entries.to_pylist())
         if "-" in self.missing:
             signs = {sign for sign in "+-" if count(equals(entries, sign))}
             if "+" in signs and "-" not in self._signs:
