@@ -81,6 +81,10 @@ def values_of(view: View, most: int | None = None) -> Floats:
     return _core.load_values([[view]], sys.maxsize if most is None else most)
 
 
+def is_all_nan(values: Floats) -> bool:
+    return not len(values) or (values[0] != values[0] and bool(np.isnan(values).all()))
+
+
 def sorted_factor(codes: View, labels: Sequence[Any]) -> Factor:
     """A factor with no declared order. In an array of codes, -1 is missing."""
     view = view_of(codes, null_value=-1) if isinstance(codes, np.ndarray) else codes

@@ -215,7 +215,7 @@ def excluding(specification: Specification, rows: Rows, positions: Any, weights:
     mask = np.zeros(len(weights), bool)
     mask[chosen.astype(int)] = True
     request = request_of(specification, rows)
-    table = request.table if rows.request is None else request.table.extended()
+    table = request.table.extended()
     name = table.add("rows left out", Numbers(view_of(mask, mask), mask.dtype))
     excluded = request.excluded + int(np.count_nonzero(weights[mask] >= 0))
     return request._replace(table=table, exclusions=(*request.exclusions, name), excluded=excluded)

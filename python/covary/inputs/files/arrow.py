@@ -72,7 +72,3 @@ def as_view(values: Cells) -> Any:
 def _stored(numbers: Cells) -> NDArray[Any]:
     dtype = DTYPES[str(numbers.type)]
     return np.frombuffer(numbers.buffers()[1] or b"", dtype, len(numbers), numbers.offset * dtype.itemsize)
-
-
-def is_all_nan(values: NDArray[np.float64]) -> bool:
-    return not len(values) or (values[0] != values[0] and bool(np.isnan(values).all()))

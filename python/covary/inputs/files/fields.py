@@ -45,7 +45,8 @@ class Splitter:
         if table is None or pa.binary() in table.schema.types:  # which is inferred for what is not UTF-8
             return None
         columns = dict(zip([*numbers, *texts], table.columns, strict=False))
-        plain = {position: own for position in numbers if (own := _plain(columns[position], mark, chunk))}
+        may_be_hexadecimal = pa.int64() in table.schema.types and _has_hexadecimal(chunk)
+        plain = {position: own for position in numbers if (own := _plain(columns[position], mark, may_be_hexadecimal))}
         return Fields(table.num_rows, plain, {position: columns[position].combine_chunks() for position in texts})
 
     def as_text(self, chunk: Chunk, positions: Collection[int]) -> dict[int, Cells]:
@@ -85,7 +86,12 @@ class Splitter:
         return None
 
 
-def _plain(column: Any, mark: str, chunk: Chunk) -> Plain | None:
+def _has_hexadecimal(chunk: Chunk) -> bool:
+    """Arrow would read it as an integer. One byte is far quicker to search for than two."""
+    return any(chunk.has(letter) and chunk.has(b"0" + letter) for letter in (b"x", b"X"))
+
+
+def _plain(column: Any, mark: str, may_be_hexadecimal: bool) -> Plain | None:
     if (kind := str(column.type)) not in ("double", "int64", "null"):
         return None
     values = as_floats(column := column.combine_chunks())
@@ -94,5 +100,6 @@ def _plain(column: Any, mark: str, chunk: Chunk) -> Plain | None:
         sizes = np.abs(values[:SAMPLE_ROWS])
         sizes = sizes[(sizes > 1e-3) & (sizes < 1e9)]  # the others may have been written with an exponent and no mark
         return Plain(values, empty_rows, mark, bool(((sizes < 1) | (sizes != sizes.round(3))).any()))
-    is_hexadecimal = (chunk.has(b"x") and chunk.has(b"0x")) or (chunk.has(b"X") and chunk.has(b"0X"))  # Arrow reads it
-    return None if is_hexadecimal or (np.abs(values) >= 2**53).any() else Plain(values, empty_rows)
+    if may_be_hexadecimal and kind == "int64":
+        return None
+    return None if (np.abs(values) >= 2**53).any() else Plain(values, empty_rows)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from covary.inputs.files.arrow import Cells, Mask, as_arrow, as_mask
 from covary.inputs.files.cells import equals
 from covary.inputs.files.header import VALUE
-from covary.inputs.files.numbers import Plain
+from covary.inputs.files.numbers import Plain, number_or_nan
 from covary.inputs.files.part import Locate
 
 Text: TypeAlias = tuple[Cells, Cells | None]  # trimmed cells, and those that a workbook holds as numbers
@@ -95,7 +95,7 @@ class Grid:
         same = np.full(self.rows, sum(map(bool, header)) > 1)
         for position, own in self.plain.items():  # these rule out most rows without their text
             name = header[position]
-            same &= own.values == _number(name) if VALUE.fullmatch(name) else np.isnan(own.values)
+            same &= own.values == number_or_nan(name, ",") if VALUE.fullmatch(name) else np.isnan(own.values)
             if not same.any():
                 return same
         for position in [*self.worded, *self.plain]:
@@ -111,10 +111,3 @@ class Grid:
                 text, is_apart = self.text_in(int(row)) or "", row > wide[-1] + rank
                 notes[row] = text.startswith(("# ", "```")) or (is_apart and sum(map(str.isalpha, text)) > 3)
         return notes
-
-
-def _number(name: str) -> float:
-    try:
-        return float(name.replace(",", "."))
-    except ValueError:
-        return np.nan

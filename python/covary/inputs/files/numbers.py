@@ -36,6 +36,14 @@ def proven_mark(cells: Cells) -> str | None:
     return "." if count(matches(cells, NUMBER)) > point else None
 
 
+def number_or_nan(word: str, mark: str) -> float:
+    """The word may have a point or this decimal mark."""
+    try:
+        return float(word.replace(mark, "."))
+    except ValueError:
+        return np.nan
+
+
 class Plain(NamedTuple):
     """A column of bare numbers and missing values, which needs no interpreting but for its decimal mark."""
 

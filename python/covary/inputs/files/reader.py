@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from covary._core import DataError
-from covary.inputs.files.arrow import is_all_nan, pa
+from covary.inputs.files.arrow import pa
 from covary.inputs.files.options import File, options_given
 from covary.inputs.files.part import Locate, Names, Part
+from covary.inputs.kinds import is_all_nan
 
 if TYPE_CHECKING:
     from covary.inputs.files.paths import Entry

@@ -1,7 +1,6 @@
 """From a column of text cells to numbers, dates, truth values or levels."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
@@ -9,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from covary.inputs.files.arrow import Cells, as_arrow, as_cells, as_floats, is_all_nan, pa, pc
+from covary.inputs.files.arrow import Cells, as_arrow, as_cells, as_floats, pa, pc
 from covary.inputs.files.cells import (
     BadCell,
     are_only_words,
@@ -25,8 +24,9 @@ from covary.inputs.files.cells import (
 )
 from covary.inputs.files.dates import DateReader
 from covary.inputs.files.kinds import TRUTH, kind_of_cells
-from covary.inputs.files.numbers import NUMBER, NumberReader, Plain
+from covary.inputs.files.numbers import NUMBER, NumberReader, Plain, number_or_nan
 from covary.inputs.files.options import File, option
+from covary.inputs.kinds import is_all_nan
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", ".", "?", "")
 DASHES = ("-", "--", "\u2013", "\u2014")
@@ -43,15 +43,6 @@ def missing_words(further: tuple[str, ...], real: tuple[str, ...]) -> tuple[froz
     return anywhere, frozenset(map(str.lower, (*anywhere, *MISSING_VALUES))) - (set(map(str.lower, real)) - {""})
 
 
-def _codes(words: Iterable[str], mark: str) -> list[float]:
-    """The numbers among the words for missing, which may have a point or the column's own decimal mark."""
-    codes = []
-    for word in words:
-        with suppress(ValueError):
-            codes.append(float(word.replace(mark, ".")))
-    return codes
-
-
 class ColumnReader:
     """Reads one column of one file, stretch by stretch. The first stretch that has values decides its kind."""
 
@@ -61,7 +52,7 @@ class ColumnReader:
         self.name, self.numbers, self.kind = name, numbers, ""
         self._dates = DateReader(file.date_order, lambda: map(self.present, whole_column()))
         self.missing, self._missing_values = missing_words(tuple(file.missing_values), tuple(file.not_missing))
-        self._codes = {mark: _codes(file.missing_values, mark) for mark in ".,"} if file.missing_values else {}
+        self._missing_codes = file.missing_values
         self._words = 0  # the most distinct words in a stretch
         self._signs: set[str] = set()
         self.is_label = False
@@ -89,7 +80,7 @@ class ColumnReader:
         such, whose text needs no interpreting."""
         if self.kind == "text":
             return self._read_text(cells)
-        if self.numbers.is_long and not self._codes and (whole := try_cast(cells, pa.int64())) is not None:
+        if self.numbers.is_long and not self._missing_codes and (whole := try_cast(cells, pa.int64())) is not None:
             return whole
         present = self.present(cells)
         self.kind = self.kind or kind_of_cells(present.drop_null())
@@ -122,9 +113,8 @@ class ColumnReader:
         return floats
 
     def _without_codes(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (
-            np.where(np.isin(values, self._codes[self.numbers.mark or "."]), np.nan, values) if self._codes else values
-        )
+        codes = [number_or_nan(word, self.numbers.mark or ".") for word in self._missing_codes]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _read_text(self, cells: Cells) -> Cells:
         entries, codes = on_distinct(cells, lambda distinct: self._levels(distinct).dictionary_encode())

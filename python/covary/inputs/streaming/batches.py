@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.files.arrow import is_all_nan
-from covary.inputs.kinds import Column, Factor, Numbers, View, values_of
+from covary.inputs.kinds import Column, Factor, Numbers, View, is_all_nan, values_of
 from covary.inputs.tables import Table
 
 Batch: TypeAlias = dict[str, Column]
