@@ -258,3 +258,40 @@ def test_table_refusals(frame):
         cv.ols("y ~ x", frame[["y", "x", "x"]])
     with pytest.raises(cv.DataError, match="`data` must be"):
         cv.ols("y ~ x", [1, 2, 3])
+
+
+BOOLEAN_ROLES = {
+    "number": lambda d: cv.ols("y ~ x * flag", d),
+    "response": lambda d: cv.ols("flag ~ x", d),
+    "outcome": lambda d: cv.logit("flag ~ x", d),
+    "weight": lambda d: cv.ols("y ~ x", d, weights="flag"),
+    "factor": lambda d: cv.ols("y ~ C(flag)", d),
+    "cluster": lambda d: cv.ols("y ~ x", d, cluster="flag"),
+    "key": lambda d: cv.ols("y ~ x", d, by="flag"),
+    "two keys": lambda d: cv.correlate("x", "y", d, by=["flag", "k"]),
+    "group": lambda d: cv.compare_lines("x", "y", "flag", d),
+    "in groups": lambda d: cv.correlate("flag", "y", d, by="k", method="spearman"),
+    "ranks": lambda d: cv.correlate("flag", "y", d, method="kendall"),
+    "line": lambda d: cv.line("flag", "y", d, method="theil_sen"),
+    "matrix": lambda d: cv.correlation_matrix(d),
+    "array": lambda d: cv.ols(np.column_stack([d["flag"], np.roll(d["flag"], 1)]), d["y"]),
+    "rolling": lambda d: cv.rolling_ols("y ~ flag", d, window=50),
+    "batches": lambda d: cv.ols("y ~ flag + C(k)", iter([d, d])),
+}
+
+
+@pytest.mark.parametrize("role", BOOLEAN_ROLES)
+@pytest.mark.parametrize("n", [101, 5000])
+@pytest.mark.parametrize("holder", [dict, pd.DataFrame])
+def test_any_byte_but_zero_is_a_true_boolean(rng, role, n, holder):
+    odd_bytes = rng.choice(np.array([0, 0, 1, 2, 255], np.uint8), n)
+    data = {"x": rng.normal(size=n), "y": rng.normal(size=n), "k": np.arange(n) % 3}
+    odd, usual = (BOOLEAN_ROLES[role](holder(data | {"flag": own})) for own in (odd_bytes.view(bool), odd_bytes > 0))
+    assert odd.to_dict() == usual.to_dict()
+
+
+def test_arrows_one_byte_booleans_are_true_unless_zero():
+    if not hasattr(pa, "bool8"):
+        pytest.skip("this pyarrow has no such type")
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([0, 5, -1, 0, 1, None], pa.int8()))
+    assert cv.ols(flags, [1, 3, 3, 1, 3, 9]).coef == close([1, 2])

@@ -14,7 +14,8 @@ Encoding encoding_of(const py::dtype& dtype) {
   const auto type = [&] {
     if (kind == 'f' && doublings <= 3) return Type(int(Type::float64) + 3 - doublings);
     if (kind == 'i') return Type(int(Type::int64) + 3 - doublings);
-    if (kind == 'u' || kind == 'b') return Type(int(Type::uint64) + 3 - doublings);
+    if (kind == 'u') return Type(int(Type::uint64) + 3 - doublings);
+    if (kind == 'b') return Type::boolean;
     if (kind == 'V' && dtype.itemsize() == 16) return Type::decimal128;
     if (kind == 'V' && dtype.itemsize() == 32) return Type::decimal256;
     throw py::type_error("The core cannot read this dtype.");
@@ -122,11 +123,11 @@ py::array_t<double> to_array(Matrix matrix, bool is_writeable) {
 
 void bind_columns(py::module_& module) {
   using namespace py::literals;
-  module.def("load_values", [](const py::list& source, Index most) {
+  module.def("load_values", [](const py::list& source, Index most, double origin) {
     const Batches batches(source);
     const Column& column = batches.only().columns.at(0);
     py::array_t<double> values(std::clamp<Index>(most, 0, column.rows()));
-    column.load(0, values.size(), values.mutable_data());
+    column.load_less(origin, {values.mutable_data(), std::size_t(values.size())});
     return values;
   });
   module.def("slice_rows", slice_rows);
@@ -136,7 +137,7 @@ void bind_columns(py::module_& module) {
   module.def("blank_like", [](const py::object& view, Index rows) {
     static constexpr std::uint8_t kZeros[32] = {}, kMissing = 1;
     Column column(column_of(view).encoding());
-    if (column.encoding().type == Type::bit) column = Column(Encoding{.type = Type::uint8});
+    if (column.encoding().type == Type::bit) column = Column(Encoding{.type = Type::boolean});
     column.append({.data = reinterpret_cast<const std::byte*>(kZeros), .rows = rows, .mask = &kMissing});
     return OwnedColumn{std::move(column)};
   });

@@ -21,7 +21,7 @@ void convert_swapped(const Chunk& swapped, const Encoding& encoding, double orig
 }  // namespace
 
 Index size_of(Type type) {
-  constexpr Index kSizes[] = {8, 4, 2, 8, 4, 2, 1, 8, 4, 2, 1, 16, 32, 0};
+  constexpr Index kSizes[] = {8, 4, 2, 8, 4, 2, 1, 8, 4, 2, 1, 1, 16, 32, 0};
   return kSizes[int(type)];
 }
 
@@ -57,6 +57,12 @@ void Column::load(Index first, Index count, double* out, double origin) const {
   });
 }
 
+void Column::load_less(double origin, std::span<double> out) const {
+  load(0, std::ssize(out), out.data(), origin);
+  if (origin == 0 || is_wide_integer()) return;
+  for (double& value : out) value -= origin;
+}
+
 void Column::append(const Column& other) {
   if (other.encoding_ != encoding_) throw std::invalid_argument("Columns to be joined must have one encoding.");
   for (const Placed& placed : other.chunks_) append(placed.chunk);
@@ -73,7 +79,7 @@ Column Column::slice(Index first, Index count) const {
 template <class RowAt>
 Column Column::gather(Index count, RowAt row_at) const {
   Encoding encoding = encoding_;
-  if (encoding.type == Type::bit) encoding.type = Type::uint8;
+  if (encoding.type == Type::bit) encoding.type = Type::boolean;
   const Index size = size_of(encoding.type);
   const bool has_gaps =
       std::ranges::any_of(chunks_, [](const Placed& own) { return own.chunk.validity || own.chunk.mask; });

@@ -129,7 +129,7 @@ static std::vector<std::uint64_t> encode_by_hash(const Column& column, std::int3
 std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
   const Index rows = column.rows();
   const Type type = column.encoding().type;
-  if (rows < 4096 || type < Type::int64 || type > Type::uint8 || column.encoding().divisor != 1)
+  if (rows < 4096 || type < Type::int64 || type > Type::boolean || column.encoding().divisor != 1)
     return encode_by_hash(column, codes);
   const Blocks blocks(rows, kKeyStretch, 65536);
   // Each value is kept as its distance from the first, which is right whenever the range turns out to be small.

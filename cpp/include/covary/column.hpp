@@ -24,6 +24,7 @@ enum class Type {
   uint32,
   uint16,
   uint8,
+  boolean,  ///< A byte, which is true unless it is 0.
   decimal128,
   decimal256,
   bit
@@ -75,6 +76,8 @@ class Column {
   /// Writes each value less `origin` as a double, NaN where it is missing. Only 64-bit integers take an
   /// origin: it is subtracted before rounding, so nanosecond timestamps keep every digit.
   void load(Index first, Index count, double* out, double origin = 0) const;
+  /// Fills `out` with the first values less `origin`, whatever their type.
+  void load_less(double origin, std::span<double> out) const;
 
   /// Whether the values are native floats, none of them masked, that need no decoding.
   bool is_plain() const { return is_plain_; }

@@ -42,15 +42,19 @@ void convert_as(const Chunk& chunk, const Encoding& encoding, double origin, dou
     convert_run<T, Nullable>(chunk.data, chunk.stride, chunk.rows, null, origin, out);
 }
 
+template <bool IsBoolean>
 void convert_bytes(const Chunk& chunk, double* out) {
   const std::byte* data = chunk.data;
   const Index rows = chunk.rows, stride = chunk.stride;
   Index i = 0;
   for (; stride == 1 && i + kTurn <= rows; i += kTurn) {
     COVARY_UNROLL
-    for (Index k = i; k < i + kTurn; k += kLanes) store(out + k, load_bytes(data + k));
+    for (Index k = i; k < i + kTurn; k += kLanes) {
+      const Vec values = load_bytes(data + k);
+      store(out + k, IsBoolean ? (values < splat(1) ? values : splat(1)) : values);
+    }
   }
-  for (; i < rows; ++i) out[i] = double(data[i * stride]);
+  for (; i < rows; ++i) out[i] = IsBoolean ? double(data[i * stride] != std::byte{0}) : double(data[i * stride]);
 }
 
 void convert_half(const Chunk& chunk, double* out) {
@@ -91,7 +95,8 @@ void convert_values(const Chunk& chunk, const Encoding& encoding, double origin,
     case Type::uint64: return convert_as<std::uint64_t>(chunk, encoding, origin, out);
     case Type::uint32: return convert_as<std::uint32_t>(chunk, encoding, origin, out);
     case Type::uint16: return convert_as<std::uint16_t>(chunk, encoding, origin, out);
-    case Type::uint8: return convert_bytes(chunk, out);
+    case Type::uint8: return convert_bytes<false>(chunk, out);
+    case Type::boolean: return convert_bytes<true>(chunk, out);
     case Type::float16: return convert_half(chunk, out);
     case Type::decimal128: return convert_decimal(chunk, 2, out);
     case Type::decimal256: return convert_decimal(chunk, 4, out);
@@ -140,7 +145,7 @@ template <class T>
 void transpose_as(const std::byte* from, Index stride, Index rows, Index columns, double* out, Index out_stride) {
   constexpr Index kBand = 8;  // rows that fill a cache line of each column
   Index i = 0;
-  for (; i + kBand <= rows; i += kBand) {
+  for (; columns >= 2 && i + kBand <= rows; i += kBand) {  // vectors take two columns at once
     for (Index next = 0; next < columns; next += 2) {
       const Index j = next + 2 <= columns ? next : columns - 2;  // the last two may overlap
       Vec left[kBand / kLanes], right[kBand / kLanes];

@@ -104,7 +104,7 @@ def _number_format(form: str, name: str) -> tuple[np.dtype[Any] | None, np.dtype
     if form in NUMBERS:
         return np.dtype(NUMBERS[form]), np.dtype(NUMBERS[form]), 1
     if form in ("b", "arrow.bool8"):
-        return None if form == "b" else np.dtype("u1"), np.dtype(bool), 1
+        return None if form == "b" else np.dtype(bool), np.dtype(bool), 1
     if form == "tin":
         return np.dtype("i8"), np.dtype("m8[ns]"), TICKS_PER_DAY["ns"]
     if form.startswith("d:"):

@@ -76,9 +76,9 @@ def view_of(
     return column
 
 
-def values_of(view: View, most: int | None = None) -> Floats:
-    """A copy of the column, or of its first rows, as doubles."""
-    return _core.load_values([[view]], sys.maxsize if most is None else most)
+def values_of(view: View, most: int | None = None, origin: float = 0) -> Floats:
+    """A copy of the column, or of its first rows, as doubles. `origin` is taken from them before they are rounded."""
+    return _core.load_values([[view]], sys.maxsize if most is None else most, origin)
 
 
 def is_all_nan(values: Floats) -> bool:
