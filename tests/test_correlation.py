@@ -1,4 +1,5 @@
 import math
+import pickle
 from itertools import permutations
 
 import numpy as np
@@ -36,6 +37,89 @@ def test_small_spearman_counts_orderings(y):
     greater, less = np.mean(sums <= seen), np.mean(sums >= seen)
     for alternative, want in [("greater", greater), ("less", less), ("two-sided", min(1, 2 * min(less, greater)))]:
         assert cv.correlate(range(6), y, method="spearman", alternative=alternative).p_value == close(want)
+
+
+RANK_METHODS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
+each_rank_method = pytest.mark.parametrize("method", RANK_METHODS)
+
+
+def every_rank_correlation(x, y, method):
+    """Under each ordering of y."""
+    x, orderings = stats.rankdata(x), np.array(list(permutations(stats.rankdata(y))))
+    if method == "kendall":
+        first, second = np.triu_indices(len(x), 1)
+        x, orderings = np.sign(x[first] - x[second]), np.sign(orderings[:, first] - orderings[:, second])
+    else:
+        x, orderings = x - x.mean(), orderings - orderings.mean()
+    return orderings @ x / math.sqrt((x @ x) * (orderings[0] @ orderings[0]))
+
+
+@each_rank_method
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), min_size=4, max_size=7))
+def test_a_tied_p_value_is_at_least_the_share_of_extreme_orderings(method, points):
+    x, y = np.array(points).T
+    assume(np.ptp(x) and np.ptp(y))
+    every = every_rank_correlation(x, y, method)
+    is_high, is_low = every > every.max() - 1e-9, every < every.min() + 1e-9
+    shares = {
+        "greater": is_high.mean(),
+        "less": is_low.mean(),
+        "two-sided": np.mean((is_high | is_low) & (abs(every) > abs(every[0]) - 1e-9)),
+    }
+    options = {"method": "asymptotic"} if method == "kendall" else {}
+    for alternative, share in shares.items():
+        want = max(share, RANK_METHODS[method](x, y, alternative=alternative, **options).pvalue)
+        assert cv.correlate(x, y, method=method, alternative=alternative).p_value == close(want, 1e-9)
+        fits = cv.correlate(x, y, method=method, alternative=alternative, by=0 * x)
+        assert fits.tidy()["p_value"][0] == close(want, 1e-9)
+    for data in ({"x": x, "y": y}, {"x": [*x, 1], "y": [*y, None]}):
+        assert cv.correlation_matrix(data, method=method).p_value[0, 1] == close(want, 1e-9)
+
+
+@each_rank_method
+@pytest.mark.parametrize(("n", "events"), [(12, 6), (200, 90), (5000, 2), (300_000, 1)])
+def test_two_flags_that_agree_have_fishers_p_value(rng, method, n, events):
+    flag = rng.permutation(n) < events
+    exact = (2 if 2 * events == n else 1) / math.comb(n, events)
+    want = max(exact, stats.kendalltau(flag, flag).pvalue) if method == "kendall" else exact
+    assert cv.correlate(flag, ~flag, method=method).p_value == close(want)
+    matrix = cv.correlation_matrix(np.column_stack([flag, rng.normal(size=n), flag]), method=method)
+    assert matrix.p_value[0, 2] == close(want)
+    if method == "spearman":
+        data = {"x": flag, "y": flag.copy(), "z": rng.normal(size=n), "k": np.zeros(n)}
+        assert cv.correlate("x", "y", data, given="z", method=method).p_value == close(want)
+        assert cv.correlate("x", "y", data, given="z", method=method, by="k").tidy()["p_value"][0] == close(want)
+
+
+@each_rank_method
+@pytest.mark.parametrize("n", [10, 25, 300])
+def test_a_matrix_of_tied_columns_has_each_pairs_own_p_value(rng, method, n):
+    values = rng.normal(size=(n, 1)) + rng.normal(size=(n, 12)) * np.geomspace(0.01, 3, 12)
+    cuts = np.quantile(values, [0.9, 0.5, 0.2, 0.97] * 3, axis=0).diagonal()
+    data = np.column_stack([values > cuts, values[:, :4].round(), values[:, :2]])
+    result = cv.correlation_matrix(data, method=method)
+    matrix = result.p_value
+    assert pickle.loads(pickle.dumps(result)).p_value == close(matrix, 0)
+    for i, j in zip(*np.triu_indices(data.shape[1], 1), strict=True):
+        assert matrix[i, j] == close(cv.correlate(data[:, i], data[:, j], method=method).p_value, 1e-9)
+
+
+@pytest.mark.parametrize("n", [10, 40, 150])
+def test_untied_ranks_in_order_have_one_ordering_a_side(rng, n):
+    x, share = np.arange(n), 1 / math.factorial(n)
+    assert cv.correlate(x, x**3, method="spearman", alternative="greater").p_value == close(share)
+    assert cv.correlate(x, -x, given=[rng.normal(size=n)], method="spearman").p_value == close(2 * share)
+    assert cv.correlation_matrix({"x": x, "y": -x}, method="spearman").p_value[0, 1] == close(2 * share)
+    assert "the least that any ordering" in " ".join(str(cv.correlate(x, x, method="spearman")).split())
+
+
+@pytest.mark.parametrize(
+    ("method", "start", "variance"), [("spearman", 34 / 35, 1.5 / 3), ("kendall", 14 / 15, 0.437 / 2)]
+)
+def test_a_few_rows_in_order_do_not_show_a_perfect_correlation(method, start, variance):
+    r = cv.correlate(range(6), [1, 3, 4, 7, 8, 9], method=method)
+    low = math.tanh(math.atanh(start) - stats.norm.ppf(0.975) * math.sqrt(variance))
+    assert (r.conf_low, r.conf_high) == close((low, 1))
 
 
 SHAPES = {
@@ -135,9 +219,9 @@ def test_strength(r, word):
 @pytest.mark.parametrize("method", METHODS)
 def test_edges(method):
     perfect = cv.correlate(range(20), range(20, 0, -1), method=method)
-    assert (perfect.estimate, perfect.conf_low, perfect.conf_high) == (-1, -1, -1)
-    assert perfect.p_value == close(2 / math.factorial(20) if method == "kendall" else 0)
-    assert ("< 1e-300" in str(perfect)) == (method != "kendall")
+    assert (perfect.estimate, perfect.conf_low, perfect.conf_high == -1) == (-1, -1, method == "pearson")
+    assert perfect.p_value == close(0 if method == "pearson" else 2 / math.factorial(20))
+    assert ("< 1e-300" in str(perfect)) == (method == "pearson")
     three = cv.correlate([1, 2, 4], [3, 1, 7], method=method)
     assert math.isnan(three.conf_low)
     assert "interval is undefined" in str(three)

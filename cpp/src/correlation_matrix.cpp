@@ -121,7 +121,7 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
     marks = rows_in_use(Design::of_inputs(names, columns, false), batch);
   const Column partner(marks);
   const Buffer<std::int32_t> ranks = allocate<std::int32_t>(rows * columns);
-  centred_ranks(batch, pairwise || rows == 0 ? nullptr : &partner, ranks.get());
+  std::vector<TiePattern> ties = centred_ranks(batch, pairwise || rows == 0 ? nullptr : &partner, ranks.get());
   const auto ranks_of = [&](Index j) { return std::span<const std::int32_t>(ranks.get() + j * rows, rows); };
   Batch ranked;
   for (Index j = 0; j < columns; ++j)
@@ -129,6 +129,8 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
         .append({.data = std::as_bytes(ranks_of(j)).data(), .rows = rows, .stride = sizeof(std::int32_t)});
 
   CorrelationMatrix result = Pearson(ranked, names, pairwise).matrix();
+  const bool has_ties = std::ranges::any_of(ties, [](const TiePattern& own) { return !own.ties.empty(); });
+  if (has_ties && !is_kendall) result.ties = std::move(ties);
   // Pearson's r of the ranks is Spearman's only where the pair has all the rows that each column was ranked on.
   const auto needs_own = [&](Index i, Index j) {
     const double n = result.rows_of(i, j);
@@ -140,6 +142,7 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
     for (Index i = j + 1; i < columns; ++i) any = any || needs_own(i, j);
   if (!any) return result;
   result.statistic = result.is_untied = Matrix(columns, columns);
+  if (has_ties) result.least_p = Matrix(columns, columns);
   parallel_for(columns, (is_kendall ? 20 : 2) * double(rows * columns * columns), [&](Index j) {
     for (Index i = j + 1; i < columns; ++i) {
       if (!needs_own(i, j)) continue;
@@ -149,6 +152,7 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
       result.estimate(i, j) = pair.estimate;
       result.statistic(i, j) = pair.statistic;
       result.is_untied(i, j) = !pair.has_ties;
+      if (pair.has_ties) result.least_p(i, j) = pair.least_p.two_sided;
     }
   });
   return result;
@@ -162,7 +166,8 @@ CorrelationMatrix correlation_matrix(const Batch& batch, const std::vector<std::
   CorrelationMatrix result = method == CorrelationMethod::pearson
                                  ? Pearson(batch, names, pairwise).matrix()
                                  : rank_matrix(batch, names, method == CorrelationMethod::kendall, pairwise);
-  for (Matrix* matrix : {&result.estimate, &result.n, &result.statistic, &result.is_untied}) mirror(*matrix);
+  for (Matrix* matrix : {&result.estimate, &result.n, &result.statistic, &result.is_untied, &result.least_p})
+    mirror(*matrix);
   return result;
 }
 

@@ -37,6 +37,11 @@ Index allow_for(const ErrorOptions& errors, const Clusters& clusters, LinearMode
   return 0;
 }
 
+/// A rank correlation's least p-values come after all its other figures.
+constexpr Index kLeastPFigures = 3;
+
+void write_least_p(const LeastP& least, double* out) { write_all({least.two_sided, least.less, least.greater}, out); }
+
 RowCount count_rows(const Design& design, const Batch& batch) {
   RowCount rows{batch.rows()};  // if one is bad, none was found missing
   on_sample([&] {
@@ -107,14 +112,17 @@ GroupTable GroupedRows::regressions(const Design& design, const Batch& batch, co
 }
 
 GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batch) const {
-  return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design), [&](Batch& own, double* out) {
+  const Index figures = std::ssize(kLinearFigures) + 2 * term_count(design);
+  return fit_each(design, batch, figures + kLeastPFigures, [&](Batch& own, double* out) {
     const std::vector<double> marks = rows_in_use(design, own);
     const Column partner(marks);
     const std::size_t rows = own.rows();
     std::vector<std::int32_t> ranks(rows * own.columns.size());
-    centred_ranks(own, &partner, ranks.data());
+    const std::vector<TiePattern> ties = centred_ranks(own, &partner, ranks.data());
     for (std::size_t k = 0; k < own.columns.size(); ++k) own.columns[k] = column_of({&ranks[k * rows], rows}, kNoRank);
     write_figures(fit_least_squares(design, source_of({&own, 1})), 0, out);
+    const Index x = design.input_of(design.predictors()), y = design.input_of(design.predictors() + 1);
+    write_least_p(least_partial_p(ties.at(x), ties.at(y)), out + 2 + figures);
   });
 }
 
@@ -139,7 +147,8 @@ GroupTable GroupedRows::logistic_regressions(const Design& design, const Batch& 
 }
 
 GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, CorrelationMethod method) const {
-  return fit_each(design, batch, std::ssize(kCorrelationFigures), [&](Batch& own, double* out) {
+  const Index figures = std::ssize(kCorrelationFigures) + (method == CorrelationMethod::pearson ? 0 : kLeastPFigures);
+  return fit_each(design, batch, figures, [&](Batch& own, double* out) {
     if (method == CorrelationMethod::pearson) {
       const Moments moments = moments_of(design, source_of({&own, 1}));
       require_variation(moments, design, 3);
@@ -147,7 +156,8 @@ GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, C
       return;
     }
     const RankCorrelation r = (method == CorrelationMethod::kendall ? kendall : spearman)(design, own);
-    write_all({double(r.n), double(r.dropped), r.estimate, r.statistic, double(r.has_ties)}, out);
+    out = write_all({double(r.n), double(r.dropped), r.estimate, r.statistic, double(r.has_ties)}, out);
+    write_least_p(r.least_p, out);
   });
 }
 

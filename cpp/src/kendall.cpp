@@ -6,6 +6,7 @@
 #include "inversions.hpp"
 #include "parallel.hpp"
 #include "sorting.hpp"
+#include "tie_recorder.hpp"
 
 namespace covary {
 namespace {
@@ -27,26 +28,32 @@ struct Ties {
   Wide spread() const { return 2 * triples + 18 * Wide(pairs); }
 };
 
-}  // namespace
-
-RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps) {
+RankCorrelation count_pairs(const Column& x, const Column& y, bool has_gaps, bool with_least_p) {
   RowSorter sorter(x.rows());
   const Buffer<std::int32_t> y_ranks = allocate<std::int32_t>(x.rows());
   const Buffer<std::uint32_t> sequence = allocate<std::uint32_t>(x.rows());
   SharedTotal<Ties> x_total, y_total;
+  TieRecorder x_recorder, y_recorder;
+  const auto note_tie = [with_least_p](Index first, Index size, Ties& sums, std::vector<Tie>& found) {
+    sums.add(size);
+    if (with_least_p) add_tie(found, first, size);
+  };
   sorter.sort(y, has_gaps ? &x : nullptr, nullptr, [&](const SortedRun& run) {
     Ties ties{.rows = std::ssize(run.rows)};
+    std::vector<Tie> found;
     for_each_tie(run.rows, [&](Index first, Index end) {
-      if (end - first > 1) ties.add(end - first);
+      if (end - first > 1) note_tie(run.before + first, end - first, ties, found);
       for (Index i = first; i < end; ++i) y_ranks[run.rows[i].tag] = std::int32_t(run.before + first);
     });
     y_total.merge(ties);
+    y_recorder.add_run(std::move(found));
   });
   sorter.sort(x, has_gaps ? &y : nullptr, y_ranks.get(), [&](const SortedRun& run) {
     Ties ties;
+    std::vector<Tie> found;
     for_each_tie(run.rows, [&](Index first, Index end) {
       if (end - first == 1) return;
-      ties.add(end - first);
+      note_tie(run.before + first, end - first, ties, found);
       const std::span<KeyedRow> group = run.rows.subspan(first, end - first);
       for (KeyedRow& row : group) row.key = row.tag;
       sort_by_key(group);
@@ -54,6 +61,7 @@ RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps) {
     });
     for (Index i = 0; i < std::ssize(run.rows); ++i) sequence[run.before + i] = run.rows[i].tag;
     x_total.merge(ties);
+    x_recorder.add_run(std::move(found));
   });
   const Ties &in_x = x_total.value(), &in_y = y_total.value();
   const std::int64_t n = in_y.rows;
@@ -70,8 +78,17 @@ RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps) {
           correlation_of(double(all.pairs - in_x.pairs), score, double(all.pairs - in_y.pairs)),
           score / std::sqrt(variance),
           in_x.pairs + in_y.pairs > 0,
-          double(in_x.spread() + in_y.spread())};
+          double(in_x.spread() + in_y.spread()),
+          least_p(x_recorder.take(n), y_recorder.take(n), RankScore::kendall, score)};
 }
+
+}  // namespace
+
+RankCorrelation kendall_of(const Column& x, const Column& y, bool has_gaps) {
+  return count_pairs(x, y, has_gaps, true);
+}
+
+double kendall_estimate(const Column& x, const Column& y) { return count_pairs(x, y, false, false).estimate; }
 
 RankCorrelation kendall(const Design& design, const Batch& batch) {
   const Moments moments = moments_of(design, source_of({&batch, 1}));

@@ -66,12 +66,4 @@ inline void sizes_to_ranks(std::span<std::int32_t> ties, std::int64_t n) {
   }
 }
 
-/// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a tie.
-template <class Visit>
-void for_each_centred_rank(const SortedRun& run, Visit visit) {
-  for_each_tie(run.rows, [&, base = 2 * run.before - run.total](Index first, Index end) {
-    for (Index i = first; i < end; ++i) visit(i, base + first + end);
-  });
-}
-
 }  // namespace covary

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "covary/orderings.hpp"
 #include "covary/source.hpp"
 
 namespace covary {
@@ -15,6 +16,9 @@ struct CorrelationMatrix {
   Matrix n;  ///< A single entry when all pairs have the same rows.
   /// As in RankCorrelation, for the pairs that were ranked on their own; empty if there are none.
   Matrix statistic, is_untied;
+  Matrix least_p = {};  ///< Two-sided, for the same pairs; empty too if no column has a tie.
+  /// For Spearman, if any column has a tie: each one's, from which `least_spearman_p` serves the other pairs.
+  std::vector<TiePattern> ties = {};
 
   double rows_of(Index i, Index j) const { return n.rows == 1 ? n(0, 0) : n(i, j); }
 };

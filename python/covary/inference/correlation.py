@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary._core import MOST_EXACT_SPEARMAN_ROWS
-from covary.inference.distributions import ratio, t_p_value, t_quantile
+from covary.inference.distributions import ALTERNATIVES, ratio, t_p_value, t_quantile
 from covary.inference.estimates import Columns
 from covary.inputs.kinds import Floats
 
@@ -17,6 +17,16 @@ METHODS = ("pearson", "spearman", "kendall")
 SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
 MOST_EXACT_ROWS = {"pearson": 0, "spearman": MOST_EXACT_SPEARMAN_ROWS, "kendall": 49}
 ADJUSTMENTS = {"holm": "Holm's method", "bh": "the Benjamini-Hochberg method"}
+
+ONE_ORDERING = np.array([1 / math.factorial(n) for n in range(180)])  # its share of all; the last underflows to 0
+
+
+def least_p_value(n: Any, from_ties: Any, alternative: str = "two-sided") -> Any:
+    """No test by ranks can give less than the share of orderings that are most extreme: one a side, or more with
+    ties. An approximation by t or z can fall below that."""
+    sides = 2 if alternative == "two-sided" else 1
+    places = np.fmin(n, len(ONE_ORDERING) - 1).astype(np.intp)
+    return np.fmax(sides * ONE_ORDERING[places], from_ties)
 
 
 def t_statistic(r: Any, df: Any) -> Any:
@@ -32,6 +42,7 @@ class Coefficients(NamedTuple):
     df: Any  # less than n - 2 in a partial correlation
     score: Any = math.nan  # Kendall's z
     has_ties: Any = True
+    least_p: Any = (0.0, 0.0, 0.0)  # what ties allow, for each of ALTERNATIVES
 
     def is_exact(self) -> Any:
         return (self.n <= MOST_EXACT_ROWS[self.method]) & (self.has_ties == 0) & (self.df == self.n - 2)
@@ -46,12 +57,18 @@ class Coefficients(NamedTuple):
         s = (n**3 - n) * (1 - r) / 6
         return np.where(self.has_ties, s, np.rint(s))
 
-    def p_value(self, alternative: str) -> Any:
+    def distribution_p_value(self, alternative: str) -> Any:
+        """From t, or for Kendall's tau the normal distribution."""
         if self.method == "kendall":
-            p = t_p_value(self.score, math.inf, alternative)
-        else:
-            p = t_p_value(t_statistic(self.estimate, self.df), self.df, alternative)
-        if self.method == "pearson" or not np.any(exact := self.is_exact()):
+            return t_p_value(self.score, math.inf, alternative)
+        return t_p_value(t_statistic(self.estimate, self.df), self.df, alternative)
+
+    def p_value(self, alternative: str) -> Any:
+        p = self.distribution_p_value(alternative)
+        if self.method == "pearson":
+            return p
+        p = np.maximum(p, least_p_value(self.n, self.least_p[ALTERNATIVES.index(alternative)], alternative))
+        if not np.any(exact := self.is_exact()):
             return p
         p, statistic, n = np.array(p), self.statistic(), np.asarray(self.n)
         for size in np.unique(n[exact]):
@@ -68,12 +85,21 @@ class Coefficients(NamedTuple):
         room = self.df - (2 if self.method == "kendall" else 1)
         return numerator / np.where(room > 0, room, np.nan)
 
+    def half_step(self) -> Any:
+        """Half of what one exchange of neighbours takes from a perfect rank correlation. Ranks can agree perfectly
+        where the values do not, so the interval of such a correlation starts from that far inside it."""
+        if self.method == "pearson":
+            return 0.0
+        n = self.n * 1.0
+        return ratio(2, n * (n - 1)) if self.method == "kendall" else ratio(6, n**3 - n)
+
     def table(self, alternative: str, level: float) -> Columns:
         """A one-sided interval ends at -1 or 1."""
         r, spread = self.estimate, np.sqrt(self.z_variance())
         margin = t_quantile(level, math.inf, 2 if alternative == "two-sided" else 1) * spread
-        with np.errstate(divide="ignore"):
-            z = np.arctanh(r)
+        reach = 1 - self.half_step()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z_low, z_high = np.arctanh(np.minimum(r, reach)), np.arctanh(np.maximum(r, -reach))
         is_kendall, unexplained = self.method == "kendall", (1 - r) * (1 + r)
         table = {
             "estimate": r,
@@ -81,8 +107,8 @@ class Coefficients(NamedTuple):
             "statistic": self.statistic(),
             "df": np.where(np.isnan(r), np.nan, math.inf if is_kendall else self.df),
             "p_value": self.p_value(alternative),
-            "conf_low": np.tanh(z - margin) if alternative != "less" else 0 * margin - 1,
-            "conf_high": np.tanh(z + margin) if alternative != "greater" else 0 * margin + 1,
+            "conf_low": np.tanh(z_low - margin) if alternative != "less" else 0 * margin - 1,
+            "conf_high": np.tanh(z_high + margin) if alternative != "greater" else 0 * margin + 1,
         }
         return {name: np.array(values, float, ndmin=1) for name, values in table.items()}
 

@@ -99,10 +99,15 @@ class GroupSums(NamedTuple):
 
     def _coefficients(self) -> Coefficients:
         n = self.figure("n")
+        blocks = 0 if self.kind == "correlation" else 2
+        last = self.values[:, len(self.names) + blocks * self.terms :]  # only a rank correlation has figures here
+        least_p = last.T if last.size else (0.0, 0.0, 0.0)
         if self.kind == "correlation":
             estimate, df, own = self.figure("estimate"), n - 2, (self.figure("score"), self.figure("has_ties") != 0)
-            return Coefficients(self.method, estimate, n, np.where(np.isnan(estimate), np.nan, df), *own)
-        return Coefficients(self.method, self.figure("partial_correlation"), n, n - self.figure("rank"))
+            return Coefficients(self.method, estimate, n, np.where(np.isnan(estimate), np.nan, df), *own, least_p)
+        return Coefficients(
+            self.method, self.figure("partial_correlation"), n, n - self.figure("rank"), least_p=least_p
+        )
 
     def _line(self) -> LineInference:
         fits: Any = SimpleNamespace(**{name: self.figure(name) for name in self.names})

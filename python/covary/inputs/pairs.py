@@ -101,12 +101,15 @@ def partial_request(x: Any, y: Any, given: Any, data: Any, by: Any = None) -> Re
     return Request(main_effects(y, [*names, x]), table, by=keys)
 
 
-def with_ranks(request: Request, refuse_missing: bool = False) -> Request:
+def with_ranks(request: Request) -> Request:
+    return ranks_and_ties(request, False)[0]
+
+
+def ranks_and_ties(request: Request, refuse_missing: bool) -> tuple[Request, dict[str, _core.TiePattern]]:
     """Replaces each column of a request without transforms by its ranks among the complete rows."""
     names = list(dict.fromkeys(variable.name for variable in (*request.formula.variables, request.formula.response)))
     views = [request.table.numbers(name, "a rank correlation").view for name in names]
     design = _core.Design([Step("input", name) for name in names], [], refuse_missing=refuse_missing)
-    ranks = [
-        Numbers(view_of(row, null_value=_core.NO_RANK), row.dtype) for row in _core.complete_ranks(design, [views])
-    ]
-    return request._replace(table=Table(dict(zip(names, ranks, strict=True))))
+    ranks, ties = _core.complete_ranks(design, [views])
+    columns = [Numbers(view_of(row, null_value=_core.NO_RANK), row.dtype) for row in ranks]
+    return request._replace(table=Table(dict(zip(names, columns, strict=True)))), dict(zip(names, ties, strict=True))

@@ -14,7 +14,14 @@ from covary.inference.estimates import Columns
 from covary.inference.robust import CLASSICAL
 from covary.inputs.coding import Request
 from covary.inputs.options import check_choice, check_level, listing, refuses_missing
-from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request, partial_request, with_ranks
+from covary.inputs.pairs import (
+    grouped_pair_request,
+    pair_problem,
+    pair_request,
+    partial_request,
+    ranks_and_ties,
+    with_ranks,
+)
 from covary.inputs.problems import Problem
 from covary.inputs.specification import Rows
 from covary.inputs.specify import specify
@@ -41,7 +48,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     method: str
     alternative: str
-    _state: tuple[Any, ...]  # the estimate, n and rows dropped; for ranks also a score and whether any tie
+    _state: tuple[Any, ...]  # the estimate, n and rows dropped; for ranks also the rest of a `Coefficients`
     _controls: int = 0  # degrees of freedom taken by the given columns
 
     _figure_names = (
@@ -134,7 +141,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
         rows = self._fitted_rows()
         is_partial, is_ranked = isinstance(rows.request, Request), self.method != "pearson"
         if is_partial and not rows.request.table.stream:  # a stream checks its own rows
-            require_unchanged(_partial_state(_regress(rows.request, is_ranked, "")), self._state)
+            require_unchanged(_partial_state(_regress(rows.request, is_ranked, "")), self._state[:3])
         elif not is_partial and not rows.stream:
             require_unchanged(REDUCTIONS[self.method](rows.design, rows.source), self._state)
         request: Request = rows.request if is_partial else pair_request(self._specification, rows)
@@ -182,6 +189,8 @@ class Correlation(ModelResult, Bootstraps, Permutes):
             statistic, basis = "concordant pairs" if is_exact else "z", "from the normal distribution"
         else:
             statistic, basis = "t" if self.method == "pearson" or self._controls else "S", f"from t on {self.df:,} df"
+        if self.p_value > self._coefficient.distribution_p_value(self.alternative):
+            basis = "the least that any ordering of these ranks allows"
         side = sides.get(self.alternative, "two-sided")
         notes = [f"Strength: {self.strength}. The p-value is {'exact' if is_exact else basis}, and {side}."]
         if math.isnan(self.conf_low):
@@ -189,10 +198,10 @@ class Correlation(ModelResult, Bootstraps, Permutes):
         return self._title, statistic, notes
 
 
-def _regress(request: Request, is_ranked: bool, library: str, refuse_missing: bool = False) -> LinearFit:
-    request = with_ranks(request, refuse_missing) if is_ranked else request
+def _regress(request: Request, is_ranked: bool, library: str) -> LinearFit:
+    request = with_ranks(request) if is_ranked else request
     request.table.library = request.table.library or library
-    return fit_request(request, refuse_missing)
+    return fit_request(request, False)
 
 
 def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
@@ -214,12 +223,18 @@ def _plain(problem: Problem, level: float, method: str, alternative: str) -> Cor
 
 
 def _partial(request: Request, refuse_missing: bool, level: float, method: str, alternative: str) -> Correlation:
-    fit = _regress(request, method == "spearman", "", refuse_missing)
+    state: tuple[Any, ...]
+    if method == "spearman":
+        ranked, ties = ranks_and_ties(request, refuse_missing)
+        fit = fit_request(ranked, refuse_missing)
+        least_p = _core.least_partial_p(ties[request.formula.variables[-1].name], ties[request.formula.response.name])
+        state = *_partial_state(fit), 0.0, True, least_p  # it has no score, and its test is never exact
+    else:
+        fit = fit_request(request, refuse_missing)
+        state = _partial_state(fit)
     rows = fit._fitted_rows()
     rows.request = request  # the data's own values, not their ranks
-    return Correlation(
-        fit._specification, rows, request.table.library, level, method, alternative, _partial_state(fit), fit.rank - 2
-    )
+    return Correlation(fit._specification, rows, request.table.library, level, method, alternative, state, fit.rank - 2)
 
 
 def _group_plan(request: Request, level: float, method: str, alternative: str) -> GroupPlan:

@@ -1,6 +1,6 @@
 """The correlation of every pair of columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal
 
@@ -41,6 +41,8 @@ class CorrelationMatrix(Result):
     _n: Floats
     _score: Floats  # empty unless pairs were ranked on their own
     _is_untied: Floats
+    _least_p: Floats | None = None  # two-sided; empty unless such pairs have ties
+    _rows: _core.ColumnTies | None = None  # what gives the other pairs' least p-values, when they are asked for
 
     _figure_names = ("method", "missing", "adjust")
 
@@ -107,7 +109,21 @@ class CorrelationMatrix(Result):
     def _coefficients(self, pairs: tuple[NDArray[np.intp], ...]) -> Coefficients:
         estimate, n = self.estimate[pairs], self._n[pairs]
         ranked = (self._score[pairs] + 0 * estimate, self._is_untied[pairs] == 0) if self._score.size else ()
-        return Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), *ranked)
+        coefficients = Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), *ranked)
+        return coefficients._replace(least_p=(self._least_p_of(pairs),))
+
+    def _least_p_of(self, pairs: tuple[NDArray[np.intp], ...]) -> Any:
+        known = 0.0 if self._least_p is None or not self._least_p.size else self._least_p[pairs]
+        if self._rows is None:
+            return known
+        return np.maximum(known, self._rows.least_p(pairs[0], pairs[1], self.estimate[pairs], self._n[pairs]))
+
+    def _for_storage(self) -> Any:
+        if self._rows is None:
+            return self
+        least_p = np.zeros(self.estimate.shape)
+        least_p[self._pairs] = self._least_p_of(self._pairs)
+        return replace(self, _least_p=least_p)
 
     def _adjusted(self, p_values: Floats) -> Floats:
         return adjusted(p_values, self.adjust) if self.adjust else p_values
@@ -209,12 +225,14 @@ def correlation_matrix(
     source, names, skipped, library = _read(data, columns)
     if len(names) < 2:
         raise DataError(f"A correlation matrix needs at least two numeric columns, but there are {len(names)}.")
-    estimate, n, *ranked = _core.correlation_matrix(source, names, method, missing != "complete")
+    estimate, n, score, is_untied, least_p, ties = _core.correlation_matrix(
+        source, names, method, missing != "complete"
+    )
     counts, rows = n.diagonal().tolist(), len(source[0][0])
     if missing == "raise" and min(counts) < rows:
         name = names[counts.index(min(counts))]
         raise DataError(f'`{name}` has missing values. Pass missing="pairwise" or "complete".')
     if max(counts) < 3:
         raise DataError(f"A correlation needs at least 3 rows, but only {max(counts):g} can be used ({missing} rows).")
-    matrices = estimate, np.broadcast_to(n, estimate.shape), *ranked
+    matrices = estimate, np.broadcast_to(n, estimate.shape), score, is_untied, least_p, ties
     return CorrelationMatrix(library, level, method, missing, adjustment, tuple(names), tuple(skipped), rows, *matrices)
