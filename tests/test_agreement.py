@@ -81,8 +81,33 @@ def test_errors(options, message):
         cv.compare_methods([0, 1, 2, 4], [0, 2, 3, 4], **options)
 
 
-@pytest.mark.parametrize(("offset", "is_cautioned"), [(0, True), (10, False)])
-def test_passing_babloks_intercept_is_doubted_where_the_reference_is_not_positive(rng, offset, is_cautioned):
-    x = offset + rng.normal(size=50)
-    result = cv.compare_methods(x, x + rng.normal(0, 0.2, 50))
-    assert {"unreliable" in text for text in (str(result), result.report(), result.line.report())} == {is_cautioned}
+@pytest.mark.parametrize("method", ["passing_bablok", "ranged_ma"])
+@pytest.mark.parametrize("centre", [0, -2, -20])
+def test_equal_methods_that_read_below_zero_seldom_show_constant_bias(rng, method, centre):
+    true = rng.normal(centre, 3, (300, 1, 50))
+    samples = true + rng.normal(0, 0.5, (300, 2, 50))
+    assert 5 <= sum(cv.compare_methods(x, y, method=method).constant_bias for x, y in samples) <= 30
+    assert all(cv.compare_methods(x, y + 1, method=method).constant_bias for x, y in samples[:20] - centre)
+
+
+@pytest.mark.parametrize("method", ["passing_bablok", "deming", "sma"])
+@pytest.mark.parametrize("differences", ["absolute", "percent"])
+def test_rounding_is_not_bias(method, differences):
+    x = np.r_[-30:0, 1:31] / 10
+    assert not cv.compare_methods(x, np.nextafter(x, 9), method=method, differences=differences).biased
+
+
+@pytest.mark.parametrize("method", ["passing_bablok", "deming", "ranged_ma"])
+def test_two_clocks_in_nanoseconds_keep_their_digits(rng, method):
+    start, x = 1_700_000_000_000_000_000, rng.integers(0, 900, 60)
+    y = x + rng.integers(2, 12, 60)
+    far, near = (
+        cv.compare_methods(origin + x, origin + y, method=method, decision_levels=origin + 512) for origin in (start, 0)
+    )
+    for got, want in ((far, near), (far.bootstrap(50, seed=1), near.bootstrap(50, seed=1))):
+        for term in far.terms[1:]:
+            assert (got[term].estimate, got[term].conf_low) == close((want[term].estimate, want[term].conf_low), 1e-9)
+    assert far.biased
+    assert far.bias_at.estimate[0] == close(near.bias_at.estimate[0], floor=2)
+    percent = cv.compare_methods(start + x, start + y, method=method, differences="percent")
+    assert percent["bias"].estimate == close(100 * np.mean(y - x) / start)

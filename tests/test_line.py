@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -141,6 +142,48 @@ def test_a_change_of_units_or_sign(rng, options, scale):
         assert moved[term].estimate == close(fit[term].estimate * unit, 1e-9)
         limits = sorted([fit[term].conf_low * unit, fit[term].conf_high * unit])
         assert [moved[term].conf_low, moved[term].conf_high] == close(limits, 1e-9)
+
+
+@pytest.mark.parametrize("options", [own for own in ALL if own["method"] != "weighted_deming"], ids=str)
+@pytest.mark.parametrize("centre", [0, -100])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_intercepts_test_agrees_with_its_interval_where_x_is_negative(rng, options, centre, sign):
+    x, y = assays(rng, 100)
+    fit = cv.line(x - x.mean() + centre, sign * y, level=0.9, **options)
+    row = fit["intercept"]
+    assert [fit.test(intercept=limit).p_value for limit in (row.conf_low, row.conf_high)] == close([0.1, 0.1], 1e-8)
+    assert fit.test(intercept=0).p_value == close(row.p_value, 1e-8)
+
+
+def test_the_ranged_intercept_allows_for_the_error_of_the_means(rng):
+    x, y = assays(rng, 40)
+    fit = cv.line(x - x.mean(), y, method="ranged_ma")
+    margin = stats.t.ppf(0.975, 38) * math.sqrt(fit.residuals @ fit.residuals / 38 / 40)
+    assert (fit["intercept"].conf_low, fit["intercept"].conf_high) == close((y.mean() - margin, y.mean() + margin))
+
+
+@pytest.mark.parametrize("options", [*ALL, {"method": "ranged_ma", "ranging": "relative"}], ids=str)
+@pytest.mark.parametrize(("start", "dtype"), [(1_700_000_000_000_000_000, "i8"), (2**63 + 4096, "u8")])
+def test_long_integers_keep_their_digits(rng, options, start, dtype):
+    x = rng.permutation(80) * 7
+    y = 2 * x + rng.integers(0, 60, 80)
+    y[3] += 2000
+    # So far from zero all rows have the same level, and the maxima are equal.
+    is_by_level = options["method"] == "weighted_deming" or "ranging" in options
+    same = {"method": "deming" if options["method"] == "weighted_deming" else "ma"} if is_by_level else options
+    far_x, far_y = (np.array(start, dtype) + values.astype(dtype) for values in (x, y))
+    far, near = cv.line(far_x, far_y, **options), cv.line(x, y, **same)
+    assert (far.slope, far["slope"].std_error) == close((near.slope, near["slope"].std_error), 1e-8)
+    assert far.intercept == close(float(Fraction(near.intercept) + start * (1 - Fraction(near.slope))), 1e-8)
+    assert far.residuals == close(near.residuals, floor=1e-6)
+    assert far.bootstrap(20, seed=1).draws[:, 1] == close(near.bootstrap(20, seed=1).draws[:, 1], 1e-8)
+    assert far.check().cautions["outlier"] == near.check().cautions["outlier"]
+    for groups in (2, 25):
+        key = np.repeat(np.arange(groups), 80)
+        fits = cv.line(np.tile(far_x, groups), np.tile(far_y, groups), by=key, **options)
+        assert fits.estimate[:, 1] == close(np.full(groups, near.slope), 1e-8)
+    if not is_by_level:
+        assert cv.line(far_x, y, **options).predict(far_x[:5]) == close(near.predict(x[:5]), 1e-8)
 
 
 @pytest.mark.parametrize("method", ["sma", "ma"])

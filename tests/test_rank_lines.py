@@ -121,6 +121,34 @@ def test_the_theil_sen_intercept_interval_covers(rng):
         assert 0.92 < np.mean([covers(rng.normal(centre, 1, 60)) for _ in range(600)]) < 0.985
 
 
+def test_an_outlier_in_x_hardly_moves_the_theil_sen_intercept_interval(rng):
+    x = rng.normal(10, 1, 100)
+    y = x + rng.normal(size=100)
+    clean = cv.line(x, y, method="theil_sen")["intercept"].std_error
+    for outlier in (-1000, 1e6):
+        x[0] = outlier
+        assert cv.line(x, y, method="theil_sen")["intercept"].std_error == close(clean, 0.15)
+
+
+def test_passing_babloks_own_intercept_limits_hold_down_to_zero(rng):
+    x = np.r_[0, 0, rng.uniform(0, 10, 58)]
+    y = x + rng.normal(0, 0.3, 60)
+    fit = cv.line(x, y, method="passing_bablok")
+    slope, intercept = fit["slope"], fit["intercept"]
+    limits = [np.median(y - limit * x) for limit in (slope.conf_high, slope.conf_low)]
+    assert [intercept.conf_low, intercept.conf_high] == close(limits)
+    assert [fit.test(intercept=limit).p_value for limit in limits] == close([0.05, 0.05], 0.05)
+
+
+@each_method
+def test_no_p_value_is_below_the_share_of_perfect_orderings(method):
+    fit = cv.line([1, 2, 3, 4], [1, 3, 4, 9], method=method)
+    assert (fit["slope"].p_value, fit.test(slope=0.1).p_value) == close((2 / 24, 2 / 24))
+    tied = cv.line([1, 1, 1, 1, 1, 1, 1, 2], [1, 1, 1, 1, 1, 1, 1, 3], method=method)
+    assert tied["slope"].p_value == close(1 / 8)
+    assert tied.test(slope=0).p_value >= tied["slope"].p_value
+
+
 def test_cusum(rng):
     x = rng.uniform(1, 10, 120)
     straight, curved = (

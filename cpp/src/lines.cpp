@@ -36,13 +36,17 @@ class ScatterFitter {
     fit_.model.axes = {Axis{}, x_, y_};
     fit_.model.coefficients = {scatter_.y - slope * scatter_.x, slope};
     fit_.slope = slope * slope_unit();
-    fit_.intercept = ((y_.offset() - slope * x_.offset()) + fit_.model.coefficients[0]) / y_.scale;
+    fit_.intercept = intercept_of(x_, y_, fit_.model.coefficients[0], slope);
     if (method == deming && !options_.estimate_only) downdate(slope).report(slope_unit(), 1 / y_.scale, fit_);
   }
 
  private:
   double slope_unit() const { return x_.scale / y_.scale; }
   double working_aspect() const { return fit_.aspect / slope_unit(); }
+  /// Where a column's points are measured from, on the scale that has the true zero.
+  double origin(Index column) const {
+    return column == 1 ? x_.origin + options_.x_taken : y_.origin + options_.y_taken;
+  }
   std::string both() const { return quoted(design_.name(1)) + " and " + quoted(design_.name(2)); }
 
   double working_slope() const {
@@ -81,25 +85,26 @@ class ScatterFitter {
       own.x.add(rows.tile.column(1), rows.tile.column(0), rows.tile.rows);
       own.y.add(rows.tile.column(2), rows.tile.column(0), rows.tile.rows);
     };
-    const Ranges found = reduce_source(design_, source_, Axes(design_.width()), {}, [] { return Ranges{}; }, add).sums;
+    const Ranges found =
+        reduce_source(design_, source_, origins_of(fit_.moments), {}, [] { return Ranges{}; }, add).sums;
     const auto range = [&](const Range& own, Index column) {
-      const auto [low, high] = own;
+      const double low = origin(column) + own.low;
       if (options_.relative_ranging && low < 0)
         throw DataError(quoted(design_.name(column)) + " goes down to " + number_text(low) +
                         ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".");
-      return options_.relative_ranging ? high : high - low;
+      return options_.relative_ranging ? origin(column) + own.high : own.high - own.low;
     };
     return range(found.y, 2) / range(found.x, 1);
   }
 
   void make_robust() {
-    Points points = points_of(design_, source_);
+    Points points = points_of(design_, source_, fit_.moments);
     // Medians centre the bulk of the points, however far an outlier has moved the means.
     const auto standardise = [](std::vector<double>& values, Axis& axis, double& mean) {
       std::vector<double> copy = values;
       const double centre = median_of(copy);
-      mean += ((axis.origin - centre) + axis.shift) * axis.scale;
-      axis = {0, centre, axis.scale};
+      mean += (axis.shift - centre) * axis.scale;
+      axis = {axis.origin, centre, axis.scale};
       for (double& value : values) value = (value - centre) * axis.scale;
     };
     standardise(points.x, x_, scatter_.x);
@@ -112,21 +117,24 @@ class ScatterFitter {
   }
 
   void weigh_by_level() {
-    Points points = points_of(design_, source_);
+    Points points = points_of(design_, source_, fit_.moments);
     for (const Index column : {1, 2})
-      if (const double low = std::ranges::min(column == 1 ? points.x : points.y); low <= 0)
+      if (const double low = origin(column) + std::ranges::min(column == 1 ? points.x : points.y); low <= 0)
         throw DataError(
             quoted(design_.name(column)) + " has the value " + number_text(low) +
             ", but weighted Deming regression needs positive values, as it takes errors to be in proportion "
             "to the level. Use method=\"deming\" or \"passing_bablok\".");
     const double slope = scatter_.major_axis(working_aspect()) * slope_unit();
-    const double intercept = y_.value_of(scatter_.y) - slope * x_.value_of(scatter_.x), scale = normalise(points.x);
+    const double intercept = (y_.shift + scatter_.y / y_.scale) - slope * (x_.shift + scatter_.x / x_.scale);
+    const double scale = normalise(points.x);
     for (double& value : points.y) value *= scale;
-    const WeightedDeming weighted(points, options_.error_ratio, slope, intercept * scale);
+    const WeightedDeming weighted(points, origin(1) * scale, origin(2) * scale, options_.error_ratio, slope,
+                                  intercept * scale);
     if (!weighted.has_converged())
       throw DataError("The weighted Deming fit of " + both() +
                       " did not converge, as the points are far from a rising line. Use method=\"deming\".");
-    x_ = y_ = {0, 0, scale};
+    x_ = {x_.origin, 0, scale};
+    y_ = {y_.origin, 0, scale};
     scatter_ = weighted.scatter();
     if (!options_.estimate_only) weighted.jackknife().report(1, 1 / scale, fit_);
   }

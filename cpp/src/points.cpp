@@ -8,7 +8,8 @@
 
 namespace covary {
 
-Points points_of(const Design& design, const Source& source) {
+Points points_of(const Design& design, const Source& source, const Moments& moments) {
+  const Axes axes = origins_of(moments);
   Points points;
   source([&](const Batch& batch) {
     const Index start = points.size() - batch.first_row;
@@ -20,11 +21,19 @@ Points points_of(const Design& design, const Source& source) {
         points.y[start + rows.first + i] = rows.tile.column(2)[i] + gap;
       }
     };
-    if (reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, copy).rows.dropped)
+    if (reduce_tiles(design, batch, axes, {}, [] { return NoSums{}; }, copy).rows.dropped)
       for (std::vector<double>* values : {&points.x, &points.y})
         std::erase_if(*values, [](double value) { return std::isnan(value); });
   });
   return points;
+}
+
+Axes origins_of(const Moments& moments) { return {Axis{}, {moments.x_axis.origin}, {moments.y_axis.origin}}; }
+
+double intercept_of(const Axis& x, const Axis& y, double height, double slope) {
+  // Where both columns are timestamps the origins nearly cancel, so their product is not rounded first.
+  const double of_origins = std::fma(-slope, x.origin * x.scale, y.origin * y.scale);
+  return (of_origins + ((y.shift * y.scale - slope * (x.shift * x.scale)) + height)) / y.scale;
 }
 
 double normalise(std::span<double> values) {

@@ -16,14 +16,17 @@ namespace {
 /// Decimal data is not exact in binary, so slopes this close count as equal. Otherwise the units would matter.
 constexpr double kDecimalSlack = 1e-10;
 
-/// Works on the points scaled to about 1; for Passing-Bablok, with y negated if that makes the relation rise.
+/// Works on the points less their origins and scaled to about 1; for Passing-Bablok, with y negated if that makes the
+/// relation rise.
 ///
 /// Passing and Bablok drop slopes of -1, count vertical pairs as infinite, and move the slopes below -1 to the top.
 /// Positions here count from 1 in that order, which for Theil-Sen is the plain one.
 class RankLine {
  public:
-  RankLine(Points points, LineMethod method)
-      : points_(std::move(points)),
+  RankLine(const Design& design, const Source& source, const Moments& moments, LineMethod method)
+      : points_(points_of(design, source, moments)),
+        x_origin_(moments.x_axis.origin),
+        y_origin_(moments.y_axis.origin),
         is_theil_sen_(method == LineMethod::theil_sen),
         tau_(kendall_of(Column(points_.x), Column(points_.y), false)),
         x_scale_(normalise(points_.x)),
@@ -48,23 +51,37 @@ class RankLine {
     std::vector<double> residuals = residuals_at(slope);
     const double intercept = median_of(residuals), unit = x_scale_ / y_scale_;
     fit.slope = slope * unit;
-    fit.intercept = intercept / y_scale_;
+    fit.intercept = at_true_zero(intercept, slope);
     if (options.estimate_only) return;
-    fit.model.axes = {Axis{}, {0, 0, x_scale_}, {0, 0, std::abs(y_scale_)}};
-    fit.model.coefficients = {fit.intercept * std::abs(y_scale_), y_scale_ < 0 ? -slope : slope};
+    fit.model.axes = {Axis{}, {x_origin_, 0, x_scale_}, {y_origin_, 0, std::abs(y_scale_)}};
+    fit.model.coefficients = {y_scale_ < 0 ? -intercept : intercept, y_scale_ < 0 ? -slope : slope};
     std::tie(fit.slope_low, fit.slope_high) = std::minmax({low * unit, high * unit});
     fit.slope_error = (fit.slope_high - fit.slope_low) / (2 * quantile);
     fit.slope_score = tau_.statistic;
+    fit.least_p = tau_.least_p.two_sided;
     fit.correlation = fit.moments.correlation();
     fit.x_centre = fit.moments.x_axis.value_of(fit.moments.x_mean);
     if (is_theil_sen_) {
+      // The line turns about the x where the lines at the slope's limits cross, which no outlier in x can move.
+      if (high > low && std::isfinite(high - low))
+        fit.x_centre = x_origin_ + (height_at(low) - height_at(high)) / (high - low) / x_scale_;
       fit.height_error = median_error(residuals) / y_scale_;
       return;
     }
-    std::tie(fit.intercept_low, fit.intercept_high) =
-        std::minmax({intercept_at(low) / y_scale_, intercept_at(high) / y_scale_});
-    fit.intercept_score = intercept_score(0);
     fit.cusum = cusum(intercept, slope);
+    std::tie(fit.intercept_low, fit.intercept_high) = std::minmax({intercept_at(low), intercept_at(high)});
+    if (intercept_follows_slope()) {
+      fit.intercept_score = intercept_score(0);
+      return;
+    }
+    // Those limits allow only for the slope's error, which moves the intercept little when x lies around zero.
+    // The median's own error is independent of it.
+    const double from_slope = (fit.intercept_high - fit.intercept_low) / 2;
+    const double from_median = quantile * median_error(residuals) / y_scale_;
+    const double margin = std::max(std::hypot(from_slope, from_median), decimal_slack());
+    fit.intercept_low = fit.intercept - margin;
+    fit.intercept_high = fit.intercept + margin;
+    fit.intercept_score = fit.intercept == 0 ? 0 : quantile * (fit.intercept / margin);
   }
 
   /// Slopes equal to the hypothesis count for it, so that the test agrees with the interval.
@@ -82,11 +99,13 @@ class RankLine {
     return excess == 0 ? 0 : (y_scale_ < 0 ? -excess : excess) / deviation_;
   }
 
-  /// With x positive the intercept falls as the slope rises, so each intercept belongs to one slope.
+  /// Each intercept belongs to one slope: the median of those from it to the points.
   double intercept_score(double hypothesis) const {
-    if (std::ranges::min(points_.x) <= 0) return kNaN;
+    if (!intercept_follows_slope()) return kNaN;
+    const double x_zero = -x_origin_ * x_scale_, height = (hypothesis - y_origin_) * y_scale_;
     std::vector<double> slopes(points_.size());
-    for (Index i = 0; i < points_.size(); ++i) slopes[i] = (points_.y[i] - hypothesis * y_scale_) / points_.x[i];
+    for (Index i = 0; i < points_.size(); ++i) slopes[i] = (points_.y[i] - height) / std::abs(points_.x[i] - x_zero);
+    std::erase_if(slopes, [](double slope) { return std::isnan(slope); });  // a point at the intercept has any slope
     return 0.0 - slope_score(median_of(slopes) * x_scale_ / y_scale_);
   }
 
@@ -126,10 +145,32 @@ class RankLine {
     return residuals;
   }
 
-  double intercept_at(double slope) const {
-    if (std::isinf(slope)) return -slope;
+  double height_at(double slope) const {
     std::vector<double> residuals = residuals_at(slope);
     return median_of(residuals);
+  }
+
+  double intercept_at(double slope) const {
+    return std::isinf(slope) ? -slope / y_scale_ : at_true_zero(height_at(slope), slope);
+  }
+
+  /// The intercept in the data's units, from the working height at the origins.
+  double at_true_zero(double height, double slope) const {
+    return intercept_of({x_origin_, 0, x_scale_}, {y_origin_, 0, y_scale_}, height, slope);
+  }
+
+  /// Passing and Bablok's limits for the intercept need it to fall as the slope rises. It does where no x is negative
+  /// and most are positive.
+  bool intercept_follows_slope() const {
+    const double zero = -x_origin_ * x_scale_;
+    return std::ranges::min(points_.x) >= zero && 2 * std::ranges::count(points_.x, zero) < points_.size();
+  }
+
+  /// In a height, in the data's units. Readings of few digits can leave no other error.
+  double decimal_slack() const {
+    std::vector<double> sizes(points_.size());
+    std::ranges::transform(points_.y, sizes.begin(), [](double y) { return std::abs(y); });
+    return kDecimalSlack * median_of(sizes) / std::abs(y_scale_);
   }
 
   /// The standard error of a median, from the order statistics of its 95% interval.
@@ -169,6 +210,7 @@ class RankLine {
   }
 
   Points points_;
+  double x_origin_, y_origin_;
   bool is_theil_sen_;
   RankCorrelation tau_;
   double x_scale_, y_scale_;
@@ -180,11 +222,11 @@ class RankLine {
 }  // namespace
 
 void fit_rank_line(const Design& design, const Source& source, const LineOptions& options, LineFit& fit) {
-  RankLine(points_of(design, source), options.method).fit(design, options, fit);
+  RankLine(design, source, fit.moments, options.method).fit(design, options, fit);
 }
 
 double rank_line_score(const Design& design, const Source& source, LineMethod method, double value, bool is_intercept) {
-  const RankLine line(points_of(design, source), method);
+  const RankLine line(design, source, moments_of(design, source), method);
   return is_intercept ? line.intercept_score(value) : line.slope_score(value);
 }
 

@@ -6,6 +6,7 @@
 #include "covary/least_squares.hpp"
 #include "covary/ranks.hpp"
 #include "covary/resampled_fits.hpp"
+#include "points.hpp"
 #include "sample.hpp"
 #include "scatter.hpp"
 #include "sorting.hpp"
@@ -98,7 +99,10 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
   options.estimate_only = true;
   const LineMethod method = options.method;
   const Moments whole = moments_of(design, source);
-  const Shared raw = share(design, source, Axes(3));
+  const Axes origins = origins_of(whole);
+  options.x_taken = origins[1].origin;
+  options.y_taken = origins[2].origin;
+  const Shared raw = share(design, source, origins);
   const bool from_sums = design.has_intercept() && !options.robust && (method <= ma || method == deming);
   const Shared working = from_sums ? share(design, source, {Axis{}, whole.x_axis, whole.y_axis}) : nullptr;
   const bool intercept = design.has_intercept();
@@ -108,14 +112,15 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
               if (drawn && std::abs(drawn->first.xy) > 1e-12 * std::sqrt(drawn->first.xx * drawn->first.yy)) {
                 const Axis &x = whole.x_axis, &y = whole.y_axis;
                 const double slope = drawn->first.slope(method, y.scale / x.scale / std::sqrt(options.error_ratio));
-                out[0] = ((y.offset() - slope * x.offset()) + (drawn->first.y - slope * drawn->first.x)) / y.scale;
+                out[0] = intercept_of(x, y, drawn->first.y - slope * drawn->first.x, slope);
                 out[1] = slope * (x.scale / y.scale);
                 return true;
               }
               rows.take(counts);
               return on_sample([&] {
                 const LineFit fit = fit_line(rows.design(), rows.source(), options);
-                out[0] = fit.intercept, out[1] = fit.slope;
+                out[0] = intercept_of(origins[1], origins[2], fit.intercept, fit.slope);
+                out[1] = fit.slope;
               });
             };
           }};
@@ -130,7 +135,7 @@ Bootstrap bootstrap_ranks(const Design& design, const Source& source, bool is_ke
             if (!is_kendall) return spearman_estimator(*sample);
             return [rows = DrawnRows(*sample, {1, 2}, true)](const double* counts, double* out) mutable {
               const Batch& batch = rows.take(counts);
-              return !std::isnan(*out = kendall_of(batch.columns[0], batch.columns[1], false).estimate);
+              return !std::isnan(*out = kendall_estimate(batch.columns[0], batch.columns[1]));
             };
           }};
 }
@@ -144,19 +149,18 @@ Permutations permute_pair(const Design& design, const Source& source, bool is_ke
     sample.values(i, 2) = (sample.values(i, 2) - whole.y_mean) / std::sqrt(whole.syy);
   }
   std::vector<double> y(sample.values.column(2), sample.values.column(2) + n);
-  return {
-      std::move(y), is_kendall ? 2000 + 40 * double(n) : 20,
-      [values = std::move(sample.values), n, is_kendall]() -> Permutations::Statistic {
-        if (is_kendall)
-          return [&, n](const double* shuffled) {
-            return kendall_of(Column(std::span(values.column(1), n)), Column(std::span(shuffled, n)), false).estimate;
-          };
-        return [x = tile_of(values, 1, 1)](const double* shuffled) {
-          double r = 0;
-          kernels().project_columns(x, 0, shuffled, &r);
-          return std::clamp(r, -1.0, 1.0);
-        };
-      }};
+  return {std::move(y), is_kendall ? 2000 + 40 * double(n) : 20,
+          [values = std::move(sample.values), n, is_kendall]() -> Permutations::Statistic {
+            if (is_kendall)
+              return [&, n](const double* shuffled) {
+                return kendall_estimate(Column(std::span(values.column(1), n)), Column(std::span(shuffled, n)));
+              };
+            return [x = tile_of(values, 1, 1)](const double* shuffled) {
+              double r = 0;
+              kernels().project_columns(x, 0, shuffled, &r);
+              return std::clamp(r, -1.0, 1.0);
+            };
+          }};
 }
 
 }  // namespace covary

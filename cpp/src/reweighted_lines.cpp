@@ -77,15 +77,21 @@ std::optional<Scatter> huber_scatter(const Points& points, Scatter start, LineFi
   return std::nullopt;
 }
 
-WeightedDeming::WeightedDeming(const Points& points, double error_ratio, double first_slope, double first_intercept)
-    : points_(points), ratio_(error_ratio), lowest_(kInfinity), line_{first_intercept, first_slope} {
+WeightedDeming::WeightedDeming(const Points& points, double x_origin, double y_origin, double error_ratio,
+                               double first_slope, double first_intercept)
+    : points_(points),
+      ratio_(error_ratio),
+      base_(x_origin + error_ratio * y_origin),
+      lowest_(kInfinity),
+      line_{first_intercept, first_slope} {
   for (Index i = 0; i < points.size(); ++i)
-    lowest_ = std::min(lowest_, (points.x[i] + ratio_ * points.y[i]) / (1 + ratio_));
+    lowest_ = std::min(lowest_, (base_ + points.x[i] + ratio_ * points.y[i]) / (1 + ratio_));
   // A slope of 1 takes each point's level from its own two values, which is safe however poor the first line is.
   const Scatter rough = Scatter::about_means(sums_at({0, 1}));
   x_shift_ = rough.x, y_shift_ = rough.y;
   for (Index i = 0; i < points.size(); ++i)
-    reach_ = std::max(reach_, std::abs(points.x[i] - x_shift_) * (1 + ratio_) / (points.x[i] + ratio_ * points.y[i]));
+    reach_ = std::max(reach_,
+                      std::abs(points.x[i] - x_shift_) * (1 + ratio_) / (base_ + points.x[i] + ratio_ * points.y[i]));
   const auto exact = [this](Line line) { return sums_at(line); };
   std::optional<Line> line = iterate(line_of(sums_at({0, 1})), exact);
   if (!line) line = iterate(line_, exact);
@@ -97,9 +103,10 @@ WeightedDeming::WeightedDeming(const Points& points, double error_ratio, double 
 
 PairSums WeightedDeming::sums_at(Line line, Index first, Index end) const {
   const double pull = ratio_ * (line.slope - 1) / (1 + ratio_ * line.slope * line.slope);
-  // (1 + ratio) times the level of the true point is x + ratio y + pull (y - intercept - slope x).
-  return kernels().level_sums(&points_.x[first], &points_.y[first], end - first,
-                              {1 - pull * line.slope, ratio_ + pull, -pull * line.intercept, x_shift_, y_shift_});
+  // (1 + ratio) times the level of the true point is base + x + ratio y + pull (y - intercept - slope x).
+  return kernels().level_sums(
+      &points_.x[first], &points_.y[first], end - first,
+      {1 - pull * line.slope, ratio_ + pull, base_ - pull * line.intercept, x_shift_, y_shift_});
 }
 
 PairSums WeightedDeming::sums_at(Line line) const {

@@ -13,7 +13,9 @@ std::optional<Scatter> huber_scatter(const Points& points, Scatter start, LineFi
 /// Linnet's fit for errors in proportion to the level, of positive points that share their units.
 class WeightedDeming {
  public:
-  WeightedDeming(const Points& points, double error_ratio, double first_slope, double first_intercept);
+  /// The points, and so all lines, are measured from the origins.
+  WeightedDeming(const Points& points, double x_origin, double y_origin, double error_ratio, double first_slope,
+                 double first_intercept);
 
   bool has_converged() const { return has_converged_; }
   const Scatter& scatter() const { return scatter_; }
@@ -32,7 +34,9 @@ class WeightedDeming {
   std::optional<Line> iterate(Line line, Sums sums) const;
 
   const Points& points_;
-  double ratio_, lowest_, x_shift_ = 0, y_shift_ = 0;
+  double ratio_;
+  double base_;  ///< x + ratio y at the origins.
+  double lowest_, x_shift_ = 0, y_shift_ = 0;
   double reach_ = 0;  ///< The farthest a point lies from the centre, relative to its level.
   Line line_;
   Scatter scatter_;

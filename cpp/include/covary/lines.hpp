@@ -20,6 +20,8 @@ struct LineOptions {
   bool relative_ranging = false;  ///< Ranged MA: divide by the maximum, not the range.
   double quantile = 0;            ///< Rank methods: the normal quantile of the limits.
   bool estimate_only = false;     ///< Skips the work that only errors and limits need.
+  /// What the caller has already taken from the values. It matters to the lines that depend on the true zero.
+  double x_taken = 0, y_taken = 0;
 };
 
 /// In the data's units. What a method does not use is NaN.
@@ -41,6 +43,7 @@ struct LineFit {
   // Rank methods. A limit is infinite where there are too few slopes.
   double slope_low = kNaN, slope_high = kNaN, intercept_low = kNaN, intercept_high = kNaN;
   double slope_score = kNaN, intercept_score = kNaN;  ///< Normal scores against zero.
+  double least_p = 0;                                 ///< Two-sided, of the slope's test against zero; see LeastP.
   double cusum = kNaN;  ///< Passing and Bablok's statistic of linearity, on Kolmogorov's scale.
 };
 
@@ -66,7 +69,8 @@ inline constexpr std::pair<const char*, double LineFit::*> kLineFigures[]{
     {"intercept_high", &LineFit::intercept_high},
     {"slope_score", &LineFit::slope_score},
     {"intercept_score", &LineFit::intercept_score},
-    {"cusum", &LineFit::cusum}};
+    {"cusum", &LineFit::cusum},
+    {"least_p", &LineFit::least_p}};
 
 /// The design's one predictor is x and its response y. Robust, ranged, weighted and rank lines hold both in memory.
 LineFit fit_line(const Design& design, const Source& source, const LineOptions& options);
@@ -75,7 +79,8 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
 /// Throws if the options cannot go together.
 void check_line_options(const Design& design, const LineOptions& options);
 
-/// For a rank method, the normal score against a slope; or against an intercept, which needs every x positive.
+/// For a rank method, the normal score against a slope; or against an intercept, which is NaN unless the intercept's
+/// limits are those of the slope.
 double rank_line_score(const Design& design, const Source& source, LineMethod method, double value, bool is_intercept);
 
 }  // namespace covary

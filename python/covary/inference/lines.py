@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary import _core
+from covary.inference.correlation import least_p_value
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES, Columns, wald_table
 
@@ -132,11 +133,13 @@ class LineInference(NamedTuple):
         """F on 1 and df; not for Passing-Bablok."""
         fit = self.fit
         size = abs(fit.intercept) + abs(fit.slope * fit.x_centre)
-        statistic = _squared_score(fit.intercept, hypothesis, size, self.height_error(0))
-        if self.method != "ranged_ma":
-            return statistic
-        through_means = self.slope_statistic(ratio(fit.y_centre - hypothesis, fit.x_centre))  # as its limits are
-        return np.where(fit.x_centre != 0, through_means, statistic)
+        return _squared_score(fit.intercept, hypothesis, size, self.height_error(0))
+
+    @elementwise
+    def rank_p_value(self, score: Any, is_of_correlation: bool) -> Any:
+        """Of a normal score. The ties are those of x and y, so they bear only on the test of a slope of 0."""
+        from_ties = getattr(self.fit, "least_p", 0) if is_of_correlation else 0  # groups stored by 0.1.0 lack it
+        return np.maximum(t_p_value(score, math.inf), least_p_value(self.fit.moments.n, from_ties))
 
     @elementwise
     def table(self, level: float) -> Columns:
@@ -149,14 +152,6 @@ class LineInference(NamedTuple):
             slope |= {"statistic": np.array(fit.slope_score), "df": slope["df"] + math.inf}
         elif self.method not in JACKKNIFE_METHODS:
             slope["statistic"] = ratio(fit.correlation, self._noise)
-        if self.method == "ranged_ma":
-            low, high = _ordered(*(fit.y_centre - limit * fit.x_centre for limit in limits))
-            own = {
-                "conf_low": low,
-                "conf_high": high,
-                "statistic": np.copysign(np.sqrt(self.intercept_statistic(0)), fit.intercept),
-            }
-            intercept |= {name: np.where(fit.x_centre != 0, values, intercept[name]) for name, values in own.items()}
         if self.method == "passing_bablok":
             low, high, score = map(np.array, (fit.intercept_low, fit.intercept_high, fit.intercept_score))
             error = (high - low) / (2 * t_quantile(level, math.inf))
@@ -164,7 +159,8 @@ class LineInference(NamedTuple):
         rows = [intercept, slope][1 - self.has_intercept :]
         for row in rows:
             is_normal = self.method == "passing_bablok" or (self.method == "theil_sen" and row is slope)
-            row["p_value"] = t_p_value(row["statistic"], math.inf if is_normal else df)
+            score = row["statistic"]
+            row["p_value"] = self.rank_p_value(score, row is slope) if is_normal else t_p_value(score, df)
         return {name: np.array([row[name] for row in rows]).T for name in COLUMN_NAMES}
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,17 @@ from covary.inference.agreement import (
     mean_and_deviation,
 )
 from covary.inference.estimates import Columns, wald_table
-from covary.inference.lines import NAMES
-from covary.inputs.kinds import Floats
+from covary.inference.lines import NAMES, ROUNDING
+from covary.inputs.kinds import Floats, Source, values_of
 from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
 from covary.inputs.pairs import pair_problem
-from covary.inputs.specification import Rows, Specification, Step
+from covary.inputs.specification import Specification, Step
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
 from covary.models.result import ModelResult
+
+LINE_ROUNDING = 1e-12  # a slope between close readings keeps fewer digits than they have
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,17 +82,18 @@ class MethodComparison(ModelResult, Bootstraps):
     @property
     def constant_bias(self) -> bool:
         """Whether the intercept's interval excludes 0."""
-        return self._excludes("intercept", 0, abs(self.line._state.x_centre))
+        return self._excludes("intercept", 0, LINE_ROUNDING * (abs(self._pair.x_axis.origin) + self._reading_size))
 
     @property
     def proportional_bias(self) -> bool:
         """Whether the slope's interval excludes 1."""
-        return self._excludes("slope", 1, 1)
+        return self._excludes("slope", 1, LINE_ROUNDING)
 
     @property
     def biased(self) -> bool:
         """Whether there is constant or proportional bias, or the mean difference's interval excludes 0."""
-        return self.constant_bias or self.proportional_bias or self._excludes("bias", 0, 0)
+        rounding = ROUNDING * (100 if self.differences == "percent" else self._reading_size)
+        return self.constant_bias or self.proportional_bias or self._excludes("bias", 0, rounding)
 
     @property
     def bias_at(self) -> Any:
@@ -104,15 +107,17 @@ class MethodComparison(ModelResult, Bootstraps):
         return whole | dict(whole["terms"]) | {"bias_at": plain(self._bias_table())}
 
     def _bootstrap_plan(self) -> BootstrapPlan:
-        line, rows, levels = self.line._bootstrap_plan(), self._fitted_rows(), np.array(self._decision_levels)
-        designs = rows.design, difference_design(self._specification, self.differences)
-        samplers = line.samplers + [_core.bootstrap_moments(design, rows.source) for design in designs]
+        line, readings, levels = self.line._bootstrap_plan(), Readings.of(self.line), np.array(self._decision_levels)
+        designs = self._fitted_rows().design, readings.design(self.differences)
+        samplers = line.samplers + [_core.bootstrap_moments(design, readings.source) for design in designs]
 
         def combine(lines: Floats, pair: Floats, differences: Floats) -> Floats:
             x_mean, y_mean, x_sd, y_sd, r = pair.T
-            bias, reach = differences[:, 1], self.multiplier * differences[:, 3]
+            bias = readings.origin(self.differences) + differences[:, 1]
+            reach = self.multiplier * differences[:, 3]
+            gap = readings.origin("absolute") + (y_mean - x_mean)
             with np.errstate(divide="ignore", invalid="ignore"):  # a constant draw
-                agreement = r * accuracy_of(x_sd, y_sd, (y_mean - x_mean) * math.sqrt(self.n / (self.n - 1)))
+                agreement = r * accuracy_of(x_sd, y_sd, gap * math.sqrt(self.n / (self.n - 1)))
             return np.column_stack(
                 [lines, bias, bias - reach, bias + reach, agreement, lines[:, :1] + (lines[:, 1:] - 1) * levels]
             )
@@ -130,9 +135,19 @@ class MethodComparison(ModelResult, Bootstraps):
             decisions,
         )
 
-    def _excludes(self, term: str, value: float, size: float) -> bool:
+    @property
+    def _pair(self) -> _core.Moments:
+        return self.line._state.moments
+
+    @property
+    def _reading_size(self) -> float:
+        """The root mean square of the reference values, from their origin."""
+        pair, axis = self._pair, self._pair.x_axis
+        return math.hypot(axis.shift + pair.x_mean / axis.scale, math.sqrt(pair.sxx / pair.n) / axis.scale)
+
+    def _excludes(self, term: str, value: float, rounding: float) -> bool:
         """Rounded data often put a limit on the value itself, which its own rounding must not move off it."""
-        return not self[term].conf_low - 1e-12 * size <= value <= self[term].conf_high + 1e-12 * size
+        return not self[term].conf_low - rounding <= value <= self[term].conf_high + rounding
 
     def _conclusion(self) -> str:
         constant = "constant bias (the intercept's interval excludes 0)" * self.constant_bias
@@ -147,13 +162,7 @@ class MethodComparison(ModelResult, Bootstraps):
         return "There is no evidence of constant or proportional bias: the intervals hold 0 and 1."
 
     def _cautions(self) -> list[str]:
-        cautions = list(self.line.cautions.values())
-        if self.method == "passing_bablok" and math.isnan(self.line._state.intercept_score):
-            cautions.append(
-                "Not every reference value is positive, so Passing and Bablok's interval for the intercept is "
-                "unreliable, and so is the finding on constant bias. Take that interval from `bootstrap()`."
-            )
-        return cautions
+        return list(self.line.cautions.values())
 
     def _bias_table(self) -> dict[str, Any]:
         levels, line = np.array(self._decision_levels), self.line
@@ -171,10 +180,9 @@ class MethodComparison(ModelResult, Bootstraps):
 
     @lazy
     def _agreement(self) -> list[Columns]:
-        pair = self.line._state.moments
         return [
             limits_of_agreement(self._chosen, self.multiplier, self.level),
-            concordance(pair, self._absolute, self.level),
+            concordance(self._pair, self._absolute, self.level),
         ]
 
     def _tabulate(self) -> Columns:
@@ -198,23 +206,54 @@ class MethodComparison(ModelResult, Bootstraps):
         return f"Method comparison of {names} ({NAMES[self.method]})", "statistic", notes
 
 
-def difference_design(specification: Specification, differences: str) -> _core.Design:
-    """x as the predictor, and the difference as the response."""
+def difference_design(
+    specification: Specification, differences: str, x_origin: float = 0, y_origin: float = 0
+) -> _core.Design:
+    """x as the predictor, and the difference as the response. A percentage puts back any origins taken from them."""
     x, y, steps = specification.predictors[0], specification.response, list(specification.steps)
 
     def add(operation: str, name: str, left: int = -1, right: int = -1, value: float = 0) -> int:
         steps.append(Step(operation, name, left, right, value))
         return len(steps) - 1
 
+    def restored(step: int, origin: float) -> int:
+        return add("add", steps[step].name, step, add("constant", "its origin", value=origin)) if origin else step
+
     response = add("subtract", "the difference", y, x)
     if differences == "percent":
-        share = add("divide", "the percent difference", response, add("add", "the sum of the pair", x, y))
+        total = restored(add("add", "the sum of the pair", x, y), x_origin + y_origin)
+        share = add("divide", "the percent difference", restored(response, y_origin - x_origin), total)
         response = add("multiply", "the percent difference", share, add("constant", "200", value=200))
     return _core.Design(steps, [x], response)
 
 
-def _differences(specification: Specification, rows: Rows, differences: str) -> _core.Moments:
-    return _core.moments(difference_design(specification, differences), rows.source)
+class Readings(NamedTuple):
+    """The pair less its origins, so that 64-bit integers are subtracted from each other before they are rounded."""
+
+    specification: Specification
+    source: Source
+    x_origin: float
+    y_origin: float
+
+    @classmethod
+    def of(cls, line: Line) -> "Readings":
+        source, pair = line._fitted_rows().source, line._state.moments
+        origins = pair.x_axis.origin, pair.y_axis.origin
+        if any(origins):
+            source = [[values_of(view, origin=origin) for view, origin in zip(source[0], origins, strict=False)]]
+        return cls(line._specification, source, *origins)
+
+    def origin(self, differences: str) -> float:
+        """What the design's response lacks."""
+        return self.y_origin - self.x_origin if differences == "absolute" else 0.0
+
+    def design(self, differences: str) -> _core.Design:
+        return difference_design(self.specification, differences, self.x_origin, self.y_origin)
+
+    def moments(self, differences: str) -> _core.Moments:
+        moments = _core.moments(self.design(differences), self.source)
+        moments.y_axis.origin += self.origin(differences)
+        return moments
 
 
 def _allowances(allowable: Any, levels: tuple[float, ...], differences: str) -> tuple[float, ...]:
@@ -265,6 +304,8 @@ def compare_methods(
     levels = tuple(check_number("decision_levels", value) for value in listed)
     allowed = _allowances(allowable_bias, levels, differences)
     problem = pair_problem(reference, candidate, data, "a method comparison", refuses_missing(missing))
-    line, absolute = fit_line(problem, level, options), _differences(*problem[:2], "absolute")
-    chosen = absolute if differences == "absolute" else _differences(*problem[:2], differences)
+    line = fit_line(problem, level, options)
+    readings = Readings.of(line)
+    absolute = readings.moments("absolute")
+    chosen = absolute if differences == "absolute" else readings.moments(differences)
     return MethodComparison(*problem, level, line, differences, multiplier, absolute, chosen, levels, allowed)

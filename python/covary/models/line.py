@@ -9,10 +9,11 @@ import numpy as np
 from covary import _core
 from covary._core import DataError
 from covary.display.numbers import number, p_clause
-from covary.inference.distributions import f_p_value, t_p_value, t_quantile
+from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
 from covary.inputs.coding import Request
+from covary.inputs.groups import in_memory
 from covary.inputs.kinds import Floats, values_of
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
@@ -135,6 +136,11 @@ class Line(ModelResult, Bootstraps, Permutes):
                 "The interval of the slope is unbounded: the rows are too few, or too weakly related, to rule out a "
                 "vertical line. Add data over a wider range."
             )
+        if self.method == "passing_bablok" and math.isnan(self._state.intercept_score):
+            cautions["outdated"] = (
+                "This line was stored by covary 0.1.0, whose interval for the intercept is too narrow where x is not "
+                "all positive. Fit it again."
+            )
         # The first test is of the size of the gap between the two sides, since rounding alone makes a small one.
         if self._state.cusum > 0.15 * math.sqrt(self.n / 4) and self.cusum.p_value < 1 - self.level:
             cautions["nonlinear"] = (
@@ -160,9 +166,13 @@ class Line(ModelResult, Bootstraps, Permutes):
         if self.method == "passing_bablok" or (self.method == "theil_sen" and slope is not None):
             rows = self._unchanged_rows()
             score = _core.rank_line_score(rows.design, rows.source, self.method, value, slope is None)
-            if math.isnan(score):
-                raise DataError("Passing and Bablok's inference on the intercept needs every x to be positive.")
-            return Test(score, math.inf, float(t_p_value(score, math.inf)))
+            if math.isnan(score):  # the intercept's limits are a multiple of its standard error
+                score = (
+                    0.0
+                    if value == self.intercept
+                    else float(ratio(self.intercept - value, self["intercept"].std_error))
+                )
+            return Test(score, math.inf, self._inference.rank_p_value(score, slope == 0))
         statistic = (
             self._inference.intercept_statistic(value) if slope is None else self._inference.slope_statistic(value)
         )
@@ -231,11 +241,15 @@ class Line(ModelResult, Bootstraps, Permutes):
         return rows
 
     def _effect_of_row(self, row: int) -> str:
-        rows = self._fitted_rows()
-        columns = [values_of(view) for view in rows.source[0]]
-        columns[0][row] = np.nan
+        fitted = self._fitted_rows()
+        request = pair_request(self._specification, fitted)
+        request.table.stream = fitted.stream
+        table = in_memory(request).table
+        views = [table.numbers(item.name, "a line").view for item in self._specification.inputs]
+        others = np.delete(np.arange(len(views[0])), row)
+        rows = Rows(self._specification.design([]), [[_core.take_rows(view, others) for view in views]])
         try:
-            slope = self._options.fit(Rows(self._specification.design([]), [[*columns]]), self.level).slope
+            slope = self._options.fit(rows, self.level).slope
         except DataError:
             return "without it no line can be fitted"
         return f"without it the slope is {number(slope)} instead of {number(self.slope)}"
@@ -260,10 +274,6 @@ class Line(ModelResult, Bootstraps, Permutes):
             )
         if self.method == "passing_bablok":
             notes.append(f"Cusum test of linearity: {p_clause(self.cusum.p_value)}.")
-            if math.isnan(self._state.intercept_score):
-                notes.append(
-                    "The intercept's test is undefined, and its interval unreliable, as not every x is positive."
-                )
         if not self._specification.intercept:
             notes.append("The line passes through the origin, so R-squared is uncentred.")
         if self._inference.is_exact:

@@ -69,8 +69,6 @@ def _line(line: Line) -> Wording:
     ]
     exact = ["The points lie on the line exactly, so the intervals and tests mean nothing."]
     cautions = [*line.cautions.values(), *exact * (line._inference.is_exact)]
-    if line.method == "passing_bablok" and math.isnan(line._state.intercept_score):
-        cautions.append(f"Not every value of {x} is positive, so the intercept's interval is unreliable.")
     return Wording(sentences + data_sentences(line), _method(line), cautions)
 
 
