@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -70,6 +72,36 @@ def test_different_slopes_void_the_other_tests(rng):
 def test_errors(x, group, message):
     with pytest.raises(cv.DataError, match=message):
         cv.compare_lines(x, [1, 3, 4, 3, 5, 9], list(group), log=True)
+
+
+@pytest.mark.parametrize("method", ["sma", "ma"])
+def test_long_integers_keep_their_digits(rng, method):
+    group = np.arange(90) % 3
+    x = rng.integers(0, 300, 90) + 20 * group
+    y = 2 * x + rng.integers(0, 90, 90) + 10 * group
+    far, near = (cv.compare_lines(start + x, start + y, group, method=method) for start in (2**60, 0))
+    for name in ("slope_test", "elevation_test", "shift_test"):
+        assert getattr(far, name).statistic == close(getattr(near, name).statistic, 1e-6)
+
+
+@pytest.mark.parametrize("method", ["sma", "ma"])
+def test_many_groups_find_the_best_slope_in_little_memory(rng, method):
+    x = rng.normal(size=(1500, 4))
+    y = x + rng.normal(0, 0.3, x.shape)
+    result = cv.compare_lines(x.ravel(), y.ravel(), np.repeat(np.arange(1500), 4), method=method)
+    tracemalloc.start()
+    try:
+        best = result["common_slope"].estimate
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1500**2 * 8
+
+    def deviance(slope):
+        a, b = (own - own.mean(axis=1, keepdims=True) for own in scores(method, x, y, slope))
+        return -np.log(1 - np.sum(a * b, axis=1) ** 2 / np.sum(a * a, axis=1) / np.sum(b * b, axis=1)).sum()
+
+    assert deviance(best) <= min(deviance(line.slope) for line in result.groups.values() if 0.5 < line.slope < 2) + 1e-9
 
 
 def test_a_groups_line_is_that_of_its_rows_alone(rng):

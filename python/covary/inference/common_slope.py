@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from covary import _core
 from covary.inference.distributions import chi_squared_p_value, t_quantile
 from covary.inference.estimates import Test
 from covary.inference.lines import UNBOUNDED, LineInference, misfit
 from covary.inputs.kinds import Floats
+
+GRID_SIZE = 200  # of each kind of place tried
+MOST_TERMS_AT_ONCE = 2**15  # places times groups
 
 
 class CommonSlope:
@@ -23,6 +27,9 @@ class CommonSlope:
             np.array([getattr(line.fit, name) for line in lines])
             for name in ("slope", "correlation", "unexplained", "x_centre", "y_centre", "x_size", "y_size")
         )
+        pairs = [line.fit.moments for line in lines]
+        self.x_gaps = _from_first([(pair.x_axis, pair.x_mean) for pair in pairs])
+        self.y_gaps = _from_first([(pair.y_axis, pair.y_mean) for pair in pairs])
         self.sign = math.copysign(1, np.sum(self.r * self.x_size / self.x_size.max() * self.y_size))
         self.place = self._best_place()
         self.slope = float(self._slope_at(self.place))
@@ -31,6 +38,8 @@ class CommonSlope:
         return self.sign * np.exp(place) if self.method == "sma" else np.tan(place)
 
     def _deviance(self, place: Any, weights: Floats) -> Any:
+        if np.size(place) > (most := max(1, MOST_TERMS_AT_ONCE // len(self.n))):
+            return np.concatenate([self._deviance(place[k : k + most], weights) for k in range(0, len(place), most)])
         hypothesis = np.asarray(self._slope_at(place))[..., None]
         slopes = np.copysign(self.slopes, self.sign) if self.method == "sma" else self.slopes
         return np.log1p(misfit(self.method, slopes, hypothesis, self.unexplained, self.elongation)) @ weights
@@ -46,13 +55,26 @@ class CommonSlope:
             pooled = math.atan2(weights @ np.sin(2 * angles), weights @ np.cos(2 * angles)) / 2
             own = pooled + (angles - pooled + math.pi / 4) % (math.pi / 2) - math.pi / 4
             reach = pooled - math.pi / 4, pooled + math.pi / 4
-        grid = np.unique([*np.linspace(*reach, 200), *own])  # there may be a local minimum near each group
+        grid = self._grid(np.linspace(*reach, GRID_SIZE), own)
         best = int(np.argmin(self._deviance(grid, self.n)))
         start, bounds = grid[best], grid[np.clip([best - 1, best + 1], 0, len(grid) - 1)] - grid[best]
         found = minimize_scalar(
             lambda step: self._deviance(start + step, self.n), bounds=bounds, options={"xatol": 1e-18}
         )
         return float(start + found.x if found.fun < self._deviance(start, self.n) else start)
+
+    def _grid(self, even: Floats, own: Floats) -> Floats:
+        """There may be a local minimum near each group's own place. Of many groups, those are tried that are spread
+        through the rest, that have the deepest minima, and that lie nearest the best of these."""
+        if len(own) <= GRID_SIZE:
+            return np.unique([*even, *own])
+        spread = np.quantile(own, np.linspace(0, 1, GRID_SIZE))
+        deepest = own[np.argsort(self.n * np.log(self.unexplained))[:GRID_SIZE]]
+        coarse = np.concatenate([even, spread, deepest])
+        best = coarse[np.argmin(self._deviance(coarse, self.n))]
+        nearest = own[np.argsort(abs(own - best))[: 2 * GRID_SIZE]]
+        beside = coarse[np.argsort(abs(coarse - best))[: GRID_SIZE // 4]]
+        return np.unique([*beside, *nearest])
 
     def _test(self, statistic: float) -> Test:
         return Test(statistic, len(self.n) - 1, float(chi_squared_p_value(statistic, len(self.n) - 1)))
@@ -99,10 +121,10 @@ class CommonSlope:
         return np.asarray(self.y - self.slope * self.x)
 
     def elevation_test(self) -> Test:
-        return self._equal_means(-self.slope, 1, self.x)
+        return self._equal_means(-self.slope, 1, self.x_gaps)
 
     def shift_test(self) -> Test:
-        return self._equal_means(*self._fitted_score(), self.x if self.method == "sma" else self.y)
+        return self._equal_means(*self._fitted_score(), self.x_gaps if self.method == "sma" else self.y_gaps)
 
     def _equal_means(self, per_x: float, per_y: float, levers: Floats) -> Test:
         """Wald's test, as the weighted regression of the mean scores on the slope's error, which has a prior."""
@@ -110,9 +132,16 @@ class CommonSlope:
             self.y_size.max(),
             np.sqrt(self._score_variance(per_x, per_y) * (self.n - 1) / self.n / (self.n - 2)),
         )
-        means = (per_x * (self.x - self.x[0]) + per_y * (self.y - self.y[0])) / unit
+        means = (per_x * self.x_gaps + per_y * self.y_gaps) / unit
         scores, levers = (
             (v - np.average(v, weights=spreads**-2)) / spreads for v in (means, levers * self.slope_error() / unit)
         )
         error = scores @ levers / (1 + levers @ levers)
         return self._test(float(np.sum((scores - error * levers) ** 2) + error**2))
+
+
+def _from_first(means: list[tuple[_core.Axis, float]]) -> Floats:
+    """Each mean less the first. Its parts are subtracted one by one, so a large offset costs no digits."""
+    parts = np.array([(axis.origin, axis.shift, mean / axis.scale) for axis, mean in means])
+    gaps: Floats = (parts - parts[0]).sum(axis=1)
+    return gaps
