@@ -12,6 +12,7 @@ import pytest
 
 import covary as cv
 from oracles import close
+from surface import everything_of
 
 FITS = {
     "pearson": lambda data: cv.correlate("x", "y", data),
@@ -114,3 +115,36 @@ def test_control_characters_in_levels_are_shown_as_text():
     text = str(cv.ols("y ~ g", {"y": [1, 2, 3, 5], "g": ["a\n", "b\x1b[2J"] * 2}))
     assert "\x1b" not in text
     assert r"g[T.b\x1b[2J]" in text
+
+
+def comparable(value):
+    """None for a refusal."""
+    if isinstance(value, cv.DataError):
+        return None
+    value = value.tidy() if hasattr(value, "tidy") else value
+    return repr(value.to_dict() if hasattr(value, "to_dict") else np.asarray(value).tolist())
+
+
+SUMMARIES = ("report", "str", "html", "glance", "to_dict")  # they leave out what the changed rows cannot give
+TIED_TO_ROWS = FITS | {
+    "rolling span": lambda d: cv.rolling_ols("y ~ x", d, window=20.5, on="t"),
+    "rolling dates": lambda d: cv.rolling_ols("y ~ x", d, window="20d", on=d["day"]),
+    "rank line": lambda d: cv.line("x", "y", d, method="theil_sen"),
+    "partial ranks": lambda d: cv.correlate("x", "y", d, given="z", method="spearman"),
+    "by": lambda d: cv.ols("y ~ x", d, by="w"),
+}
+
+
+@pytest.mark.parametrize("name", TIED_TO_ROWS)
+@pytest.mark.parametrize("changed", ["x", "y", "z", "w", "t", "day"])
+def test_no_figure_follows_a_later_change_to_the_data(frame, name, changed):
+    frame = frame.assign(t=np.arange(len(frame)), day=np.arange(len(frame)).astype("M8[D]"))
+    data, kept = ({column: frame[column].to_numpy(copy=True) for column in frame} for _ in range(2))
+    result, untouched = TIED_TO_ROWS[name](data), TIED_TO_ROWS[name](kept)
+    data[changed][:] = data[changed][::-1].copy()
+    new = {column: values[:2] for column, values in kept.items()}
+    wanted = {}
+    for figure, value in everything_of(untouched, new):
+        wanted.setdefault(figure, []).append(comparable(value))
+    for figure, value in everything_of(result, new):
+        assert figure in SUMMARIES or comparable(value) in (None, *wanted[figure]), figure

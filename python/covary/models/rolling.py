@@ -73,7 +73,7 @@ class RollingFit(Stored, Shown):
     window: str  # in words
     min_rows: int
     _figures: Floats
-    _rows: Numbers | None  # the times, which are not stored
+    _rows: Numbers | None  # a copy of the times, which is not stored
 
     @property
     def formula(self) -> str:
@@ -281,6 +281,5 @@ def rolling_ols(
         )
     chosen = choose_window(window, on, min_rows, len(specification.terms), table, formula, data)
     figures = _core.rolling_least_squares(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
-    return RollingFit(
-        specification, library, level, chosen.description, chosen.min_rows, read_only(figures), chosen.times
-    )
+    times = None if chosen.times is None else Numbers(values_of(chosen.times.view), chosen.times.dtype)
+    return RollingFit(specification, library, level, chosen.description, chosen.min_rows, read_only(figures), times)
