@@ -173,6 +173,8 @@ class Bootstraps(ABC):
         kind = str(method).lower()
         check_choice("method", kind, ("percentile", "bca"))
         reps, seed, level = check_reps(reps), check_seed(seed), self.level if level is None else check_level(level)
+        if self.n < 2 or getattr(self, "df", math.inf) < 1:
+            raise DataError("A bootstrap needs more rows than terms, or every draw that can be fitted is the same.")
         plan = self._bootstrap_plan()
         estimates = read_only(np.array(plan.estimates, float))
 
