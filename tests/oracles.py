@@ -1,5 +1,6 @@
 """Slow, plain answers to compare with."""
 
+import decimal
 import math
 from fractions import Fraction
 
@@ -19,7 +20,7 @@ def same_fit(got, want, rel=1e-9):
         assert got.tidy()[name].to_numpy() == close(want.tidy()[name].to_numpy(), rel), name
     figures, wanted = got.to_dict(), want.to_dict()
     for name in {name for name, value in wanted.items() if not isinstance(value, dict)} - {"auc"}:
-        assert figures[name] == (close(wanted[name], 1000 * rel) if type(wanted[name]) is float else wanted[name]), name
+        assert figures[name] == (close(wanted[name], rel) if type(wanted[name]) is float else wanted[name]), name
 
 
 def exact(values):
@@ -65,3 +66,18 @@ def newton_from(coef, X, y, weights=1):
     p = expit(X @ coef)
     covariance = np.linalg.inv(X.T @ (X * (weights * p * (1 - p))[:, None]))
     return covariance @ (X.T @ (weights * (y - p))), covariance
+
+
+def precise_fit(columns, y, weights=None):
+    """Coefficients and classical standard errors in 150 digits, which is exact for every double that results."""
+    with decimal.localcontext(decimal.Context(prec=150)):
+        table = np.array([[decimal.Decimal(value) for value in np.asarray(own).tolist()] for own in (*columns, y)])
+        weighted = table if weights is None else table * [decimal.Decimal(w) for w in np.asarray(weights).tolist()]
+        swept, terms = weighted @ table.T, len(columns)
+        for k in range(terms):  # the sweep operator leaves the inverse in place, negated
+            pivot, row = swept[k, k], swept[k].copy()
+            swept -= np.outer(row, row / pivot)
+            swept[k] = swept[:, k] = row / pivot
+            swept[k, k] = -1 / pivot
+        variance = swept[-1, -1] / (len(y) - terms)
+        return swept[-1, :-1].astype(float), np.sqrt((-variance * swept.diagonal()[:-1]).astype(float))

@@ -208,8 +208,9 @@ def saved():
     return cv.LeastSquares("y ~ x * g + C(store)", weights="w").update(DATA).to_bytes()
 
 
-def test_format_1_still_opens():
-    total = cv.LeastSquares.from_bytes((STORED / "least-squares-1.bin").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_still_opens(version):
+    total = cv.LeastSquares.from_bytes((STORED / f"least-squares-{version}.bin").read_bytes())
     same_fit(total.update(DATA).result(), cv.ols("y ~ x * g + C(store)", pd.concat([DATA, DATA]), weights="w"))
     sums = cv.Moments.from_bytes((STORED / "moments-1.bin").read_bytes())
     same_fit(sums.line(), cv.line("day", "y", DATA))
@@ -220,7 +221,7 @@ def test_bytes_survive_a_round_trip_and_follow_the_documented_layout():
     assert cv.LeastSquares.from_bytes(data).to_bytes() == data
     assert pickle.loads(pickle.dumps(cv.LeastSquares("y ~ ."))).update(DATA[["x", "y"]]).result().terms[1] == "x"
     size, count = int.from_bytes(data[12:20], "little"), int.from_bytes(data[20:28], "little")
-    assert (data[:12], len(data)) == (b"\x89covary\n\1\0\0\0", 28 + size + 8 * count + 4)
+    assert (data[:12], len(data)) == (b"\x89covary\n\2\0\0\0", 28 + size + 8 * count + 4)
     assert json.loads(data[28 : 28 + size])["n"] == 588
     assert int.from_bytes(data[-4:], "little") == zlib.crc32(data[:-4])
 
@@ -235,7 +236,7 @@ def test_bytes_survive_a_round_trip_and_follow_the_documented_layout():
         (lambda data: pickle.dumps([1]), "not a saved"),
         (lambda data: data.hex(), "is bytes"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
-        (lambda data: data[:8] + b"\2" + data[9:], "Upgrade"),
+        (lambda data: data[:8] + b"\3" + data[9:], "Upgrade"),
         (lambda data: cv.Moments().to_bytes(), "saved Moments, not a LeastSquares"),
         (lambda data: accumulator_format.pack("LeastSquares", {"n": 3}, [[1.0]]), "do not agree"),
     ],

@@ -42,6 +42,30 @@ def test_robust_fits_get_wald_tests(frame):
 
 
 @pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
+def test_a_robust_type_2_test_is_that_with_its_interactions_less_theirs(frame, fit, response):
+    model = fit(f"{response} ~ x * g + z", frame, se="HC1")
+
+    def wald(*places):
+        own = list(places)
+        return model.coef[own] @ np.linalg.solve(model.cov[np.ix_(own, own)], model.coef[own])
+
+    table = model.anova()
+    chi_squared = table.statistic * (table.df if fit is cv.ols else 1)
+    assert list(chi_squared) == close([wald(1, 5, 6) - wald(5, 6), wald(2, 3, 5, 6) - wald(5, 6), wald(4), wald(5, 6)])
+
+
+@pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
+def test_a_term_that_a_later_factor_absorbs_is_credited_in_sequence(frame, fit, response):
+    frame["size"] = frame.g.map({"a": 1.5, "b": 7, "c": 2})
+    full = fit(f"{response} ~ size + z + g", frame)
+    steps = cv.anova(*(fit(f"{response} ~ {terms}", frame) for terms in ("1", "size", "size + z")), full)
+    assert list(np.isnan(full.coef)) == [False, True, False, False, False]
+    assert list(full.anova(type=1).df) == [1, 1, 1]
+    assert list(full.anova(type=1).p_value) == close(list(steps.p_value[1:]), 1e-8)
+    assert list(full.anova().df) == [0, 1, 1]
+
+
+@pytest.mark.parametrize(("fit", "response"), [(cv.ols, "y"), (cv.logit, "ill")])
 @pytest.mark.parametrize("terms", ["g + site + z", "site + g + z"])
 def test_a_factor_adds_nothing_to_one_nested_in_it(frame, fit, response, terms):
     frame["site"] = frame.g + frame.h

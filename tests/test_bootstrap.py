@@ -74,7 +74,7 @@ def test_clusters_are_drawn_whole(frame):
 
 
 def test_counted_individuals_are_drawn_one_by_one():
-    fit = cv.logit([1, 1, 0, 0], [1, 0, 1, 0], weights=[300, 100, 200, 400])
+    fit = cv.logit([1, 1, 0, 0], [1, 0, 1, 0], weights=[300, 100, 200, 400], weight_kind="frequency")
     for method in ("percentile", "bca"):
         row = fit.bootstrap(reps=4000, seed=1, method=method)["x0"]
         assert (row.std_error, row.conf_low) == close((fit["x0"].std_error, fit["x0"].conf_low), 0.04)

@@ -254,12 +254,31 @@ def test_one_group_with_and_without_its_rows():
         assert (bare["x"].conf_low, bare.r_squared) == close((alone["x"].conf_low, alone.r_squared))
 
 
-def test_changed_rows_are_noticed(rng):
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize("has_been_read", [False, True])
+@pytest.mark.parametrize("fit", [cv.line, cv.correlate, cv.ols, lambda x, y, by: cv.ols(np.c_[x, x], y, by=by)])
+def test_changed_rows_are_noticed(rng, fit, has_been_read):
     x, y = rng.normal(size=(2, 60))
-    fits = cv.line(x, y, by=np.arange(60) % 2)
-    y[0] += 1
+    fits = fit(x, y, by=np.arange(60) % 2)
+    assert not has_been_read or fits[0].n == 30
+    y[0] = np.nextafter(y[0], 9)
     with pytest.raises(cv.DataError, match="has changed"):
         fits[0]
+
+
+def test_a_group_keeps_the_levels_that_it_was_fitted_with():
+    data = {name: DATA[name].to_numpy().copy() for name in ("x", "z", "w", "year")}
+    fits = cv.ols("x ~ z + C(w)", data, by="year")
+    data["w"][::2] = 1
+    assert fits[2020].coef == close(fits.estimate[0])
+
+
+@pytest.mark.parametrize("fit", [cv.line, cv.correlate, cv.ols])
+def test_long_integers_keep_their_digits_in_groups_that_lie_far_apart(rng, fit):
+    steps, group = np.tile(rng.permutation(30) * 3, 25), np.repeat(np.arange(25), 30)
+    y = steps + np.tile(rng.normal(size=30), 25)
+    fits = fit(1_700_000_000 * 10**9 + group * 10**15 + steps, y, by=group)
+    assert fits.estimate[:, -1] == close([fit(steps[:30], y[:30]).tidy().estimate.iloc[-1]] * 25)
 
 
 @pytest.mark.parametrize(
@@ -272,7 +291,7 @@ def test_bad_keys(by, words):
 
 
 @pytest.mark.usefixtures("_either_way")
-def test_the_later_of_collinear_columns_is_aliased():
+def test_a_number_that_a_factor_determines_is_aliased():
     data, fit = (
         DATA[DATA.shop != "west"].assign(dose=lambda own: own.g.map({"a": 0, "b": 1, "c": 5})),
         partial(cv.ols, "y ~ dose + g"),

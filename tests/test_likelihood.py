@@ -35,8 +35,7 @@ def test_limits_are_where_the_deviance_has_risen(rng, firth, n, intercept):
         row = fit[term]
         assert rise(j, row.estimate) == close(0, floor=1e-8)
         assert [rise(j, row.conf_low), rise(j, row.conf_high)] == close([stats.chi2.ppf(0.9, 1)] * 2, 1e-7)
-        if firth:
-            assert (row.statistic, row.p_value) == close((rise(j, 0), stats.chi2.sf(rise(j, 0), 1)), 1e-6)
+        assert (row.statistic, row.p_value) == close((rise(j, 0), stats.chi2.sf(rise(j, 0), 1)), 1e-6)
 
 
 def test_firth_adds_a_half_to_each_cell_of_a_table():
@@ -70,6 +69,28 @@ def test_firth_looks_past_local_maxima():
     rng = np.random.default_rng(20)
     X = rng.normal(size=(200, 2)) * rng.lognormal(size=(200, 1))
     assert cv.logit(X, X[:, 0] > 0, firth=True).log_likelihood > -6.25
+
+
+@pytest.mark.parametrize("padding", [0, 24])
+def test_firth_is_not_held_flat_by_a_far_row(padding):
+    """Columns that bear only on other rows make the table too large for the full search."""
+    x, y = np.array([0.2, 0.4, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0, 1.4, 1.6, 14]), np.array([1, 1, 0, 1, 1, 1, 0, 0, 0, 0, 0])
+    grid = np.stack(np.meshgrid(np.linspace(-2, 8, 60), np.linspace(-8, 1, 60))).reshape(2, -1).T
+    start = min(grid, key=lambda coef: deviance(coef, with_ones(x), y, 1, True))
+    best = optimize.minimize(deviance, start, (with_ones(x), y, 1, True), method="Nelder-Mead", tol=1e-9)
+    level = np.r_[np.zeros(len(x)), np.repeat(np.arange(1, padding + 1), 8)]
+    data = {"x": np.r_[x, np.zeros(8 * padding)], "y": np.r_[y, np.arange(8 * padding) % 2], "level": level}
+    assert cv.logit("y ~ x + C(level)", data, firth=True, interval="wald")["x"].estimate == close(best.x[1], 1e-5)
+
+
+@pytest.mark.parametrize("firth", [False, True])
+@pytest.mark.parametrize("interval", ["wald", "profile"])
+def test_an_interval_and_its_test_agree(firth, interval):
+    data = {"ill": [1, 0, 1, 0], "exposed": [1, 1, 0, 0], "count": [7, 13, 1, 19], "k": [0] * 4}
+    options = {"weights": "count", "firth": firth, "interval": interval}
+    p_value = cv.logit("ill ~ exposed", data, **options)["exposed"].p_value
+    assert cv.logit("ill ~ exposed", data, level=1 - p_value, **options)["exposed"].conf_low == close(0, floor=1e-6)
+    assert cv.logit("ill ~ exposed", data, by="k", **options).tidy().p_value[1] == close(p_value)
 
 
 def test_offsets_do_not_move_the_limits_of_a_slope(frame):

@@ -95,7 +95,7 @@ def test_offsets_scales_and_outliers(frame):
 
 
 @pytest.mark.parametrize("n", [2000, 50_000, 200_000])
-@pytest.mark.parametrize("code", [999_999_999, 1e13])
+@pytest.mark.parametrize("code", [999_999_999, 1e13, 1e20, 9.97e36])
 def test_an_extreme_value_does_not_end_the_fit_early(rng, n, code):
     x = rng.random(n)
     y = rng.random(n) < expit(3 * x - 1)
@@ -140,6 +140,13 @@ def test_a_level_whose_rows_are_all_but_certain_still_has_its_estimate(frame):
     links = np.array([50, -60])
     data = {"ill": [*frame.ill, 1, 0], "z": [*frame.z, *(links - want[0]) / want[1]], "rare": [0] * 90 + [1, 1]}
     assert cv.logit("ill ~ z + rare", data).coef == close([*want, 5], 1e-9)
+    data["common"] = 1 - np.array(data["rare"])  # now the intercept is that of the rare level
+    fit = cv.logit("ill ~ z + common", data, interval="profile")
+    assert fit.coef == close([want[0] + 5, want[1], -5], 1e-9)
+    assert fit["z"].conf_high == close(cv.logit("ill ~ z", frame, interval="profile")["z"].conf_high, 1e-6)
+    data["z"][-2:] = 1e4, -1e4
+    with pytest.raises(cv.DataError, match="Near separation: every row that bears on `common`"):
+        cv.logit("ill ~ z + common", data)
 
 
 def is_separated(design, y):
@@ -162,6 +169,21 @@ def test_separation_agrees_with_linear_programming(seed, p, n, values, intercept
     else:
         step, cov = newton_from(cv.logit(X, y, intercept=intercept).coef, design, y)
         assert np.abs(step / np.sqrt(np.diag(cov))).max() < 1e-7
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 2**32), st.integers(8, 30), st.sampled_from([0.3, 1, 3]))
+def test_separation_does_not_depend_on_the_conditioning(seed, n, slope):
+    rng = np.random.default_rng(seed)
+    year = rng.integers(2000, 2020, n)
+    y, centred = rng.random(n) < expit(slope * (year - 2009)), np.vander((year - 2010) / 10, 4)
+    assume(0 < y.sum() < n and len(set(year)) > 3)
+    if is_separated(centred, y):
+        with pytest.raises(cv.DataError, match="omplete separation"):
+            cv.logit("y ~ t + I(t^2) + I(t^3)", {"t": year, "y": y})
+    else:
+        fit = cv.logit("y ~ t + I(t^2) + I(t^3)", {"t": year, "y": y})
+        assert fit.deviance == close(cv.logit(centred, y, intercept=False).deviance, 1e-7)
 
 
 @pytest.mark.parametrize(

@@ -124,10 +124,12 @@ def test_checks(stores, formula):
     stores["y"] += stores.x**2
     fit, dense = (ols(formula, stores, weights="week").check() for ols in (cv.ols, with_indicators))
     assert fit.tidy().iloc[:, 1:].to_numpy() == close(dense.tidy().iloc[:, 1:].to_numpy(), 1e-6)
-    if "size +" not in formula:
-        assert (fit.vif, fit.cautions) == (close(dense.vif), dense.cautions)
+    assert (fit.vif, fit.cautions) == (close(dense.vif), dense.cautions)
 
 
-def test_a_slope_within_levels_that_lie_very_far_apart(stores):
-    stores["t"] = stores.store.str[1:].astype(int) * 1e7 + stores.x
-    assert cv.ols("y ~ t + store", stores)["t"].estimate == close(cv.ols("y ~ x + store", stores)["x"].estimate, 1e-6)
+@pytest.mark.parametrize("ols", [cv.ols, with_indicators])
+def test_a_slope_within_levels_that_lie_very_far_apart(stores, ols):
+    """It is kept until the levels leave under 1e-8 of its spread."""
+    far, too_far = (stores.assign(t=stores.store.str[1:].astype(int) * gap + stores.x) for gap in (4e6, 6e6))
+    assert ols("y ~ t + store", far)["t"].estimate == close(cv.ols("y ~ x + store", stores)["x"].estimate, 1e-6)
+    assert np.isnan(ols("y ~ t + store", too_far)["t"].estimate)

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -191,6 +192,53 @@ def test_predict_interval(frame, kind, intercept):
     spread = np.hypot(error, fit.sigma * (kind == "prediction"))
     low, high = stats.t.interval(0.8, fit.df, design @ fit.coef, spread)
     assert close(np.array([design @ fit.coef, error, low, high])) == table.to_numpy().T
+
+
+def test_prediction_limits_take_the_weight_of_each_new_row(frame):
+    fit, new = cv.ols("y ~ x", frame, weights="w"), {"x": [1, 4], "w": [0.25, 9], "other": [0.25, 9]}
+    table = fit.predict_interval(new, kind="prediction")
+    spread = np.hypot(table.std_error, fit.sigma / np.sqrt(new["w"]))
+    assert list(table.conf_high) == close(list(table.estimate + stats.t.ppf(0.975, fit.df) * spread))
+    for weights in ("other", new["w"]):
+        assert table.equals(fit.predict_interval(new, kind="prediction", weights=weights))
+    assert fit.predict_interval({"x": [1, 4]}, kind="prediction", weights=9).conf_low[1] == table.conf_low[1]
+    for weights, message in [(None, "depend on its weight"), ([1, 2, 3], "3 weights for 2"), ([1, 0], "positive")]:
+        with pytest.raises(cv.DataError, match=message):
+            fit.predict_interval({"x": [1, 4]}, kind="prediction", weights=weights)
+    with pytest.raises(cv.DataError, match="no one prediction band"):
+        fit.plot(band="prediction")
+
+
+@pytest.mark.parametrize("options", [{}, {"se": "HC3"}, {"cluster": "w"}, {"lags": 1}])
+def test_an_exact_fit_has_no_tests(frame, options):
+    fit = cv.ols("gross ~ x + z", frame.assign(gross=1.2 * frame.x), **options)
+    assert (fit.sigma, fit.r_squared, *fit.std_error) == (0, 1, 0, 0, 0)
+    assert np.isnan([*fit.tidy().p_value, *fit.tidy().conf_low, *fit.anova().p_value, fit.f_p_value]).all()
+    assert "CI" not in fit.report()
+
+
+@pytest.mark.parametrize("terms", ["t * g", "g / t"])
+@pytest.mark.parametrize("fit", [cv.ols, partial(cv.ols, se="HC3"), partial(cv.logit, interval="profile")])
+def test_an_origin_in_an_interaction_changes_no_figure(frame, terms, fit):
+    """These integers are doubles too, and doubles take no origin."""
+    frame["t"] = 2**60 + np.rint(frame.x * 1000).astype(int) * 2**40
+    formula, doubles = f"ill ~ {terms}", frame.astype({"t": float})
+    got, want = fit(formula, frame), fit(formula, doubles)
+    assert got.tidy().iloc[:, 1:8].to_numpy() == close(want.tidy().iloc[:, 1:8].to_numpy(), 1e-6)
+    sizes = np.outer(want.std_error, want.std_error)
+    assert got.cov / sizes == close(want.cov / sizes, floor=1e-8)
+    assert got.predict(doubles) == close(want.predict(frame), 1e-8)
+    assert list(got.anova().p_value) == close(list(want.anova().p_value), 1e-6)
+    assert got.influence().to_numpy() == close(want.influence().to_numpy(), floor=1e-8)
+    assert got.bootstrap(20, seed=1).draws == close(want.bootstrap(20, seed=1).draws, 1e-6)
+
+
+@pytest.mark.parametrize("fit", [cv.ols, cv.logit])
+def test_trends_by_a_factor_that_another_determines(frame, fit):
+    frame["t"], frame["site"] = 2**60 + np.rint(frame.x * 1000).astype(int) * 2**40, frame.g + frame.h
+    got, want = (fit("ill ~ t * h + site", own) for own in (frame, frame.astype({"t": float})))
+    assert np.isnan(got["h[T.q]"].estimate)
+    assert [*got.coef, *got.std_error, *got.residuals] == close([*want.coef, *want.std_error, *want.residuals], 1e-7)
 
 
 def test_undefined_figures_are_explained():

@@ -1,4 +1,7 @@
+import dask
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -51,7 +54,7 @@ def test_logistic_errors_and_frequencies(frame, se):
     fit = cv.logit("ill ~ z", cases, **options)
     p = fit.fitted
     assert fit.cov == close(sandwich(with_ones(cases.z), p * (1 - p), fit.residuals, se, cases.g.to_numpy()))
-    assert cv.logit("ill ~ z", frame, weights="w", **options).cov == close(fit.cov)
+    assert cv.logit("ill ~ z", frame, weights="w", weight_kind="frequency", **options).cov == close(fit.cov)
 
 
 @pytest.mark.parametrize("options", [{"se": "HC3"}, {"cluster": "w"}, {"lags": 2}])
@@ -88,3 +91,65 @@ def test_a_missing_cluster_drops_its_row(frame):
 def test_errors(options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.ols([0, 0, 0, 0, 1], [1, 2, 4, 3, 5], **options)
+
+
+def firms(count, seed=1):
+    """Unbalanced, with four firms to a state."""
+    rng = np.random.default_rng(seed)
+    firm = np.repeat(np.arange(count), rng.integers(4, 8, count))
+    x, noise = rng.normal(size=(2, len(firm)))
+    columns = {"firm": firm, "state": firm // 4, "half": np.arange(len(firm)) % 2, "x": x}
+    return pd.DataFrame(columns | {"y": x + np.sin(firm) + noise, "name": [f"f{k}" for k in firm]})
+
+
+@pytest.mark.parametrize("count", [12, 80])
+@pytest.mark.parametrize(
+    ("terms", "cluster", "k"),
+    [
+        ("x + C(firm)", "firm", 2),
+        ("x + name", "state", 2),
+        ("0 + x + C(firm)", "name", 2),
+        ("x + C(half) + C(firm)", "firm", 3),
+        ("0 + C(half) + x + C(firm)", "firm", 3),
+        ("x + C(state) + C(firm)", "firm", 2),
+        ("x + C(firm):C(half)", "state", 2),
+        ("x + C(firm) * C(half)", "firm", 2),
+        ("x + C(state)", "firm", None),
+    ],
+)
+def test_levels_nested_in_the_clusters_do_not_count(count, terms, cluster, k):
+    data = firms(count)
+    fit = cv.ols(f"y ~ {terms}", data, cluster=cluster)
+    x = cv.ols(f"x ~ {terms.replace('x + ', '')}", data).residuals
+    totals, n = pd.Series(x * fit.residuals).groupby(data[cluster]).sum(), len(data)
+    factor = len(totals) / (len(totals) - 1) * (n - 1) / (n - (k or fit.rank))
+    assert fit["x"].std_error == close(np.sqrt(factor * totals @ totals) / (x @ x))
+    with dask.config.set(scheduler="synchronous"):
+        for source in (dd.from_pandas(data, npartitions=3), [data[:7], data[7:]]):
+            assert cv.ols(f"y ~ {terms}", source, cluster=cluster).std_error == close(fit.std_error, 1e-8)
+    assert cv.ols(f"y ~ {terms}", data.assign(k=0), cluster=cluster, by="k").std_error[0] == close(fit.std_error, 1e-8)
+
+
+@pytest.mark.parametrize("count", [12, 80])
+def test_a_level_within_one_cluster_has_no_test(count):
+    fit = cv.ols("y ~ x + C(half) + C(firm)", firms(count), cluster="firm")
+    assert list(fit.tidy().dropna().term) == ["x", "C(half)[T.1]"]
+    assert list(np.isnan(fit.anova().p_value)) == [False, False, True]
+    assert np.sqrt(np.diag(fit.cov)) == close(fit.std_error)
+    assert np.isnan(fit.f_statistic)
+    assert "within one cluster" in str(fit)
+    assert "Compared with firm" not in fit.report()
+
+
+@pytest.mark.parametrize("count", [3, 60])
+@pytest.mark.parametrize("se", ["HC0", "HC3"])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_a_robust_variance_that_is_only_rounding_gives_no_test(rng, count, se, offset):
+    """The first two levels have no scatter."""
+    g = np.repeat(np.arange(count), 4)
+    y = offset + np.select([g == 0, g == 1], [0.1, 0.7], 3 + rng.normal(size=len(g)))
+    fit = cv.ols("y ~ C(g)", {"y": y, "g": g}, se=se)
+    table = fit.tidy()
+    assert list(table.std_error == 0) == list(table.p_value.isna()) == list(table.conf_low.isna())
+    assert list(table.term[table.std_error == 0]) == ["Intercept", "C(g)[T.1]"]
+    assert "No test was possible for Intercept and C(g)[T.1]" in fit.report()

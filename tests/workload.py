@@ -60,7 +60,9 @@ CALLS = {
     "rolling correlation": lambda d: cv.rolling_correlation(d.x, d.y, window=25),
     "rolling ols": lambda d: cv.rolling_ols(d.X, d.y, window=25).std_error,
     "bootstrap": lambda d: cv.ols(d.X, d.y).bootstrap(40, seed=1).draws,
-    "bootstrap of counts": lambda d: cv.logit(d.x, d.ill, weights=d.counts).bootstrap(40, seed=1).draws,
+    "bootstrap of counts": lambda d: (
+        cv.logit(d.x, d.ill, weights=d.counts, weight_kind="frequency").bootstrap(40, seed=1).draws
+    ),
     "permutation": lambda d: cv.correlate(d.x, d.y).permutation_test(40, seed=1).draws,
 }
 

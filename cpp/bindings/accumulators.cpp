@@ -13,9 +13,7 @@ LeastSquares rearranged(const LeastSquares& state, const Indices& order) {
 }  // namespace
 
 void bind_accumulators(py::module_& module) {
-  Record<Precision>(module, "Precision")
-      .field("stored", &Precision::stored)
-      .field("negligible", &Precision::negligible);
+  Record<Precision>(module, "Precision").field("stored", &Precision::stored);
   Record<LeastSquares>(module, "LeastSquares")
       .field("axes", &LeastSquares::axes)
       .field("r", &LeastSquares::r)
@@ -24,6 +22,7 @@ void bind_accumulators(py::module_& module) {
       .field("log_weights", &LeastSquares::log_weights)
       .field("level_means", &LeastSquares::level_means)
       .field("within", &LeastSquares::within)
+      .field("cofactors", &LeastSquares::cofactors)
       .type.def("__copy__", [](const LeastSquares& state) { return state; })
       .def("update",
            [](LeastSquares& state, const Design& design, const py::list& source) {

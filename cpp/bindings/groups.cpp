@@ -20,7 +20,7 @@ ErrorOptions error_options(const ErrorTuple& own) {
   return {heteroscedastic, cluster_input, is_serial, lags};
 }
 
-/// The figures, each group's fault as a code, and the faults by code. The first is empty.
+/// The figures; each group's fault as a code; the faults by code, of which the first is empty; and the doubtful groups.
 py::tuple to_python(GroupTable table) {
   py::array_t<Index> codes(std::ssize(table.faults));
   std::unordered_map<std::string_view, Index> known;
@@ -29,7 +29,7 @@ py::tuple to_python(GroupTable table) {
     *code = fault.empty() ? 0 : known.emplace(fault, std::ssize(faults)).first->second;
     if (*code++ == std::ssize(faults)) faults.push_back(fault);
   }
-  return py::make_tuple(to_array(std::move(table.figures), true), codes, faults);
+  return py::make_tuple(to_array(std::move(table.figures), true), codes, faults, copy_of(table.doubtful));
 }
 
 template <class Fit>
@@ -51,10 +51,11 @@ void bind_groups(py::module_& module) {
   using State = GroupedLeastSquares;
   Record<State>(module, "GroupedLeastSquares")
       .field("origins", &State::origins)
+      .field("cofactors", &State::cofactors)
       .field("precision", &State::precision)
       .field("records", &State::records)
       .field("faults", &State::faults)
-      .type
+      .type.def_readonly("checksum", &State::checksum)
       .def_static("of",
                   [](const Design& design, const py::list& source) {
                     const Batches batches(source);
@@ -65,12 +66,6 @@ void bind_groups(py::module_& module) {
       .def("with_predictors",
            [](const State& state, const Indices& order) {
              return unlocked([&] { return state.with_predictors(span_of(order)); });
-           })
-      .def("find_absent",
-           [](const State& state, const Indices& predictors) {
-             py::array_t<bool> absent(state.records.columns);
-             state.find_absent(span_of(predictors), absent.mutable_data());
-             return absent;
            })
       .def("regressions",
            [](const State& state, const Design& design) {
@@ -84,13 +79,29 @@ void bind_groups(py::module_& module) {
         return to_python(unlocked([&] { return state.lines(design, line_options(options)); }));
       });
 
+  module.def("checksum_of_groups", [](const Design& design, const py::list& source) {
+    const Batches batches(source);
+    return batches.run([&, &batch = batches.only()] { return checksum_of_groups(design, batch); });
+  });
+
   using Rows = const GroupedRows&;
   py::class_<GroupedRows>(module, "GroupedRows")
-      .def(py::init([](const py::list& source, Index groups) {
-        const Batches batches(source);
-        return batches.run([&, &codes = batches.only().columns.at(0)] { return GroupedRows(codes, groups); });
-      }))
+      .def(py::init([](const py::list& source, Index groups, const Indices& only) {
+             const Batches batches(source);
+             return batches.run(
+                 [&, &codes = batches.only().columns.at(0)] { return GroupedRows(codes, groups, span_of(only)); });
+           }),
+           py::arg("codes"), py::arg("groups"), py::arg("only") = py::tuple())
       .def("rows_of", [](Rows rows, Index group) { return copy_of(rows.rows_of(group)); })
+      .def("checksums",
+           [](Rows rows, const py::list& source, const Indices& groups) {
+             const Batches batches(source);
+             return copy_of(batches.run([&, &batch = batches.only()] {
+               std::vector<std::uint64_t> sums;
+               for (const Index group : span_of(groups)) sums.push_back(rows.checksum(batch, group));
+               return sums;
+             }));
+           })
       .def("regressions",
            [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
              return on_rows(source,

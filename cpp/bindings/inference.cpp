@@ -10,10 +10,10 @@ namespace {
 /// Binds a function of (model, Fitted, ...).
 template <class Result, class... Options>
 auto with_fitted(Result (*allow)(LinearModel&, const Fitted&, Options...)) {
-  return [allow](LinearModel& model, const Design& design, const py::list& source, const RowCount& rows, double cases,
+  return [allow](LinearModel& model, const Design& design, const py::list& source, const RowCount& rows,
                  Options... options) {
     const Batches batches(source);
-    return batches.run([&] { return allow(model, {design, batches.source(), rows, cases}, options...); });
+    return batches.run([&] { return allow(model, {design, batches.source(), rows}, options...); });
   };
 }
 

@@ -3,6 +3,7 @@
 #include "bindings.hpp"
 #include "covary/least_squares.hpp"
 #include "covary/logistic.hpp"
+#include "covary/weights.hpp"
 
 namespace covary::bindings {
 namespace {
@@ -43,7 +44,12 @@ void bind_regression(py::module_& module) {
       .field("origin", &Axis::origin)
       .field("shift", &Axis::shift)
       .field("scale", &Axis::scale)
+      .field("inner_origin", &Axis::inner_origin)
       .type.def("value_of", &Axis::value_of);
+  Record<Cofactor>(module, "Cofactor")
+      .field("column", &Cofactor::column)
+      .field("partner", &Cofactor::partner)
+      .field("sign", &Cofactor::sign);
   Record<Matrix>(module, "Matrix")
       .field("rows", &Matrix::rows)
       .field("columns", &Matrix::columns)
@@ -79,14 +85,22 @@ void bind_regression(py::module_& module) {
       .field("aliases", &LinearModel::aliases)
       .field("sandwich", &LinearModel::sandwich)
       .field("levels", &LinearModel::levels)
+      .field("cofactors", &LinearModel::cofactors)
+      .field("cases", &LinearModel::cases)
+      .field("unit_weight", &LinearModel::unit_weight)
+      .field("rounding", &LinearModel::rounding)
+      .field("nested", &LinearModel::nested)
+      .field("are_levels_nested", &LinearModel::are_levels_nested)
       .type.def("evaluate", evaluate_rows)
       .def("rank", &LinearModel::rank)
+      .def("least_robust_spread", &LinearModel::least_robust_spread)
       .def("column_alone", &LinearModel::column_alone);
 
   fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
       .field("explained", &LeastSquaresFit::explained)
       .field("residual", &LeastSquaresFit::residual)
       .field("log_weights", &LeastSquaresFit::log_weights)
+      .field("least_residual", &LeastSquaresFit::least_residual)
       .type.def("partial_correlation", &LeastSquaresFit::partial_correlation)
       .def("residual_norm", &LeastSquaresFit::residual_norm);
 
@@ -101,6 +115,7 @@ void bind_regression(py::module_& module) {
   module.attr("CHANGED_ROWS") = kChangedRows;
   module.def("fit_least_squares", fit_source<fit_least_squares>);
   module.def("fit_logistic", fit_source<fit_logistic>);
+  module.def("may_be_frequencies", fit_source<may_be_frequencies>);
   module.def("fit_firth", fit_source<fit_firth>);
 }
 

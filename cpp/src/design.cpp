@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "messages.hpp"
+#include "terms.hpp"
 
 namespace covary {
 
@@ -42,6 +43,20 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
   const auto is_stratum = [&](Index stratum) { return stratum >= -1 && stratum < strata().count; };
   if (has_strata() && (slots_.at(strata().step) < width() || !std::ranges::all_of(strata().of_code, is_stratum)))
     throw std::invalid_argument("Strata need an input of their own, and a number below their count for each code.");
+  const auto is_derived = [&](Index step) { return steps_[step].operation != Operation::input; };
+  if (std::ranges::any_of(roles_.predictors, is_derived)) terms_ = std::make_shared<Terms>(*this);
+}
+
+Design Design::for_some_rows() const {
+  Design design = *this;
+  design.roles_.may_lack_levels = true;
+  return design;
+}
+
+Design Design::with_uncentred_interactions() const {
+  Design design = *this;
+  design.roles_.centre_interactions = false;
+  return design;
 }
 
 Design Design::of_inputs(const std::vector<std::string>& names, Index predictors, bool response, InputOptions options) {
@@ -60,9 +75,9 @@ Index Design::step_of(Index column) const {
   return column == 0 ? roles_.weights : column <= predictors() ? roles_.predictors[column - 1] : roles_.response;
 }
 
-Index Design::input_of(Index column) const {
-  const auto found = std::ranges::lower_bound(inputs_, step_of(column));
-  return found != inputs_.end() && *found == step_of(column) ? found - inputs_.begin() : -1;
+Index Design::input_at(Index step) const {
+  const auto found = std::ranges::lower_bound(inputs_, step);
+  return found != inputs_.end() && *found == step ? found - inputs_.begin() : -1;
 }
 
 void Design::check(const Batch& batch) const {

@@ -12,7 +12,7 @@ namespace {
 
 /// Takes whitened rows to changes in the kept coefficients, each in its own standard errors.
 Matrix to_standard_changes(const LinearModel& model) {
-  const Matrix root = about_zero(model.root, model.axes);
+  const Matrix root = model.about_zero(model.root);
   const std::vector<double> variances = squared_row_norms(root);
   Matrix changes(root.columns, root.columns);
   for (Index term = 0; term < root.columns; ++term)
@@ -30,9 +30,10 @@ template <class Sums, class Take>
 Sums reduce_measures(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                      const Matrix& to_changes, Take take) {
   const Index rank = model.rank(), columns = kDfbetas + to_changes.columns;
-  const FitSummary fit{double(rank), double(fitted.used - rank), model.dispersion_root, model.is_logistic};
+  const FitSummary fit{double(rank), model.cases - double(rank), model.dispersion_root, model.is_logistic};
   const auto add = [&](FittedRows& rows, const TileReader& reader, Sums& sums) {
     const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, columns, rows.predictors.ahead};
+    if (design.has_frequencies()) rows.take_one_case();
     std::copy_n(rows.reach(), measures.rows, measures.column(kLeverage));
     if (to_changes.columns > 0) kernels().multiply(rows.whitened, to_changes, measures.column(kDfbetas));
     kernels().influence(measures, {rows.prior, rows.weight, rows.response, rows.link, rows.score}, fit);
@@ -42,7 +43,7 @@ Sums reduce_measures(const LinearModel& model, const Design& design, const Sourc
       model, design, source, fitted, {.quadratic = true, .spare = columns}, [] { return Sums{}; }, add);
 }
 
-/// The influence of one of the cases that a row with a frequency stands for.
+/// The influence of one of the cases that a logistic row's weight stands for.
 CaseInfluence share_of(const CaseInfluence& row, double pearson, double cases, Index rank) {
   const double moved = row.leverage < 1 ? row.dffits * (1 - row.leverage) : pearson;
   const double leverage = row.leverage / cases, dffits = moved / cases / (1 - leverage);
@@ -95,7 +96,8 @@ void Outliers::merge(const Outliers& later) {
 Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                       double* residuals, bool* is_used) {
   const Index rank = model.rank();
-  const double cases_per_weight = model.is_logistic ? 1 / model.axes[0].scale : 0;
+  const double cases_per_weight =
+      model.is_logistic && design.weight_kind() == WeightKind::precision ? 1 / model.unit_weight : 0;
   const auto take = [&](const Tile& measures, const FittedRows& rows, Outliers& found) {
     std::copy_n(measures.column(kPearson), rows.count, residuals + rows.first);
     for (Index i = 0; i < rows.count; ++i) is_used[rows.first + i] = rows.prior[i] > 0;
@@ -116,8 +118,12 @@ Outliers examine_rows(const LinearModel& model, const Design& design, const Sour
 Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted) {
   const double unit = 1 / (model.dispersion_root * model.dispersion_root);
   return augmented_triangle(model, design, source, fitted, 1, [&](const FittedRows& rows, double* squares) {
-    for (Index i = 0; i < rows.predictors.rows; ++i)
-      squares[i] = rows.score[i] * (rows.response[i] - rows.link[i]) * unit;
+    const bool has_frequencies = design.has_frequencies();
+    if (has_frequencies) std::copy_n(rows.prior, rows.predictors.rows, rows.predictors.column(0));
+    for (Index i = 0; i < rows.predictors.rows; ++i) {
+      const double residual = rows.response[i] - rows.link[i];
+      squares[i] = (has_frequencies ? model.unit_weight * residual : rows.score[i]) * residual * unit;
+    }
   });
 }
 

@@ -15,12 +15,6 @@ void write_links(const LinearModel& model, const Tile& tile, const std::int32_t*
     if (free[i] >= 0) out[i] += model.levels.means(tile.columns, free[i]);
 }
 
-Matrix about_zero(Matrix root, const Axes& axes) {
-  for (Index k = 0; k < root.columns; ++k)
-    for (Index j = 1; j < root.rows; ++j) root(0, k) -= axes[j].offset() * root(j, k);
-  return root;
-}
-
 FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
     : first(rows.first),
       count(rows.count),
@@ -47,6 +41,15 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
     kernels().logistic(score, response, weight, size);
   } else {
     for (Index i = 0; i < size; ++i) score[i] = prior[i] * (response[i] - link[i]);
+  }
+}
+
+void FittedRows::take_one_case() {
+  for (Index i = 0; i < count; ++i) {
+    const double share = prior[i] > 0 ? model_.unit_weight / prior[i] : 0;
+    score[i] *= share;
+    if (weight != prior) weight[i] *= share;
+    prior[i] *= share;
   }
 }
 

@@ -12,9 +12,6 @@ void squared_lengths(const Tile& tile, const Matrix& root, double* product, doub
 /// Column 0 of the tile must be the constant. `free` is null, or as `partial_out` wrote it.
 void write_links(const LinearModel& model, const Tile& tile, const std::int32_t* free, double* out);
 
-/// Moves row 0 of a root from the centre of the data to its zero.
-Matrix about_zero(Matrix root, const Axes& axes);
-
 /// A tile of fitted rows. Every quantity is in working units, and is 0 in the rows left out, the link aside.
 class FittedRows {
  public:
@@ -27,6 +24,8 @@ class FittedRows {
   const double* reach();
   /// The same, times the weight. It overwrites the reach.
   const double* leverage();
+  /// Where weights are frequencies, makes the weights and scores those of one of each row's cases.
+  void take_one_case();
 
   const Index first, count;
   Tile predictors;  ///< Column 0 is 1. Any levels of the model are partialled out.

@@ -18,10 +18,10 @@ inline double* write_terms(const LinearModel& model, double* out) {
 }
 
 inline void write_figures(const LeastSquaresFit& fit, Index clusters, double* out) {
-  write_terms(fit.model,
-              write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()), double(clusters),
-                         fit.explained, fit.residual, fit.residual_norm(), fit.log_weights, fit.partial_correlation()},
-                        out));
+  write_terms(fit.model, write_all({double(fit.rows.used), double(fit.rows.dropped), fit.model.cases,
+                                    double(fit.model.rank()), double(clusters), fit.explained, fit.residual,
+                                    fit.residual_norm(), fit.log_weights, fit.partial_correlation()},
+                                   out));
 }
 
 inline void write_figures(const LineFit& fit, double* out) {

@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <numeric>
+#include <ranges>
 
 #include "buffer.hpp"
 #include "group_products.hpp"
 #include "keys.hpp"
 #include "least_squares_columns.hpp"
+#include "origins.hpp"
 #include "precision.hpp"
 #include "row_faults.hpp"
 #include "sweep.hpp"
@@ -58,14 +60,22 @@ std::string fault_of(const Design& design, const Batch& batch, Index row) {
   return "The values in row " + std::to_string(batch.position(row)) + " (counting from 0) are too large to add.";
 }
 
-/// Adds a record to one of other columns. `columns` gives the first's column for each of the second's, or -1.
-void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<const double> moves, GroupRecord<> to,
-                double* scratch) {
+/// How one state's columns become another's.
+struct ColumnMap {
+  std::span<const Index> columns;  ///< The first's column for each of the second's, or -1.
+  std::vector<double> moves;       ///< What each gains from a change of origin.
+  std::vector<Cofactor> gains;     ///< What each interaction gains: `sign` times its partner.
+};
+
+void add_record(GroupRecord<> from, const ColumnMap& map, GroupRecord<> to, double* scratch) {
   to.dropped() += from.dropped();
   if (from.used() == 0) return;
   const Index width = to.width();
-  double *x = scratch, *own = scratch + width;
+  double *x = scratch, *moves = scratch + width, *own = scratch + 2 * width;
+  const std::span<const Index> columns = map.columns;
   const auto shift = [&](Index j) { return columns[j] < 0 ? 0 : from.shift(columns[j]); };
+  std::ranges::copy(map.moves, moves);
+  for (const auto& [j, partner, gain] : map.gains) moves[j] += partner ? gain * shift(partner) : gain;
   if (to.used() == 0)
     for (Index j = 0; j < width; ++j) {
       if (j > 0) to.shift(j) = shift(j) + moves[j];
@@ -76,6 +86,7 @@ void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<co
     if (from.row(i)[i] == 0) continue;
     from.write_row(i, own);
     for (Index j = 0; j < width; ++j) x[j] = columns[j] < 0 ? 0 : own[columns[j]];
+    for (const auto& [j, partner, gain] : map.gains) x[j] += partner ? gain * x[partner] : 0;
     for (Index j = 1; i == 0 && j < width; ++j) x[j] += x[0] * ((moves[j] - to.shift(j)) + shift(j));
     to.add(x);
   }
@@ -84,14 +95,17 @@ void add_record(GroupRecord<> from, std::span<const Index> columns, std::span<co
 void add_records(const GroupedLeastSquares& from, std::span<const Index> columns, std::span<const Index> places,
                  GroupedLeastSquares& to) {
   const Index width = std::ssize(to.origins), groups = from.records.columns;
-  std::vector<double> moves(width);
-  for (Index j = 0; j < width; ++j) moves[j] = (columns[j] < 0 ? 0 : from.origins[columns[j]]) - to.origins[j];
+  const auto origins_of = [&](Index j) { return columns[j] < 0 ? Axis{} : from.origins[columns[j]]; };
+  ColumnMap map{columns, std::vector<double>(width), {}};
+  for (Index j = 0; j < width; ++j) map.moves[j] = origins_of(j).origin - to.origins[j].origin;
+  for (const auto& [j, partner, sign] : to.cofactors)
+    if (const double move = origins_of(j).inner_origin - to.origins[j].inner_origin; move != 0)
+      map.gains.push_back({j, partner, sign * move});
   const Blocks blocks(groups, 1, 1024);
   parallel_for(blocks.count(), 5.0 * double(groups * width * width), [&](Index block) {
-    std::vector<double> scratch(width + from.origins.size());
+    std::vector<double> scratch(2 * width + from.origins.size());
     for (Index group = blocks.first(block); group < blocks.end(block); ++group)
-      add_record(record_of(from, group), columns, moves, record_of(to, places.empty() ? group : places[group]),
-                 scratch.data());
+      add_record(record_of(from, group), map, record_of(to, places.empty() ? group : places[group]), scratch.data());
   });
 }
 
@@ -125,8 +139,7 @@ auto reduce_groups(const Design& design, const Batch& batch, const Axes& axes, I
                           if (const Index group = rows.reader.stratum_of(i); group >= 0 && !own.faults.contains(group))
                             own.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
                         add(rows, logs_of_weights(design, rows), own.sums);
-                      })
-      .sums;
+                      });
 }
 
 /// `blank` has the origins and precision, and no groups.
@@ -135,16 +148,20 @@ GroupedLeastSquares rotated(const Design& design, const Batch& batch, const Axes
   const Index width = design.width();
   constexpr std::array kByWidth{add_rows<0>, add_rows<0>, add_rows<2>, add_rows<3>,
                                 add_rows<4>, add_rows<5>, add_rows<6>, add_rows<7>};
-  auto total = reduce_groups(
+  auto [total, rows] = reduce_groups(
       design, batch, axes, 2 * width,
       [&] {
-        return GroupedLeastSquares{
-            blank.origins, blank.precision, Matrix(GroupRecord<>::size(width), design.strata().count), {}};
+        return GroupedLeastSquares{blank.origins,
+                                   blank.cofactors,
+                                   blank.precision,
+                                   Matrix(GroupRecord<>::size(width), design.strata().count),
+                                   {}};
       },
-      [&](const TileRows& rows, const double* logs, GroupedLeastSquares& state) {
-        kByWidth[width < std::ssize(kByWidth) ? width : 0](rows, logs, state.records);
+      [&](const TileRows& tile, const double* logs, GroupedLeastSquares& state) {
+        kByWidth[width < std::ssize(kByWidth) ? width : 0](tile, logs, state.records);
       });
   total.sums.faults = std::move(total.faults);
+  total.sums.checksum = rows.checksum;
   return std::move(total.sums);
 }
 
@@ -186,13 +203,14 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
   design.check(batch);
   const Index width = design.width(), groups = design.strata().count;
   const Axes axes = covary::origins(design, batch);
-  GroupedLeastSquares state{{}, storage_precision(design, batch), {}, {}};
-  for (const Axis& axis : axes) state.origins.push_back(axis.origin);
+  GroupedLeastSquares state{axes, cofactors_of(design, axes), storage_precision(design, batch), {}, {}};
   if (batch.rows() < 3 * width * groups || groups == 0) return rotated(design, batch, axes, state);
 
-  auto products = reduce_groups(
+  auto swept = reduce_groups(
       design, batch, axes, width, [&] { return GroupProducts(width, groups); },
       [](const TileRows& rows, const double* logs, GroupProducts& own) { own.add(rows, logs); });
+  auto& products = swept.sums;
+  state.checksum = swept.rows.checksum;
   state.records = Matrix(GroupRecord<>::size(width), groups);
   state.faults = std::move(products.faults);
   std::vector<char> is_doubtful(groups);
@@ -216,6 +234,11 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
   return state;
 }
 
+std::uint64_t checksum_of_groups(const Design& design, const Batch& batch) {
+  design.check(batch);
+  return count_rows(design, source_of({&batch, 1}), origins(design, batch)).checksum;
+}
+
 void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<const Index> places) {
   const Index width = std::ssize(origins), groups = other.records.columns;
   if (this == &other || other.origins.size() != origins.size() ||
@@ -224,6 +247,12 @@ void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<cons
   bool is_empty = true;
   for (Index group = 0; is_empty && group < records.columns; ++group) is_empty = record_of(*this, group).used() == 0;
   if (is_empty) origins = other.origins;
+  // An interaction that had no origin here may still have values, which are not to be moved.
+  Axes adopted = origins;
+  const Index known = std::ssize(cofactors);
+  adopt_origins(adopted, cofactors, other.origins, other.cofactors);
+  for (const Cofactor& added : cofactors | std::views::drop(known))
+    if (is_empty || precision[added.column].stored == 0) origins[added.column] = adopted[added.column];
   records.columns = std::max(records.columns, places.empty() ? groups : std::ranges::max(places) + 1);
   records.values.resize(records.rows * records.columns);
   std::vector<Index> columns(width);
@@ -233,23 +262,15 @@ void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<cons
   for (const auto& [group, fault] : other.faults) faults.emplace(places.empty() ? group : places[group], fault);
 }
 
-void GroupedLeastSquares::find_absent(std::span<const Index> predictors, bool* out) const {
-  const std::vector<Index> columns = columns_with(predictors, std::ssize(origins));
-  for (Index group = 0; group < records.columns; ++group) {
-    const GroupRecord<> record = record_of(*this, group);
-    out[group] = std::any_of(columns.begin() + 1, columns.end() - 1, [&](Index j) {
-      bool is_zero = j < 0 || record.shift(j) == 0;
-      for (Index i = 0; is_zero && i <= j; ++i) is_zero = record.row(i)[j] == 0;
-      return is_zero;
-    });
-  }
-}
-
 GroupedLeastSquares GroupedLeastSquares::with_predictors(std::span<const Index> predictors) const {
   const std::vector<Index> columns = columns_with(predictors, std::ssize(origins));
-  GroupedLeastSquares state{{}, {}, Matrix(GroupRecord<>::size(std::ssize(columns)), records.columns), faults};
+  GroupedLeastSquares state{{},
+                            renumbered(cofactors, columns, std::ssize(origins)),
+                            {},
+                            Matrix(GroupRecord<>::size(std::ssize(columns)), records.columns),
+                            faults};
   for (const Index j : columns) {
-    state.origins.push_back(j < 0 ? 0 : origins[j]);
+    state.origins.push_back(j < 0 ? Axis{} : origins[j]);
     state.precision.push_back(j < 0 ? Precision{.stored = 0} : precision[j]);
   }
   add_records(*this, columns, {}, state);

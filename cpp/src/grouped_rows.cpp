@@ -42,26 +42,28 @@ constexpr Index kLeastPFigures = 3;
 
 void write_least_p(const LeastP& least, double* out) { write_all({least.two_sided, least.less, least.greater}, out); }
 
-RowCount count_rows(const Design& design, const Batch& batch) {
+RowCount rows_of_failed_fit(const Design& design, const Batch& batch) {
   RowCount rows{batch.rows()};  // if one is bad, none was found missing
-  on_sample([&] {
-    rows = reduce_tiles(
-               design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, [](const TileRows&, NoSums&) {})
-               .rows;
-  });
+  on_sample([&] { rows = count_rows(design, source_of({&batch, 1}), Axes(design.width())); });
   return rows;
 }
 
 }  // namespace
 
-GroupedRows::GroupedRows(const Column& codes, Index groups) : starts_(groups + 2) {
+GroupedRows::GroupedRows(const Column& codes, Index groups, std::span<const Index> only)
+    : starts_((only.empty() ? groups : std::ssize(only)) + 2) {
+  std::vector<std::int32_t> places(only.empty() ? 0 : groups, -1);
+  for (std::int32_t place = 0; const Index group : only) places.at(group) = place++;
   const auto for_each_row = [&](auto visit) {
     double values[kKeyStretch];
     for (Index first = 0; first < codes.rows(); first += kKeyStretch) {
       const Index count = std::min(kKeyStretch, codes.rows() - first);
       codes.load(first, count, values);
-      for (Index i = 0; i < count; ++i)
-        if (values[i] >= 0 && values[i] < double(groups)) visit(Index(values[i]), first + i);
+      for (Index i = 0; i < count; ++i) {
+        if (!(values[i] >= 0 && values[i] < double(groups))) continue;
+        const Index place = only.empty() ? Index(values[i]) : places[Index(values[i])];
+        if (place >= 0) visit(place, first + i);
+      }
     }
   };
   for_each_row([&](Index group, Index) { ++starts_[group + 2]; });
@@ -71,11 +73,25 @@ GroupedRows::GroupedRows(const Column& codes, Index groups) : starts_(groups + 2
   starts_.pop_back();
 }
 
+Batch GroupedRows::copy_of(const Batch& batch, Index group) const {
+  const std::span<const Index> rows = rows_of(group);
+  const auto is_short = [&](const Column& column) { return !rows.empty() && rows.back() >= column.rows(); };
+  if (std::ranges::any_of(batch.columns, is_short)) throw std::invalid_argument("The groups have other rows.");
+  Batch own{std::vector<Column>(batch.columns.size(), Column(Encoding{})), 0, rows.data()};
+  parallel_for(std::ssize(own.columns), 4.0 * double(rows.size() * own.columns.size()),
+               [&](Index k) { own.columns[k] = batch.columns[k].take(rows); });
+  return own;
+}
+
+std::uint64_t GroupedRows::checksum(const Batch& batch, Index group) const {
+  const auto [values, places] =
+      fingerprint(copy_of(batch, group), std::vector<std::vector<std::uint64_t>>(batch.columns.size()));
+  return values + places;
+}
+
 GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index figures,
                                  const std::function<void(Batch&, double*)>& fit) const {
   design.check(batch);
-  if (std::ranges::max(rows_) >= std::max<Index>(1, batch.rows()))
-    throw std::invalid_argument("The groups have other rows.");
   const Index groups = std::ssize(starts_) - 1;
   Index longest = 0;
   for (Index group = 0; group < groups; ++group) longest = std::max(longest, std::ssize(rows_of(group)));
@@ -84,17 +100,14 @@ GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index
       longest > 100'000 && 4 * longest > batch.rows() ? 0 : 2000.0 * double(groups) + 10.0 * double(batch.rows());
   return tabulate_groups(groups, figures, cost, [&] {
     return [&](Index group, double* out) -> std::string {
-      const std::span<const Index> rows = rows_of(group);
-      if (rows.empty()) return rows_fault({});
-      Batch own{std::vector<Column>(batch.columns.size(), Column(Encoding{})), 0, rows.data()};
-      parallel_for(std::ssize(own.columns), 4.0 * double(rows.size() * own.columns.size()),
-                   [&](Index k) { own.columns[k] = batch.columns[k].take(rows); });
+      if (rows_of(group).empty()) return rows_fault({});
+      const Batch own = copy_of(batch, group);
       try {
         Batch changing = own;
         fit(changing, out);
         return {};
       } catch (const DataError& error) {
-        const RowCount counted = count_rows(design, own);
+        const RowCount counted = rows_of_failed_fit(design, own);
         write_all({double(counted.used), double(counted.dropped)}, out);
         return error.what();
       }
@@ -102,12 +115,13 @@ GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index
   });
 }
 
-GroupTable GroupedRows::regressions(const Design& design, const Batch& batch, const ErrorOptions& errors) const {
+GroupTable GroupedRows::regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors) const {
+  const Design design = whole.for_some_rows();
   return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design), [&](Batch& own, double* out) {
     const Clusters clusters(own, errors.cluster_input);
     const Source source = source_of({&own, 1});
     LeastSquaresFit fit = fit_least_squares(design, source);
-    write_figures(fit, allow_for(errors, clusters, fit.model, {design, source, fit.rows, double(fit.rows.used)}), out);
+    write_figures(fit, allow_for(errors, clusters, fit.model, {design, source, fit.rows}), out);
   });
 }
 
@@ -126,18 +140,20 @@ GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batc
   });
 }
 
-GroupTable GroupedRows::logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors,
+GroupTable GroupedRows::logistic_regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors,
                                              bool is_firth, double quantile) const {
-  const bool has_profile = is_firth || quantile > 0;
+  const Design design = whole.for_some_rows();
+  const bool has_profile = quantile > 0;
   return fit_each(design, batch, std::ssize(kLogisticFigures) + (has_profile ? 5 : 2) * term_count(design),
                   [&](Batch& own, double* out) {
                     const Clusters codes(own, errors.cluster_input);
                     const Source source = source_of({&own, 1});
                     LogisticFit fit = (is_firth ? fit_firth : fit_logistic)(design, source);
-                    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows, fit.trials});
-                    out = write_all({double(fit.rows.used), double(fit.rows.dropped), double(fit.model.rank()),
-                                     double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
-                                    out);
+                    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows});
+                    out = write_all(
+                        {double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),
+                         double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
+                        out);
                     out = write_terms(fit.model, out);
                     if (!has_profile) return;
                     const Profile profile = profile_likelihood(fit, design, source, quantile);

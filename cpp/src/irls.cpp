@@ -4,7 +4,7 @@
 
 #include "dense.hpp"
 #include "newton.hpp"
-#include "solver.hpp"
+#include "separation.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -29,91 +29,158 @@ struct Sums {
   }
 };
 
-Tile without_response(Tile tile) {
-  --tile.columns;
-  return tile;
-}
-
-struct Range {
-  double least = kInfinity, most = -kInfinity;
-
-  void merge(const Range& other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
-};
-
-/// The links and their changes under a step, signed so that positive favours the outcome seen.
-struct Margins {
-  Range link, change;
-  double moved = 0;  ///< The largest change among rows whose probability has not underflowed.
-
-  void merge(const Margins& other) {
-    link.merge(other.link), change.merge(other.change), moved = std::max(moved, other.moved);
-  }
-};
-
-Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
-  const auto add = [&](const TileRows& part, Margins& margins) {
-    const Tile tile = without_response(part.tile);
-    double *links = part.reader.spare(0), *changes = part.reader.spare(1);
-    kernels().combine(tile, 1, iterate.coefficients.data(), iterate.coefficients[0], links);
-    kernels().combine(tile, 1, iterate.direction.data(), iterate.direction[0], changes);
-    for (Index i = 0; i < part.count; ++i) {
-      const double sign = 2 * tile.column(tile.columns)[i] - 1, link = sign * links[i], change = sign * changes[i];
-      if (tile.column(0)[i] > 0)
-        margins.merge({{link, link}, {change, change}, link - std::abs(change) < 750 ? std::abs(change) : 0});
-    }
-  };
-  return reduce_source(
-             rows.design, rows.source, rows.axes, {.every = rows.every, .spare = 2}, [] { return Margins{}; }, add)
-      .sums;
-}
-
 double largest_inflation(const Matrix& r, const Matrix& root) {
   std::vector<double> factors = squared_row_norms(root);
   for (Index j = 0; j < root.rows; ++j) factors[j] *= dot(r.column(j), r.column(j), j + 1);
   return largest(factors);
 }
 
-/// Judges an exact Newton step that has stopped shrinking. Both outcomes rest on a certificate, not on the
-/// size of a coefficient. A combination that favours the outcome seen in every row proves separation (Albert
-/// and Anderson 1984). A step that changes no link by as much as 1 proves the opposite: it gives positive row
-/// multipliers under which the signed rows sum to zero, so no such combination exists.
-std::optional<Verdict> judge_stall(const LogisticRows& rows, Iterate& iterate, double gain) {
-  const auto [links, changes, moved] = margins_of(rows, iterate);
-  if (links.least > 0) {
-    iterate.direction = iterate.coefficients;
-    return Verdict::completely_separated;
+/// One run of Newton's method.
+class Climb {
+ public:
+  Climb(const LogisticRows& rows, std::span<const Index> kept, double tolerance, Triangulation& method,
+        Iterate& iterate)
+      : rows_(rows), kept_(kept), tolerance_(tolerance), method_(method), iterate_(iterate) {}
+
+  Verdict run(int most_steps) {
+    // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
+    const bool may_reuse =
+        std::ssize(kept_) > 18 && rows_.every == 1 && iterate_.root.rows > 0 && !rows_.source.is_streamed;
+    iterate_.at = evaluate(iterate_.coefficients, !may_reuse);
+    double previous = kInfinity;
+    bool was_exact = false;
+    for (int steps = 0; steps < most_steps; ++steps) {
+      const bool is_exact = iterate_.at.r.has_value();
+      if (!find_step()) return Verdict::unfinished;
+      const double move = largest(iterate_.direction), rate = move / previous;
+      const bool has_stalled = was_exact && rate > 0.25 && steps >= 5;
+      if (const std::optional<Verdict> verdict = is_exact ? judge(move, has_stalled) : std::nullopt) {
+        if (verdict == Verdict::converged) add_to(iterate_.coefficients, iterate_.direction);
+        return *verdict;
+      }
+      const double next_move = move * (is_exact ? move : rate);
+      const bool reuse = may_reuse && faint_.empty() && rate < (std::ssize(kept_) > 100 ? 0.7 : 0.25) &&
+                         (steps == 0 || next_move > tolerance_);
+      Evaluation there;
+      const auto deviance_at = [&](const std::vector<double>& trial) {
+        return (there = evaluate(trial, !reuse)).sums.deviance;
+      };
+      const double share =
+          halve_until_better(iterate_.coefficients, iterate_.direction, iterate_.at.sums.deviance, deviance_at);
+      if (share == 0) return Verdict::unfinished;
+      if (reuse && share == 1) update_root(iterate_.root, iterate_.direction, iterate_.at.gradient, there.gradient);
+      iterate_.at = std::move(there);
+      previous = share * move;
+      was_exact = is_exact;
+    }
+    return Verdict::unfinished;
   }
-  if (moved < 1e-3) return Verdict::converged;  // what is left is rounding
-  const auto [least, most] = changes;
-  if (least > 1e-12 * most) return Verdict::completely_separated;
-  if (least >= -4 * kEpsilon * most) return Verdict::quasi_separated;
-  // When nothing is left to gain, the rows that still move are within rounding of 0 or 1. That is separation if the
-  // others all but stand still, or if their rounding now hides those rows.
-  const bool has_settled = most > 0.5 && gain < 1e-14 * iterate.at.sums.trials / double(iterate.at.rows.used);
-  if (has_settled && (least >= -1e-12 * most || largest_inflation(*iterate.at.r, iterate.root) > 1e14))
-    return Verdict::quasi_separated;
-  return std::nullopt;
-}
+
+ private:
+  /// A link that changes by less than this in a step that has stalled is moved by rounding alone.
+  static constexpr double kSettled = 1e-3;
+  /// Past this variance inflation, rounding in the other rows may hide what saturated ones say.
+  static constexpr double kMostInflation = 1e8;
+
+  Evaluation evaluate(const std::vector<double>& coefficients, bool with_information) const {
+    return evaluate_likelihood(rows_, coefficients, with_information ? &method_ : nullptr, faint_);
+  }
+
+  /// Sets the iterate's root and direction. Returns false if they overflow.
+  bool find_step() {
+    if (const std::optional<Matrix>& r = iterate_.at.r) {
+      Axes axes = faint_.empty() ? Axes{} : rows_.axes;
+      for (const NullDirection& own : faint_) axes[own.column] = {};  // a direction holds its own constant
+      iterate_.root = solve_columns(*r, rows_.design, faint_.empty() ? rows_.axes : axes, kept_).model.root;
+      is_inflated_ = !rows_.precision.empty() && largest_inflation(*r, iterate_.root) > kMostInflation;
+    }
+    auto [change, gain] = newton_step(iterate_.root, iterate_.at.gradient);
+    iterate_.direction = std::move(change);
+    to_columns(iterate_.direction.data());
+    for (Index k = 0; k < iterate_.root.columns; ++k) to_columns(iterate_.root.column(k));
+    return std::isfinite(gain);
+  }
+
+  /// From coefficients of the faint directions to those of the columns.
+  void to_columns(double* coefficients) const {
+    for (const auto& [column, combination, rounding] : faint_)
+      for (Index j = 0; j < column; ++j) coefficients[j] += coefficients[column] * combination[j];
+  }
+
+  /// Judges a step that has the exact information.
+  std::optional<Verdict> judge(double move, bool has_stalled) {
+    const bool has_underflowed = iterate_.root.columns < std::ssize(kept_);
+    // Working columns are about 1 in size, so `move` is about the change in a link, unless some row lies far out.
+    const bool is_small =
+        move <= tolerance_ && (iterate_.at.rows.reach < 1e3 || margins_of(rows_, iterate_).moved <= 10 * tolerance_);
+    if (is_small && !is_inflated_ && !has_underflowed) return Verdict::converged;
+    if (!is_small && !has_stalled) return std::nullopt;
+
+    const Margins margins = margins_of(rows_, iterate_);
+    if (margins.least_link > 0) iterate_.direction = iterate_.coefficients;
+    if (margins.least_link > 0 || margins.least_change > 0) return Verdict::completely_separated;
+    const bool is_still = margins.moved < kSettled, has_settled = margins.unsettled < kSettled;
+    if (rows_.precision.empty()) return is_still && !has_underflowed ? std::optional(Verdict::converged) : std::nullopt;
+    if (!has_settled && !is_inflated_) return std::nullopt;
+
+    std::vector<NullDirection> faint = faint_directions(rows_, kept_, iterate_, is_still ? 0 : 10 * kSettled);
+    if (has_settled && !faint.empty()) {
+      if (std::optional<std::vector<double>> direction = separating_direction(rows_, faint, iterate_)) {
+        iterate_.direction = std::move(*direction);
+        return Verdict::quasi_separated;
+      }
+    }
+    // Faint directions that are new get a few steps, which are free of the other rows' rounding.
+    if (is_still && (faint.empty() || ++still_steps_ > 3)) {
+      if (has_underflowed && !faint.empty()) iterate_.direction = faint.back().combination;
+      return has_underflowed ? Verdict::saturated : Verdict::converged;
+    }
+    adopt(std::move(faint));
+    return std::nullopt;
+  }
+
+  void adopt(std::vector<NullDirection> faint) {
+    if (faint.empty()) return;
+    for (NullDirection& known : faint_)
+      if (std::ranges::count(faint, known.column, &NullDirection::column) == 0) faint.push_back(std::move(known));
+    std::ranges::sort(faint, {}, &NullDirection::column);
+    faint_ = std::move(faint);
+    method_ = {rows_.design.predictors() + 1, true};
+  }
+
+  const LogisticRows& rows_;
+  std::span<const Index> kept_;
+  double tolerance_;
+  Triangulation& method_;
+  Iterate& iterate_;
+  std::vector<NullDirection> faint_;
+  bool is_inflated_ = false;
+  int still_steps_ = 0;
+};
 
 }  // namespace
 
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients,
-                               Triangulation* method) {
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+                               std::span<const NullDirection> faint) {
   const Kernels& kernel = kernels();
   const auto empty = [&] {
     return Sums{{}, std::vector<double>(coefficients.size()), method ? method->empty() : Products{}};
   };
   const auto add = [&](const TileRows& part, Sums& sums) {
     const Tile tile = without_response(part.tile);
-    double* link = part.reader.spare();
+    double *link = part.reader.spare(), *weights = tile.column(0);
+    const bool has_floor = method && rows.least_variance > 0;
+    if (has_floor) std::copy_n(weights, tile.rows, part.reader.spare(1));
     kernel.combine(tile, 1, coefficients.data(), coefficients[0], link);
-    sums.add(kernel.logistic(link, tile.column(tile.columns), tile.column(0), tile.rows));
+    sums.add(kernel.logistic(link, tile.column(tile.columns), weights, tile.rows));
+    for (Index i = 0; has_floor && i < tile.rows; ++i) weights[i] += rows.least_variance * part.reader.spare(1)[i];
+    if (!faint.empty()) write_directions(tile, faint, part.reader.spare(1));
     kernel.project(tile, link, sums.gradient.data());
     if (method) method->absorb(tile, true, sums.products);
   };
   while (true) {
-    auto [sums, count] =
-        reduce_source(rows.design, rows.source, rows.axes, {rows.every, method != nullptr}, empty, add);
+    const Pass pass{.every = rows.every, .quadratic = method != nullptr, .spare = 2};
+    auto [sums, count] = reduce_source(rows.design, rows.source, rows.axes, pass, empty, add);
     Evaluation evaluation{sums.likelihood, count, std::move(sums.gradient), {}};
     if (!method || (evaluation.r = method->finish(std::move(sums.products)))) return evaluation;
   }
@@ -121,47 +188,7 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
 
 Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
                             Triangulation& method, Iterate& iterate) {
-  // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
-  const bool may_reuse = std::ssize(kept) > 18 && rows.every == 1 && iterate.root.rows > 0 && !rows.source.is_streamed;
-  iterate.at = evaluate_likelihood(rows, iterate.coefficients, may_reuse ? nullptr : &method);
-  double previous = kInfinity;
-  bool was_exact = false;
-  for (int steps = 0; steps < most_steps; ++steps) {
-    const bool is_exact = iterate.at.r.has_value();
-    if (is_exact) iterate.root = solve_columns(*iterate.at.r, rows.design, rows.axes, kept).model.root;
-    // The information in some direction has underflowed: every row that bears on it is fitted perfectly.
-    if (iterate.root.columns < std::ssize(kept)) return Verdict::quasi_separated;
-    auto [change, gain] = newton_step(iterate.root, iterate.at.gradient);
-    if (!std::isfinite(gain)) return Verdict::unfinished;
-    iterate.direction = std::move(change);
-    const double move = largest(iterate.direction), rate = move / previous;
-
-    std::optional<Verdict> verdict;
-    // Working columns are about 1 in size, so `move` is about the change in a link, unless some row lies far out.
-    if (is_exact && move <= tolerance &&
-        (iterate.at.rows.reach < 1e3 || margins_of(rows, iterate).moved <= 10 * tolerance))
-      verdict = Verdict::converged;
-    else if (is_exact && was_exact && rate > 0.25 && steps >= 5)
-      verdict = judge_stall(rows, iterate, gain);
-    if (verdict == Verdict::converged) add_to(iterate.coefficients, iterate.direction);
-    if (verdict) return *verdict;
-
-    const double next_move = move * (is_exact ? move : rate);
-    const bool reuse =
-        may_reuse && rate < (std::ssize(kept) > 100 ? 0.7 : 0.25) && (steps == 0 || next_move > tolerance);
-    Evaluation there;
-    const auto deviance_at = [&](const std::vector<double>& trial) {
-      return (there = evaluate_likelihood(rows, trial, reuse ? nullptr : &method)).sums.deviance;
-    };
-    const double share =
-        halve_until_better(iterate.coefficients, iterate.direction, iterate.at.sums.deviance, deviance_at);
-    if (share == 0) return Verdict::unfinished;
-    if (reuse && share == 1) update_root(iterate.root, iterate.direction, iterate.at.gradient, there.gradient);
-    iterate.at = std::move(there);
-    previous = share * move;
-    was_exact = is_exact;
-  }
-  return Verdict::unfinished;
+  return Climb(rows, kept, tolerance, method, iterate).run(most_steps);
 }
 
 }  // namespace covary

@@ -1,7 +1,7 @@
 // Newton's method on the logistic likelihood, which is iteratively reweighted least squares.
 #pragma once
 
-#include "covary/linear_model.hpp"
+#include "solver.hpp"
 #include "triangulation.hpp"
 
 namespace covary {
@@ -12,7 +12,16 @@ struct LogisticRows {
   const Source& source;
   const Axes& axes;
   Index every = 1;
+  /// Of the columns. Without it, a climb does not look into quasi-complete separation.
+  std::span<const Precision> precision = {};
+  /// Added to each row's p (1 - p) in the information, which then bounds a step along saturated rows.
+  double least_variance = 0;
 };
+
+inline Tile without_response(Tile tile) {
+  --tile.columns;
+  return tile;
+}
 
 /// The likelihood at one point.
 struct Evaluation {
@@ -22,11 +31,13 @@ struct Evaluation {
   std::optional<Matrix> r;  ///< Of the design under the working weights: r'r is the information.
 };
 
-/// With no `method`, the information is not computed.
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients,
-                               Triangulation* method);
+/// With no `method`, the information is not computed. It and the gradient have any `faint` directions (see
+/// separation.hpp) in place of their columns.
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+                               std::span<const NullDirection> faint = {});
 
-enum class Verdict { converged, completely_separated, quasi_separated, unfinished };
+/// `saturated`: every row that bears on some direction is fitted to beyond the range of a double.
+enum class Verdict { converged, completely_separated, quasi_separated, saturated, unfinished };
 
 struct Iterate {
   std::vector<double> coefficients;

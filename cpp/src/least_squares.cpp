@@ -6,10 +6,12 @@
 
 #include "dense.hpp"
 #include "levels.hpp"
+#include "origins.hpp"
 #include "precision.hpp"
 #include "refinement.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
+#include "tolerances.hpp"
 #include "triangulation.hpp"
 
 namespace covary {
@@ -68,6 +70,7 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
       break;
   }
   state.precision = storage_precision(design, batch);
+  state.cofactors = cofactors_of(design, state.axes);
   return state;
 }
 
@@ -77,8 +80,9 @@ bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   if (state.rows.used == 0 || state.r.columns != width || design.has_strata() ||
       batch.rows() > long_tile_rows(design) || batch.rows() == 0)
     return false;
-  TileReader reader(design, batch, state.axes, batch.rows(), 0);
   const Axes own = origins(design, batch);
+  if (!state.cofactors.empty() || !cofactors_of(design, own).empty()) return false;
+  TileReader reader(design, batch, state.axes, batch.rows(), 0);
   for (Index j = 1; j < width; ++j)
     if (own[j].origin != 0 && state.axes[j].origin == 0) return false;
   const Tile& tile = reader.read(0, batch.rows());
@@ -113,6 +117,69 @@ void move_to(LeastSquares& state, const Axes& axes) {
       state.level_means(j, level) = std::ldexp(state.level_means(j, level), change.exponent) + change.offset;
   }
   state.axes = axes;
+}
+
+/// Gives the interactions the origins of these axes. Each gains a multiple of its cofactor.
+void move_interactions(LeastSquares& state, std::span<const Cofactor> cofactors, const Axes& axes) {
+  for (const auto& [j, partner, sign] : cofactors) {
+    Axis& axis = state.axes[j];
+    const double gain = sign * (axis.inner_origin - axes[j].inner_origin);
+    axis.shift += partner ? gain * state.axes[partner].shift : gain;
+    if (partner == 0 || gain == 0) continue;
+    const double factor = gain * (axis.scale / state.axes[partner].scale);
+    for (Matrix* r : {&state.r, &state.within})
+      for (Index i = 0; i <= partner && r->columns > 0; ++i) (*r)(i, j) += factor * (*r)(i, partner);
+    Matrix& means = state.level_means;
+    for (Index level = 0; level < means.columns; ++level) means(j, level) += factor * means(partner, level);
+  }
+  for (const Cofactor& cofactor : cofactors)
+    state.axes[cofactor.column].inner_origin = axes[cofactor.column].inner_origin;
+}
+
+/// The state with one origin for each number in interactions; or with none.
+LeastSquares with_origins(LeastSquares state, const Design& design, std::span<const Cofactor> cofactors, bool keep) {
+  const Axes axes = with_shared_origins(design, state.axes, keep);
+  move_interactions(state, cofactors, axes);
+  for (Index j = 1; j < state.r.columns; ++j) {
+    Axis& axis = state.axes[j];
+    if (axis.inner_origin != axes[j].inner_origin) throw std::invalid_argument("The design lacks a cofactor.");
+    if (axis.origin == axes[j].origin) continue;
+    Axes moved = state.axes;
+    moved[j].shift += axis.origin - axes[j].origin;
+    moved[j].origin = axes[j].origin;
+    move_to(state, moved);
+  }
+  return state;
+}
+
+/// Sets what tells rounding from scatter. See tolerances.hpp.
+void measure_rounding(const LeastSquares& state, LeastSquaresFit& fit) {
+  const Matrix& r = state.r;
+  const Index response = r.columns - 1;
+  const auto squares = [&](Index j, bool about_zero) {
+    const double mean = about_zero ? r(0, j) + r(0, 0) * state.axes[j].offset() : 0;
+    return mean * mean + dot(r.column(j) + 1, r.column(j) + 1, j);
+  };
+  double terms = 0;
+  for (Index j = 1; j < response; ++j)
+    terms += std::pow(fit.model.coefficients[j], 2) * squares(j, !fit.model.has_intercept);
+  const double stored = state.precision[response].stored > 0 ? squares(response, true) : 0;
+  fit.least_residual = std::pow(tolerance::kExactOfFit, 2) * fit.explained +
+                       std::pow(tolerance::kExactOfTerms, 2) * terms +
+                       std::pow(tolerance::kExactOfResponse, 2) * stored;
+  fit.model.rounding = tolerance::kRoundingMargin * kEpsilon * std::sqrt((fit.explained + terms) / fit.model.cases);
+}
+
+LeastSquaresFit solve_as_it_is(const LeastSquares& state, const Design& design) {
+  auto [model, explained, residual] = design.has_strata() ? solve_with_levels(state, design)
+                                                          : solve_ranked(state.r, design, state.axes, state.precision);
+  count_cases(model, design, state.rows, state.r(0, 0) * state.r(0, 0));
+  LeastSquaresFit fit{std::move(model), state.rows, explained};
+  if (!design.has_frequencies())
+    fit.log_weights = state.log_weights - fit.model.cases * std::log(fit.model.unit_weight / state.axes[0].scale);
+  measure_rounding(state, fit);
+  fit.set_residual(residual);
+  return fit;
 }
 
 /// The gap between the two means of a level is a new row within it (Chan, Golub and LeVeque).
@@ -177,9 +244,14 @@ void LeastSquares::merge(LeastSquares other, std::span<const Index> places) {
   };
   const LeastSquares &heavier = root_weight(other) > root_weight(*this) ? other : *this,
                      &lighter = &heavier == this ? other : *this;
+  Axes shared = heavier.axes;
+  std::vector<Cofactor> all_cofactors = heavier.cofactors;
+  adopt_origins(shared, all_cofactors, lighter.axes, lighter.cofactors);
+  move_interactions(*this, all_cofactors, shared);
+  move_interactions(other, all_cofactors, shared);
+  cofactors = std::move(all_cofactors);
   const std::vector<Extent> most = extents_of(heavier.r, heavier.rows.used),
                             least = extents_of(lighter.r, lighter.rows.used);
-  Axes shared = heavier.axes;
   for (Index j = 1; j < r.columns; ++j) shared[j] = shared_axis(heavier.axes[j], most[j], lighter.axes[j], least[j]);
   move_to(*this, shared);
   move_to(other, shared);
@@ -201,34 +273,39 @@ LeastSquaresFit LeastSquares::solve(const Design& design) const {
   require_rows(rows);
   if (r.columns != design.width() || design.has_strata() != (within.columns > 0))
     throw std::invalid_argument("The design does not match the state.");
-  if (design.has_strata()) return solve_with_levels(*this, design);
-  auto [model, explained, residual] = solve_ranked(r, design, axes, precision);
-  LeastSquaresFit fit{std::move(model), rows, explained, residual, log_weights};
-  fit.set_residual(residual);
+  if (std::ranges::none_of(axes, &Axis::inner_origin) && cofactors_of(design, axes).empty())
+    return solve_as_it_is(*this, design);
+  const std::vector<Cofactor> own = cofactors_of(design, axes);
+  LeastSquaresFit fit = solve_as_it_is(with_origins(*this, design, own, true), design);
+  if (!needs_aliased_cofactor(fit.model)) return fit;
+  fit = solve_as_it_is(with_origins(*this, design, own, false), design);
+  fit.rows.checksum = 0;  // it is of the values less their origins
   return fit;
 }
 
 void LeastSquaresFit::set_residual(double sum_of_squares) {
-  residual = df_residual() > 0 ? sum_of_squares : 0;
+  residual = df_residual() > 0 && !(sum_of_squares <= least_residual) ? sum_of_squares : 0;
   model.dispersion_root = df_residual() > 0 ? std::sqrt(residual / df_residual()) : kNaN;
 }
 
 double LeastSquaresFit::residual_norm() const {
-  return std::sqrt(residual) / model.axes.back().scale / std::sqrt(model.axes[0].scale);
+  return std::sqrt(residual) / model.axes.back().scale / std::sqrt(model.unit_weight);
 }
 
 double LeastSquaresFit::partial_correlation() const {
   if (model.kept.empty() || model.kept.back() + 1 != model.root.rows) return kNaN;
-  return partial_correlation_of(model.coefficients.back() / std::abs(model.root.values.back()), residual, explained);
+  const double effect = model.coefficients.back() / std::abs(model.root.values.back());
+  return effect * effect + residual > least_residual ? partial_correlation_of(effect, residual, explained) : kNaN;
 }
 
 double partial_correlation_of(double effect, double residual, double explained) {
   const double left = std::sqrt(effect * effect + residual);
-  return left > 1e-13 * std::sqrt(explained) ? effect / left : kNaN;
+  return left > tolerance::kClearResidual * std::sqrt(explained) ? effect / left : kNaN;
 }
 
 LeastSquaresFit solve_and_refine(const LeastSquares& state, const Design& design, const Source& source) {
   LeastSquaresFit fit = state.solve(design);
+  if (fit.rows.checksum != state.rows.checksum) fit.rows = count_rows(design, source, fit.model.axes);
   if (!design.has_strata() && needs_refinement(fit, state.r)) refine(design, source, fit);
   return fit;
 }

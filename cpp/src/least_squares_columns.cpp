@@ -3,22 +3,11 @@
 #include <cmath>
 
 #include "covary/least_squares.hpp"
+#include "origins.hpp"
 #include "triangulation.hpp"
 
 namespace covary {
 namespace {
-
-/// The R of these columns of a triangle; -1 is a column of zeros.
-Matrix triangle_of(const Matrix& r, const std::vector<Index>& columns) {
-  const Index width = std::ssize(columns);
-  RowFolder folder(Matrix(width, width));
-  std::vector<double> row(width);
-  for (Index i = 0; i < r.rows; ++i) {
-    std::ranges::transform(columns, row.begin(), [&](Index j) { return j < 0 ? 0 : r(i, j); });
-    folder.add(row.data());
-  }
-  return std::move(folder).finish();
-}
 
 std::vector<Index> run_of(Index first, Index end) {
   std::vector<Index> run;
@@ -42,6 +31,7 @@ LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) co
   if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, r.columns - 2))) return *this;
   const std::vector<Index> columns = columns_with(predictors, r.columns);
   LeastSquares state{{}, triangle_of(r, columns), {}, rows, log_weights, {}, {}};
+  state.cofactors = renumbered(cofactors, columns, r.columns);
   for (const Index j : columns) {
     state.axes.push_back(j < 0 ? Axis{} : axes[j]);
     state.precision.push_back(j < 0 ? Precision{.stored = 0} : precision[j]);
@@ -56,7 +46,7 @@ LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) co
 }
 
 LeastSquares LeastSquares::with_levels(std::span<const Index> levels) const {
-  LeastSquares state{axes, r, precision, rows, log_weights, Matrix(r.columns, std::ssize(levels)), within};
+  LeastSquares state{axes, r, precision, rows, log_weights, Matrix(r.columns, std::ssize(levels)), within, cofactors};
   for (Index k = 0; const Index level : levels) {
     if (level < 0 || level >= level_means.columns) throw std::invalid_argument("The state has no such level.");
     std::copy_n(level_means.column(level), r.columns, state.level_means.column(k++));
@@ -67,7 +57,7 @@ LeastSquares LeastSquares::with_levels(std::span<const Index> levels) const {
 LeastSquares LeastSquares::with_indicators() const {
   const Index count = level_means.columns, last = r.columns - 1, width = r.columns + count;
   if (count == 0) return *this;
-  LeastSquares state{axes, {}, precision, rows, log_weights, {}, {}};
+  LeastSquares state{axes, {}, precision, rows, log_weights, {}, {}, cofactors};
   state.axes.insert(state.axes.end() - 1, count, Axis{});
   state.precision.insert(state.precision.end() - 1, count, Precision{});
   RowFolder folder(Matrix(width, width));

@@ -3,22 +3,28 @@
 #include <cmath>
 
 #include "dense.hpp"
-#include "solver.hpp"
 #include "sweep.hpp"
+#include "terms.hpp"
+#include "tolerances.hpp"
 #include "triangulation.hpp"
 
 namespace covary {
 namespace {
 
-/// The last level before `end` whose means break an alias among the columns that come before the factor, or -1.
-/// Those columns are kept in preference to that level's indicator, as in R.
-Index level_to_pin(const LinearModel& model, const Matrix& means, Index place, Index end) {
-  const Index earlier = std::ranges::count_if(model.aliased(), [&](Index j) { return j <= place; });
-  for (Index level = end - 1; earlier > 0 && level >= 0; --level)
-    for (Index k = 0; k < earlier; ++k) {
-      const double* gap = model.aliases.column(k);
-      if (std::abs(gap[0] + dot(gap + 1, means.column(level) + 1, place)) > 1) return level;
-    }
+/// The last level before `end` whose means break an alias among the levels of factors that come before this one, or
+/// -1. Those are kept in preference to that level's indicator, as in R, unless this factor determines them.
+Index level_to_pin(const LinearModel& model, const LeastSquares& state, const Design& design, Index end) {
+  std::vector<const double*> gaps;
+  for (Index k = 0; const Index j : model.aliased()) {
+    const double* gap = model.aliases.column(k++);
+    const bool is_earlier_factor = j <= design.strata().place && design.terms() && design.terms()->of(j).is_categorical;
+    if (is_earlier_factor &&
+        norm(state.within.column(j), j + 1) > tolerance::kNegligible * norm(state.r.column(j), j + 1))
+      gaps.push_back(gap);
+  }
+  for (Index level = end - 1; !gaps.empty() && level >= 0; --level)
+    for (const double* gap : gaps)
+      if (std::abs(gap[0] + dot(gap + 1, state.level_means.column(level) + 1, design.predictors())) > 1) return level;
   return -1;
 }
 
@@ -63,7 +69,7 @@ void partial_out(const Tile& tile, const std::int32_t* levels, const LevelEffect
   centre_within(tile, free, effects.means);
 }
 
-LeastSquaresFit solve_with_levels(const LeastSquares& state, const Design& design) {
+Solution solve_with_levels(const LeastSquares& state, const Design& design) {
   const Strata& strata = design.strata();
   const Index width = design.width();
   if (state.level_means.columns != strata.count) throw std::invalid_argument("The design has other levels.");
@@ -80,7 +86,7 @@ LeastSquaresFit solve_with_levels(const LeastSquares& state, const Design& desig
   Solution solution = solve();
   effects.aliases = solution.model.aliases;
   effects.aliased = solution.model.aliased();
-  for (Index level = strata.count; (level = level_to_pin(solution.model, effects.means, strata.place, level)) > 0;) {
+  for (Index level = strata.count; (level = level_to_pin(solution.model, state, design, level)) > 0;) {
     pin(level);
     solution = solve();
   }
@@ -89,10 +95,8 @@ LeastSquaresFit solve_with_levels(const LeastSquares& state, const Design& desig
   const double* response = state.r.column(width - 1);
   const double mean = design.has_intercept() ? 0 : response[0] + state.r(0, 0) * state.axes.back().offset();
   const double total = mean * mean + dot(response + 1, response + 1, width - 1);
-  LeastSquaresFit fit{std::move(solution.model), state.rows, std::max(0.0, total - solution.residual), 0,
-                      state.log_weights};
-  fit.set_residual(solution.residual);
-  return fit;
+  solution.explained = std::max(0.0, total - solution.residual);
+  return solution;
 }
 
 double level_variance(const LinearModel& model, Index level, const double* combination, Index stride, double sign) {

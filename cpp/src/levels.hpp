@@ -6,6 +6,7 @@
 #pragma once
 
 #include "covary/least_squares.hpp"
+#include "solver.hpp"
 #include "tiles.hpp"
 
 namespace covary {
@@ -20,7 +21,7 @@ void centre_within(const Tile& tile, const std::int32_t* levels, const Matrix& m
 /// Writes their levels to `free`, and -1 for the rest.
 void partial_out(const Tile& tile, const std::int32_t* levels, const LevelEffects& effects, std::int32_t* free);
 
-LeastSquaresFit solve_with_levels(const LeastSquares& state, const Design& design);
+Solution solve_with_levels(const LeastSquares& state, const Design& design);
 
 /// The variance of a level's mean response, plus twice its covariance with a combination of the other coefficients.
 double level_variance(const LinearModel& model, Index level, const double* combination, Index stride, double sign);

@@ -20,17 +20,19 @@ struct Point {
   std::vector<double> gradient;
   Matrix root;  ///< Of the inverse curvature; empty if it was not asked for, or is singular.
   Evaluation plain;
-  double log_information = 0;
+  double log_information = 0, most_leverage = 0;  ///< Of a penalised fit.
 };
 
 struct PenaltySums {
   std::vector<double> gradient;
   Products products;
+  double most_leverage = 0;
 
-  auto fields() { return std::tie(gradient, products); }
+  auto fields() { return std::tie(gradient, products, most_leverage); }
   void merge(const PenaltySums& other) {
     add_to(gradient, other.gradient);
     products.merge(other.products);
+    most_leverage = std::max(most_leverage, other.most_leverage);
   }
 };
 
@@ -57,8 +59,8 @@ class Surface {
  public:
   Surface(const Design& design, const Source& source, const LogisticFit& fit)
       : fit_(fit),
-        rows_{design, source, fit.model.axes},
-        unit_(fit.model.axes[0].scale),
+        rows_{.design = design, .source = source, .axes = fit.model.axes, .least_variance = fit.is_firth ? 0 : 1e-10},
+        unit_(fit.model.unit_weight),
         model_(fit.model),
         information_(fit.model.root.rows, false),
         augmented_(information_) {}
@@ -164,6 +166,7 @@ class Surface {
         rows.score[i] = unit_ * leverage[i] * (0.5 - p[i]);
         weights[i] = rows.weight[i] + unit_ * leverage[i] * p[i] * (1 - p[i]);
       }
+      sums.most_leverage = std::max(sums.most_leverage, largest({leverage, std::size_t(rows.count)}));
       kernels().project(rows.predictors, rows.score, sums.gradient.data());
       if (with_root) augmented_.absorb(rows.predictors, true, sums.products);
     };
@@ -180,6 +183,7 @@ class Surface {
     else
       pass();
     add_to(point.gradient, sums.gradient);
+    point.most_leverage = sums.most_leverage;
   }
 
   const LogisticFit& fit_;
@@ -216,7 +220,7 @@ class TermProfile {
   double limit(double target) {
     restart();
     const double side = std::copysign(1.0, target);
-    double inside = 0, outside = kInfinity, distance = std::abs(target);
+    double inside = 0, outside = kInfinity, distance = std::min(std::abs(target), longest_move());
     for (int steps = 0; steps < 200; ++steps) {
       const double root = std::sqrt(rise_at(side * distance)), gap = std::abs(target) - root;
       const double slope =
@@ -234,7 +238,8 @@ class TermProfile {
   /// The rise at a far distance, reached in stages so that each climb starts near its maximum.
   double rise_far(double distance) {
     restart();
-    for (double stage = 2; stage < std::abs(distance) / 2; stage *= 4) rise_at(std::copysign(stage, distance));
+    for (double stage = std::min(2.0, longest_move()); stage < std::abs(distance) / 2; stage *= 4)
+      rise_at(std::copysign(stage, distance));
     return rise_at(distance);
   }
 
@@ -243,6 +248,8 @@ class TermProfile {
   double standard_error;  ///< In working units.
 
  private:
+  /// Where only saturated rows bear on a term, its standard error is far more than the likelihood allows.
+  double longest_move() const { return (8 + 2 * largest(best_.coefficients)) / largest(along_); }
   void restart() { point_ = best_, distance_ = 0; }
 
   Surface& surface_;
@@ -252,12 +259,19 @@ class TermProfile {
   double distance_ = 0;
 };
 
-/// The combination of the working coefficients that is the term of model column j.
-std::vector<double> term_of(const LinearModel& model, Index j) {
-  std::vector<double> term(model.root.rows);
-  term[j] = 1;
-  for (Index other = 1; j == 0 && other < model.root.rows; ++other) term[other] = -model.axes[other].offset();
-  return term;
+/// Points on the way to the plain likelihood's maximum, or towards where it runs off. A row that lies far out can hold
+/// the penalised fit flat, but is saturated along there.
+std::vector<std::vector<double>> plain_path(const LogisticRows& rows, const LinearModel& model) {
+  Triangulation method(model.root.rows, false);
+  Iterate iterate;
+  iterate.coefficients = model.coefficients;
+  std::vector<std::vector<double>> points;
+  for (const int steps : {2, 2, 4, 8, 16, 32}) {
+    const Verdict verdict = maximise_likelihood(rows, model.kept, 1e-3, steps, method, iterate);
+    points.push_back(iterate.coefficients);
+    if (verdict != Verdict::unfinished) break;
+  }
+  return points;
 }
 
 /// Climbs again from steeper and flatter fits, and from the best fit without each term, until none does better.
@@ -266,7 +280,7 @@ void search_for_better(Surface& surface, const LinearModel& model, Point& best) 
     best = surface.at(best.coefficients, true);
     std::vector<std::vector<double>> starts = rescaled(best.coefficients);
     for (const Index j : model.kept) {
-      const std::vector<double> term = term_of(model, j);
+      const std::vector<double> term = model.combination_of(j);
       TermProfile along(surface, best, term);
       along.rise_far(-dot(term.data(), best.coefficients.data(), std::ssize(term)) / along.standard_error);
       starts.push_back(along.point().coefficients);
@@ -283,7 +297,12 @@ void maximise_penalised(const Design& design, const Source& source, LogisticFit&
   Surface surface(design, source, fit);
   Point point = surface.at(fit.model.coefficients, true);
   surface.climb(point, Matrix(point.root), {}, 1e-20);
-  if (surface.may_have_other_maxima()) search_for_better(surface, fit.model, point);
+  if (surface.may_have_other_maxima()) {
+    surface.try_starts(point, plain_path({design, source, fit.model.axes}, fit.model), {}, 1e-20);
+    search_for_better(surface, fit.model, point);
+  } else if (point.most_leverage > 0.5) {
+    surface.try_starts(point, {plain_path({design, source, fit.model.axes}, fit.model).back()}, {}, 1e-20);
+  }
   point = surface.at(point.coefficients, true);
 
   LinearModel& model = fit.model;
@@ -311,13 +330,11 @@ Profile profile_likelihood(const LogisticFit& fit, const Design& design, const S
   parallel_for(std::ssize(model.kept), cost, [&](Index k) {
     const Index j = model.kept[k], place = j - !model.has_intercept;
     Surface surface(design, source, fit);
-    TermProfile along(surface, best, term_of(model, j));
+    TermProfile along(surface, best, model.combination_of(j));
     const double error = along.standard_error * (j ? model.axes[j].scale : 1);
-    if (quantile > 0) {
-      profile.low[place] = estimates[place] + error * along.limit(-quantile);
-      profile.high[place] = estimates[place] + error * along.limit(quantile);
-    }
-    if (fit.is_firth) profile.statistic[place] = along.rise_far(-estimates[place] / error);
+    profile.low[place] = estimates[place] + error * along.limit(-quantile);
+    profile.high[place] = estimates[place] + error * along.limit(quantile);
+    profile.statistic[place] = along.rise_far(-estimates[place] / error);
   });
   return profile;
 }

@@ -6,6 +6,7 @@
 #include "dense.hpp"
 #include "fitted_rows.hpp"
 #include "levels.hpp"
+#include "tolerances.hpp"
 
 namespace covary {
 namespace {
@@ -33,6 +34,28 @@ void insert_levels(const LinearModel& model, std::vector<double>& terms, Figure 
     std::copy_n(levels.means.column(level) + 1, levels.means.rows - 1, row.begin() + 1);
     if (!levels.is_pinned(level)) *to = figure(level, row) / model.axes.back().scale;
   }
+}
+
+/// Of a row times a matrix.
+double squared_length(const std::vector<double>& row, const Matrix& matrix) {
+  double total = 0;
+  for (Index k = 0; k < matrix.columns; ++k) total += std::pow(dot(row.data(), matrix.column(k), matrix.rows), 2);
+  return total;
+}
+
+/// The root of the terms' covariance. A row is 0 where it is only rounding, and NaN where the clusters cannot give it.
+Matrix term_root(const LinearModel& model, Matrix covariance_root) {
+  Matrix spread = model.about_zero(std::move(covariance_root));
+  if (model.sandwich.rows == 0) return spread;
+  const std::vector<double> robust = squared_row_norms(spread), plain = squared_row_norms(model.about_zero(model.root));
+  const auto fill_row = [&](Index j, double value) {
+    for (Index k = 0; k < spread.columns; ++k) spread(j, k) = value;
+  };
+  const double least = model.least_robust_spread();
+  for (const Index j : model.kept)
+    if (robust[j] <= least * least * plain[j]) fill_row(j, 0);
+  for (const Index j : model.nested) fill_row(j, kNaN);
+  return spread;
 }
 
 void require_estimable(const Matrix& aliases, std::span<const Index> aliased, const Design& design,
@@ -118,12 +141,40 @@ Matrix LinearModel::covariance_root() const {
   return scaled;
 }
 
+double LinearModel::gain_of(const Cofactor& cofactor) const {
+  const Axis& own = axes[cofactor.column];
+  return -cofactor.sign * own.inner_origin * (cofactor.partner ? own.scale / axes[cofactor.partner].scale : own.scale);
+}
+
+Matrix LinearModel::about_zero(Matrix combinations) const {
+  for (Index k = 0; k < combinations.columns; ++k) {
+    double* own = combinations.column(k);
+    for (Index j = 1; j < combinations.rows; ++j) own[0] -= axes[j].offset() * own[j];
+    for (const Cofactor& cofactor : cofactors) own[cofactor.partner] += gain_of(cofactor) * own[cofactor.column];
+  }
+  return combinations;
+}
+
+std::vector<double> LinearModel::combination_of(Index j) const {
+  std::vector<double> combination(root.rows);
+  combination[j] = 1;
+  for (Index other = 1; j == 0 && other < root.rows; ++other) combination[other] = -axes[other].offset();
+  for (const Cofactor& cofactor : cofactors)
+    if (cofactor.partner == j) combination[cofactor.column] += gain_of(cofactor);
+  return combination;
+}
+
+double LinearModel::least_robust_spread() const {
+  return std::max(tolerance::kLeastRobustShare * dispersion_root, rounding);
+}
+
 std::vector<double> LinearModel::estimates() const {
-  std::vector<double> out(term_count(*this), kNaN);
-  double at_zero = intercept + axes.back().origin * axes.back().scale;
-  for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero -= coefficients[j] * (axes[j].origin * axes[j].scale);
-  for_each_kept(*this,
-                [&](Index term, Index j, int unit) { out[term] = std::ldexp(j ? coefficients[j] : at_zero, unit); });
+  std::vector<double> out(term_count(*this), kNaN), at_zero = coefficients;
+  at_zero[0] = intercept + axes.back().origin * axes.back().scale;
+  for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero[0] -= coefficients[j] * (axes[j].origin * axes[j].scale);
+  for (const Cofactor& cofactor : cofactors)
+    at_zero[cofactor.partner] += gain_of(cofactor) * coefficients[cofactor.column];
+  for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(at_zero[j], unit); });
   insert_levels(*this, out, [&](Index, const std::vector<double>& row) {
     return row.back() - dot(row.data(), coefficients.data(), root.rows);
   });
@@ -132,19 +183,22 @@ std::vector<double> LinearModel::estimates() const {
 
 std::vector<double> LinearModel::standard_errors() const {
   const Matrix spread = covariance_root();
-  const std::vector<double> squares = squared_row_norms(about_zero(spread, axes));
+  const std::vector<double> squares = squared_row_norms(term_root(*this, spread));
   std::vector<double> out(term_count(*this), kNaN);
   for_each_kept(*this, [&](Index term, Index j, int unit) { out[term] = std::ldexp(std::sqrt(squares[j]), unit); });
+  const double least = sandwich.rows > 0 ? least_robust_spread() : 0;
   insert_levels(*this, out, [&](Index level, const std::vector<double>& row) {
-    double variance = level_variance(*this, level, row.data(), 1, -1);
-    for (Index k = 0; k < spread.columns; ++k) variance += std::pow(dot(row.data(), spread.column(k), spread.rows), 2);
-    return std::sqrt(std::max(variance, 0.0));
+    if (are_levels_nested) return kNaN;
+    const double variance = level_variance(*this, level, row.data(), 1, -1) + squared_length(row, spread);
+    const bool is_rounding =
+        least > 0 && variance <= least * least * (1 / levels.means(0, level) + squared_length(row, root));
+    return is_rounding ? 0 : std::sqrt(std::max(variance, 0.0));
   });
   return out;
 }
 
 Matrix LinearModel::covariance() const {
-  const Matrix working = outer_square(about_zero(covariance_root(), axes));
+  const Matrix working = outer_square(term_root(*this, covariance_root()));
   Matrix out(term_count(*this), term_count(*this));
   std::ranges::fill(out.values, kNaN);
   for_each_kept(*this, [&](Index b, Index k, int b_unit) {

@@ -7,6 +7,7 @@
 #include "irls.hpp"
 #include "likelihood.hpp"
 #include "messages.hpp"
+#include "origins.hpp"
 #include "precision.hpp"
 #include "solver.hpp"
 #include "sweep.hpp"
@@ -14,8 +15,8 @@
 namespace covary {
 namespace {
 
-constexpr int kMostSteps = 800;  // a step can move a link by as little as 1, and exp underflows past 708
-constexpr Index kGrowth = 8;     // from one sample to the next
+constexpr int kMostSteps = 1600;  // a step can move a link by as little as 1, out to where exp underflows and back
+constexpr Index kGrowth = 8;      // from one sample to the next
 
 /// The count of all rows, and the working units of the longest batch.
 struct Survey {
@@ -59,6 +60,7 @@ class LogisticFitter {
     const double tolerance = row_count_ * terms_ <= 100'000 ? 1e-11 : 1e-8;
     if (std::optional<LogisticFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
     const auto [basis, start] = examine();
+    if (needs_aliased_cofactor(basis)) return fit_logistic(design_.with_uncentred_interactions(), source_);
     Iterate iterate;
     const Verdict verdict = climb(basis.kept, start, tolerance, iterate, basis.root);
     if (verdict != Verdict::converged) refuse(verdict, basis.kept, start, iterate);
@@ -69,6 +71,7 @@ class LogisticFitter {
     std::optional<LogisticFit> start = fit_from_sample(1e-3);
     if (!start) {
       auto [basis, coefficients] = examine();
+      if (needs_aliased_cofactor(basis)) return fit_firth(design_.with_uncentred_interactions(), source_);
       Iterate at_null{
           coefficients, basis.root, evaluate_likelihood({design_, source_, axes_}, coefficients, nullptr), {}};
       start = result(std::move(basis), std::move(at_null));
@@ -172,7 +175,7 @@ class LogisticFitter {
     iterate = {};
     iterate.root = first_root;
     iterate.coefficients = start;
-    return maximise_likelihood({design_, source_, axes_}, kept, tolerance, kMostSteps, method, iterate);
+    return maximise_likelihood({design_, source_, axes_, 1, precision_}, kept, tolerance, kMostSteps, method, iterate);
   }
 
   /// Names a few terms that separate the outcome by themselves: the first 1, 2, 4, ... by their part in the
@@ -199,6 +202,10 @@ class LogisticFitter {
     for (Index k = 0; k < shown; ++k)
       names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
     if (hidden) names += " and " + std::to_string(hidden) + " more";
+    if (verdict == Verdict::saturated)
+      throw DataError("Near separation: every row that bears on " + names + " has its " + outcome +
+                      " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
+                      "or terms out, or pass `firth=True` for a penalised fit.");
     const bool complete = verdict == Verdict::completely_separated;
     throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
                     outcome + " perfectly" + (complete ? "" : " in some rows") +
@@ -207,11 +214,12 @@ class LogisticFitter {
   }
 
   LogisticFit result(LinearModel model, Iterate iterate) const {
-    const double unit = 1 / axes_[0].scale;  // of the weights
     const LogisticSums& sums = iterate.at.sums;
+    count_cases(model, design_, iterate.at.rows, sums.trials);
+    const double unit = 1 / model.unit_weight;
     model.coefficients = std::move(iterate.coefficients);
     model.root = std::move(iterate.root);
-    model.dispersion_root = std::sqrt(axes_[0].scale);
+    model.dispersion_root = std::sqrt(model.unit_weight);
     model.is_logistic = true;
     derive_intercept(model);
     const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
@@ -243,11 +251,13 @@ double deviance_with(const LogisticFit& fit, const Design& design, const Source&
   Iterate iterate;
   iterate.coefficients.resize(terms);
   if (design.has_intercept()) iterate.coefficients[0] = std::log(fit.events / (fit.trials - fit.events));
+  const std::vector<Precision> precision(terms);
   const Verdict verdict =
-      maximise_likelihood({design, source, fit.model.axes}, columns, 1e-8, kMostSteps, method, iterate);
+      maximise_likelihood({design, source, fit.model.axes, 1, precision}, columns, 1e-8, kMostSteps, method, iterate);
   require_same_rows(fit.rows, iterate.at.rows);
-  if (verdict != Verdict::converged) throw DataError("A logistic fit with fewer terms did not converge.");
-  return iterate.at.sums.deviance / fit.model.axes[0].scale;
+  if (verdict != Verdict::converged && verdict != Verdict::saturated)
+    throw DataError("A logistic fit with fewer terms did not converge.");
+  return iterate.at.sums.deviance / fit.model.unit_weight;
 }
 
 }  // namespace covary

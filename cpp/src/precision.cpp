@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "origins.hpp"
 #include "random.hpp"
-#include "survey.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -57,17 +57,14 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
   const Tile &before = first.read(0, plain.rows()), &after = second.read(0, plain.rows());
   for (Index j = 1; j <= design.predictors(); ++j) {
     if (design.input_of(j) >= 0) continue;
-    double size = 0, change = 0, low = kInfinity, high = -kInfinity;
+    double size = 0, change = 0;
     for (Index i = 0; i < plain.rows(); ++i) {
       const double value = before.column(j)[i];
-      size += std::abs(value), change += std::abs(after.column(j)[i] - value);
-      if (value != 0) low = std::min(low, value), high = std::max(high, value);
+      size += std::abs(value);
+      change += std::abs(after.column(j)[i] - value);
     }
     if (!(size > 0 && size < kInfinity)) continue;
     precision[j].stored = std::max(kEpsilon, change / size / kMagnified);
-    // A timestamp times an indicator gets its spread from the offset, but its information from the rest.
-    if (high > low)
-      precision[j].negligible *= std::clamp((high - low) / std::max(std::abs(low), std::abs(high)), 1e-4, 1.0);
   }
 }
 
@@ -75,8 +72,7 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
 
 void keep_coarser(std::vector<Precision>& precision, const std::vector<Precision>& other) {
   for (std::size_t j = 0; j < precision.size(); ++j)
-    precision[j] = {std::max(precision[j].stored, other[j].stored),
-                    std::min(precision[j].negligible, other[j].negligible)};
+    precision[j].stored = std::max(precision[j].stored, other[j].stored);
 }
 
 std::vector<Precision> storage_precision(const Design& design, const Batch& batch) {
@@ -85,8 +81,10 @@ std::vector<Precision> storage_precision(const Design& design, const Batch& batc
   for (Index j = 1; j <= design.predictors(); ++j) {
     const Index input = design.input_of(j);
     has_derived |= input < 0 && design.steps()[design.step_of(j)].operation != Operation::equals;
-    if (input >= 0) precision[j].stored = takes_origin(design, batch, j) ? 0 : rounding_of(batch.columns[input]);
+    if (input >= 0) precision[j].stored = keeps_every_digit(design, batch, j) ? 0 : rounding_of(batch.columns[input]);
   }
+  const Index response = design.predictors() + 1;
+  if (response < design.width() && keeps_every_digit(design, batch, response)) precision[response].stored = 0;
   if (has_derived && batch.rows() > 0) on_sample([&] { trace_rounding(design, batch, precision); });
   return precision;
 }

@@ -9,6 +9,7 @@
 #include "covary/logistic.hpp"
 #include "covary/resampled_fits.hpp"
 #include "dense.hpp"
+#include "row_faults.hpp"
 #include "sample.hpp"
 #include "sweep.hpp"
 
@@ -17,10 +18,10 @@ namespace {
 
 struct Regression {
   Regression(const LinearModel& fitted, const Design& design, const Source& source, Index cluster_input)
-      : model(fitted) {
+      : model(fitted), weight_kind(design.weight_kind()) {
     if (!model.has_intercept)
       for (Axis& axis : model.axes) axis.shift = 0;
-    if (model.is_logistic) model.axes[0] = {};  // frequencies keep their size
+    if (model.is_logistic || weight_kind == WeightKind::frequency) model.axes[0].scale /= model.unit_weight;
     sample = sample_of(design, source, model.axes, cluster_input);
     root = Matrix(rank(), rank());
     for (Index k = 0; k < rank(); ++k)
@@ -33,6 +34,7 @@ struct Regression {
   }
 
   Index rank() const { return std::ssize(model.kept); }
+  Index place_of(Index column) const { return std::ranges::lower_bound(model.kept, column) - model.kept.begin(); }
   Index response() const { return sample.values.columns - 1; }
 
   /// The sample's columns that a refit takes.
@@ -53,14 +55,27 @@ struct Regression {
     rotated = rotate_rows(sample.values, rotation, true);
   }
 
+  /// Puts back the origins of interactions, in coefficients of the kept columns. Each has a run of `count`.
+  void restore_interactions(double* values, Index count) const {
+    for (const Cofactor& cofactor : model.cofactors) {
+      if (!std::ranges::binary_search(model.kept, cofactor.column)) continue;
+      const double *own = values + place_of(cofactor.column) * count, gain = model.gain_of(cofactor);
+      double* partner = values + place_of(cofactor.partner) * count;
+      for (Index k = 0; k < count; ++k) partner[k] += gain * own[k];
+    }
+  }
+
   /// From the coefficients of the sample's kept columns to the data's units, in place. Each has a run of `Draws`.
   template <Index Draws>
   void to_data_units(double* estimates) const {
+    for (Index k = 1; model.has_intercept && k < rank(); ++k) {
+      const double *own = estimates + k * Draws, offset = offsets[k];
+      for (Index draw = 0; draw < Draws; ++draw) estimates[draw] -= own[draw] * offset;
+    }
+    restore_interactions(estimates, Draws);
     for (Index k = model.has_intercept; k < rank(); ++k) {
-      double* const own = estimates + k * Draws;
-      const double offset = offsets[k], unit = units[k];
-      for (Index draw = 0; model.has_intercept && draw < Draws; ++draw) estimates[draw] -= own[draw] * offset;
-      for (Index draw = 0; draw < Draws; ++draw) own[draw] *= unit;
+      const double unit = units[k];
+      for (Index draw = 0; draw < Draws; ++draw) estimates[k * Draws + draw] *= unit;
     }
     const Axis y = model.axes.back();
     for (Index draw = 0; model.has_intercept && draw < Draws; ++draw)
@@ -75,13 +90,10 @@ struct Regression {
     return true;
   }
 
-  bool has_frequencies() const {
-    const std::span weights(sample.values.column(0), sample.rows);
-    return model.is_logistic && std::ranges::max(weights) > 1 &&
-           std::ranges::all_of(weights, [](double weight) { return weight == std::trunc(weight) && weight < 0x1p40; });
-  }
+  std::span<double> weights() { return {sample.values.column(0), std::size_t(sample.rows)}; }
 
   LinearModel model;
+  WeightKind weight_kind;
   Sample sample;
   Matrix root;                         ///< Over the kept columns: upper triangular.
   std::vector<double> coefficients;    ///< Of the kept columns.
@@ -186,28 +198,37 @@ class LinearEstimator {
   Index width_;
   DrawnRows rows_;
   Matrix products_, square_;  ///< A packed triangle for each draw; scratch for one.
-  Matrix changes_, from_basis_,
-      estimates_;                 ///< Each draw's coefficients of the basis, then 1; times this; gives these.
+  /// Draws are solved in the orthonormal basis; `from_basis_` maps their changes back to the model's terms.
+  Matrix changes_, from_basis_, estimates_;
   Matrix by_row_, row_products_;  ///< With few rows: the counts transposed; each row's own packed triangle.
 };
 
-/// Each row as many times as its frequency, under the linear model that has the same columns.
-Regression linear_stand_in(const Regression& logistic) {
+/// Each row as many times as its weight, under the linear model that has the same columns.
+Regression expanded(Regression counted) {
   constexpr double kMostValues = 2e8;
-  const Sample& sample = logistic.sample;
-  const double* weights = sample.values.column(0);
-  const bool is_plain = std::all_of(weights, weights + sample.rows, [](double weight) { return weight == 1; });
-  if (!is_plain && !logistic.has_frequencies())
-    throw DataError("A permutation test shuffles individuals, so the weights of a logistic fit must be whole numbers.");
-  if (std::reduce(weights, weights + sample.rows) * double(logistic.rank() + 1) > kMostValues)
+  const std::span<const double> weights = counted.weights();
+  const bool is_plain = std::ranges::all_of(weights, [](double weight) { return weight == 1; });
+  if (!is_plain && (counted.weight_kind == WeightKind::sampling || !std::ranges::all_of(weights, is_whole)))
+    throw DataError(
+        "A permutation test shuffles individuals, so the weights of a logistic fit must be whole numbers that count "
+        "them. Use the fit's own tests, with robust errors.");
+  if (std::reduce(weights.begin(), weights.end()) * double(counted.rank() + 1) > kMostValues)
     throw DataError(
         "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.");
-  DrawnRows individuals(sample, logistic.columns(), true);
-  individuals.take(weights);
+  DrawnRows individuals(counted.sample, counted.columns(), true, counted.model.has_intercept);
+  individuals.take(weights.data());
   const Design& design = individuals.design();
   const LinearModel linear = fit_least_squares(design, individuals.source()).model;
-  if (std::ssize(linear.kept) < logistic.rank()) throw DataError("The predictors are too nearly collinear to test.");
-  return {linear, design, individuals.source(), -1};
+  if (std::ssize(linear.kept) < counted.rank()) throw DataError("The predictors are too nearly collinear to test.");
+  Regression fit(linear, design, individuals.source(), -1);
+  // The new columns are the old working ones, so each cofactor's gain stands in for its origin.
+  for (const Cofactor& cofactor : counted.model.cofactors) {
+    if (!std::ranges::binary_search(counted.model.kept, cofactor.column)) continue;
+    const Index column = counted.place_of(cofactor.column);
+    fit.model.cofactors.push_back({column, counted.place_of(cofactor.partner), counted.model.gain_of(cofactor)});
+    fit.model.axes[column].inner_origin = -1;
+  }
+  return fit;
 }
 
 /// `tested` are places among the kept columns.
@@ -215,9 +236,10 @@ Permutations permute_residuals(Regression fit, const std::vector<Index>& tested)
   fit.rotate();
   const Index rank = fit.rank(), count = std::ssize(tested), n = fit.sample.rows;
   // Reflect the basis so that its first columns span what the tested terms add to the others.
-  Matrix turn(rank, count + rank);
+  Matrix turn(rank, count + rank), terms = transposed(fit.root);
+  fit.restore_interactions(terms.values.data(), rank);
   for (Index k = 0; k < rank; ++k) {
-    for (Index t = 0; t < count; ++t) turn(k, t) = fit.root(tested[t], k);
+    for (Index t = 0; t < count; ++t) turn(k, t) = terms(k, tested[t]);
     turn(k, count + k) = 1;
   }
   for (Index t = 0; t < count; ++t) zero_below(turn, t, rank - 1, t);
@@ -258,17 +280,19 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
   const Index rank = fit->rank();
   Units units{sample.rows, sample.clusters};
   const double cost = double(sample.rows * (rank + 2)) * (0.2 + 0.03 * double(rank)) + 100;
+  if (cluster_input < 0 && design.has_frequencies()) {
+    units.frequencies.assign(fit->weights().begin(), fit->weights().end());
+    std::ranges::fill(fit->weights(), 1.0);  // a draw counts each row's cases itself
+  }
   if (!model.is_logistic) {
     fit->rotate();
     return {std::move(units), rank + 1, cost, LinearEstimator::group_for(sample.rows),
             [fit] { return LinearEstimator(*fit); }};
   }
-  const bool by_individual = cluster_input < 0 && fit->has_frequencies();
-  if (by_individual) units.frequencies.assign(sample.values.column(0), sample.values.column(0) + sample.rows);
   return {std::move(units), rank, 10'000 + 30 * cost, [=]() -> Bootstrap::Estimator {
             return [&, rows = DrawnRows(fit->sample, fit->columns(), false, fit->model.has_intercept)](
                        const double* counts, double* out) mutable {
-              rows.take(counts, !by_individual);
+              rows.take(counts, true);
               return on_sample([&] {
                 return fit->report((is_firth ? fit_firth : fit_logistic)(rows.design(), rows.source()).model, out);
               });
@@ -285,9 +309,10 @@ Permutations permute_regression(const LinearModel& model, const Design& design, 
     places.push_back(found - model.kept.begin());
   }
   Regression fit(model, design, source, -1);
-  if (!model.is_logistic) return permute_residuals(std::move(fit), places);
-  if (!model.has_intercept) throw DataError("A permutation test of a logistic fit needs its intercept.");
-  return permute_residuals(linear_stand_in(fit), places);
+  if (!model.is_logistic && !design.has_frequencies()) return permute_residuals(std::move(fit), places);
+  if (model.is_logistic && !model.has_intercept)
+    throw DataError("A permutation test of a logistic fit needs its intercept.");
+  return permute_residuals(expanded(std::move(fit)), places);
 }
 
 }  // namespace covary

@@ -5,6 +5,7 @@
 #include "buffer.hpp"
 #include "covary/interrupt.hpp"
 #include "messages.hpp"
+#include "origins.hpp"
 #include "precision.hpp"
 #include "stretches.hpp"
 #include "survey.hpp"
@@ -21,7 +22,8 @@ Axes headroom(const Design& design, const Batch& batch) {
   if (design.has_weights()) axes[0].scale = axes[0].scale < 0x1p-800 ? 0x1p-64 : 0x1p64;
   for (Index j = 1; j < design.width(); ++j) {
     const bool is_tiny = std::max(std::abs(axes[j].origin + axes[j].shift), 1 / axes[j].scale) < 1e-200;
-    axes[j] = {.scale = is_tiny ? 0x1p128 : 0x1p-32};
+    const bool interacts = design.is_operand(design.step_of(j));  // any other origin is each window's own
+    axes[j] = {interacts ? axes[j].origin : 0, 0, is_tiny ? 0x1p128 : 0x1p-32, axes[j].inner_origin};
   }
   return axes;
 }
@@ -48,7 +50,7 @@ struct Workspace {
 class Roller {
  public:
   Roller(const Design& design, const Batch& batch, const Window& window, bool is_correlation, double* out)
-      : design_(design),
+      : design_(design.for_some_rows()),
         batch_(batch),
         width_(design.width() - 1),
         tries_sums_(is_correlation && design.input_of(1) >= 0 && design.input_of(2) >= 0),
@@ -63,8 +65,10 @@ class Roller {
                  .is_correlation = is_correlation,
                  .has_intercept = design.has_intercept(),
                  .min_rows = window.min_rows,
+                 .design = &design_,
                  .axes = axes_.data(),
                  .precision = precision_.data(),
+                 .has_origins = !cofactors_of(design, axes_).empty(),
                  .block = plan_.block(),
                  .period = plan_.period(),
                  .leaves = batch.rows() / plan_.block(),
@@ -181,7 +185,7 @@ class Roller {
   }
 
   const RollingKernels& kernel_ = kernels().rolling;
-  const Design& design_;
+  const Design design_;
   const Batch& batch_;
   Index width_;
   bool tries_sums_;

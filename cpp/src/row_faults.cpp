@@ -55,6 +55,10 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
   if (weight < 0)
     throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" + where() +
                     ". Weights must be zero or more.");
+  if (design.has_frequencies() && !is_whole(weight))
+    throw DataError("The weight " + quoted(design.name(0)) + " is " + number_text(weight) + where() +
+                    ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
+                    "pass `weight_kind=\"sampling\"`.");
   for (Index k = 0; k < std::ssize(steps); ++k)
     if (!std::isfinite(values[k])) throw DataError(explain(design, steps[k], values, where()));
   return weight;

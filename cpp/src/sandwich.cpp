@@ -8,13 +8,15 @@
 #include "dictionary.hpp"
 #include "fitted_rows.hpp"
 #include "messages.hpp"
+#include "nesting.hpp"
+#include "tolerances.hpp"
 #include "triangulation.hpp"
 
 namespace covary {
 namespace {
 
-double residual_df(const LinearModel& model, const Fitted& fitted) {
-  const double df = fitted.cases - double(model.rank());
+double residual_df(const LinearModel& model) {
+  const double df = model.cases - double(model.rank());
   if (df <= 0)
     throw DataError("Robust standard errors need more cases than the model's " + std::to_string(model.rank()) +
                     " terms.");
@@ -24,6 +26,7 @@ double residual_df(const LinearModel& model, const Fitted& fitted) {
 /// `levels` has a column for each level of the model: the sums of its scores times the rows' scores, then their
 /// squares.
 void set_sandwich(LinearModel& model, const Matrix& meat, double factor, Matrix levels = {}) {
+  if (model.dispersion_root == 0) factor = 0;  // the fit is exact
   model.sandwich = transposed(product(meat, model.root));
   scale_by(model.sandwich, std::sqrt(factor));
   const Index terms = model.root.rows;
@@ -56,14 +59,16 @@ struct ClusterSums {
   MatrixSums clusters;              ///< A column each: the sums of its scores, then its count of rows.
   Dictionary<Number> cells = {};    ///< The pairs of a level of the model and a cluster that have rows.
   std::vector<double> scores = {};  ///< By cell.
+  Nesting nesting = {};
 
-  auto fields() { return std::tie(clusters, cells, scores); }
+  auto fields() { return std::tie(clusters, cells, scores, nesting); }
   void add_to_cell(Number cell, double score) {
     const std::size_t code = cells.code_of(cell);
     (code < scores.size() ? scores[code] : scores.emplace_back()) += score;
   }
   void merge(const ClusterSums& other) {
     clusters.merge(other.clusters);
+    nesting.merge(other.nesting);
     for (std::size_t k = 0; k < other.scores.size(); ++k) add_to_cell(other.cells.keys()[k], other.scores[k]);
   }
   /// As `set_sandwich` takes them.
@@ -137,15 +142,20 @@ Products moving_sums_of_block(const LinearModel& model, const Design& design, co
 }  // namespace
 
 void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant) {
-  const double df = residual_df(model, fitted);
+  const double df = residual_df(model);
   const Index terms = model.root.rows, levels = model.levels.count();
+  const bool has_frequencies = fitted.design.has_frequencies();
   Triangulation method(terms, false);
   const auto add = [&](FittedRows& rows, const TileReader& reader, RowSums& sums) {
     double* squares = levels ? reader.spare() : rows.predictors.column(0);
+    double cases[kMostTileRows];  // a frequency stands for that many, each with a score of its own
+    if (has_frequencies) {
+      for (Index i = 0; i < rows.count; ++i) cases[i] = rows.prior[i] / model.unit_weight;
+      rows.take_one_case();
+    }
     const double* leverage = variant >= 2 ? rows.leverage() : nullptr;
     for (Index i = 0; i < rows.predictors.rows; ++i) squares[i] = rows.score[i] * rows.score[i];
-    // A frequency stands for that many cases, each with a score of its own.
-    for (Index i = 0; model.is_logistic && i < rows.count; ++i) squares[i] /= rows.prior[i] > 0 ? rows.prior[i] : 1;
+    for (Index i = 0; has_frequencies && i < rows.count; ++i) squares[i] *= cases[i];
     for (Index i = 0; leverage && i < rows.count; ++i) {
       if (leverage[i] > kFullLeverage)
         throw DataError("HC" + std::to_string(variant) + " is undefined: row " + std::to_string(rows.first + i) +
@@ -169,12 +179,11 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
                          {.quadratic = true, .fewest_rows = 2 * levels}, empty, add);
     return std::move(sums.products);
   });
-  const double factor = (variant == 1 ? fitted.cases / df : 1) * (model.is_logistic ? model.axes[0].scale : 1);
-  set_sandwich(model, meat, factor, std::move(sums.levels.sums));
+  set_sandwich(model, meat, variant == 1 ? model.cases / df : 1, std::move(sums.levels.sums));
 }
 
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes) {
-  const double df = residual_df(model, fitted);
+  const double df = residual_df(model);
   const Index terms = model.root.rows, levels = model.levels.count();
   const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& own) {
     std::int32_t cluster[kMostTileRows];
@@ -189,9 +198,9 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
         prefetch_record(sums.column(cluster[i + kAhead]), terms + 1);
       if (i < 0 || cluster[i] < 0) continue;
       add_row(rows.predictors, i, rows.score[i], 1, sums.column(cluster[i]));
-      if (levels && rows.free_levels[i] >= 0)
-        own.add_to_cell({std::uint64_t(rows.free_levels[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
+      if (levels) own.add_to_cell({std::uint64_t(reader.strata()[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
     }
+    own.nesting.add(fitted.design, reader, cluster, rows.count);
   };
   const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, codes)}}; };
   const Pass pass{.spare = 0, .fewest_rows = std::max(4 * codes, levels ? fitted.rows.used / 4 : 0)};
@@ -205,20 +214,24 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
   if (clusters < 2)
     throw DataError("All rows in use are in one cluster of " + name +
                     ". Cluster errors need at least two, and are reliable only with a few dozen.");
-  set_sandwich(model, std::move(folder).finish(), double(clusters) / double(clusters - 1) * (fitted.cases - 1) / df,
-               total.level_sums(levels));
+  model.are_levels_nested = levels > 0 && std::ssize(total.scores) == levels;
+  const double uncounted = double(total.nesting.mark_nested(fitted.design, model));
+  const double factor = double(clusters) / double(clusters - 1) * (model.cases - 1) / (df + uncounted);
+  set_sandwich(model, std::move(folder).finish(), factor, total.level_sums(levels));
+  model.rounding *= std::sqrt(model.cases / double(clusters));  // a cluster's rows can all be rounded one way
   double squares = dot(model.sandwich.values.data(), model.sandwich.values.data(), std::ssize(model.sandwich.values));
   for (Index level = 0; level < levels; ++level)
-    squares += model.levels.covariances(terms, level) * model.levels.means(0, level);
-  if (!(std::sqrt(squares) >= 1e-7 * model.dispersion_root))
+    if (!model.levels.is_pinned(level))
+      squares += model.levels.covariances(terms, level) * model.levels.means(0, level);
+  if (model.dispersion_root > 0 && !(std::sqrt(squares) >= tolerance::kLeastRobustShare * model.dispersion_root))
     throw DataError("Cluster errors are undefined: the model fits each cluster of " + name +
                     " separately, so nothing varies between them. Cluster by something else, or use HC3.");
   return clusters;
 }
 
 Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags) {
-  if (lags == -1) lags = Index(4 * std::pow(fitted.cases / 100, 2.0 / 9));
-  const double df = residual_df(model, fitted);
+  if (lags == -1) lags = Index(4 * std::pow(model.cases / 100, 2.0 / 9));
+  const double df = residual_df(model);
   if (lags < 0 || lags >= fitted.rows.used)
     throw DataError("`lags` is " + std::to_string(lags) + ", but must be less than the " + rows_text(fitted.rows.used) +
                     " in use.");
@@ -238,7 +251,7 @@ Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index 
            }).matrix;
   });
   if (meat.rows == 0) meat = std::move(window.value()).finish(true).matrix;
-  set_sandwich(model, meat, fitted.cases / df / double(lags + 1));
+  set_sandwich(model, meat, model.cases / df / double(lags + 1));
   return lags;
 }
 

@@ -23,7 +23,7 @@ double* StretchReader::buffer(Index column, Index count) {
 bool StretchReader::add_remainders(Index j, Index first, Index count, double scale) {
   const Index input = design_.input_of(j), at = Stretch::kValues + j - 1, remainder = at + design_.width() - 1;
   columns_[remainder] = nullptr;
-  if (input < 0 || !batch_.columns[input].is_wide_integer()) return false;
+  if (input < 0 || !batch_.columns[input].is_wide_integer() || axes_[j].origin != 0) return false;
   const Column& column = batch_.columns[input];
   const double* values = columns_[at];
   if (column.encoding().divisor == 1 && !kernels().rolling.reaches(values, count, 0x1p53 * scale)) return false;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "origins.hpp"
 #include "sweep.hpp"
 
 namespace covary {
@@ -40,21 +41,6 @@ struct Ranges {
   }
 };
 
-/// An integer near the column's values, when they may be too large for a double to tell apart.
-double origin_of(const Column& column) {
-  double values[kRowGroup];
-  for (Index first = 0; first < column.rows(); first += kRowGroup) {
-    const Index count = std::min(kRowGroup, column.rows() - first);
-    column.load(first, count, values);
-    if (std::all_of(values, values + count, [](double value) { return std::isnan(value); })) continue;
-    const auto end = std::remove_if(values, values + count, [](double value) { return std::isnan(value); });
-    std::sort(values, end);
-    const double middle = values[(end - values) / 2];
-    return column.encoding().divisor != 1 || std::abs(middle) > 0x1p52 ? std::trunc(middle) : 0;
-  }
-  return 0;
-}
-
 bool is_out_of_range(const Extent& extent, const Axis& axis) {
   const double size = std::abs(extent.mean) + extent.spread;
   // Beside a shift that is not zero, no difference is small enough to vanish when squared.
@@ -62,20 +48,6 @@ bool is_out_of_range(const Extent& extent, const Axis& axis) {
 }
 
 }  // namespace
-
-Axes origins(const Design& design, const Batch& batch) {
-  Axes axes(design.width());
-  for (Index j = 1; j < design.width(); ++j) {
-    if (takes_origin(design, batch, j)) axes[j].origin = origin_of(batch.columns[design.input_of(j)]);
-  }
-  return axes;
-}
-
-bool takes_origin(const Design& design, const Batch& batch, Index column) {
-  const Index input = design.input_of(column);
-  return design.has_intercept() && input >= 0 && batch.columns[input].is_wide_integer() &&
-         !design.is_operand(design.step_of(column));
-}
 
 Axes survey(const Design& design, const Batch& batch) {
   design.check(batch);
@@ -137,7 +109,8 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
     if (is_out_of_range(extents[j], axes[j])) {
       if (!ranges) {
         Axes plain(axes.size());
-        for (std::size_t k = 0; k < axes.size(); ++k) plain[k].origin = axes[k].origin;
+        for (std::size_t k = 0; k < axes.size(); ++k)
+          plain[k] = {.origin = axes[k].origin, .inner_origin = axes[k].inner_origin};
         const auto empty = [&] { return Ranges{std::vector<Ranges::Range>(axes.size())}; };
         const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile); };
         ranges = reduce_source(design, source, plain, {}, empty, add).sums;
@@ -155,7 +128,7 @@ Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& seco
   const double reach = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
                                  (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
                                  std::abs((second.origin - first.origin) + (second.shift - first.shift))});
-  return {first.origin, first.shift, reach > 0 ? scale_for(reach) : first.scale};
+  return {first.origin, first.shift, reach > 0 ? scale_for(reach) : first.scale, first.inner_origin};
 }
 
 AxisChange::AxisChange(const Axis& from, const Axis& to)

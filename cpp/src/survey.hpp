@@ -11,15 +11,9 @@ namespace covary {
 /// The power of two that brings a positive size to between 1/2 and 1.
 inline double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
 
-/// Axes with no shift or scale, but an origin for each column of long integers.
-Axes origins(const Design& design, const Batch& batch);
-
 /// Axes from a few rows spread over the batch. Each shift is a median of them, and so a value of the data:
 /// a constant column becomes exactly zero.
 Axes survey(const Design& design, const Batch& batch);
-
-/// Whether a model column is a 64-bit integer, used as it is, beside an intercept that can absorb an origin.
-bool takes_origin(const Design& design, const Batch& batch, Index column);
 
 /// The size of a column in working units, as a pass found it.
 struct Extent {

@@ -15,4 +15,8 @@ Schedule Schedule::of(const Design& design, Index rows, const Pass& pass) {
           pass.quadratic && width > 24};
 }
 
+RowCount count_rows(const Design& design, const Source& source, const Axes& axes) {
+  return reduce_source(design, source, axes, {}, [] { return NoSums{}; }, [](const TileRows&, NoSums&) {}).rows;
+}
+
 }  // namespace covary

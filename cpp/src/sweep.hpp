@@ -125,4 +125,7 @@ auto reduce_source(const Design& design, const Source& source, const Axes& axes,
   }
 }
 
+/// A pass that only checks the rows, and gives their count and checksum.
+RowCount count_rows(const Design& design, const Source& source, const Axes& axes);
+
 }  // namespace covary

@@ -1,10 +1,10 @@
 #include "tiles.hpp"
 
 #include <cmath>
-#include <utility>
 
 #include "covary/interrupt.hpp"
 #include "covary/linear_model.hpp"
+#include "origins.hpp"
 #include "row_faults.hpp"
 
 namespace covary {
@@ -40,13 +40,19 @@ TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axe
     : design_(design), batch_(batch), scalings_(design.slot_count()), values_(design.slot_count()) {
   design.check(batch);
   for (Index j = 0; j < std::min(design.width(), std::ssize(axes)); ++j) {
-    const auto [origin, shift, scale] = axes[j];
-    scalings_[j] = {origin, scale, -(shift * scale)};
+    const Axis& axis = axes[j];
+    scalings_[j] = {axis.origin, axis.scale, -(axis.shift * axis.scale)};
   }
+  if (design.terms())
+    for (const Terms::Centrable& number : design.terms()->centrable())
+      scalings_[design.slot(design.inputs()[number.input])].origin = origin_in(axes, number);
   for (Index k = 0; const Index step : design.inputs()) {
-    Scaling& scaling = scalings_[design.slot(step)];
-    if (!batch.columns[k++].is_wide_integer() && std::exchange(scaling.origin, 0) != 0)
-      scaling.offset = -axes[design.slot(step)].offset();
+    const Index own = design.slot(step);
+    if (batch.columns[k++].is_wide_integer() || scalings_[own].origin == 0) continue;
+    if (design.is_operand(step))
+      late_origins_.push_back(own);
+    else
+      scalings_[own] = {0, axes[own].scale, -axes[own].offset()};
   }
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
@@ -120,6 +126,11 @@ RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
   }
   clear_padding(slots, count);
   if (!has_steps) return leading;
+  for (const Index k : late_origins_) {
+    const double origin = scalings_[k].origin;
+    std::transform(values_[k], values_[k] + slots.rows, slots.column(k), [=](double value) { return value - origin; });
+    values_[k] = slots.column(k);
+  }
   const auto values = [&](Index step) { return step < 0 ? nullptr : values_[design_.slot(step)]; };
   for (Index k = 0; const Step& step : design_.steps())
     kernel.apply(step, values(step.left), values(step.right), count, slots.column(design_.slot(k++)));
@@ -141,10 +152,24 @@ const Tile& TileReader::read(Index first, Index count) {
   has_gaps_ =
       design_.keeps_incomplete() && std::any_of(slot(0), slot(0) + count, [](double weight) { return weight < 0; });
   if (has_gaps_) std::fill_n(slot(0), count, 1.0);
-  dropped_ = all_usable ? 0 : drop_unusable(first, count);
+  const bool are_counts = !design_.has_frequencies() || mark_fractions(count);
+  dropped_ = all_usable && are_counts ? 0 : drop_unusable(first, count);
   seen_.merge({count - dropped_, dropped_, checksum, reach});
   if (design_.has_strata()) find_strata();
   return tile_;
+}
+
+bool TileReader::mark_fractions(Index count) {
+  double* weights = slot(0);
+  const double unit = 1 / scalings_[0].scale;
+  bool are_whole = true;
+  for (Index i = 0; i < count; ++i) {
+    if (!(weights[i] > 0) || is_whole(weights[i] * unit)) [[likely]]
+      continue;
+    weights[i] = -weights[i];
+    are_whole = false;
+  }
+  return are_whole;
 }
 
 std::int32_t TileReader::stratum_of(Index row) const {

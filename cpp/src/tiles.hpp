@@ -54,12 +54,15 @@ class TileReader {
   void find_runs();
   /// Returns the columns that it left where they lie, to be transposed as they are standardised.
   RowMajor fill(const Tile& slots, Index first, Index count);
+  /// Marks the rows whose frequency is no whole number as bad. Returns whether there is none.
+  bool mark_fractions(Index count);
   Index drop_unusable(Index first, Index count);
   void find_strata();
 
   const Design& design_;
   const Batch& batch_;
-  std::vector<Scaling> scalings_;  ///< One per slot.
+  std::vector<Scaling> scalings_;    ///< One per slot.
+  std::vector<Index> late_origins_;  ///< The slots of operands that have an origin, but are not loaded with it.
   std::vector<Run> runs_;
   std::unique_ptr<double[]> storage_;
   std::vector<const double*> values_;  ///< Where each slot's values are before they are standardised.

@@ -139,6 +139,17 @@ void merge_triangles(Matrix& r, const Matrix& other) {
   r = std::move(folder).finish();
 }
 
+Matrix triangle_of(const Matrix& r, std::span<const Index> columns) {
+  const Index width = std::ssize(columns);
+  RowFolder folder(Matrix(width, width));
+  std::vector<double> row(width);
+  for (Index i = 0; i < r.rows; ++i) {
+    std::ranges::transform(columns, row.begin(), [&](Index j) { return j < 0 ? 0 : r(i, j); });
+    folder.add(row.data());
+  }
+  return std::move(folder).finish();
+}
+
 std::vector<Extent> extents_of(const Matrix& r, std::int64_t rows) {
   std::vector<Extent> extents(r.columns);
   const double root_weight = std::abs(r(0, 0));

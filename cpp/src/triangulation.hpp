@@ -78,6 +78,9 @@ class RowFolder {
 /// Replaces r by the R of both triangles' rows.
 void merge_triangles(Matrix& r, const Matrix& other);
 
+/// The R of these columns of a triangle; -1 is a column of zeros.
+Matrix triangle_of(const Matrix& r, std::span<const Index> columns);
+
 /// A centre this many spreads from the mean costs a triangle four bits.
 inline constexpr double kFarCentre = 16;
 

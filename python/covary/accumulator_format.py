@@ -17,7 +17,7 @@ from covary.inputs.reduction import Reduction
 from covary.inputs.streaming.batches import KINDS
 
 MAGIC = b"\x89covary\n"
-VERSION = 1
+VERSION = 2
 PREFIX = struct.Struct("<8sIQQ")  # the magic, the version, the header's bytes and the count of doubles
 CHECKSUM = struct.Struct("<I")
 MOMENTS = ("x_mean", "y_mean", "sxx", "sxy", "syy", "residual")
@@ -42,9 +42,9 @@ def unpack(kind: str, data: Any, build: Callable[[dict[str, Any], Floats], T]) -
     if len(data) < PREFIX.size:
         raise DataError(f"The saved accumulator is truncated: it has only {len(data)} bytes.")
     _, version, text_size, count = PREFIX.unpack_from(data)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DataError(
-            f"The accumulator was saved in format {version}, and covary {_core.VERSION} reads format {VERSION}. "
+            f"The accumulator was saved in format {version}, and covary {_core.VERSION} reads formats up to {VERSION}. "
             "Upgrade covary."
         )
     if len(data) != (size := PREFIX.size + text_size + 8 * count + CHECKSUM.size):
@@ -57,10 +57,22 @@ def unpack(kind: str, data: Any, build: Callable[[dict[str, Any], Floats], T]) -
         if (found := header["kind"]) == kind:
             values = np.frombuffer(data, "<f8", count, PREFIX.size + text_size).astype(float)
             check(np.isfinite(values).all())
-            return build(header, values)
+            return build(*(_from_format_1(header, values) if version == 1 else (header, values)))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
         raise DataError("The saved accumulator is corrupt: its parts do not agree.") from error
     raise DataError(f"These bytes hold a saved {str(found)[:40]}, not a {kind}.")
+
+
+def _from_format_1(header: dict[str, Any], values: Floats) -> tuple[dict[str, Any], Floats]:
+    """Its least squares had no kinds of weight or origins in interactions, and a tolerance after each rounding."""
+    if header["kind"] != "LeastSquares":
+        return header, values
+    header = header | {"model": header["model"] | {"weight_kind": None}, "cofactors": []}
+    if header["n"] == 0:
+        return header, values
+    width = len(header["predictors"]) + 2
+    before, pairs, after = np.split(values, [1 + 3 * width, 1 + 5 * width])
+    return header, np.concatenate([before, np.zeros(width), pairs[::2], after])
 
 
 def check(condition: Any) -> None:
@@ -111,10 +123,12 @@ def reduction_parts(reduction: Reduction) -> tuple[dict[str, Any], list[Any]]:
         "levels": {name: {"labels": own.labels, "order": own.declared} for name, own in reduction.levels.items()},
         "predictors": reduction.keys,
         "absorbed": reduction.absorbed,
+        "cofactors": [(own.column, own.partner) for own in state.cofactors],
     }
     triangles = [r.array().T[np.tril_indices(r.rows)] for r in (state.r, state.within)]
-    precision = [value for own in state.precision for value in (own.stored, own.negligible)]
-    return header, [[state.log_weights], _axis_values(state.axes), precision, *triangles, state.level_means.array()]
+    axes = [_axis_values(state.axes), [axis.inner_origin for axis in state.axes]]
+    precision = [own.stored for own in state.precision]
+    return header, [[state.log_weights], *axes, precision, *triangles, state.level_means.array()]
 
 
 def reduction_from(
@@ -132,12 +146,17 @@ def reduction_from(
     reduction = Reduction(state, dict(header["types"]), levels, keys)
     factors, absorbed, width = absorbable(reduction), header["absorbed"], len(keys) + 2
     count, triangle = 0 if absorbed is None else len(levels[factors[absorbed]].labels), width * (width + 1) // 2
-    sizes = [1, 3 * width, 2 * width, triangle, triangle * bool(count), width * count]
+    sizes = [1, 3 * width, width, width, triangle, triangle * bool(count), width * count]
     check(sum(sizes) == len(values))
-    log_weights, axes, precision, r, within, means = np.split(values, np.cumsum(sizes)[:-1])
+    log_weights, axes, inner_origins, precision, r, within, means = np.split(values, np.cumsum(sizes)[:-1])
     check(r[0] != 0 and (means[::width] > 0).all() and (precision >= 0).all())
-    state.log_weights, state.axes, state.r = log_weights[0], _axes(axes), _triangle(r, width)
-    state.precision = [_precision(*pair) for pair in precision.reshape(-1, 2).tolist()]
+    own_axes = _axes(axes)
+    for axis, origin in zip(own_axes, inner_origins.tolist(), strict=True):
+        axis.inner_origin = origin
+    state.log_weights, state.axes, state.r = log_weights[0], own_axes, _triangle(r, width)
+    state.precision = [_precision(stored) for stored in precision.tolist()]
+    state.cofactors = [_cofactor(column, partner, width) for column, partner in header["cofactors"]]
+    check({own.column for own in state.cofactors}.issuperset(np.flatnonzero(inner_origins).tolist()))
     if count:
         state.within, state.level_means = _triangle(within, width), _core.Matrix(means.reshape(count, width).T)
     return Reduction(state, reduction.kinds, levels, keys, factors, absorbed)
@@ -156,7 +175,15 @@ def _triangle(values: Floats, width: int) -> _core.Matrix:
     return _core.Matrix(transposed.T)
 
 
-def _precision(stored: float, negligible: float) -> _core.Precision:
+def _precision(stored: float) -> _core.Precision:
     precision = _core.Precision()
-    precision.stored, precision.negligible = stored, negligible
+    precision.stored = stored
     return precision
+
+
+def _cofactor(column: Any, partner: Any, width: int) -> _core.Cofactor:
+    """An accumulator has a column for every level, so each cofactor is one column."""
+    check(_count(partner) < _count(column) < width - 1)
+    cofactor = _core.Cofactor()
+    cofactor.column, cofactor.partner = column, partner
+    return cofactor

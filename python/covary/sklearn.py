@@ -57,6 +57,11 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
         return np.asarray(validate_data(self, X, reset=False) @ np.ravel(self.coef_) + self.intercept_)
 
 
+def _kind_of(weights: NDArray[Any] | None) -> Literal["frequency"] | None:
+    """A `sample_weight` repeats its row. A fraction cannot, so such weights are taken as if no kind were given."""
+    return "frequency" if weights is not None and np.array_equal(weights, np.trunc(weights)) else None
+
+
 @contextmanager
 def _usual_errors(X: NDArray[Any], weights: NDArray[Any] | None) -> Iterator[None]:
     """Gives scikit-learn's own message for the faults that it has one for."""
@@ -92,7 +97,9 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         X, y, weights = self._validate(X, y, sample_weight, y_numeric=True)
         options: dict[str, Any] = {"intercept": self.fit_intercept, "se": self.se, "level": self.level}
         with _usual_errors(X, weights):
-            self.result_ = ols(self._named(X), y, weights=weights, missing="raise", by=None, **options)
+            self.result_ = ols(
+                self._named(X), y, weights=weights, weight_kind=_kind_of(weights), missing="raise", by=None, **options
+            )
         self.coef_, self.intercept_ = self._split(self.result_)
         self._total: LeastSquares | None = None
         self._batch: tuple[Any, Any, Any] | None = self._named(X), y, weights
@@ -113,8 +120,10 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
             total = LeastSquares(intercept=self.fit_intercept, missing="raise")
             if not is_first:
                 total.update(*self._fitted_batch())
+        were_counts = is_first or self.result_._specification.weights < 0 or self.result_.weight_kind == "frequency"
+        are_counts = were_counts and (weights is None or _kind_of(weights) is not None)
         with _usual_errors(X, weights):
-            self.result_ = total.update(self._named(X), y, weights).result(level=level)
+            self.result_ = total.update(self._named(X), y, weights)._result(level, "frequency" if are_counts else None)
         self._total, self._batch = total, None
         self.coef_, self.intercept_ = self._split(self.result_)
         return self
@@ -181,7 +190,9 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: NDArray[np.bool_], weights: Any) -> LogisticFit:
         options = {"weights": weights, "intercept": self.fit_intercept, "se": self.se, "level": self.level}
-        fit: Callable[..., LogisticFit] = partial(logit, X, y, missing="raise", **options)
+        fit: Callable[..., LogisticFit] = partial(
+            logit, X, y, weight_kind=_kind_of(weights), missing="raise", **options
+        )
         if self.firth != "auto":
             return fit(firth=self.firth)
         try:

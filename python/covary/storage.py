@@ -9,7 +9,7 @@ import numpy as np
 
 from covary import _core
 
-FORMAT = 1
+FORMAT = 2
 
 
 # Each record's stored name, and where its type now lives.
@@ -44,6 +44,7 @@ KINDS = {
     "least squares sums": "_core.LeastSquares",
     "precision": "_core.Precision",
     "axis": "_core.Axis",
+    "cofactor": "_core.Cofactor",
     "matrix": "_core.Matrix",
     "row count": "_core.RowCount",
     "moments": "_core.Moments",
@@ -73,16 +74,32 @@ def _is_nested(value: Any) -> bool:
 
 
 def restore(format_number: int, stored: Any) -> Any:
-    if format_number != FORMAT:
+    if not 1 <= format_number <= FORMAT:
         raise _core.DataError(
-            f"This result was stored in format {format_number}, and covary {_core.VERSION} reads format {FORMAT}. "
-            "Upgrade covary."
+            f"This result was stored in format {format_number}, and covary {_core.VERSION} reads formats up to "
+            f"{FORMAT}. Upgrade covary."
         )
-    return _rebuild(stored)
+    return _rebuild(_from_format_1(stored) if format_number == 1 else stored)
 
 
 def restore_accumulator(name: str, data: bytes) -> Any:
     return resolve_name(f"covary:{name}").from_bytes(data)
+
+
+def _from_format_1(value: Any) -> Any:
+    """The same records in format 2. A field that has a default is left to take it."""
+    if _is_nested(value):
+        return type(value)(map(_from_format_1, value))
+    if not isinstance(value, dict) or "@" not in value:
+        return value
+    record = {name: _from_format_1(item) for name, item in value.items()}
+    match record["@"]:
+        case "precision":
+            del record["negligible"]
+        case "least squares state" | "logistic state":
+            model = record["model"]
+            model |= {"cases": record["rows"]["used"], "unit_weight": model["axes"][0]["scale"]}
+    return record
 
 
 def _rebuild(value: Any) -> Any:

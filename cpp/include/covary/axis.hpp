@@ -14,6 +14,8 @@ struct Axis {
   double origin = 0;  ///< Taken from 64-bit integers before they are rounded.
   double shift = 0;   ///< Near the column's centre.
   double scale = 1;   ///< A power of two, so scaling is exact.
+  /// In an interaction, the origin that is taken from a 64-bit integer before it is multiplied.
+  double inner_origin = 0;
 
   /// Where working zero lies, in working units from the column's own zero.
   double offset() const { return (origin + shift) * scale; }
@@ -24,12 +26,16 @@ struct Axis {
 /// An axis per model column. That of column 0 scales the weights, by a power of four.
 using Axes = std::vector<Axis>;
 
+/// What an interaction multiplies its 64-bit integer by is the sum of these entries: `sign` times the model column
+/// `partner`, which comes before it.
+struct Cofactor {
+  Index column = 0, partner = 0;
+  double sign = 1;
+};
+
 /// How finely a model column can be told from a combination of others.
 struct Precision {
-  static constexpr double kMargin = 8;  ///< What is left of a column must be this many times its rounding.
-
   double stored = kEpsilon;  ///< The rounding in its values, relative to their size.
-  double negligible = 1e-8;  ///< The share of its spread that is too little to estimate from.
 };
 
 /// What a pass saw of its rows.

@@ -1,6 +1,7 @@
 // A design is the recipe for a model's columns. It is run on a few rows at a time, never into a matrix.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "covary/source.hpp"
@@ -18,6 +19,7 @@ enum class Operation {
   add,
   subtract,
   multiply,
+  interact,  ///< The product of two variables that a formula crosses.
   divide,
   power,
   negate,
@@ -34,8 +36,13 @@ struct Step {
   Operation operation;
   std::string name;             ///< As the user wrote it, for messages.
   Index left = -1, right = -1;  ///< Earlier steps.
-  double value = 0;
+  double value = 0;             ///< For the input of a factor's codes, how many levels it has, if that is known.
 };
+
+/// What a row's weight stands for: an inverse variance, a count of like rows, or its share of a population.
+enum class WeightKind { precision, frequency, sampling };
+
+class Terms;
 
 /// An input whose codes split the rows: into the levels of a factor that has too many for indicators, or into groups.
 struct Strata {
@@ -69,6 +76,9 @@ class Design {
     bool refuse_missing = false;
     bool keep_incomplete = false;  ///< For pairwise statistics: no row is left out, or checked.
     Strata strata = {};
+    WeightKind weight_kind = WeightKind::precision;
+    bool may_lack_levels = false;     ///< The rows are only some of those that the factors were coded on.
+    bool centre_interactions = true;  ///< Whether a 64-bit integer may take an origin inside them.
   };
 
   /// Columns used as they are. The first `predictors` are those; with `response`, so is the next.
@@ -89,6 +99,14 @@ class Design {
   bool refuses_missing() const { return roles_.refuse_missing; }
   bool has_strata() const { return roles_.strata.step >= 0; }
   const Strata& strata() const { return roles_.strata; }
+  WeightKind weight_kind() const { return roles_.weight_kind; }
+  bool has_frequencies() const { return has_weights() && weight_kind() == WeightKind::frequency; }
+  /// Null if every predictor is an input as it is.
+  const Terms* terms() const { return terms_.get(); }
+
+  /// The same design, for a group or a window of its rows.
+  Design for_some_rows() const;
+  Design with_uncentred_interactions() const;
 
   /// Every step writes to a slot: model columns first, then intermediate values.
   Index slot(Index step) const { return slots_[step]; }
@@ -97,7 +115,9 @@ class Design {
   const std::string& name(Index column) const { return steps_[step_of(column)].name; }
 
   /// The batch column that a model column repeats unchanged, or -1.
-  Index input_of(Index column) const;
+  Index input_of(Index column) const { return input_at(step_of(column)); }
+  /// The batch column that a step takes, or -1.
+  Index input_at(Index step) const;
   /// Whether another step reads this one.
   bool is_operand(Index step) const { return is_operand_[step]; }
 
@@ -110,6 +130,7 @@ class Design {
   std::vector<Index> inputs_, slots_;
   std::vector<bool> is_operand_;
   Index slot_count_ = 0;
+  std::shared_ptr<const Terms> terms_;
 };
 
 }  // namespace covary

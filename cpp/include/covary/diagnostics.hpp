@@ -9,11 +9,11 @@ namespace covary {
 inline constexpr Index kInfluenceMeasures = 5;
 
 /// Writes those measures, and with `dfbetas` one more per kept term, as columns of `rows` entries. Rows left out are
-/// NaN.
+/// NaN. Where weights are frequencies, a row's measures are those of one of its cases.
 void influence(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                bool dfbetas, Index rows, double* out);
 
-/// Where a logistic row has a frequency, these are the measures of one of its cases.
+/// Where a row stands for several cases, these are the measures of one of its cases.
 struct CaseInfluence {
   Index row = -1;
   double leverage = 0, student_residual = 0, cooks_distance = 0, dffits = 0;  ///< At leverage 1, Cook's is infinite.
@@ -30,7 +30,7 @@ struct Outliers {
 Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                       double* residuals, bool* is_used);
 
-/// The R of the unweighted rows [1 X s], where s is the squared Pearson residual.
+/// The R of the cases [1 X s], unweighted, where s is the squared Pearson residual.
 Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted);
 
 /// The R of the weighted rows [1 X f^2 f^3 squares e]: powers of the fitted link, the square of each of the model

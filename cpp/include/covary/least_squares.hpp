@@ -10,13 +10,14 @@ struct LeastSquaresFit {
   RowCount rows;
   double explained = 0, residual = 0;  ///< Sums of squares in working units.
   double log_weights = 0;              ///< Sum of log w.
+  double least_residual = 0;           ///< A residual sum of squares up to this is only rounding.
 
-  double df_residual() const { return double(rows.used - model.rank()); }
+  double df_residual() const { return model.cases - double(model.rank()); }
   /// The root of the weighted residual sum of squares, which is in range even when that sum is not.
   double residual_norm() const;
   /// Of the response with the last predictor, given the others. NaN if either follows from those.
   double partial_correlation() const;
-  /// Sets `residual` and the model's dispersion together.
+  /// Sets `residual` and the model's dispersion together. They are 0 where the fit is exact but for rounding.
   void set_residual(double sum_of_squares);
 };
 
@@ -34,6 +35,8 @@ struct LeastSquares {
   // The design's strata, if it has them, are the levels of a factor whose indicators are never formed.
   Matrix level_means;  ///< A column per level: its weight, then its means of X and y.
   Matrix within;       ///< The R factor of [0 X y] about those means.
+
+  std::vector<Cofactor> cofactors = {};  ///< Of the interactions that have an origin.
 
   /// Leaves the state as it was if it throws.
   void update(const Design& design, const Batch& batch);

@@ -40,6 +40,14 @@ struct LinearModel {
 
   Matrix sandwich;  ///< If not empty, the covariance is instead the square of root * sandwich.
   LevelEffects levels;
+  std::vector<Cofactor> cofactors;  ///< Of the interactions that have an origin.
+
+  double cases = 0;        ///< The rows used, or the sum of their frequencies.
+  double unit_weight = 1;  ///< A weight of 1 in working units. Sampling weights are scaled to a mean of 1.
+  double rounding = 0;     ///< About the most that rounding can have added to a residual, or to a cluster's.
+  /// The columns whose errors the clusters cannot give, since each of their levels lies within one cluster.
+  std::vector<Index> nested;
+  bool are_levels_nested = false;
 
   /// How many coefficients are not aliased, those of the levels included.
   Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
@@ -50,7 +58,17 @@ struct LinearModel {
   /// A matrix whose square, a a', is the covariance of `coefficients`.
   Matrix covariance_root() const;
 
-  /// These have an entry per term, in the data's units, and NaN where the term is aliased.
+  /// What a cofactor's partner gains for each unit of the interaction's coefficient, when its origin is put back.
+  double gain_of(const Cofactor& cofactor) const;
+  /// Moves each column of a matrix of working coefficients, such as a root, to the zero of the data.
+  Matrix about_zero(Matrix combinations) const;
+  /// The combination of the working coefficients that gives that of model column j, about the zero of the data.
+  std::vector<double> combination_of(Index j) const;
+  /// A robust error is only rounding if it is below this times the length of the coefficient's row of `root`.
+  double least_robust_spread() const;
+
+  /// These have an entry per term, in the data's units, and NaN where the term is aliased. A standard error that is
+  /// only rounding is 0.
   std::vector<double> estimates() const;
   std::vector<double> standard_errors() const;
   Matrix covariance() const;  ///< This leaves out any `levels`.

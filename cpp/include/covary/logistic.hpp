@@ -14,7 +14,7 @@ struct LogisticFit {
   double events = 0, trials = 0;  ///< Weighted counts.
 };
 
-/// The response is 0 or 1 and weights are frequencies. Separation is a DataError that names its terms.
+/// The response is 0 or 1. Separation is a DataError that names its terms.
 LogisticFit fit_logistic(const Design& design, const Source& source);
 
 /// Maximises Firth's penalised likelihood, which has a finite maximum under separation too.
@@ -27,10 +27,10 @@ double deviance_with(const LogisticFit& fit, const Design& design, const Source&
 /// An entry per term, NaN where it is aliased.
 struct Profile {
   std::vector<double> low, high;
-  std::vector<double> statistic;  ///< For a Firth fit, the penalised likelihood ratio against 0.
+  std::vector<double> statistic;  ///< The (penalised) likelihood ratio against 0.
 };
 
-/// With a positive `quantile`, finds where the (penalised) deviance has risen by its square.
+/// Finds where the (penalised) deviance has risen by the square of `quantile`.
 Profile profile_likelihood(const LogisticFit& fit, const Design& design, const Source& source, double quantile);
 
 /// The chance that a random event has a higher fitted probability than a random non-event; ties count half.

@@ -10,14 +10,14 @@ struct Fitted {
   const Design& design;
   const Source& source;
   const RowCount& rows;
-  double cases;  ///< For small-sample factors: the rows, or the sum of the weights where those are frequencies.
 };
 
 /// HC0 to HC3.
 void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant);
 
 /// The design's input number `input` holds cluster codes below `codes`, unless a stream finds more. Returns how many
-/// clusters have rows.
+/// clusters have rows. The levels of a factor that is nested in the clusters do not count in the small-sample factor,
+/// and get no errors of their own.
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes);
 
 /// Newey and West's estimator, over the rows in use in their order. With `lags` of -1 it takes their rule of

@@ -11,6 +11,7 @@
 
 #include "covary/axis.hpp"
 #include "covary/rolling.hpp"
+#include "tolerances.hpp"
 
 namespace covary {
 
@@ -51,15 +52,20 @@ struct Rolling {
   StateLayout layout;
   bool is_correlation, has_intercept;
   Index min_rows;
-  const Axis* axes;  ///< By model column, as is the next. They only scale.
+  const Design* design;
+  const Axis* axes;  ///< By model column, as is the next. They have no shift.
   const Precision* precision;
-  Index block;   ///< Rows in a leaf of the tree.
-  Index period;  ///< If not 0, a run is a series of runs of this many rows.
+  bool has_origins;  ///< In interactions. Only the ordinary solver can put those back.
+  Index block;       ///< Rows in a leaf of the tree.
+  Index period;      ///< If not 0, a run is a series of runs of this many rows.
   Index leaves;
   double* tree;  ///< State i joins states 2i and 2i + 1; the leaves start at `leaves`.
   double* out;
   Index out_stride;
 };
+
+/// Writes one window's figures by the ordinary solver. Its state and its figures have an entry every `stride` doubles.
+void solve_window(const Rolling& rolling, const double* state, double* figures, Index stride);
 
 struct RunGroup {
   std::span<const Run> list;

@@ -78,6 +78,19 @@ struct FitRuns {
       fit(rolling, runs, Bundle(rolling, runs, first), {reinterpret_cast<Vec*>(scratch)});
   }
 
+  COVARY_INLINE static void join(const States<Width>& states, const Vec* head, const Vec* rest, Vec* window) {
+    rest ? states.merge(head, rest, window) : states.copy(head, window);
+  }
+
+  [[gnu::noinline]] static void hand_over(const Rolling& rolling, const States<Width>& states, const Vec* head,
+                                          const Vec* rest, Vec doubts, Vec* window, Vec* figures) {
+    join(states, head, rest, window);  // solving destroyed it
+    for (int lane = 0; lane < kLanes; ++lane)
+      if (doubts[lane] != 0)
+        solve_window(rolling, reinterpret_cast<double*>(window) + lane, reinterpret_cast<double*>(figures) + lane,
+                     kLanes);
+  }
+
   static void fit(const Rolling& rolling, const RunGroup& runs, const Bundle& bundle, Arena arena) {
     const States<Width> states(rolling, arena);
     const Index size = states.size(), depth = bundle.depth, count = figure_count(rolling);
@@ -93,18 +106,15 @@ struct FitRuns {
       states.middle(bundle, head);
       for (Index t = first; t < std::min(bundle.steps, first + bundle.period); ++t) {
         states.add_row(head, head_rows[t], runs.heads.has_remainders, head);
-        if (runs.starts) {
-          bundle.gather_tail(suffixes, size, t, tail);
-          states.merge(head, tail, window);
-        } else if (const Index left = depth - (t - first); left > 0) {
-          states.merge(head, suffixes + left * size, window);
-        } else {
-          states.copy(head, window);
-        }
-        if (rolling.is_correlation)
+        if (runs.starts) bundle.gather_tail(suffixes, size, t, tail);
+        const Index left = depth - (t - first);
+        const Vec* rest = runs.starts ? tail : left > 0 ? suffixes + left * size : nullptr;
+        join(states, head, rest, window);
+        if (rolling.is_correlation) {
           figures[t] = states.correlation(window);
-        else
-          states.solve(window, figures + t * count);
+        } else if (const Vec doubts = states.solve(window, figures + t * count); sum(doubts) != 0) [[unlikely]] {
+          hand_over(rolling, states, head, rest, doubts, window, figures + t * count);
+        }
       }
     }
     for (Index k = 0; k < count; ++k) bundle.unpack(figures + k, count, rolling.out + k * rolling.out_stride);

@@ -16,7 +16,7 @@ class States {
  public:
   using enum StateLayout::Entry;
 
-  static constexpr Index room(StateLayout layout) { return 3 * layout.size() + 7 * layout.width; }
+  static constexpr Index room(StateLayout layout) { return 3 * layout.size() + 6 * layout.width; }
 
   States(const Rolling& rolling, Arena& arena)
       : rolling_(rolling),
@@ -26,7 +26,7 @@ class States {
         lower_(arena.take(size())),
         node_(arena.take(size())),
         inverse_(arena.take(size())),
-        columns_(reinterpret_cast<ColumnFacts*>(arena.take(5 * width_))) {
+        columns_(reinterpret_cast<ColumnFacts*>(arena.take(4 * width_))) {
     for (Index j = 0; j < width(); ++j) zeros_[j] = Vec{};
   }
 
@@ -50,7 +50,7 @@ class States {
     to[kUsed] = from[kUsed] + used;
     to[kComplete] = from[kComplete] + (used + row[Stretch::kExcused]);
     join_means(from, weight, weight, values, has_remainders ? values + width() : zeros_, to, gap);
-    rotate_in(from, gap, 0, to);
+    rotate_in(from, gap, to);
   }
 
   /// `to` may be `a`.
@@ -97,16 +97,17 @@ class States {
     return or_nan((x[0] > 0.0) & is_wanted(state), along / sqrt(fma(along, along, across * across)));
   }
 
-  /// Writes the figures of a least-squares fit, and destroys the state.
-  void solve(Vec* state, Vec* figures) const {
+  /// Writes the figures of a least-squares fit, and destroys the state. It is not 0 in the lanes that it cannot vouch
+  /// for: those where a column that is not constant may be aliased, or the fit may be exact.
+  Vec solve(Vec* state, Vec* figures) const {
     const Index last = width() - 1, terms = last + rolling_.has_intercept;
     const Vec used = figures[kRollingRows] = state[kUsed], root_weight = sqrt(state[kWeight]);
     if (!any(is_wanted(state))) {
       for (Index k = kRollingRows + 1; k < kRollingEstimates + 2 * terms; ++k) figures[k] = splat(kNaN);
-      return;
+      return Vec{};
     }
     normalise(state, root_weight);
-    const Vec rank = eliminate(state) + double(rolling_.has_intercept), df = used - rank;
+    const Vec rank = invert(state) + double(rolling_.has_intercept), df = used - rank;
     const Mask wanted = is_wanted(state) & (rank > 0.0);
 
     Vec* effects = state + layout().column(last);
@@ -118,7 +119,8 @@ class States {
     figures[kRollingSigma] = sigma * (y_unit * (1 / rolling_.axes[width()].scale)) * sigma_unit_;
 
     Vec *estimates = figures + kRollingEstimates + rolling_.has_intercept, *errors = estimates + terms;
-    Vec intercept = columns_[last].mean, intercept_variance = splat(1);
+    Vec intercept = columns_[last].mean, intercept_variance = splat(1), terms_squared = uncentred(last);
+    Vec doubts = splat(rolling_.has_origins);
     for (Index done = 0; done < last; ++done) {
       const Index j = last - 1 - done;
       const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
@@ -128,6 +130,8 @@ class States {
         effects[i] = fma(-estimate, column[i], effects[i]);
         leverage = fma(inverse[i], columns_[i].mean, leverage);
       }
+      doubts += doubt_of(j);
+      terms_squared = fma(estimate * estimate, spread(j), terms_squared);
       intercept = fma(-estimate, columns_[j].mean, intercept);
       intercept_variance = fma(leverage, leverage, intercept_variance);
       const Vec ratio = y_unit * Magnitude(columns_[j].unit).inverse;
@@ -136,17 +140,21 @@ class States {
       estimates[j] = estimate * unit;
       errors[j] = sigma * sqrt(columns_[j].variance) * unit;
     }
-    if (!rolling_.has_intercept) return;
+    constexpr double kLeast = tolerance::kClearResidual * tolerance::kClearResidual;
+    doubts += where(residual * residual <= kLeast * terms_squared, df);
+    doubts = is_wanted(state) ? doubts : Vec{};
+    if (!rolling_.has_intercept) return doubts;
     const Vec unit = or_nan(wanted, y_unit / root_weight);
     const double unscaled = 1 / rolling_.axes[width()].scale;
     estimates[-1] = intercept * unit * unscaled;
     errors[-1] = sigma * sqrt(intercept_variance) * unit * unscaled;
+    return doubts;
   }
 
  private:
   /// In units that make a column's uncentred length about 1. The mean is times the root of the total weight.
   struct ColumnFacts {
-    Vec unit, mean, centred, rounding, variance;
+    Vec unit, mean, centred, variance;
   };
 
   struct Reflection {
@@ -176,9 +184,9 @@ class States {
     }
   }
 
-  /// Givens rotations fold a row that is zero before column `first` into the triangle.
-  COVARY_INLINE void rotate_in(const Vec* from, Vec* row, Index first, Vec* to) const {
-    for (Index j = first; j < width(); ++j) {
+  /// Givens rotations fold a row into the triangle.
+  COVARY_INLINE void rotate_in(const Vec* from, Vec* row, Vec* to) const {
+    for (Index j = 0; j < width(); ++j) {
       const Vec pivot = from[layout().column(j) + j];
       const Magnitude size(larger(pivot, abs(row[j])));
       const Vec a = pivot * size.inverse, b = row[j] * size.inverse, length = sqrt(fma(a, a, b * b));
@@ -249,13 +257,11 @@ class States {
       for (Index i = 0; i <= j; ++i) column[i] *= size.inverse, squares = fma(column[i], column[i], squares);
       row_[j] = mean *= size.inverse;
       columns_[j].unit = size.unit, columns_[j].mean = mean, columns_[j].centred = squares;
-      if (j + 1 < width())
-        columns_[j].rounding = sqrt(fma(mean, mean, squares)) * (Precision::kMargin * rolling_.precision[j + 1].stored);
     }
-    if (!rolling_.has_intercept) fold_row(state, 0);
+    if (!rolling_.has_intercept) fold_row(state);
   }
 
-  [[gnu::noinline]] void fold_row(Vec* state, Index first) const { rotate_in(state, row_, first, state); }
+  [[gnu::noinline]] void fold_row(Vec* state) const { rotate_in(state, row_, state); }
 
   /// Adds `Count` columns of the inverse from `first` on, times their `factors`, to the sum of the columns before.
   template <int Count>
@@ -280,9 +286,24 @@ class States {
     }
   }
 
-  /// Inverts the predictors' triangle a column at a time, aliasing by the rule of `solve_ranked`. An aliased column's
-  /// row goes to the later columns, and its column of the inverse is zero. Returns how many are kept.
-  COVARY_INLINE Vec eliminate(Vec* state) const {
+  COVARY_INLINE Vec uncentred(Index j) const { return fma(columns_[j].mean, columns_[j].mean, columns_[j].centred); }
+  /// The sum of squares that a column adds to the constant, if there is one.
+  COVARY_INLINE Vec spread(Index j) const { return rolling_.has_intercept ? columns_[j].centred : uncentred(j); }
+
+  /// 0 where `is_clear_column` holds, once the triangle is inverted; and for a constant column, which is clearly
+  /// aliased.
+  COVARY_INLINE Vec doubt_of(Index j) const {
+    constexpr double kShare = tolerance::kClearShare * tolerance::kClearShare;
+    const double rounding = tolerance::clear_rounding(width(), rolling_.precision[j + 1].stored);
+    const Vec variance = columns_[j].variance;
+    const Vec closeness = variance * fma(splat(kShare), columns_[j].centred, rounding * rounding * uncentred(j));
+    const Vec doubt = closeness < 1.0 ? where(variance == 0.0, splat(1)) : splat(1);
+    return where(spread(j) != 0.0, doubt);
+  }
+
+  /// Inverts the predictors' triangle a column at a time. A constant column has a row and a column of zeros, there and
+  /// in the inverse. Returns how many others there are.
+  COVARY_INLINE Vec invert(const Vec* state) const {
     Vec rank = {};
     for (Index j = 0; j + 1 < width(); ++j) {
       const Vec* column = state + layout().column(j);
@@ -290,25 +311,14 @@ class States {
       Index done = 0;
       for (; done + kWays <= j; done += kWays) add_inverse_columns<kWays>(done, column, inverse);
       for (; done < j; ++done) add_inverse_columns<1>(done, column, inverse);
-      Vec rounding = columns_[j].rounding;
-      for (Index i = 0; i < j; ++i) rounding = fma(abs(inverse[i]), columns_[i].rounding, rounding);
-      const double negligible = rolling_.precision[j + 1].negligible;
-      const Vec pivot = column[j];
-      const Mask kept = (pivot > rounding) & (pivot * pivot > negligible * negligible * columns_[j].centred);
-      inverse[j] = where(kept, 1 / pivot);
+      const Mask kept = column[j] > 0.0;
+      inverse[j] = kept ? 1 / column[j] : Vec{};  // `where` here crashes GCC 12
       columns_[j].variance = inverse[j] * inverse[j];
       for (Index i = 0; i < j; ++i) {
         const Vec entry = inverse[i] *= -inverse[j];
         columns_[i].variance = fma(entry, entry, columns_[i].variance);
       }
-      rank += where(kept, splat(1));
-      if (!any(~kept)) [[likely]]
-        continue;
-      for (Index k = j + 1; k < width(); ++k) {
-        Vec& entry = state[layout().column(k) + j];
-        row_[k] = where(~kept, entry), entry = where(kept, entry);
-      }
-      fold_row(state, j + 1);
+      rank += kept ? splat(1) : Vec{};
     }
     return rank;
   }

@@ -16,6 +16,7 @@ void apply(const Step& step, const double* a, const double* b, Index rows, doubl
     case Operation::equals: COVARY_EACH(a[i] == value ? 1.0 : 0.0);
     case Operation::add: COVARY_EACH(a[i] + b[i]);
     case Operation::subtract: COVARY_EACH(a[i] - b[i]);
+    case Operation::interact:
     case Operation::multiply: COVARY_EACH(a[i] * b[i]);
     case Operation::divide: COVARY_EACH(a[i] / b[i]);
     case Operation::power: COVARY_EACH(__builtin_pow(a[i], b[i]));

@@ -12,7 +12,6 @@ import numpy as np
 
 from covary import _core
 from covary._core import DataError
-from covary.inference.distributions import ratio
 from covary.inputs.kinds import Floats
 from covary.inputs.specification import Specification
 
@@ -87,24 +86,41 @@ class WaldTests:
         return [self.nest(after(term), list(own[term])) for term in range(len(own))]
 
     def sum_of_squares(self, space: Floats) -> float:
-        axes = self.model.axes
-        length = float(np.linalg.norm(self.effects @ space)) / axes[-1].scale / math.sqrt(axes[0].scale)
+        length = (
+            float(np.linalg.norm(self.effects @ space)) / self.model.axes[-1].scale / math.sqrt(self.model.unit_weight)
+        )
         return length * length
 
-    def statistic(self, space: Floats) -> float:
-        """Wald's chi-squared over its degrees of freedom. NaN if there are none, or the covariance is singular."""
-        effects, df = self.effects @ space, space.shape[1]
-        if df == 0:
+    def statistic(self, space: Floats, given: Floats | None = None) -> float:
+        """Wald's chi-squared over its degrees of freedom. NaN if there are none, or the covariance is singular.
+        With a `given` space, it is that of both less that of the given one."""
+        df = space.shape[1]
+        if df == 0 or not self.model.dispersion_root > 0:
             return math.nan
         if not self.sandwich.size:
-            return float(ratio(effects @ effects / df, self.model.dispersion_root**2))
-        directions, spreads, _ = np.linalg.svd(space.T @ self.sandwich, full_matrices=False)
-        if spreads[-1] <= 1e-10 * np.linalg.norm(self.sandwich):
+            effects = self.effects @ space
+            return float(effects @ effects / df / self.model.dispersion_root**2)
+        both = space if given is None else np.column_stack([given, space])
+        root = np.asarray(np.linalg.qr(self.sandwich.T @ both, mode="r"), float).T
+        if np.linalg.svd(root, compute_uv=False)[-1] <= self.model.least_robust_spread():
             return math.nan
-        return float(np.mean((effects @ directions / spreads) ** 2))
+        return float(np.mean(np.linalg.solve(root, self.effects @ both)[-df:] ** 2))
+
+    def term_statistic(self, smaller: list[int], tested: list[int], kind: int) -> float:
+        """As in car's Anova, type 2 tests a term with all that contain it, less the test of those alone. Under
+        classical errors those are independent of it."""
+        if set(tested) & set(self.model.nested):
+            return math.nan
+        space = self.space(smaller, tested)
+        if kind == 1 or not self.sandwich.size or len(smaller) + len(tested) == len(self.kept):
+            return self.statistic(space)
+        containing = sorted(set(range(1, len(self.root))) - {*smaller, *tested})
+        return self.statistic(space, self.space(*self.nest(smaller + tested, containing)))
 
     def overall(self) -> float:
-        return self.statistic(np.eye(len(self.effects))[:, self.model.has_intercept :])
+        return (
+            math.nan if self.model.nested else self.statistic(np.eye(len(self.effects))[:, self.model.has_intercept :])
+        )
 
 
 def with_reasons(table: dict[str, Any]) -> dict[str, Any]:

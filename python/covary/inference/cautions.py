@@ -30,10 +30,10 @@ def nonlinear(reset: Finding, squares: Mapping[str, Finding], least_size: float,
     )
 
 
-def outlier(rows: Examined, rank: int, effect_of_row: Callable[[int], str]) -> str | None:
+def outlier(rows: Examined, n: int, rank: int, effect_of_row: Callable[[int], str]) -> str | None:
     from scipy.special import fdtri
 
-    n, worst = len(rows.residuals), rows.most_influential
+    worst = rows.most_influential
     df, usual = n - rank, max(0.5, fdtri(rank, max(1, n - rank), 0.5))
     if (distance := worst.cooks_distance) > usual * (1 if t_p_value(worst.student_residual, df - 1) < 0.01 else 5):
         measure = "leverage 1" if math.isinf(distance) else f"Cook's distance {number(distance, 2)}"

@@ -36,17 +36,16 @@ def _split(known: Floats, added: Floats, target: Floats) -> tuple[int, float, fl
 
 def breusch_pagan(state: State, specification: Specification, rows: Rows) -> Finding:
     """Koenker's n R^2. The size is the standard deviation of the fitted variance, over its mean."""
-    model, n = state.model, state.rows.used
+    model, n = state.model, state.model.cases
     if specification.absorbed is None:
         r = _core.variance_triangle(model, rows.design, rows.source, state.rows)
         df, explained, left = _split(np.eye(len(r), 1), r[:, :-1] @ model.root.array(), r[:, -1])
         mean = r[0, -1]
     else:
-        residuals, weights = (
-            model.evaluate(rows.design, rows.source, own, state.rows) for own in ("residual", "weight")
-        )
-        residuals *= np.sqrt(weights)
-        sums = sums_with(specification, rows, [(residuals / np.nanmax(np.abs(residuals))) ** 2], is_weighted=False)
+        residuals = model.evaluate(rows.design, rows.source, "residual", state.rows)
+        if not (has_frequencies := specification.weight_kind == "frequency"):
+            residuals *= np.sqrt(model.evaluate(rows.design, rows.source, "weight", state.rows))
+        sums = sums_with(specification, rows, [(residuals / np.nanmax(np.abs(residuals))) ** 2], has_frequencies)
         r, within, axis = sums.r.array(), sums.within.array(), sums.axes[-1]
         _, _, left = _split(within_basis(model, within), within[:, :0], within[:, -1])
         df, explained = (
@@ -77,7 +76,7 @@ def curvature(
 
     def test(added: Floats) -> Finding:
         df, explained, left = _split(known, added, extras[:, -1])
-        df_residual = state.rows.used - model.rank() - df
+        df_residual = int(model.cases) - model.rank() - df
         if df == 0 or (df_residual < 1 and not model.is_logistic):
             return Finding(UNDEFINED, 0)
         if isinstance(state, _core.LogisticFit):

@@ -58,3 +58,12 @@ def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_
         "conf_low": estimate - margin,
         "conf_high": estimate + margin,
     }
+
+
+def testable(std_error: Floats) -> Floats:
+    """A regression's standard error is 0 where it is only rounding, and then gives no test or interval."""
+    return np.where(std_error == 0, np.nan, std_error)
+
+
+def coefficient_table(estimate: Floats, std_error: Floats, df: Any, level: float) -> Columns:
+    return wald_table(estimate, testable(std_error), df, level) | {"std_error": std_error}

@@ -38,7 +38,8 @@ class LinearSums(NamedTuple):
 
     def f_statistic(self) -> Any:
         """Under classical errors."""
-        return ratio(self.explained * (self.n - self.rank), self.residual * (self.rank - self.has_intercept))
+        scatter = np.where(self.residual > 0, self.residual, np.nan)  # an exact fit has no test
+        return ratio(self.explained * (self.n - self.rank), scatter * (self.rank - self.has_intercept))
 
 
 def adjusted_r_squared(r_squared: Any, df_model: Any, df_residual: Any) -> Any:
@@ -61,12 +62,16 @@ def bic(log_likelihood: Any, parameters: Any, n: Any) -> Any:
     return np.log(np.maximum(n, 1)) * parameters - 2 * log_likelihood
 
 
-def with_odds(table: Columns, profile: Any, has_profile_limits: bool, is_firth: bool) -> Columns:
+def has_likelihood_ratios(profile: Any) -> bool:
+    return profile is not None and not np.isnan(profile[2]).all()
+
+
+def with_odds(table: Columns, profile: Any, has_profile_limits: bool) -> Columns:
     """Completes a logistic fit's Wald table. `profile` is any lower limits, upper limits and likelihood ratios."""
     table = table | {"odds_ratio": exp(table["estimate"])}
     if has_profile_limits:
         table |= {"conf_low": np.array(profile[0]), "conf_high": np.array(profile[1])}
-    if is_firth:
+    if has_likelihood_ratios(profile):
         statistic = np.array(profile[2])
         df = np.where(np.isnan(statistic), np.nan, 1)
         table |= {"statistic": statistic, "df": df, "p_value": chi_squared_p_value(statistic, 1)}

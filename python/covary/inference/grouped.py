@@ -9,7 +9,7 @@ import numpy as np
 from covary import _core
 from covary.inference.correlation import Coefficients
 from covary.inference.distributions import f_p_value
-from covary.inference.estimates import Columns, wald_table
+from covary.inference.estimates import Columns, coefficient_table
 from covary.inference.figures import LinearSums, aic, bic, logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.lines import LineInference
 from covary.inputs.kinds import Floats
@@ -39,6 +39,11 @@ class GroupSums(NamedTuple):
     def figure(self, name: str) -> Floats:
         return self.values[:, self.names.index(name)]
 
+    def cases(self) -> Floats:
+        """The rows used, or the sum of their frequencies. A group that has no fit counts its rows."""
+        rows = self.figure("n")
+        return np.fmax(self.figure("cases"), rows) if "cases" in self.names else rows
+
     def block(self, number: int) -> Floats:
         first = len(self.names) + number * self.terms
         return self.values[:, first : first + self.terms]
@@ -46,7 +51,7 @@ class GroupSums(NamedTuple):
     def df(self) -> Any:
         if self.kind == "logit":
             return math.inf
-        return self.figure("clusters") - 1 if self.method == "cluster" else self.figure("n") - self.figure("rank")
+        return self.figure("clusters") - 1 if self.method == "cluster" else self.cases() - self.figure("rank")
 
     def estimates(self, level: float) -> Columns:
         """Each column has a row per group and an entry per term."""
@@ -56,14 +61,14 @@ class GroupSums(NamedTuple):
         if self.kind.endswith("correlation"):
             return {name: own[:, None] for name, own in self._coefficients().table(self.alternative, level).items()}
         df = self.df() if self.kind == "logit" else self.df()[:, None]
-        table = wald_table(np.array(self.block(0)), np.array(self.block(1)), df, level)
+        table = coefficient_table(np.array(self.block(0)), np.array(self.block(1)), df, level)
         if self.kind == "ols":
             return table
-        return with_odds(table, [self.block(k) for k in (2, 3, 4)], self.interval == "profile", self.is_firth)
+        return with_odds(table, [self.block(k) for k in (2, 3, 4)], self.interval == "profile")
 
     def figures(self) -> Columns:
         """Those of each whole fit, named as one fit names them."""
-        n = self.figure("n")
+        n = self.cases()
         if self.kind.endswith("correlation"):
             return {}
         if self.kind == "line":

@@ -26,7 +26,7 @@ class Influence(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One row; or where a logistic row has a frequency, one of its cases."""
+    """One row; or where a row stands for several, one of its cases."""
 
     row: int
     leverage: float
@@ -46,7 +46,7 @@ class Examined(NamedTuple):
 
 def is_exact(state: State) -> bool:
     """Whether the residuals are only rounding."""
-    return isinstance(state, _core.LeastSquaresFit) and state.residual <= 1e-28 * state.explained
+    return isinstance(state, _core.LeastSquaresFit) and state.residual == 0
 
 
 def measure_influence(state: State, rows: Rows, dfbetas: bool) -> Influence:

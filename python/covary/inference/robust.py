@@ -20,18 +20,18 @@ class Errors(NamedTuple):
     clusters: int = 0
 
     def apply(
-        self, state: _core.LeastSquaresFit | _core.LogisticFit, specification: Specification, rows: Rows, cases: float
+        self, state: _core.LeastSquaresFit | _core.LogisticFit, specification: Specification, rows: Rows
     ) -> "Errors":
         """Gives the state's model this covariance. Returns these errors with what the rows settled."""
 
         def allow(function: Callable[..., Any], *options: int) -> Any:
-            return rows.run(function, state.rows, cases, *options, before=(state.model,))
+            return rows.run(function, state.rows, *options, before=(state.model,))
 
         if self.kind == "cluster":
             codes = len(rows.owners[specification.cluster].labels)
             return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
         if self.kind == "HAC":
-            fitted = state.model, rows.design, rows.source, state.rows, cases
+            fitted = state.model, rows.design, rows.source, state.rows
             return self._replace(lags=_core.allow_for_autocorrelation(*fitted, -1 if self.lags is None else self.lags))
         if self.kind != "classical":
             allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
@@ -55,9 +55,19 @@ class Errors(NamedTuple):
 CLASSICAL = Errors()
 
 
-def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...]) -> Errors:
+def require_weight_kind(specification: Specification, rows: Rows, purpose: str) -> None:
+    """For what a logistic fit gives one way if its weights are counts, and another if they are not."""
+    if specification.weights >= 0 and specification.weight_kind is None and rows.run(_core.may_be_frequencies):
+        raise DataError(
+            f"{purpose} on what the weights `{specification.weights_name}` are, and whole numbers could be either "
+            'kind. Pass `weight_kind="frequency"` if each counts like cases, or `weight_kind="sampling"` if they are '
+            "survey or propensity weights."
+        )
+
+
+def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...], weight_kind: str | None) -> Errors:
     if se is None and cluster is None and lags is None:
-        return CLASSICAL
+        return Errors("HC1") if weight_kind == "sampling" else CLASSICAL
     if se is None:
         se = "HAC" if cluster is None else "cluster"
     se = {kind.lower(): kind for kind in kinds}.get(str(se).lower(), se)
@@ -66,4 +76,9 @@ def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...]) -> E
         raise DataError('`cluster=`, the column that names each row\'s cluster, and `se="cluster"` go together.')
     if lags is not None and (se != "HAC" or not isinstance(lags, Integral) or not 0 <= int(lags) < 2**63):
         raise DataError(f'`lags` goes with `se="HAC"`, and must be a whole number of 0 or more, not {lags!r}.')
+    if se == "HAC" and weight_kind == "frequency":
+        raise DataError(
+            "HAC errors need each case in its place in time, which a table of frequencies does not give. Repeat each "
+            "row as often as its weight says, or use `cluster=`."
+        )
     return CLASSICAL if se == "classical" else Errors(se, None if lags is None else int(lags))

@@ -50,6 +50,7 @@ class Request(NamedTuple):
     learned: dict[Any, Any] | None = None  # the constants of `center`, `scale` and `poly`, if they are known
     by: tuple[str, ...] = ()
     is_one_group: bool = False  # of several, so it need not have the level that the formula names as a baseline
+    weight_kind: str | None = None
 
     def variables(self) -> list[Variable]:
         """Those that are in a term, then the response."""
@@ -166,6 +167,7 @@ class Coder:
             next((k for k, item in enumerate(recipe.inputs) if item.step == cluster), -1),
             request.excluded,
             absorbed,
+            request.weight_kind,
         )
 
     def _is_factor(self, variable: Variable) -> bool:
@@ -225,7 +227,7 @@ class Coder:
             (name, step, key), *rest = reversed(backwards)
             for other in rest:
                 name, key = f"{name}:{other.name}", key + other.key
-                step = self.recipe.add("multiply", name, step, other.step)
+                step = self.recipe.add("interact", name, step, other.step)
             columns.append(_Column(name, step, tuple(sorted(key, key=itemgetter(0)))))
         return columns
 

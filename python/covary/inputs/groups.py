@@ -13,9 +13,9 @@ from covary._core import DataError
 from covary.inputs.codebook import Codebook
 from covary.inputs.coding import Coder, Key, Request
 from covary.inputs.formula import main_effects
-from covary.inputs.kinds import Column, Factor, Streamed, View, as_factor, plain_labels, values_of, view_of
+from covary.inputs.kinds import Column, Factor, Source, Streamed, View, as_factor, plain_labels, values_of, view_of
 from covary.inputs.reduction import merged_columns, table_of_kinds, with_columns
-from covary.inputs.specification import Specification, Step
+from covary.inputs.specification import Specification
 from covary.inputs.streaming.batches import Batch, blank, copied, is_blank, kind_of, row_count
 from covary.inputs.streaming.sources import StreamTable, table_for
 from covary.inputs.tables import Table
@@ -77,6 +77,10 @@ class Split:
         """The positions of each group's rows."""
         return _core.GroupedRows([[self.codes]], self.groups)
 
+    def rows_of(self, groups: NDArray[np.intp]) -> _core.GroupedRows:
+        """The same for only these groups, which are numbered anew."""
+        return _core.GroupedRows([[self.codes]], self.groups, groups)
+
     def order(self) -> NDArray[np.intp]:
         return _in_order(self.keys, [factor.order for factor in self.factors])
 
@@ -89,24 +93,56 @@ def _in_order(keys: Keys, orders: Sequence[Sequence[int]]) -> NDArray[np.intp]:
     return np.lexsort(places[::-1])
 
 
-def reversed_order(specification: Specification, factors: frozenset[int]) -> list[int]:
-    """The predictors, with the columns of each factor reversed. The last of collinear columns is the one aliased, so
-    in a group that lacks the baseline its first level takes that place, as in a fit of the group alone."""
-    return [
-        column - 1
-        for group, own in zip(specification.groups, specification.model_columns(), strict=True)
-        for column in (reversed(own) if factors.intersection(group.variables) else own)
-    ]
+@dataclass(frozen=True)
+class SplitRows:
+    """A model's rows in memory, with their groups."""
+
+    design: _core.Design  # whose strata are the groups
+    source: Source
+    split: Split
+
+    @classmethod
+    def of(cls, specification: Specification, columns: list[Column], split: Split, refuse_missing: bool) -> "SplitRows":
+        design = specification.grouped_design(columns, ", ".join(split.keys.names), split.groups, refuse_missing)
+        return cls(design, [[*(column.view for column in columns), split.codes]], split)
+
+    def reduce(self) -> _core.GroupedLeastSquares:
+        return _core.GroupedLeastSquares.of(self.design, self.source)
+
+    def checksum(self) -> int:
+        return _core.checksum_of_groups(self.design, self.source)
 
 
-def reduce_groups(
-    specification: Specification, columns: list[Column], split: Split, refuse_missing: bool
-) -> _core.GroupedLeastSquares:
-    steps = [*specification.coded_steps(columns), Step("input", ", ".join(split.keys.names))]
-    strata = len(steps) - 1, np.empty(0, np.int32), split.groups, 0, False, True
-    roles = specification.predictors, specification.response, specification.weights, specification.intercept
-    design = _core.Design(steps, *roles, refuse_missing, strata)
-    return _core.GroupedLeastSquares.of(design, [[*(column.view for column in columns), split.codes]])
+@dataclass(frozen=True)
+class FittedGroups:
+    """Gives each group's rows again, as they were fitted. All rows are checked once, and after that only its own."""
+
+    request: Request
+    specification: Specification
+    rows: SplitRows
+    checksum: int
+
+    @lazy
+    def _checksums(self) -> NDArray[np.uint64]:
+        if self.rows.checksum() != self.checksum:
+            raise DataError(_core.CHANGED_ROWS)
+        split = self.rows.split
+        return split.rows.checksums(self.rows.source, np.arange(split.groups))
+
+    def table_of(self, group: int) -> Table:
+        """A copy of its rows."""
+        whole, groups = self.request.table, self.rows.split.rows
+        if self._checksums[group] != groups.checksums(self.rows.source, np.array([group]))[0]:
+            raise DataError(_core.CHANGED_ROWS)
+        rows = groups.rows_of(group)
+        table = Table(copied({name: whole.column(name) for name in self.request.columns()}, rows))
+        table.library = whole.library
+        # Numbers that were fitted as a factor keep the codes that they had then, which are what was checked.
+        factors = {item.name: whole.factor(item.name) for item in self.specification.inputs if item.levels is not None}
+        for name, factor in factors.items():
+            if factor is not whole.column(name):
+                table.set_factor(name, replace(factor, view=_core.take_rows(factor.view, rows)))
+        return table
 
 
 @dataclass(frozen=True)
@@ -138,7 +174,7 @@ class GroupedReduction:
             coder, kinds = Coder(request), {name: kind_of(column) for name, column in columns.items()}
         levels = coder.census.codebooks(table)
         specification = coder.overcoded({name: own.labels for name, own in levels.items()})
-        state = reduce_groups(specification, coder.recipe.columns, split, refuse_missing)
+        state = SplitRows.of(specification, coder.recipe.columns, split, refuse_missing).reduce()
         groups = Codebook(split.keys.of_groups())
         orders = tuple(Codebook.of(factor, []) for factor in split.factors)
         kinds |= {name: kind_of(columns[name]) for name in request.by if name not in gaps}
@@ -163,14 +199,6 @@ class GroupedReduction:
             raise DataError("No rows are left to fit: every batch has a column with no values.")
         table = table_of_kinds(self.kinds, self.levels)
         return Coder(request._replace(table=table), {name: own.levels() for name, own in self.levels.items()})
-
-    def lack_a_baseline(self, coder: Coder) -> NDArray[np.bool_]:
-        """For each group. The columns of baselines are those of one factor that the final model leaves out."""
-        final, factors = set(coder.keys), {variable.name for variable in coder.levels}
-        own = [
-            k for k, key in enumerate(self.keys) if key not in final and sum(name in factors for name, _ in key) == 1
-        ]
-        return self.state.find_absent(np.array(own, np.intp))
 
     def sorted_keys(self, names: tuple[str, ...]) -> tuple[Keys, NDArray[np.intp]]:
         """With the order of the groups."""
@@ -202,13 +230,6 @@ def in_memory(request: Request) -> Request:
 
 def _held(view: View) -> View:
     return view.reading([view]).held()[0] if isinstance(view, Streamed) else view
-
-
-def picked_table(request: Request, rows: NDArray[np.intp]) -> Table:
-    """A copy of these rows of a request in memory."""
-    table = Table(copied({name: request.table.column(name) for name in request.columns()}, rows))
-    table.library = request.table.library
-    return table
 
 
 def streamed_group(request: Request, key: Any) -> Table:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from covary._core import DataError
 from covary.inputs.census import Census
 from covary.inputs.columns import is_plain
+from covary.inputs.kinds import Floats, values_of
 from covary.inputs.options import listing
 from covary.inputs.problems import table_of
 from covary.inputs.specification import Rows, Specification
@@ -40,6 +43,33 @@ def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
         raise DataError(f"The model has {len(distinct)} predictors, but the new rows have {len(columns)} columns.")
     table = Table(dict(zip(distinct or ["new"], columns, strict=False)))
     return specification.new_rows(table, names), table.library
+
+
+def prediction_weights(specification: Specification, new: Any, weights: Any, count: int) -> Floats | float:
+    """The inverse variance of each of `count` new rows, beside that of a fitted row of weight 1."""
+    if weights is None:
+        if specification.weights < 0 or specification.weight_kind in ("frequency", "sampling"):
+            return 1.0
+        weights = specification.weights_name
+    name = weights if isinstance(weights, str) else "weights"
+    if isinstance(weights, str):
+        if name not in map(str, column_keys(new) or ()):
+            raise DataError(
+                f"The limits for a new case depend on its weight, and the new rows are not a table with the column "
+                f"`{name}`. Add that, or pass `weights=`, on the scale of the fit's own."
+            )
+        table = Table(new)
+    else:
+        table = Table({name: [weights] if np.ndim(weights) == 0 else weights})
+    values = values_of(table.numbers(name, "a weight").view)
+    if len(values) != count and np.ndim(weights) > 0:
+        raise DataError(f"There are {len(values):,} weights for {count:,} new rows. Give one for each, or one number.")
+    if len(bad := np.flatnonzero((values <= 0) | np.isinf(values))):
+        raise DataError(
+            f"`{name}` is {values[bad[0]]:g} in new row {bad[0]} (counting from 0), but the weight of a new case must "
+            "be positive and finite."
+        )
+    return values
 
 
 def _new_rows_from_source(specification: Specification, source: Any) -> Table:

@@ -40,6 +40,14 @@ def check_flag(option: str, value: Any) -> bool:
     return bool(value)
 
 
+def check_weight_kind(weight_kind: Any, has_weights: bool) -> None:
+    if weight_kind is None:
+        return
+    check_choice("weight_kind", weight_kind, ("precision", "frequency", "sampling"))
+    if not has_weights and weight_kind != "precision":
+        raise DataError(f'`weight_kind="{weight_kind}"` says what the weights are, so it needs `weights=` too.')
+
+
 def refuses_missing(missing: str) -> bool:
     if missing == "drop":
         return False

@@ -27,7 +27,13 @@ _main_effects = lru_cache(maxsize=64)(main_effects)
 
 
 def array_problem(
-    x: Any, y: Any, weights: Any, intercept: bool, refuse_missing: bool, binary: Binary | None = None
+    x: Any,
+    y: Any,
+    weights: Any,
+    weight_kind: str | None,
+    intercept: bool,
+    refuse_missing: bool,
+    binary: Binary | None = None,
 ) -> Problem | None:
     """From X, y and any weights that the core reads as they are; otherwise None."""
     weighted = weights is not None
@@ -36,7 +42,7 @@ def array_problem(
     if (weighted and not (is_plain(weights) and weights.ndim == 1)) or (binary and binary.event is not None):
         return None
     width, outcome = x.shape[1] if x.ndim == 2 else 1, y.dtype.char if binary else ""
-    specification, design = array_regression(width, weighted, intercept, refuse_missing, outcome)
+    specification, design = array_regression(width, weighted, weight_kind, intercept, refuse_missing, outcome)
     return specification, Rows(design, [[x, y, weights] if weighted else [x, y]]), ""
 
 
@@ -44,17 +50,19 @@ def regression_problem(
     model: Any,
     data: Any,
     weights: Any,
+    weight_kind: str | None,
     cluster: Any,
     intercept: bool,
     refuse_missing: bool,
     binary: Binary | None = None,
 ) -> Problem:
     """From a formula and a table, or from X and y."""
-    if cluster is None and (problem := array_problem(model, data, weights, intercept, refuse_missing, binary)):
+    if cluster is None and (
+        problem := array_problem(model, data, weights, weight_kind, intercept, refuse_missing, binary)
+    ):
         return problem
-    request = regression_request(
-        model, data, weights, cluster, intercept, binary, again="a logistic fit takes" * bool(binary)
-    )
+    again = "a logistic fit takes" if binary else ""
+    request = regression_request(model, data, weights, cluster, intercept, binary, weight_kind=weight_kind, again=again)
     if stream := request.table.stream:
         stream.keeps_sample = binary is not None
         if not stream.is_repeatable:
@@ -73,6 +81,7 @@ def regression_request(
     intercept: bool,
     binary: Binary | None = None,
     *,
+    weight_kind: str | None = None,
     again: str = "",
     by: Any = None,
     absorbs: bool = False,
@@ -106,7 +115,7 @@ def regression_request(
     weights = None if weights is None else column_name(table, weights, "weights")
     cluster = None if cluster is None else column_name(table, cluster, "cluster", is_label=True)
     keys = () if by is None else key_names(table, by, has_names)
-    request = Request(formula, table, weights, binary, cluster, absorbs=absorbs, by=keys)
+    request = Request(formula, table, weights, binary, cluster, absorbs=absorbs, by=keys, weight_kind=weight_kind)
     if not table.stream:
         return request
     table.use(request.columns() if on is None else [*request.columns(), on])
@@ -186,12 +195,12 @@ def _table_of_array(values: Any, argument: str) -> tuple[Table, list[str]]:
 
 @lru_cache(maxsize=64)
 def array_regression(
-    width: int, weighted: bool, intercept: bool, refuse_missing: bool, outcome: str
+    width: int, weighted: bool, weight_kind: str | None, intercept: bool, refuse_missing: bool, outcome: str
 ) -> tuple[Specification, _core.Design]:
     """For plain arrays these depend on the shape alone, so they are worked out once, on no rows."""
     columns = np.empty((0, width)), np.empty(0, outcome or float), np.empty(0) if weighted else None
     request = regression_request(columns[0], columns[1], columns[2], None, intercept, Binary(None) if outcome else None)
-    specification, rows = specify(request, refuse_missing)
+    specification, rows = specify(request._replace(weight_kind=weight_kind), refuse_missing)
     return specification, rows.design
 
 
@@ -201,7 +210,9 @@ def request_of(specification: Specification, rows: Rows) -> Request:
         return rows.request
     x, y, weights = [*rows.source[0], None][:3]
     binary = None if specification.event is None else Binary(None)
-    return regression_request(x, y, weights, None, specification.intercept, binary)
+    return regression_request(
+        x, y, weights, None, specification.intercept, binary, weight_kind=specification.weight_kind
+    )
 
 
 def excluding(specification: Specification, rows: Rows, positions: Any, weights: Floats) -> Request:

@@ -40,7 +40,7 @@ class Recipe:
                 unit = UNITS.get(column.dtype.kind, "")
             else:
                 column, unit = self.table.column(name, categorical=True), ""
-            self.steps.append(Step("input", name))
+            self.steps.append(Step("input", name, value=len(levels or ())))
             self.inputs.append(Input(position, name, levels, unit))
             self.columns.append(column)
         return position

@@ -27,7 +27,7 @@ class Step(NamedTuple):
     name: str
     left: int = -1
     right: int = -1
-    value: float = 0.0  # in `equals` on a factor, the position of the level
+    value: float = 0.0  # in `equals` on a factor, the position of the level; in a factor's input, its count of levels
 
 
 class Input(NamedTuple):
@@ -94,6 +94,7 @@ class Specification:
     cluster: int  # its place among the inputs, or -1
     excluded: int  # how many rows were left out on request
     absorbed: Absorbed | None = None
+    weight_kind: str | None = None  # as it was given
 
     @property
     def weights_name(self) -> str:
@@ -165,8 +166,16 @@ class Specification:
         return len(inputs), _core.Design(self.steps[: self.predictor_steps], self.predictors, intercept=self.intercept)
 
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
-        steps, strata = self.coded_steps(columns), self._strata(columns)
-        return _core.Design(steps, self.predictors, self.response, self.weights, self.intercept, refuse_missing, strata)
+        return self._design(self.coded_steps(columns), refuse_missing, self._strata(columns))
+
+    def grouped_design(self, columns: list[Column], key: str, groups: int, refuse_missing: bool) -> _core.Design:
+        """It takes one more input than `design`: the code of each row's group."""
+        steps = [*self.coded_steps(columns), Step("input", key)]
+        return self._design(steps, refuse_missing, (len(steps) - 1, np.empty(0, np.int32), groups, 0, False, True))
+
+    def _design(self, steps: list[Step], refuse_missing: bool, strata: Any) -> _core.Design:
+        roles = self.predictors, self.response, self.weights, self.intercept
+        return _core.Design(steps, *roles, refuse_missing, strata, self.weight_kind or "precision")
 
     def coded_steps(self, columns: list[Column]) -> list[Step]:
         """The steps, with each indicator pointed at its level's code in these columns."""

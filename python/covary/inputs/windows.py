@@ -69,7 +69,7 @@ def rolling_regression(
 ) -> tuple[Problem, Table | None]:
     """As `rolling_pair`. Like a grouping key, the column named by `on` is a predictor only if a formula names it."""
     if not isinstance(on, str):
-        return regression_problem(model, data, weights, None, intercept, refuse_missing), None
+        return regression_problem(model, data, weights, None, None, intercept, refuse_missing), None
     request = regression_request(model, data, weights, None, intercept, on=on)
     table = request.table
     if table.stream:

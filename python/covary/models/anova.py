@@ -52,9 +52,9 @@ def _require_nested(small: Regression, large: Regression) -> None:
 
     def used(fit: Regression, output: str) -> Floats:
         values = fit._per_row(output)
-        return values if len(values) == fit.n else values[~np.isnan(values)]
+        return values if len(values) == fit._rows_used else values[~np.isnan(values)]
 
-    if small.n != large.n:
+    if (small.n, small._rows_used) != (large.n, large._rows_used):
         raise DataError(
             f"{both} were fitted on different rows ({small.n:,} and {large.n:,}). "
             "Drop the rows that either lacks, and refit both."
@@ -65,7 +65,7 @@ def _require_nested(small: Regression, large: Regression) -> None:
     if np.abs(used(small, "response") - response).max() > 1e-12 * size + 4 * math.ulp(max(-low, high)):
         raise DataError(f"{both} were fitted on different rows, or to different responses.")
     root: Any = 1 / size
-    total = float(large.n)  # of the weights, where the largest is 1
+    total = float(large._rows_used)  # of the weights, where the largest is 1
     if max(small._specification.weights, large._specification.weights) >= 0:
         if not np.array_equal(used(small, "weight"), weights := used(large, "weight")):
             raise DataError(f"{both} were fitted with different weights.")

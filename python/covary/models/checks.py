@@ -34,6 +34,7 @@ from covary.inputs.specification import Rows, Specification
 from covary.inputs.tables import Table
 from covary.models.result import Shown, Stored
 
+MOST_REPEATED = 20_000_000  # cases, when each needs a residual of its own
 TITLES = {
     "breusch_pagan": "equal variance (Breusch-Pagan)",
     "durbin_watson": "independence (Durbin-Watson)",
@@ -144,7 +145,7 @@ class _Examination:
                 self.notes.append("These are checks of the ranks, which need neither normality nor equal variance.")
             else:
                 self.cautions["outlier"] = cautions.outlier(
-                    self.examined, self.model.rank(), self.subject.effect_of_row
+                    self.examined, int(self.model.cases), self.model.rank(), self.subject.effect_of_row
                 )
                 if self.model.is_logistic:
                     self.notes.append(
@@ -161,7 +162,7 @@ class _Examination:
         found = tuple({**known, **{name: sentence for name, sentence in self.cautions.items() if sentence}}.items())
         description, library = self.specification.description, self.subject.library
         tests = tuple(self.tests.items())
-        return Checks(self.state.rows.used, tuple(self.notes), description, library, tests, vif, found, self.subject)
+        return Checks(int(self.model.cases), tuple(self.notes), description, library, tests, vif, found, self.subject)
 
     def _values(self, name: str, most: int | None = None) -> Floats:
         """A column in the rows used, of all or of the first so many."""
@@ -228,6 +229,15 @@ class _Examination:
 
     def _normality(self) -> None:
         residuals = self.examined.residuals
+        if self.specification.weight_kind == "frequency":
+            if self.model.cases > MOST_REPEATED:
+                self.notes.append(
+                    f"Shapiro-Wilk is not computed for frequencies that add up to over {MOST_REPEATED:,}."
+                )
+                return
+            rows = self.subject.rows
+            counts = self.model.evaluate(rows.design, rows.source, "weight", self.state.rows)[self.examined.is_used]
+            residuals = residuals.repeat(counts.astype(np.intp))
         residuals.sort()
         residuals -= residuals.mean()
         if len(residuals) < 3 or residuals[-1] - residuals[0] < 1e-9:
@@ -239,6 +249,9 @@ class _Examination:
         self.cautions["non_normal"] = cautions.non_normal(Finding(test, 1 - test.statistic), residuals)
 
     def _dependence(self, finding: Finding) -> None:
+        if self.specification.weight_kind == "frequency":
+            self.notes.append("Durbin-Watson does not apply: a table of frequencies has no order of cases.")
+            return
         self.tests["durbin_watson"] = finding.test
         if finding.test is UNDEFINED:
             self.notes.append("Durbin-Watson is undefined: the fit gives one row's outcome no chance at all.")

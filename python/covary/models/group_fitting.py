@@ -1,7 +1,6 @@
 """How `by=` fits its groups: from a state per group in one pass, or from a copy of each group's rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +10,7 @@ from covary import _core
 from covary.display.numbers import counted
 from covary.inference.grouped import NAMES, GroupSums
 from covary.inputs.coding import Request
-from covary.inputs.groups import (
-    GroupedReduction,
-    Keys,
-    Split,
-    in_memory,
-    picked_table,
-    reduce_groups,
-    reversed_order,
-    streamed_group,
-)
+from covary.inputs.groups import FittedGroups, GroupedReduction, Keys, Split, SplitRows, in_memory, streamed_group
 from covary.inputs.kinds import Floats, Source
 from covary.inputs.options import listing
 from covary.inputs.recipe import learn_constants, learned_variables
@@ -35,7 +25,8 @@ FEWEST_VALUES = 20_000
 FEWEST_GROUPS = 20
 MOST_PREDICTORS = 12
 
-Fitted = tuple[Floats, NDArray[np.intp], list[str]]  # a column of figures per group, its fault's code, and the faults
+# A column of figures per group; its fault's code; the faults; and the groups that a state could not vouch for.
+Fitted = tuple[Floats, NDArray[np.intp], list[str], NDArray[np.intp]]
 
 
 class GroupPlan(NamedTuple):
@@ -67,7 +58,7 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
         outcome = _from_stream(request, plan, refuse_missing)
     else:
         outcome = _from_table(request := in_memory(request), plan, refuse_missing)
-    specification, (figures, faults, messages) = outcome.specification, outcome.fitted
+    specification, (figures, faults, messages, _) = outcome.specification, outcome.fitted
     groups = outcome.sequence[(figures[0] + figures[1])[outcome.sequence] > 0]
     if len(groups) == 0:
         raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
@@ -101,24 +92,13 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
     )
 
 
-def _reordered(specification: Specification, order: Sequence[int]) -> Specification:
-    if order == range(len(specification.predictors)):
-        return specification
-    return replace(specification, predictors=tuple(specification.predictors[k] for k in order))
-
-
 def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
     assert plan.from_states is not None
     reduction = GroupedReduction.of(request, refuse_missing)
     coder = reduction.coder(request)
     specification, _ = coder.specify()
-    from_states = plan.from_states
-
-    def solve(order: Sequence[int]) -> Fitted:
-        state = with_columns(reduction.state, reduction.keys, tuple(coder.keys[k] for k in order))
-        return from_states(state, _reordered(specification, order).design([]))
-
-    fitted = _with_own_baselines(solve, specification, request, plan, lambda: reduction)
+    state = with_columns(reduction.state, reduction.keys, tuple(coder.keys))
+    fitted = plan.from_states(state, specification.design([]))
     stream = request.table.stream
     table_of = (lambda _, key: streamed_group(request, key)) if stream and stream.is_repeatable else None
     return _Outcome(specification, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
@@ -132,54 +112,29 @@ def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Out
         raise _core.DataError(
             f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
         )
-    from_states = (
-        plan.from_states
-        if (count * (width + 1) > FEWEST_VALUES or split.groups > FEWEST_GROUPS) and width <= MOST_PREDICTORS
-        else None
-    )
-    if refuse_missing and not from_states:  # a group's own fit would only record the refusal as its fault
-        reduce_groups(_reordered(specification, []), rows.owners, split, refuse_missing)
-
-    def solve(order: Sequence[int]) -> Fitted:
-        own = _reordered(specification, order)
-        design = rows.design if own is specification else own.design(rows.owners)
-        if from_states:
-            return from_states(reduce_groups(own, rows.owners, split, refuse_missing), design)
-        return plan.from_rows(split.rows, design, rows.source, specification)
-
-    fitted = _with_own_baselines(solve, specification, request, plan, lambda: GroupedReduction.of(request, False))
-
-    def table_of(group: int, _: Any) -> Any:
-        return picked_table(request, split.rows.rows_of(group))
-
-    return _Outcome(specification, fitted, split.keys, split.order(), count, table_of)
+    grouped = SplitRows.of(specification, rows.owners, split, refuse_missing)
+    is_large = count * (width + 1) > FEWEST_VALUES or split.groups > FEWEST_GROUPS
+    if plan.from_states and is_large and width <= MOST_PREDICTORS:
+        state = grouped.reduce()
+        checksum, fitted = state.checksum, plan.from_states(state, rows.design)
+        if len(doubtful := fitted[3]):
+            fitted = _with_refits(
+                fitted, plan.from_rows(split.rows_of(doubtful), rows.design, rows.source, specification)
+            )
+    else:
+        checksum = grouped.checksum()  # first, since a group's own fit would only record a refusal as its fault
+        fitted = plan.from_rows(split.rows, rows.design, rows.source, specification)
+    groups = FittedGroups(request, specification, grouped, checksum)
+    return _Outcome(specification, fitted, split.keys, split.order(), count, lambda group, _: groups.table_of(group))
 
 
-def _with_own_baselines(
-    solve: Callable[[Sequence[int]], Fitted],
-    specification: Specification,
-    request: Request,
-    plan: GroupPlan,
-    overcoded: Callable[[], GroupedReduction],
-) -> Fitted:
-    """Solves the groups; and those that lack a baseline again, with each factor's columns reversed."""
-    figures, faults, messages = solve(range(len(specification.predictors)))
-    first, terms = 2 + len(NAMES[plan.kind]), len(specification.terms)
-    can_differ = specification.baselines and any(group.columns > 1 for group in specification.groups)
-    if not can_differ or not np.isnan(figures[first : first + terms]).any():
-        return figures, faults, messages
-    reduction = overcoded()
-    coder = reduction.coder(request)
-    coder.specify()
-    if (lacking := reduction.lack_a_baseline(coder)).any():
-        order = reversed_order(specification, coder.factors)
-        others, other_faults, other_messages = solve(order)
-        places = np.argsort([-1] * specification.intercept + order)
-        rows = [*range(first), *(start + place for start in range(first, len(figures), terms) for place in places)]
-        figures[:, lacking] = others[:, lacking][rows]
-        faults[lacking] = np.where(other_faults > 0, other_faults + len(messages), 0)[lacking]
-        messages = messages + other_messages
-    return figures, faults, messages
+def _with_refits(fitted: Fitted, refitted: Fitted) -> Fitted:
+    """Puts the fits of the doubtful groups' rows in their places."""
+    figures, faults, messages, doubtful = fitted
+    own_figures, own_faults, own_messages, none = refitted
+    figures[:, doubtful] = own_figures
+    faults[doubtful] = np.where(own_faults > 0, own_faults + len(messages), 0)
+    return figures, faults, messages + own_messages, none
 
 
 def _statuses(
@@ -196,7 +151,7 @@ def _statuses(
 
     if "rank" not in sums.names:
         return codes, reasons
-    is_full, is_short = sums.figure("n") <= sums.figure("rank"), sums.figure("rank") < sums.terms
+    is_full, is_short = sums.cases() <= sums.figure("rank"), sums.figure("rank") < sums.terms
     if sums.kind == "partial correlation":
         mark(is_full, f"There are too few complete rows: this correlation needs at least {sums.terms + 1}.", True)
         mark(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary._core import CHANGED_ROWS, DataError
+from covary._core import DataError
 from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
 from covary.display.plain import plain, records
@@ -26,7 +26,7 @@ from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import suggestion
 from covary.inputs.specification import Specification
 from covary.lazy import lazy
-from covary.models.result import Result, Shown, Stored, read_only
+from covary.models.result import Result, Shown, Stored, read_only, rows_and_cases
 
 OK = "ok"
 MOST_PRINTED = 24  # rows of the table
@@ -79,13 +79,17 @@ class GroupedFit(Stored, Shown):
 
     @property
     def n(self) -> int:
-        """Rows used, in all the groups."""
+        """Rows used in all the groups, or the sum of their frequencies."""
+        return int(self._sums.cases().sum())
+
+    @property
+    def _rows_used(self) -> int:
         return int(self._sums.figure("n").sum())
 
     @property
     def n_dropped(self) -> int:
         """Rows with a missing value, which may be their key, or a weight of zero."""
-        return self._row_count - self.n
+        return self._row_count - self._rows_used
 
     @property
     def estimate(self) -> Floats:
@@ -119,16 +123,7 @@ class GroupedFit(Stored, Shown):
         place = self._places[label]
         if self._rows is None or self._rows.fit_alone is None or not self._is_fitted(place):
             return GroupSummary(self, place, label)
-        fit = self._rows.fit_alone(place, label)
-        for term, estimate, error in zip(self._terms, self.estimate[place], self.std_error[place], strict=True):
-            is_comparable = self._status[place] == 0 and term in fit.terms
-            if (
-                is_comparable
-                and abs(fit[term].estimate - estimate)
-                > 1e-6 * (abs(estimate) + error) + 1e-12 * np.abs(self.estimate[place]).max()
-            ):
-                raise DataError(CHANGED_ROWS)
-        return fit
+        return self._rows.fit_alone(place, label)
 
     def tidy(self) -> Any:
         """A frame with a row per group and term: the keys, `term`, the estimate's columns, `n` and `status`."""
@@ -152,7 +147,10 @@ class GroupedFit(Stored, Shown):
 
     @lazy
     def _figures(self) -> dict[str, NDArray[Any]]:
-        counts = {name: self._sums.figure(name).astype(np.int64) for name in ("n", "n_dropped")}
+        counts = {
+            "n": self._sums.cases().astype(np.int64),
+            "n_dropped": self._sums.figure("n_dropped").astype(np.int64),
+        }
         is_one_figure = self._sums.kind.endswith("correlation")
         return counts | (
             {name: own[:, 0] for name, own in self._table.items()} if is_one_figure else self._sums.figures()
@@ -181,7 +179,7 @@ class GroupedFit(Stored, Shown):
         each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
         terms = {"term": Coded(self._terms, np.arange(each)[None].repeat(groups, axis=0).ravel())}
         estimates = {name: own.flatten() if can_change else own.ravel() for name, own in self._table.items()}
-        return self._with_keys(terms | estimates | {"n": self._sums.figure("n").astype(np.int64).repeat(each)}, each)
+        return self._with_keys(terms | estimates | {"n": self._sums.cases().astype(np.int64).repeat(each)}, each)
 
     def _with_keys(self, columns: dict[str, Any], each: int) -> dict[str, Any]:
         """Puts the keys before the columns and `status` after. A key with the name of another column gains a `_`."""
@@ -207,7 +205,10 @@ class GroupedFit(Stored, Shown):
             if not self._is_fitted(place):
                 grid.body["estimate"][row] = "no fit"  # type: ignore[index]
         dropped = f"; {self.n_dropped:,} dropped for a missing value or key" if self.n_dropped else ""
-        notes = [f"{counted(len(self), 'group')}, with {counted(self.n, 'row')} used{dropped}.", *self._notes]
+        notes = [
+            f"{counted(len(self), 'group')}, with {rows_and_cases(self._rows_used, self.n)} used{dropped}.",
+            *self._notes,
+        ]
         if len(labels) < len(self) * len(self._terms):
             notes.append(
                 f"The first {counted(len(shown), 'group')} {'is' if len(shown) == 1 else 'are'} shown; `tidy()` has "

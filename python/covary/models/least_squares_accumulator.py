@@ -14,7 +14,7 @@ from covary.inputs.coding import Coder, Request
 from covary.inputs.columns import is_plain
 from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
 from covary.inputs.kinds import Floats
-from covary.inputs.options import check_flag, check_level, listing, refuses_missing
+from covary.inputs.options import check_flag, check_level, check_weight_kind, listing, refuses_missing
 from covary.inputs.problems import array_regression, named, table_of, want_formula
 from covary.inputs.recipe import learned_variables
 from covary.inputs.reduction import Reduction
@@ -35,6 +35,7 @@ class _Model:
     missing: str
     columns: tuple[str, ...] | None = None  # those of X, or those that `.` stands for; settled by the first batch
     response: str = "y"  # the name of y
+    weight_kind: str | None = None
 
     def parsed(self) -> Formula:
         if self.formula is None:
@@ -44,12 +45,14 @@ class _Model:
     def described(self) -> str:
         text = self.formula or ("X and y" if self.columns is None else self.parsed().text)
         options = [f"weights `{self.weights}`"] * (self.weights is not None) + ["no intercept"] * (not self.intercept)
+        options += [f"{self.weight_kind} weights"] if self.weight_kind else []
         return f"`{text}`" + (f" with {' and '.join(options)}" if options else "")
 
     def shared_with(self, other: "_Model") -> "_Model":
         """Raises unless they are the same model."""
-        alike = (self.weights, self.intercept, self.formula is None) == (
+        alike = (self.weights, self.weight_kind, self.intercept, self.formula is None) == (
             other.weights,
+            other.weight_kind,
             other.intercept,
             other.formula is None,
         )
@@ -81,6 +84,7 @@ class LeastSquares:
         formula: str | None = None,
         *,
         weights: str | None = None,
+        weight_kind: Literal["precision", "frequency"] | None = None,
         intercept: bool = True,
         missing: Literal["drop", "raise"] = "drop",
     ) -> None:
@@ -93,8 +97,17 @@ class LeastSquares:
                 f"`{learned[0].name}` needs all the rows before it can be computed for any, and an accumulator sees "
                 "each only once. Use constants of your own, as in `I(x - 10)` or `poly(x, 2, raw=True)`."
             )
+        check_weight_kind(weight_kind, has_weights=True)  # they may come with each batch
+        if str(weight_kind) == "sampling":
+            raise DataError("Sampling weights take robust errors, which need a second pass over the rows. Use `ols`.")
         self._refuse_missing = refuses_missing(missing)
-        model = _Model(formula, weights, check_flag("intercept", intercept), missing)
+        model = _Model(
+            formula,
+            weights,
+            check_flag("intercept", intercept),
+            missing,
+            weight_kind=None if weight_kind == "precision" else weight_kind,
+        )
         self._now = model, Reduction(), weights is not None  # replaced as one; the last is whether any row has a weight
         self._array_designs: dict[tuple[int, bool], _core.Design] = {}  # for arrays that can go straight to the state
         self._library = ""
@@ -127,7 +140,9 @@ class LeastSquares:
         self._add(model, Reduction.of(request, self._refuse_missing), request.weights is not None)
         keys, total = tuple(((name, None),) for name in model.columns or ()), self._now[1]
         if is_arrays and total.keys == keys and set(total.kinds.values()) == {"numbers"}:
-            self._array_designs[shape] = array_regression(*shape, model.intercept, self._refuse_missing, "")[1]
+            self._array_designs[shape] = array_regression(
+                *shape, model.weight_kind, model.intercept, self._refuse_missing, ""
+            )[1]
         return self
 
     def merge(self, other: "LeastSquares") -> "LeastSquares":
@@ -139,11 +154,16 @@ class LeastSquares:
 
     def result(self, *, level: float = 0.95) -> LinearFit:
         """The fit of the rows so far, as from `ols`. It has no rows of its own, so no residuals or robust errors."""
-        level, (model, reduction, is_weighted) = check_level(level), self._snapshot()
+        return self._result(check_level(level), self._now[0].weight_kind)
+
+    def _result(self, level: float, weight_kind: str | None) -> LinearFit:
+        model, reduction, is_weighted = self._snapshot()
         _core.require_rows(reduction.state.rows)
         table = reduction.empty_table()
         weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
-        specification, rows, state = reduction.finish(Request(model.parsed(), table, weights, absorbs=True))
+        specification, rows, state = reduction.finish(
+            Request(model.parsed(), table, weights, absorbs=True, weight_kind=weight_kind if weights else None)
+        )
         solved = _core.solve_least_squares(state, rows.design)
         fit = finish_linear((specification, None, self._library), level, CLASSICAL, state, solved)
         if fit.df_residual < 0:
@@ -161,7 +181,11 @@ class LeastSquares:
         def build(header: dict[str, Any], values: Floats) -> "LeastSquares":
             own = header["model"]
             accumulator = cls(
-                own["formula"], weights=own["weights"], intercept=own["intercept"], missing=own["missing"]
+                own["formula"],
+                weights=own["weights"],
+                weight_kind=own["weight_kind"],
+                intercept=own["intercept"],
+                missing=own["missing"],
             )
             names = None if own["columns"] is None else tuple(own["columns"])
             stored.check(all(isinstance(name, str) for name in (own["response"], *(names or ()))))
@@ -215,7 +239,11 @@ class LeastSquares:
             elif model.columns:
                 require_no_others(table.names, [*model.columns, *roles])
         request = Request(
-            model.parsed(), table, None if weights is None else column_name(table, weights, "weights"), absorbs=True
+            model.parsed(),
+            table,
+            None if weights is None else column_name(table, weights, "weights"),
+            absorbs=True,
+            weight_kind=model.weight_kind,
         )
         table.use(request.columns())
         self._library = table.library or self._library

@@ -16,11 +16,12 @@ from covary.display.numbers import counted, number
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
-from covary.inference.figures import logistic_log_likelihood, mcfadden_r_squared, with_odds
-from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
+from covary.inference.figures import has_likelihood_ratios, logistic_log_likelihood, mcfadden_r_squared, with_odds
+from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors, require_weight_kind
 from covary.inputs.coding import Binary, Request
+from covary.inputs.groups import in_memory
 from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
+from covary.inputs.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
 from covary.inputs.problems import Problem, regression_problem, regression_request
 from covary.inputs.specification import Rows, Specification
 from covary.inputs.specify import specify
@@ -39,7 +40,7 @@ class LogisticFit(Regression):
 
     _state: _core.LogisticFit
     interval: str
-    _profile: tuple[list[float], list[float], list[float]] | None  # limits and penalised likelihood ratios
+    _profile: tuple[list[float], list[float], list[float]] | None  # limits and likelihood ratios
     _stored_auc: float | None = None
 
     _estimate_type = OddsEstimate
@@ -119,7 +120,7 @@ class LogisticFit(Regression):
         columns = tests.terms(self._specification, type)
         df = np.array([len(tested) for _, tested in columns], int)
         if self.se != "classical" or self.firth:
-            statistic = df * np.array([tests.statistic(tests.space(*pair)) for pair in columns])
+            statistic = df * np.array([tests.term_statistic(*pair, type) for pair in columns])
         else:
             rows = self._fitted_rows()
 
@@ -181,7 +182,7 @@ class LogisticFit(Regression):
         return frame(columns, library or self._library)
 
     def _tabulate(self) -> Columns:
-        return with_odds(super()._tabulate(), self._profile, self.interval == "profile", self.firth)
+        return with_odds(super()._tabulate(), self._profile, self.interval == "profile")
 
     def _describe(self) -> tuple[str, str, list[str]]:
         specification = self._specification
@@ -190,7 +191,7 @@ class LogisticFit(Regression):
         others = ", ".join(str(level) for level in levels if level != self.event)
         notes = [
             f"Event: {specification.response_name} = {self.event}{f' (against {others})' if others else ''}, "
-            f"in {self._state.events:,.10g} of {counted(self._state.trials, 'case')}.",
+            f"in {self._events_in_words()}.",
             f"Deviance {self.deviance:.1f} on {self.df_residual:,} df (null {self.null_deviance:.1f}), "
             f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
         ]
@@ -200,21 +201,31 @@ class LogisticFit(Regression):
             area = "takes another pass, so ask for `auc`"
         notes.append(f"McFadden's R-squared {number(self.mcfadden_r_squared, 3)}; area under the ROC curve {area}.")
         if self.interval == "profile":
-            notes.append(f"The intervals are from the profile of the {'penalised ' * self.firth}likelihood.")
-        if self.firth:
-            return f"Firth's penalised logistic regression: {self.formula}", "chi-squared", notes
-        return f"Logistic regression: {self.formula}", "z", notes
+            figures = "intervals and tests" if self._has_ratio_tests else "intervals"
+            likelihood = "penalised likelihood" if self.firth else "likelihood"
+            notes.append(f"The {figures} are from the profile of the {likelihood}.")
+        name = "Firth's penalised logistic regression" if self.firth else "Logistic regression"
+        return f"{name}: {self.formula}", "chi-squared" if self._has_ratio_tests else "z", notes
+
+    def _events_in_words(self) -> str:
+        events, trials = self._state.events, self._state.trials
+        if self.weight_kind == "sampling":
+            return f"a weighted {100 * events / trials:.3g}% of {counted(self.n, 'case')}"
+        return f"{events:,.10g} of {counted(trials, 'case')}"
+
+    @property
+    def _has_ratio_tests(self) -> bool:
+        return has_likelihood_ratios(self._profile)
 
 
 def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: bool) -> LogisticFit:
     specification, rows, library = problem
     state = rows.run(_core.fit_firth if firth else _core.fit_logistic)
     if errors is not CLASSICAL:
-        errors = errors.apply(state, specification, rows, state.trials)
+        errors = errors.apply(state, specification, rows)
     profile = None
-    if firth or interval == "profile":
-        quantile = t_quantile(level, math.inf) if interval == "profile" else 0
-        profile = rows.run(_core.profile_likelihood, quantile, before=(state,))
+    if interval == "profile":
+        profile = rows.run(_core.profile_likelihood, t_quantile(level, math.inf), before=(state,))
     return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
 
 
@@ -241,6 +252,7 @@ def _group_plan(request: Request, level: float, errors: Errors, interval: str, f
 class _Options(TypedDict, total=False):
     event: Any
     weights: Any
+    weight_kind: Literal["precision", "frequency", "sampling"] | None
     intercept: bool
     interval: Literal["wald", "profile"] | None
     firth: bool
@@ -260,6 +272,7 @@ def logit(
     *,
     event: Any = None,
     weights: Any = None,
+    weight_kind: Literal["precision", "frequency", "sampling"] | None = None,
     intercept: bool = True,
     interval: Literal["wald", "profile"] | None = None,
     firth: bool = False,
@@ -272,8 +285,9 @@ def logit(
     """Logistic regression, from a formula and a table or from X and y.
 
     The outcome is 0 and 1, booleans, or two labels, of which the last is the event unless `event` names one.
-    `weights`, a column or its name, are frequencies. Separation is an error that names its terms, unless
-    `firth=True`. Intervals are Wald's by default, and for a Firth fit those of the profile likelihood.
+    `weights`, a column or its name, are taken as R's `glm` takes them, unless `weight_kind` says that they are
+    frequencies or sampling weights. Separation is an error that names its terms, unless `firth=True`.
+    Intervals and tests are Wald's by default, and for a Firth fit those of the profile likelihood.
     The result is a `LogisticFit`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
     >>> fit = logit("ill ~ dose", {"dose": [1, 2, 3, 4, 5, 6], "ill": ["no", "no", "yes", "no", "yes", "yes"]})
@@ -283,15 +297,25 @@ def logit(
     firth, intercept = check_flag("firth", firth), check_flag("intercept", intercept)
     interval = interval or ("profile" if firth else "wald")
     check_choice("interval", interval, ("wald", "profile"))
-    level, errors = check_level(level), choose_errors(se, cluster, None, LOGISTIC_KINDS)
+    check_weight_kind(weight_kind, weights is not None)
+    level, errors = check_level(level), choose_errors(se, cluster, None, LOGISTIC_KINDS, weight_kind)
     if errors is not CLASSICAL and (firth or interval == "profile"):
-        raise DataError(
-            "Robust errors do not trust the likelihood, so they cannot go with `firth` or a profile interval."
-        )
+        cause = "Sampling weights take robust errors, which" if weight_kind == "sampling" else "Robust errors"
+        raise DataError(f"{cause} do not trust the likelihood, so they cannot go with `firth` or a profile interval.")
+    is_kind_needed = weights is not None and errors.kind.startswith("HC")
     if by is not None:
-        request = regression_request(formula, data, weights, cluster, intercept, Binary(event), by=by)
+        request = regression_request(
+            formula, data, weights, cluster, intercept, Binary(event), weight_kind=weight_kind, by=by
+        )
+        if is_kind_needed:
+            request = in_memory(request)
+            require_weight_kind(*specify(request), f"{errors.kind} errors depend")
         return fit_groups(
             request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level
         )
-    problem = regression_problem(formula, data, weights, cluster, intercept, refuses_missing(missing), Binary(event))
+    problem = regression_problem(
+        formula, data, weights, weight_kind, cluster, intercept, refuses_missing(missing), Binary(event)
+    )
+    if is_kind_needed:
+        require_weight_kind(*problem[:2], f"{errors.kind} errors depend")
     return _fit(problem, level, errors, interval, firth)

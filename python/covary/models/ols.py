@@ -17,8 +17,8 @@ from covary.inference.figures import LinearSums
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.coding import Request
-from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
+from covary.inputs.new_rows import prediction_rows, prediction_weights
+from covary.inputs.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
 from covary.inputs.problems import Problem, array_problem, regression_request
 from covary.inputs.reduction import Reduction
 from covary.inputs.specification import Rows, Specification
@@ -100,7 +100,9 @@ class LinearFit(Regression):
     @property
     def _has_f(self) -> bool:
         """Under robust errors F needs the covariance of every pair of levels, which is too slow to print for many."""
-        is_quick = self._rows is not None and self.n * len(self._specification.terms) ** 2 <= MOST_ROBUST_F_WORK
+        is_quick = (
+            self._rows is not None and self._rows_used * len(self._specification.terms) ** 2 <= MOST_ROBUST_F_WORK
+        )
         return self._specification.absorbed is None or self.se == "classical" or (is_quick and self._sums is not None)
 
     @lazy
@@ -137,20 +139,32 @@ class LinearFit(Regression):
         return float(f_p_value(self.f_statistic, self.df_model, self.df))
 
     def predict_interval(
-        self, new: Any, *, kind: Literal["confidence", "prediction"] = "confidence", level: float | None = None
+        self,
+        new: Any,
+        *,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        level: float | None = None,
+        weights: Any = None,
     ) -> Any:
         """A frame of `estimate`, `std_error` (of the mean), `conf_low` and `conf_high` for each row of `new`.
 
-        The limits are for the mean, or with `kind="prediction"` for one new case of weight 1.
+        The limits are for the mean, or with `kind="prediction"` for one new case. Where weights are inverse variances,
+        that takes the new rows' `weights`: a number, a column or its name, by default that of the fit.
         """
-        return frame(*self._interval_columns(new, kind, level))
+        return frame(*self._interval_columns(new, kind, level, weights))
 
-    def _interval_columns(self, new: Any, kind: str, level: float | None) -> tuple[Columns, str]:
+    def _interval_columns(self, new: Any, kind: str, level: float | None, weights: Any = None) -> tuple[Columns, str]:
         check_choice("kind", kind, ("confidence", "prediction"))
         quantile = t_quantile(self._level(level), self.df)
         rows, library = prediction_rows(self._specification, new)
         estimate, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
-        margin = quantile * (error if kind == "confidence" else np.hypot(error, self.sigma))
+        if kind == "prediction":
+            scatter = self.sigma / np.sqrt(prediction_weights(self._specification, new, weights, len(estimate)))
+            margin = quantile * np.hypot(error, scatter)
+        elif weights is None:
+            margin = quantile * error
+        else:
+            raise DataError('`weights` bear only on the scatter of a new case, so they go with `kind="prediction"`.')
         columns = {
             "estimate": estimate,
             "std_error": error,
@@ -166,9 +180,10 @@ class LinearFit(Regression):
         With robust errors, F is the Wald test under them.
         """
         tests = WaldTests(self._dense._state.model)
-        spaces = [tests.space(*columns) for columns in tests.terms(self._specification, type)]
-        df, statistic = np.array([space.shape[1] for space in spaces], int), np.array([*map(tests.statistic, spaces)])
-        sum_sq = np.array([*map(tests.sum_of_squares, spaces)])
+        terms = tests.terms(self._specification, type)
+        df = np.array([len(tested) for _, tested in terms], int)
+        statistic = np.array([tests.term_statistic(*columns, type) for columns in terms])
+        sum_sq = np.array([tests.sum_of_squares(tests.space(*columns)) for columns in terms])
         p_value = f_p_value(statistic, df, self.df)
         return self._anova_frame(df=df, sum_sq=sum_sq, statistic=statistic, p_value=p_value)
 
@@ -187,14 +202,14 @@ class LinearFit(Regression):
         ]
         if self.df_residual == 0:
             notes.append("Standard errors and tests are undefined: there are no more rows than terms.")
+        elif math.isnan(self.r_squared):
+            notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
+        elif is_exact(self._state):
+            notes.append("The fit is exact but for rounding, so there are no tests or intervals.")
         elif not self._has_f and self._stored_f is None:
             notes.append("F is not computed: under robust errors it needs the covariance of every pair of levels.")
         elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):
             notes.append("F is undefined: the robust covariance is singular, as with fewer clusters than terms.")
-        elif math.isnan(self.r_squared):
-            notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
-        elif is_exact(self._state):
-            notes.append("The fit is exact, so the standard errors and tests mean nothing.")
         return f"Least squares: {self.formula}", "t", notes
 
 
@@ -207,7 +222,7 @@ def finish_linear(
 ) -> LinearFit:
     specification, rows, library = problem
     if errors is not CLASSICAL and rows is not None:
-        errors = errors.apply(state, specification, rows, state.rows.used)
+        errors = errors.apply(state, specification, rows)
     can_expand = specification.absorbed is not None and len(specification.terms) <= _core.MAX_PREDICTORS
     return LinearFit(specification, rows, library, level, state, errors, sums if can_expand else None, None)
 
@@ -217,7 +232,7 @@ def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL
     if specification.absorbed is None:
         return finish_linear(problem, level, errors, None, _core.fit_least_squares(rows.design, rows.source))
     sums = _core.reduce_least_squares(rows.design, rows.source)
-    return finish_linear(problem, level, errors, sums, _core.solve_least_squares(sums, rows.design))
+    return finish_linear(problem, level, errors, sums, _core.solve_and_refine(sums, rows.design, rows.source))
 
 
 def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
@@ -245,6 +260,7 @@ def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
 
 class _Options(TypedDict, total=False):
     weights: Any
+    weight_kind: Literal["precision", "frequency", "sampling"] | None
     intercept: bool
     se: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"] | None
     cluster: Any
@@ -262,6 +278,7 @@ def ols(
     data: Any = None,
     *,
     weights: Any = None,
+    weight_kind: Literal["precision", "frequency", "sampling"] | None = None,
     intercept: bool = True,
     se: Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"] | None = None,
     cluster: Any = None,
@@ -272,7 +289,8 @@ def ols(
 ) -> LinearFit | GroupedFit:
     """Least squares, from a formula and a table or from X and y.
 
-    `weights`, a column or its name, are inverse variances. The intercept comes first among the terms.
+    `weights`, a column or its name, are inverse variances, unless `weight_kind` says that they are frequencies or
+    sampling weights. The intercept comes first among the terms.
     `se` chooses robust standard errors; `cluster`, a column or its name, and `lags` each imply theirs.
     The result is a `LinearFit`; with `by`, a key or a list of keys, it is a `GroupedFit` of one per group.
 
@@ -280,12 +298,27 @@ def ols(
     >>> fit.terms, round(fit["x"].estimate, 2), round(fit.r_squared, 3)
     (['Intercept', 'x'], 2.2, 0.931)
     """
-    level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS)
+    check_weight_kind(weight_kind, weights is not None)
+    level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS, weight_kind)
     intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
-    if cluster is None and by is None and (problem := array_problem(formula, data, weights, intercept, refuse_missing)):
+    is_one_fit = by is None
+    if (
+        is_one_fit
+        and cluster is None
+        and (problem := array_problem(formula, data, weights, weight_kind, intercept, refuse_missing))
+    ):
         return fit_linear(problem, level, errors)
-    again, absorbs = "" if errors is CLASSICAL else "robust errors take", by is None and errors.kind != "HAC"
-    request = regression_request(formula, data, weights, cluster, intercept, again=again, by=by, absorbs=absorbs)
+    request = regression_request(
+        formula,
+        data,
+        weights,
+        cluster,
+        intercept,
+        weight_kind=weight_kind,
+        again="" if errors is CLASSICAL else "robust errors take",
+        by=by,
+        absorbs=is_one_fit and errors.kind != "HAC",
+    )
     if by is not None:
         return fit_groups(request, _group_plan(request, level, errors), refuse_missing, level)
     return fit_request(request, refuse_missing, level, errors)

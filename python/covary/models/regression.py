@@ -14,10 +14,10 @@ from covary.display.numbers import number
 from covary.inference.anova import with_reasons
 from covary.inference.correlation import t_statistic
 from covary.inference.distributions import ratio
-from covary.inference.estimates import Columns, wald_table
+from covary.inference.estimates import Columns, coefficient_table
 from covary.inference.figures import aic, bic
-from covary.inference.influence import influence_table
-from covary.inference.robust import Errors
+from covary.inference.influence import influence_table, is_exact
+from covary.inference.robust import Errors, require_weight_kind
 from covary.inputs.kinds import Floats
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_level, suggestion
@@ -50,7 +50,16 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     @property
     def n(self) -> int:
+        return int(self._state.model.cases)
+
+    @property
+    def _rows_used(self) -> int:
         return self._state.rows.used
+
+    @property
+    def weight_kind(self) -> str | None:
+        """As it was given."""
+        return self._specification.weight_kind
 
     @property
     def n_dropped(self) -> int:
@@ -158,6 +167,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "intervals."
             )
         rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
+        if model.is_logistic and self.se != "cluster":
+            require_weight_kind(self._specification, rows, "What a bootstrap draws depends")
         sampler = _core.bootstrap_regression(
             model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
         )
@@ -169,7 +180,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
             draws[:, is_kept] = outputs[:, : self.rank]
             return draws
 
-        units = "clusters" if self.se == "cluster" else "cases" if model.is_logistic else "rows"
+        units = "clusters" if self.se == "cluster" else "cases" if self.weight_kind == "frequency" else "rows"
         return BootstrapPlan(self.formula, self.terms, self.coef, [sampler], combine, units)
 
     def _permutation_plan(self, term: str | None) -> PermutationPlan:
@@ -264,13 +275,33 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return self.level if level is None else check_level(level)
 
     def _tabulate(self) -> Columns:
-        return wald_table(self.coef, self.std_error, self.df, self.level)
+        return coefficient_table(self.coef, self.std_error, self.df, self.level)
+
+    def _untested(self) -> list[tuple[list[str], str]]:
+        """The estimates that robust errors leave without a test, with each reason."""
+        if self.se == "classical" or is_exact(self._state):
+            return []
+        reasons = [
+            (self.std_error == 0, "the robust variance is 0 but for rounding"),
+            (
+                np.isnan(self.std_error) & ~np.isnan(self.coef),
+                "a level that lies within one cluster has no other to vary against",
+            ),
+        ]
+        terms = self._specification.terms
+        return [([terms[k] for k in np.flatnonzero(where)], reason) for where, reason in reasons if where.any()]
+
+    def _undefined_notes(self) -> list[str]:
+        return [f"No test for {_listed(terms, 5)}: {reason}." for terms, reason in self._untested()]
 
     def _data_notes(self) -> list[str]:
         notes = self._errors.notes(self._specification) + super()._data_notes()
-        if self._specification.absorbed and self.se != "classical":
+        if self._specification.absorbed and self.se != "classical" and not self._state.model.are_levels_nested:
             notes.append("A level's robust error rests on its own rows, so it is too small where those are few.")
         if aliased := [self._specification.terms[place] for place in np.flatnonzero(np.isnan(self.coef))]:
-            shown = ", ".join(aliased[:50]) + (f" and {len(aliased) - 50:,} more" if len(aliased) > 50 else "")
-            notes.append(f"Aliased, as constant or a combination of earlier terms in these rows: {shown}.")
+            notes.append(f"Aliased, as constant or a combination of other terms in these rows: {_listed(aliased, 50)}.")
         return notes
+
+
+def _listed(terms: list[str], most: int) -> str:
+    return ", ".join(terms[:most]) + (f" and {len(terms) - most:,} more" if len(terms) > most else "")

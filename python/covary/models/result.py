@@ -204,7 +204,11 @@ class ModelResult(Result):
     @property
     @abstractmethod
     def n(self) -> int:
-        """Rows used."""
+        """Rows used, or the sum of their frequencies."""
+
+    @property
+    def _rows_used(self) -> int:
+        return self.n
 
     @property
     @abstractmethod
@@ -227,9 +231,12 @@ class ModelResult(Result):
 
     def _summary(self) -> Summary:
         title, statistic, notes = self._describe()
+        return self._estimates_summary(title, statistic, notes + self._undefined_notes() + self._data_notes())
+
+    def _undefined_notes(self) -> list[str]:
         if ((self._table["estimate"] == 0) & (self._table["std_error"] == 0)).any():
-            notes.append("A test is undefined where the estimate and its standard error are both 0.")
-        return self._estimates_summary(title, statistic, notes + self._data_notes())
+            return ["A test is undefined where the estimate and its standard error are both 0."]
+        return []
 
     def _data_notes(self) -> list[str]:
         specification = self._specification
@@ -237,7 +244,7 @@ class ModelResult(Result):
         unasked = self.n_dropped - specification.excluded
         dropped = f"; {unasked:,} dropped for {reason}" if unasked else ""
         dropped += f"; {specification.excluded:,} left out on request" if specification.excluded else ""
-        return [f"{counted(self.n, 'row')} used{dropped}.", *coding_notes(specification)]
+        return [f"{rows_and_cases(self._rows_used, self.n)} used{dropped}.", *coding_notes(specification)]
 
     def _has_rows(self) -> bool:
         """Whether they can be read again."""
@@ -255,11 +262,23 @@ class ModelResult(Result):
         return self._rows
 
 
+def rows_and_cases(rows: int, cases: int) -> str:
+    return counted(rows, "row") if rows == cases else f"{counted(cases, 'case')} in {counted(rows, 'row')}"
+
+
+def weighting(specification: Specification) -> str:
+    """How the rows were weighted, such as "by the frequencies n"."""
+    kind = {"frequency": "the frequencies ", "sampling": "the sampling weights "}.get(
+        specification.weight_kind or "", ""
+    )
+    return f"by {kind}{specification.weights_name}"
+
+
 def coding_notes(specification: Specification) -> list[str]:
     """On the weights, baselines and units."""
     notes = []
     if specification.weights >= 0:
-        notes.append(f"Weighted by {specification.weights_name}.")
+        notes.append(f"Weighted {weighting(specification)}.")
     if specification.baselines:
         notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
     for item in specification.inputs:

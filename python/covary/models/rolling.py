@@ -15,7 +15,7 @@ from covary.display.numbers import counted, number
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.inference.distributions import ratio, t_p_value, t_quantile
-from covary.inference.estimates import COLUMN_NAMES
+from covary.inference.estimates import COLUMN_NAMES, testable
 from covary.inference.figures import adjusted_r_squared
 from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
@@ -40,7 +40,7 @@ class RollingEstimate:
 
     @lazy
     def statistic(self) -> Floats:
-        return read_only(ratio(self.estimate, self.std_error))
+        return read_only(ratio(self.estimate, testable(self.std_error)))
 
     @lazy
     def p_value(self) -> Floats:
@@ -56,7 +56,7 @@ class RollingEstimate:
 
     @lazy
     def _margin(self) -> Floats:
-        margin: Floats = t_quantile(self.level, self.df) * self.std_error
+        margin: Floats = t_quantile(self.level, self.df) * testable(self.std_error)
         return margin
 
 

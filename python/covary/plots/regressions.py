@@ -79,7 +79,7 @@ class _View(NamedTuple):
                 grid = np.quantile(self.x.values[own], np.linspace(0, 1, len(grid)), method="nearest")
                 heights, *limits = self.predictions(band, grid, np.full(len(grid), k))
             is_over_cloud = self.factor is None and isinstance(self.fit, LinearFit)
-            curve(ax, grid, heights, line_colour(self.fit.n) if is_over_cloud else COLOURS[k], limits)
+            curve(ax, grid, heights, line_colour(len(self.weights)) if is_over_cloud else COLOURS[k], limits)
         if self.factor:
             legend(ax, [(group_handle(k), level) for k, level in enumerate(self.levels())], self.factor.name)
 
@@ -124,7 +124,8 @@ def _read(fit: Fit, number: Input | None, factor: Input | None) -> _View:
         x = Variable(number.name, values_of(table.column(number.name).view)[used], number.unit, log)
     unit = next((item.unit for item in specification.inputs if item.step == specification.response), "")
     y = Variable(specification.response_name, fit._per_row("response")[used], unit)
-    return _View(fit, x, y, factor, read_levels(factor, table, used) if factor else None, weights[used])
+    weights = weights[used] / weights[used].mean() if fit.weight_kind == "sampling" else weights[used]
+    return _View(fit, x, y, factor, read_levels(factor, table, used) if factor else None, weights)
 
 
 def _band_words(band: str | None, level: float, shape: str = "band") -> str:
@@ -136,6 +137,11 @@ def _band_words(band: str | None, level: float, shape: str = "band") -> str:
 def _regression(fit: Fit, band: str | None) -> Layout:
     if (inputs := _drawable(fit._specification)) is None:
         return with_coefficients(fit, {})
+    if band == "prediction" and fit._specification.weights >= 0 and fit.weight_kind in (None, "precision"):
+        raise DataError(
+            "A weighted fit has no one prediction band, since the scatter of a new case depends on its weight. Use "
+            '`band="confidence"`, or `predict_interval(new, kind="prediction", weights=...)`.'
+        )
     draw = _linear if isinstance(fit, LinearFit) else _logistic
     size = (WHOLE[0] + 1.2 * all(inputs), WHOLE[1])
     panel = Panel(lambda ax: draw(_read(fit, *inputs), band, ax), size)
@@ -152,7 +158,7 @@ def _linear(view: _View, band: str | None, ax: Axes) -> None:
         what = f"Least squares{_band_words(band, fit.level, 'bands' if count > 1 else 'band')}"
     else:
         assert view.groups is not None
-        spread = 0.5 * (np.arange(fit.n) * 0.6180339887 % 1 - 0.5)  # even, and the same every time
+        spread = 0.5 * (np.arange(len(view.groups)) * 0.6180339887 % 1 - 0.5)  # even, and the same every time
         cloud(ax, Variable("", view.groups + spread), view.y, None, weights)
         means, *limits = view.predictions(band, None, np.arange(count))
         _estimates(ax, np.arange(count), means, limits, ink(), cap=12)
@@ -161,8 +167,7 @@ def _linear(view: _View, band: str | None, ax: Axes) -> None:
     remarks = [f"R\N{SUPERSCRIPT TWO} = {share(fit.r_squared)}, n = {fit.n:,}"]
     if weights is not None:
         name = specification.weights_name
-        remarks.append(f"weighted by {name}{' (point area)' * (fit.n <= MOST_POINTS)}")
-        remarks += ["predictions are for a weight of 1"] * (band == "prediction")
+        remarks.append(f"weighted by {name}{' (point area)' * (len(weights) <= MOST_POINTS)}")
     title(ax, what, "; ".join(remarks))
 
 

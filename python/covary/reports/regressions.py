@@ -12,7 +12,7 @@ from covary.inputs.specification import Group
 from covary.models.logit import LogisticFit
 from covary.models.ols import LinearFit
 from covary.models.regression import Regression
-from covary.models.result import FIRST_FEW
+from covary.models.result import FIRST_FEW, weighting
 from covary.reports.wording import MOST_WORDED, Wording, data_sentences, is_clear, joined, stated, word
 
 FEWEST_EVENTS_PER_TERM = 10
@@ -27,6 +27,8 @@ class _Terms:
         self.main = {group.variables[0]: group for group in self.specification.groups if len(group.variables) == 1}
         self.runs = {group: run for group, (_, run) in zip(self.specification.groups, fit._runs(), strict=True)}
         self.is_estimated = {group: ~np.isnan(fit.coef[run.start : run.stop]) for group, run in self.runs.items()}
+        # An estimate that robust errors leave without a test is no finding. The closing sentences name it.
+        self.is_worded = fit.std_error > 0 if fit._untested() else ~np.isnan(fit.coef)
         self.is_logistic, response = isinstance(fit, LogisticFit), self.specification.response_name
         self.outcome = (
             f"the odds of {response} = {self.specification.event}" if self.is_logistic else f"mean {response}"
@@ -38,7 +40,7 @@ class _Terms:
             verb = "were" if self.is_logistic else "was"
             yield f"Overall, {self.outcome} {verb} {self._stated(0, tested=False)}."
         for group, run in self.runs.items():
-            positions = (run.start + np.flatnonzero(self.is_estimated[group])).tolist()
+            positions = (run.start + np.flatnonzero(self.is_worded[run.start : run.stop])).tolist()
             if positions := positions[: room if len(positions) <= MOST_WORDED else min(room, FIRST_FEW)]:
                 room -= len(positions)
                 yield self._term(group, positions)
@@ -113,7 +115,7 @@ class _Terms:
 def _opening(fit: Regression, response: str, method: str, size: str) -> list[str]:
     specification = fit._specification
     names = [group.name for group in specification.groups]
-    weights = f", weighted by {specification.weights_name}" if specification.weights >= 0 else ""
+    weights = f", weighted {weighting(specification)}" if specification.weights >= 0 else ""
     terms = joined(names) + ", with no intercept," * (not specification.intercept) if names else "a constant"
     return [
         f"{method} of {response} on {terms} was fitted{weights} ({size}).",
@@ -126,25 +128,27 @@ def _closing(fit: Regression) -> list[str]:
     names = fit.terms
     aliased = [names[k] for k in np.flatnonzero(np.isnan(fit.coef))]
     lost = f"No estimate was possible for {joined(aliased, FIRST_FEW)}, being constant or determined by other terms."
-    return [lost * bool(aliased), *fit._errors.notes(fit._specification), *data_sentences(fit)]
+    untested = [f"No test was possible for {joined(terms, FIRST_FEW)}, since {why}." for terms, why in fit._untested()]
+    return [lost * bool(aliased), *untested, *fit._errors.notes(fit._specification), *data_sentences(fit)]
 
 
 @word.register
 def _linear(fit: LinearFit) -> Wording:
     specification, cautions = fit._specification, []
+    has_precisions = specification.weights >= 0 and fit.weight_kind in (None, "precision")
     sentences = _opening(fit, specification.response_name, "A least-squares regression", f"n = {fit.n:,}")
     if fit.df_residual == 0:
         cautions.append("There are no more rows than terms, so there are no standard errors or tests.")
     elif math.isnan(fit.r_squared):
-        cautions.append(f"{specification.response_name} is constant, so the tests mean nothing.")
+        cautions.append(f"{specification.response_name} is constant, so there are no tests.")
     elif is_exact(fit._state):
-        cautions.append("The fit is exact, so the intervals and tests mean nothing.")
+        cautions.append("The fit is exact but for rounding, so there are no tests or intervals.")
     elif fit.df_model:
         test = f"; F({fit.df_model}, {fit.df}) = {significant(fit.f_statistic)}, {reported_p(fit.f_p_value, fit.level)}"
         sentences.append(
             f"{'R-squared' if specification.intercept else 'The uncentred R-squared'} was {share(fit.r_squared)} "
             f"(adjusted {share(fit.adj_r_squared)}{test * (not math.isnan(fit.f_statistic))}), and the residual "
-            f"standard deviation {significant(fit.sigma)}{' at a weight of 1' * (specification.weights >= 0)}."
+            f"standard deviation {significant(fit.sigma)}{' at a weight of 1' if has_precisions else ''}."
         )
     method = (
         f"{'Weighted' if specification.weights >= 0 else 'Ordinary'} least squares, with {fit.se} standard errors. "
@@ -157,6 +161,8 @@ def _linear(fit: LinearFit) -> Wording:
 def _logistic(fit: LogisticFit) -> Wording:
     state, name = fit._state, f"A {'Firth-penalised ' * fit.firth}logistic regression"
     size = f"n = {state.trials:,.10g}, with {counted(state.events, 'event')}"
+    if fit.weight_kind == "sampling":
+        size = f"n = {fit.n:,}, of which a weighted {100 * state.events / state.trials:.3g}% were events"
     sentences = _opening(fit, f"{fit._specification.response_name} = {fit.event}", name, size)
     if fit.df_model:
         auc = fit._auc_if_known()
@@ -168,9 +174,10 @@ def _logistic(fit: LogisticFit) -> Wording:
             f"The rarer outcome has only {counted(rarer, 'case')} for {counted(fit.df_model, 'coefficient')}, so odds "
             "ratios may be exaggerated. `firth=True` reduces that bias."
         )
+    tests = "penalised likelihood ratio" if fit.firth else "likelihood ratio"
     method = (
         f"Logistic regression by {'Firth-penalised' if fit.firth else 'maximum'} likelihood, with {fit.se} standard "
         f"errors, {'profile likelihood' if fit.interval == 'profile' else 'Wald'} intervals and two-sided "
-        f"{'penalised likelihood ratio' if fit.firth else 'Wald'} tests."
+        f"{tests if fit._has_ratio_tests else 'Wald'} tests."
     )
     return Wording(sentences + _closing(fit), method, cautions)

@@ -46,7 +46,7 @@ def examine(result: Any) -> tuple[Checks | None, str]:
     if not result._has_rows():
         return None, "The assumptions were not checked, as this result does not hold its rows."
     terms = len(result._specification.predictors) + 1  # an absorbed factor has no columns
-    if result.n > MOST_CHECKED_ROWS or terms > MOST_CHECKED_TERMS or result.n * terms**2 > MOST_CHECKED_WORK:
+    if result.n > MOST_CHECKED_ROWS or terms > MOST_CHECKED_TERMS or result._rows_used * terms**2 > MOST_CHECKED_WORK:
         return None, "The assumptions were not checked: for a fit this large, that is left to `check()`."
     try:
         return result.check(), ""
