@@ -179,7 +179,7 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
     if (method) method->absorb(tile, true, sums.products);
   };
   while (true) {
-    const Pass pass{.every = rows.every, .quadratic = method != nullptr, .spare = 2};
+    const Pass pass{.every = rows.every, .quadratic = method != nullptr, .spare = faint.empty() && rows.least_variance == 0 ? 1 : 2};
     auto [sums, count] = reduce_source(rows.design, rows.source, rows.axes, pass, empty, add);
     Evaluation evaluation{sums.likelihood, count, std::move(sums.gradient), {}};
     if (!method || (evaluation.r = method->finish(std::move(sums.products)))) return evaluation;

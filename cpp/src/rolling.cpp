@@ -55,6 +55,7 @@ class Roller {
         width_(design.width() - 1),
         tries_sums_(is_correlation && design.input_of(1) >= 0 && design.input_of(2) >= 0),
         axes_(headroom(design, batch)),
+        cofactors_(cofactors_of(design, axes_)),
         precision_(is_correlation ? std::vector<Precision>() : storage_precision(design, batch)),
         plan_(window, batch.rows(),
               width_ <= 8    ? 1024
@@ -68,7 +69,7 @@ class Roller {
                  .design = &design_,
                  .axes = axes_.data(),
                  .precision = precision_.data(),
-                 .has_origins = !cofactors_of(design, axes_).empty(),
+                 .cofactors = cofactors_,
                  .block = plan_.block(),
                  .period = plan_.period(),
                  .leaves = batch.rows() / plan_.block(),
@@ -190,6 +191,7 @@ class Roller {
   Index width_;
   bool tries_sums_;
   Axes axes_;
+  std::vector<Cofactor> cofactors_;
   std::vector<Precision> precision_;
   WindowPlan plan_;
   std::vector<double> tree_;

@@ -55,7 +55,7 @@ struct Rolling {
   const Design* design;
   const Axis* axes;  ///< By model column, as is the next. They have no shift.
   const Precision* precision;
-  bool has_origins;  ///< In interactions. Only the ordinary solver can put those back.
+  std::span<const Cofactor> cofactors;  ///< Of the interactions that have an origin.
   Index block;       ///< Rows in a leaf of the tree.
   Index period;      ///< If not 0, a run is a series of runs of this many rows.
   Index leaves;

@@ -120,7 +120,9 @@ class States {
 
     Vec *estimates = figures + kRollingEstimates + rolling_.has_intercept, *errors = estimates + terms;
     Vec intercept = columns_[last].mean, intercept_variance = splat(1), terms_squared = uncentred(last);
-    Vec doubts = splat(rolling_.has_origins);
+    Vec doubts = {};
+    for (Index j = 0; j < last; ++j) doubts += doubt_of(j);
+    if (!rolling_.cofactors.empty()) [[unlikely]] add_origins_to_means(root_weight);
     for (Index done = 0; done < last; ++done) {
       const Index j = last - 1 - done;
       const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
@@ -130,7 +132,6 @@ class States {
         effects[i] = fma(-estimate, column[i], effects[i]);
         leverage = fma(inverse[i], columns_[i].mean, leverage);
       }
-      doubts += doubt_of(j);
       terms_squared = fma(estimate * estimate, spread(j), terms_squared);
       intercept = fma(-estimate, columns_[j].mean, intercept);
       intercept_variance = fma(leverage, leverage, intercept_variance);
@@ -140,6 +141,7 @@ class States {
       estimates[j] = estimate * unit;
       errors[j] = sigma * sqrt(columns_[j].variance) * unit;
     }
+    if (!rolling_.cofactors.empty()) [[unlikely]] doubts += restore_interactions(estimates, errors);
     constexpr double kLeast = tolerance::kClearResidual * tolerance::kClearResidual;
     doubts += where(residual * residual <= kLeast * terms_squared, df);
     doubts = is_wanted(state) ? doubts : Vec{};
@@ -299,6 +301,39 @@ class States {
     const Vec closeness = variance * fma(splat(kShare), columns_[j].centred, rounding * rounding * uncentred(j));
     const Vec doubt = closeness < 1.0 ? where(variance == 0.0, splat(1)) : splat(1);
     return where(spread(j) != 0.0, doubt);
+  }
+
+  /// For the intercept, which is at the zero of the data.
+  [[gnu::noinline]] void add_origins_to_means(Vec root_weight) const {
+    for (Index j = 1; j < width(); ++j) {
+      const Axis& axis = rolling_.axes[j];
+      double origin = axis.origin;
+      for (const Cofactor& own : rolling_.cofactors)
+        if (own.column == j && own.partner == 0) origin += own.sign * axis.inner_origin;
+      columns_[j - 1].mean += origin * axis.scale * root_weight / columns_[j - 1].unit;
+    }
+  }
+
+  /// As `LinearModel::about_zero`, for the other partners. It is not 0 where one is aliased but its interaction is not.
+  [[gnu::noinline]] Vec restore_interactions(Vec* estimates, Vec* errors) const {
+    Vec doubts = {};
+    for (const Cofactor& cofactor : rolling_.cofactors) {
+      const Index j = cofactor.column - 1, m = cofactor.partner - 1;
+      if (m < 0) continue;
+      const double gain = -cofactor.sign * rolling_.axes[j + 1].inner_origin;
+      const Vec factor = gain * (rolling_.axes[j + 1].scale / columns_[j].unit) * (columns_[m].unit / rolling_.axes[m + 1].scale);
+      Vec variance = {};
+      for (Index k = m; k + 1 < width(); ++k) {
+        Vec* column = inverse_ + k * (k + 1) / 2;
+        if (k >= j) column[m] = fma(factor, column[j], column[m]);
+        variance = fma(column[m], column[m], variance);
+      }
+      doubts += columns_[m].variance > 0.0 ? Vec{} : columns_[j].variance;
+      estimates[m] += columns_[j].variance > 0.0 ? gain * estimates[j] : Vec{};
+      errors[m] *= sqrt(variance / columns_[m].variance);
+      columns_[m].variance = variance;
+    }
+    return doubts;
   }
 
   /// Inverts the predictors' triangle a column at a time. A constant column has a row and a column of zeros, there and
