@@ -28,7 +28,7 @@ if(COVARY_WERROR)
   add_compile_options(-Werror)
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS cpp/src/*.cpp cpp/src/kernels/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS cpp/src/*/*.cpp)
 add_library(covary STATIC ${core_sources})
 add_library(covary::covary ALIAS covary)
 target_compile_features(covary PUBLIC cxx_std_20)

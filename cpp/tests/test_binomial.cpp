@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <numeric>
 
-#include "binomial.hpp"
+#include "runtime/binomial.hpp"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "covary/base.hpp"
-#include "thread_limits.hpp"
+#include "runtime/thread_limits.hpp"
 
 namespace {
 

@@ -31,7 +31,7 @@ struct GroupedLeastSquares {
   Axes origins;  ///< By model column. They have no shift or scale.
   std::vector<Cofactor> cofactors;
   std::vector<Precision> precision;
-  Matrix records;                       ///< A column per group, as src/group_record.hpp lays it out.
+  Matrix records;                       ///< A column per group, as src/grouped/group_record.hpp lays it out.
   std::map<Index, std::string> faults;  ///< The first bad row of each group that has one.
   std::uint64_t checksum = 0;           ///< Of the batch that it was made `of`, as `checksum_of_groups` gives it.
 

@@ -11,7 +11,7 @@
 
 #include "covary/axis.hpp"
 #include "covary/rolling.hpp"
-#include "tolerances.hpp"
+#include "linalg/tolerances.hpp"
 
 namespace covary {
 
@@ -56,8 +56,8 @@ struct Rolling {
   const Axis* axes;  ///< By model column, as is the next. They have no shift.
   const Precision* precision;
   std::span<const Cofactor> cofactors;  ///< Of the interactions that have an origin.
-  Index block;       ///< Rows in a leaf of the tree.
-  Index period;      ///< If not 0, a run is a series of runs of this many rows.
+  Index block;                          ///< Rows in a leaf of the tree.
+  Index period;                         ///< If not 0, a run is a series of runs of this many rows.
   Index leaves;
   double* tree;  ///< State i joins states 2i and 2i + 1; the leaves start at `leaves`.
   double* out;

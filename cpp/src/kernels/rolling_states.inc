@@ -122,7 +122,8 @@ class States {
     Vec intercept = columns_[last].mean, intercept_variance = splat(1), terms_squared = uncentred(last);
     Vec doubts = {};
     for (Index j = 0; j < last; ++j) doubts += doubt_of(j);
-    if (!rolling_.cofactors.empty()) [[unlikely]] add_origins_to_means(root_weight);
+    if (!rolling_.cofactors.empty()) [[unlikely]]
+      add_origins_to_means(root_weight);
     for (Index done = 0; done < last; ++done) {
       const Index j = last - 1 - done;
       const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
@@ -141,7 +142,8 @@ class States {
       estimates[j] = estimate * unit;
       errors[j] = sigma * sqrt(columns_[j].variance) * unit;
     }
-    if (!rolling_.cofactors.empty()) [[unlikely]] doubts += restore_interactions(estimates, errors);
+    if (!rolling_.cofactors.empty()) [[unlikely]]
+      doubts += restore_interactions(estimates, errors);
     constexpr double kLeast = tolerance::kClearResidual * tolerance::kClearResidual;
     doubts += where(residual * residual <= kLeast * terms_squared, df);
     doubts = is_wanted(state) ? doubts : Vec{};
@@ -321,7 +323,8 @@ class States {
       const Index j = cofactor.column - 1, m = cofactor.partner - 1;
       if (m < 0) continue;
       const double gain = -cofactor.sign * rolling_.axes[j + 1].inner_origin;
-      const Vec factor = gain * (rolling_.axes[j + 1].scale / columns_[j].unit) * (columns_[m].unit / rolling_.axes[m + 1].scale);
+      const Vec factor =
+          gain * (rolling_.axes[j + 1].scale / columns_[j].unit) * (columns_[m].unit / rolling_.axes[m + 1].scale);
       Vec variance = {};
       for (Index k = m; k + 1 < width(); ++k) {
         Vec* column = inverse_ + k * (k + 1) / 2;

@@ -1,0 +1,111 @@
+#include "absorb/levels.hpp"
+
+#include <cmath>
+
+#include "design/sweep.hpp"
+#include "design/terms.hpp"
+#include "linalg/dense.hpp"
+#include "linalg/tolerances.hpp"
+#include "linalg/triangulation.hpp"
+
+namespace covary {
+namespace {
+
+/// The last level before `end` whose means break an alias among the levels of factors that come before this one, or
+/// -1. Those are kept in preference to that level's indicator, as in R, unless this factor determines them.
+Index level_to_pin(const LinearModel& model, const LeastSquares& state, const Design& design, Index end) {
+  std::vector<const double*> gaps;
+  for (Index k = 0; const Index j : model.aliased()) {
+    const double* gap = model.aliases.column(k++);
+    const bool is_earlier_factor = j <= design.strata().place && design.terms() && design.terms()->of(j).is_categorical;
+    if (is_earlier_factor &&
+        norm(state.within.column(j), j + 1) > tolerance::kNegligible * norm(state.r.column(j), j + 1))
+      gaps.push_back(gap);
+  }
+  for (Index level = end - 1; !gaps.empty() && level >= 0; --level)
+    for (const double* gap : gaps)
+      if (std::abs(gap[0] + dot(gap + 1, state.level_means.column(level) + 1, design.predictors())) > 1) return level;
+  return -1;
+}
+
+}  // namespace
+
+Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes) {
+  const Index width = design.width(), count = design.strata().count;
+  const auto add = [&](const TileRows& rows, MatrixSums& totals) {
+    const std::int32_t* levels = rows.reader.strata();
+    const Tile& tile = rows.tile;
+    double* sums = totals.sums.values.data();
+    for (Index i = 0; i < rows.count; ++i) {
+      if (i + 16 < rows.count) __builtin_prefetch(sums + std::max(levels[i + 16], 0) * width);
+      if (levels[i] < 0) continue;
+      double* own = sums + levels[i] * width;
+      const double weight = tile.data[i];
+      own[0] += weight;
+      for (Index j = 1; j < width; ++j) own[j] += weight * tile.column(j)[i];
+    }
+  };
+  const auto empty = [&] { return MatrixSums{Matrix(width, count)}; };
+  Matrix means = reduce_tiles(design, batch, axes, {.fewest_rows = 2 * count}, empty, add).sums.sums;
+  for (Index level = 0; level < count; ++level)
+    for (Index j = 1; j < width && means(0, level) > 0; ++j) means(j, level) /= means(0, level);
+  return means;
+}
+
+void centre_within(const Tile& tile, const std::int32_t* levels, const Matrix& means) {
+  for (Index i = 0; i < tile.rows; ++i) {
+    if (i + 16 < tile.rows) __builtin_prefetch(means.column(std::max(levels[i + 16], 0)));
+    if (levels[i] < 0) continue;
+    const double* own = means.column(levels[i]);
+    for (Index j = 1; j < tile.columns; ++j) tile.column(j)[i] -= own[j];
+  }
+}
+
+void partial_out(const Tile& tile, const std::int32_t* levels, const LevelEffects& effects, std::int32_t* free) {
+  for (Index i = 0; i < tile.rows; ++i) {
+    free[i] = effects.is_pinned(levels[i]) ? -1 : levels[i];
+    tile.data[i] *= free[i] < 0;
+  }
+  centre_within(tile, free, effects.means);
+}
+
+Solution solve_with_levels(const LeastSquares& state, const Design& design) {
+  const Strata& strata = design.strata();
+  const Index width = design.width();
+  if (state.level_means.columns != strata.count) throw std::invalid_argument("The design has other levels.");
+  LevelEffects effects{.means = state.level_means, .place = strata.place, .has_baseline = strata.has_baseline};
+  Matrix r = state.within;
+  const auto pin = [&](Index level) {
+    RowFolder folder(std::move(r));
+    folder.add_mean(effects.means.column(level));
+    r = std::move(folder).finish();
+    effects.pinned.insert(std::ranges::upper_bound(effects.pinned, level), level);
+  };
+  const auto solve = [&] { return solve_ranked(r, design, state.axes, state.precision, &state.r); };
+  if (strata.has_baseline) pin(0);
+  Solution solution = solve();
+  effects.aliases = solution.model.aliases;
+  effects.aliased = solution.model.aliased();
+  for (Index level = strata.count; (level = level_to_pin(solution.model, state, design, level)) > 0;) {
+    pin(level);
+    solution = solve();
+  }
+  solution.model.levels = std::move(effects);
+
+  const double* response = state.r.column(width - 1);
+  const double mean = design.has_intercept() ? 0 : response[0] + state.r(0, 0) * state.axes.back().offset();
+  const double total = mean * mean + dot(response + 1, response + 1, width - 1);
+  solution.explained = std::max(0.0, total - solution.residual);
+  return solution;
+}
+
+double level_variance(const LinearModel& model, Index level, const double* combination, Index stride, double sign) {
+  const LevelEffects& effects = model.levels;
+  if (effects.covariances.rows == 0) return model.dispersion_root * model.dispersion_root / effects.means(0, level);
+  const double* own = effects.covariances.column(level);
+  double together = 0;
+  for (Index j = 0; j < model.root.rows; ++j) together += own[j] * combination[j * stride];
+  return own[model.root.rows] + 2 * sign * together;
+}
+
+}  // namespace covary

@@ -1,0 +1,53 @@
+// Newton's method on the logistic likelihood, which is iteratively reweighted least squares.
+#pragma once
+
+#include "linalg/solver.hpp"
+#include "linalg/triangulation.hpp"
+
+namespace covary {
+
+/// The rows to fit: all of a source, or one tile in `every`.
+struct LogisticRows {
+  const Design& design;
+  const Source& source;
+  const Axes& axes;
+  Index every = 1;
+  /// Of the columns. Without it, a climb does not look into quasi-complete separation.
+  std::span<const Precision> precision = {};
+  /// Added to each row's p (1 - p) in the information, which then bounds a step along saturated rows.
+  double least_variance = 0;
+};
+
+inline Tile without_response(Tile tile) {
+  --tile.columns;
+  return tile;
+}
+
+/// The likelihood at one point.
+struct Evaluation {
+  LogisticSums sums;
+  RowCount rows;
+  std::vector<double> gradient;
+  std::optional<Matrix> r;  ///< Of the design under the working weights: r'r is the information.
+};
+
+/// With no `method`, the information is not computed. It and the gradient have any `faint` directions (see
+/// separation.hpp) in place of their columns.
+Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+                               std::span<const NullDirection> faint = {});
+
+/// `saturated`: every row that bears on some direction is fitted to beyond the range of a double.
+enum class Verdict { converged, completely_separated, quasi_separated, saturated, unfinished };
+
+struct Iterate {
+  std::vector<double> coefficients;
+  Matrix root;  ///< Of the inverse information: a guess, or empty, on the way in; exact on the way out.
+  Evaluation at;
+  std::vector<double> direction;  ///< The last step; under separation, the way the coefficients run off.
+};
+
+/// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
+Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+                            Triangulation& method, Iterate& iterate);
+
+}  // namespace covary

@@ -1,0 +1,263 @@
+#include "covary/logistic.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "design/origins.hpp"
+#include "design/precision.hpp"
+#include "design/sweep.hpp"
+#include "glm/irls.hpp"
+#include "glm/likelihood.hpp"
+#include "linalg/dense.hpp"
+#include "linalg/solver.hpp"
+#include "runtime/messages.hpp"
+
+namespace covary {
+namespace {
+
+constexpr int kMostSteps = 1600;  // a step can move a link by as little as 1, out to where exp underflows and back
+constexpr Index kGrowth = 8;      // from one sample to the next
+
+/// The count of all rows, and the working units of the longest batch.
+struct Survey {
+  Index rows = 0, longest = -1;
+  Axes axes = {};
+  std::vector<Precision> precision = {};
+
+  static Survey of(const Design& design, const Batch& batch) {
+    return {batch.rows(), batch.rows(), survey(design, batch), storage_precision(design, batch)};
+  }
+  auto fields() { return std::tie(rows, longest, axes, precision); }
+  void merge(Survey other) {
+    if (other.longest > longest) std::swap(*this, other);
+    rows += other.rows;
+  }
+};
+
+class LogisticFitter {
+ public:
+  LogisticFitter(const Design& design, const Source& source)
+      : design_(design), source_(source), terms_(design.predictors() + 1) {
+    if (design.width() != terms_ + 1) throw std::invalid_argument("Logistic regression needs a response.");
+    Survey all;
+    if (source.sample) {
+      all = Survey::of(design, *source.sample);
+      all.rows = Index(double(all.rows) / source.sample_share);
+    } else {
+      all = total_of(source, [&] {
+        Survey own;
+        source([&](const Batch& batch) { own.merge(Survey::of(design, batch)); });
+        return own;
+      });
+    }
+    row_count_ = all.rows, axes_ = std::move(all.axes), precision_ = std::move(all.precision);
+    if (row_count_ == 0) require_rows({});
+    axes_.back() = {};
+  }
+
+  LogisticFit fit() {
+    // A small table costs microseconds a pass, so it is taken to the last digits.
+    const double tolerance = row_count_ * terms_ <= 100'000 ? 1e-11 : 1e-8;
+    if (std::optional<LogisticFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
+    const auto [basis, start] = examine();
+    if (needs_aliased_cofactor(basis)) return fit_logistic(design_.with_uncentred_interactions(), source_);
+    Iterate iterate;
+    const Verdict verdict = climb(basis.kept, start, tolerance, iterate, basis.root);
+    if (verdict != Verdict::converged) refuse(verdict, basis.kept, start, iterate);
+    return result(basis, std::move(iterate));
+  }
+
+  LogisticFit fit_penalised() {
+    std::optional<LogisticFit> start = fit_from_sample(1e-3);
+    if (!start) {
+      auto [basis, coefficients] = examine();
+      if (needs_aliased_cofactor(basis)) return fit_firth(design_.with_uncentred_interactions(), source_);
+      Iterate at_null{
+          coefficients, basis.root, evaluate_likelihood({design_, source_, axes_}, coefficients, nullptr), {}};
+      start = result(std::move(basis), std::move(at_null));
+    }
+    maximise_penalised(design_, source_, *start);
+    return std::move(*start);
+  }
+
+ private:
+  Triangulation new_method() const { return {terms_, row_count_ <= std::max<Index>(256, 2 * terms_)}; }
+
+  /// The intercept-only fit.
+  std::vector<double> null_coefficients(const LogisticSums& sums) const {
+    std::vector<double> coefficients(terms_);
+    if (design_.has_intercept()) coefficients[0] = std::log(sums.events / (sums.trials - sums.events));
+    return coefficients;
+  }
+
+  static bool has_both_outcomes(const LogisticSums& sums) {
+    return sums.non_binary == 0 && sums.events > 0 && sums.events < sums.trials;
+  }
+
+  /// Starts from the intercept alone, if the sample has enough of each outcome.
+  bool start_on(const LogisticRows& sample, Iterate& iterate) const {
+    const Evaluation start = evaluate_likelihood(sample, std::vector<double>(terms_), nullptr);
+    const double share = start.sums.events / start.sums.trials;
+    if (!has_both_outcomes(start.sums) || std::min(share, 1 - share) * double(start.rows.used) < 5 * double(terms_))
+      return false;
+    iterate.coefficients = null_coefficients(start.sums);
+    return true;
+  }
+
+  bool climb_sample(const LogisticRows& sample, const std::vector<Index>& all, double tolerance, Triangulation& method,
+                    Iterate& iterate) const {
+    return maximise_likelihood(sample, all, tolerance, 12, method, iterate) == Verdict::converged &&
+           solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept == all;
+  }
+
+  /// Fits ever larger samples, each from the last. Returns false if any of them is in doubt.
+  bool climb_samples(const std::vector<Index>& all, Triangulation& method, Iterate& iterate) const {
+    if (source_.is_streamed) {  // a sample of its tiles would cost a whole pass
+      if (!source_.sample) return false;
+      const Source held = source_of({source_.sample, 1});
+      const LogisticRows sample{design_, held, axes_};
+      return start_on(sample, iterate) && climb_sample(sample, all, 1e-3, method, iterate);
+    }
+    const Index fewest = std::max<Index>(8192, 100 * terms_);
+    Index every = 1;
+    while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
+    while (every > 1 && !start_on({design_, source_, axes_, every}, iterate)) every /= kGrowth;  // for rare events
+    if (every == 1) return false;
+    for (; every > 1; every /= kGrowth) {
+      if (!climb_sample({design_, source_, axes_, every}, all, 0.1, method, iterate)) return false;
+      scale_by(iterate.root, 1 / std::sqrt(double(kGrowth)));
+    }
+    return true;
+  }
+
+  /// Starts from samples. Any doubt is left for the careful path to settle on all rows, by returning nothing.
+  std::optional<LogisticFit> fit_from_sample(double tolerance) {
+    std::vector<Index> all(terms_ - !design_.has_intercept());
+    std::iota(all.begin(), all.end(), Index{!design_.has_intercept()});
+    Triangulation method = new_method();
+    Iterate iterate;
+    bool started = false;
+    on_sample([&] { started = climb_samples(all, method, iterate); });
+    if (!started) return std::nullopt;
+    const Verdict verdict = maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
+    if (verdict != Verdict::converged || !has_both_outcomes(iterate.at.sums)) return std::nullopt;
+    Axes checked = axes_;
+    if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked))
+      return std::nullopt;
+    LinearModel basis = solve_ranked(*iterate.at.r, design_, axes_, precision_).model;
+    if (basis.kept != all) return std::nullopt;
+    return result(std::move(basis), std::move(iterate));
+  }
+
+  /// One pass with every probability at 1/2, which checks the outcome and finds aliased columns.
+  std::pair<LinearModel, std::vector<double>> examine() {
+    for (int round = 0;; ++round) {
+      Triangulation method = new_method();
+      const Evaluation at = evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
+      require_rows(at.rows);
+      if (round < kMostCorrections &&
+          correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
+        continue;
+      const std::string outcome = "The outcome " + quoted(design_.name(terms_));
+      if (at.sums.non_binary != 0)
+        throw DataError(outcome +
+                        " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
+      if (!has_both_outcomes(at.sums))
+        throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
+                        rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.");
+      return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
+    }
+  }
+
+  Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance, Iterate& iterate,
+                const Matrix& first_root = {}) const {
+    Triangulation method = new_method();
+    iterate = {};
+    iterate.root = first_root;
+    iterate.coefficients = start;
+    return maximise_likelihood({design_, source_, axes_, 1, precision_}, kept, tolerance, kMostSteps, method, iterate);
+  }
+
+  /// Names a few terms that separate the outcome by themselves: the first 1, 2, 4, ... by their part in the
+  /// separating direction.
+  [[noreturn]] void refuse(Verdict verdict, const std::vector<Index>& kept, const std::vector<double>& start,
+                           const Iterate& failed) const {
+    const std::string outcome = quoted(design_.name(terms_));
+    if (verdict == Verdict::unfinished)
+      throw DataError("The logistic fit of " + outcome +
+                      " did not converge. Look for extreme values among the predictors and weights.");
+    std::vector<Index> suspects(kept.begin() + design_.has_intercept(), kept.end());
+    const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
+    std::ranges::stable_sort(suspects, std::greater{}, part);
+    std::erase_if(suspects, [&, most = part(suspects.at(0))](Index j) { return part(j) < 1e-6 * most; });
+    for (Index count = 1; count < std::ssize(suspects); count *= 2) {
+      std::vector<Index> few(suspects.begin(), suspects.begin() + count);
+      if (design_.has_intercept()) few.push_back(0);
+      std::ranges::sort(few);
+      if (Iterate refit; climb(few, start, 1e-3, refit) == verdict) suspects.resize(count);
+    }
+    std::ranges::sort(suspects);
+    const Index shown = std::min<Index>(std::ssize(suspects), 12), hidden = std::ssize(suspects) - shown;
+    std::string names = suspects.size() > 1 ? "a combination of " : "";
+    for (Index k = 0; k < shown; ++k)
+      names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
+    if (hidden) names += " and " + std::to_string(hidden) + " more";
+    if (verdict == Verdict::saturated)
+      throw DataError("Near separation: every row that bears on " + names + " has its " + outcome +
+                      " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
+                      "or terms out, or pass `firth=True` for a penalised fit.");
+    const bool complete = verdict == Verdict::completely_separated;
+    throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
+                    outcome + " perfectly" + (complete ? "" : " in some rows") +
+                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data, or pass "
+                    "`firth=True` for a penalised fit.");
+  }
+
+  LogisticFit result(LinearModel model, Iterate iterate) const {
+    const LogisticSums& sums = iterate.at.sums;
+    count_cases(model, design_, iterate.at.rows, sums.trials);
+    const double unit = 1 / model.unit_weight;
+    model.coefficients = std::move(iterate.coefficients);
+    model.root = std::move(iterate.root);
+    model.dispersion_root = std::sqrt(model.unit_weight);
+    model.is_logistic = true;
+    derive_intercept(model);
+    const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
+    const double null_deviance =
+        -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
+    return {std::move(model),   iterate.at.rows,   sums.deviance * unit, null_deviance * unit, false, 0,
+            sums.events * unit, sums.trials * unit};
+  }
+
+  const Design& design_;
+  const Source& source_;
+  Index terms_, row_count_ = 0;
+  Axes axes_;
+  std::vector<Precision> precision_;
+};
+
+}  // namespace
+
+LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
+
+LogisticFit fit_firth(const Design& design, const Source& source) {
+  return LogisticFitter(design, source).fit_penalised();
+}
+
+double deviance_with(const LogisticFit& fit, const Design& design, const Source& source,
+                     std::span<const Index> columns) {
+  const Index terms = design.predictors() + 1;
+  Triangulation method(terms, false);
+  Iterate iterate;
+  iterate.coefficients.resize(terms);
+  if (design.has_intercept()) iterate.coefficients[0] = std::log(fit.events / (fit.trials - fit.events));
+  const std::vector<Precision> precision(terms);
+  const Verdict verdict =
+      maximise_likelihood({design, source, fit.model.axes, 1, precision}, columns, 1e-8, kMostSteps, method, iterate);
+  require_same_rows(fit.rows, iterate.at.rows);
+  if (verdict != Verdict::converged && verdict != Verdict::saturated)
+    throw DataError("A logistic fit with fewer terms did not converge.");
+  return iterate.at.sums.deviance / fit.model.unit_weight;
+}
+
+}  // namespace covary

@@ -1,0 +1,187 @@
+#include <numeric>
+
+#include "covary/factors.hpp"
+#include "covary/ranks.hpp"
+#include "covary/sandwich.hpp"
+#include "data/keys.hpp"
+#include "design/sweep.hpp"
+#include "grouped/group_figures.hpp"
+
+namespace covary {
+namespace {
+
+Column column_of(std::span<const std::int32_t> values, std::int32_t missing) {
+  Column column({.type = Type::int32, .null_value = missing});
+  column.append({.data = std::as_bytes(values).data(), .rows = std::ssize(values), .stride = sizeof(std::int32_t)});
+  return column;
+}
+
+/// A group's own numbering of its clusters, which is put in its batch.
+struct Clusters {
+  std::vector<std::int32_t> codes;
+  Index count = 0;
+
+  Clusters(Batch& batch, Index input) {
+    if (input < 0) return;
+    codes.resize(batch.rows());
+    count = std::ssize(encode_numbers(batch.columns.at(input), codes.data()));
+    batch.columns[input] = column_of(codes, -1);
+  }
+};
+
+/// Returns the count of clusters, or 0.
+Index allow_for(const ErrorOptions& errors, const Clusters& clusters, LinearModel& model, const Fitted& fitted) {
+  if (errors.cluster_input >= 0) return allow_for_clusters(model, fitted, errors.cluster_input, clusters.count);
+  if (errors.is_serial) allow_for_autocorrelation(model, fitted, errors.lags);
+  if (errors.heteroscedastic >= 0) allow_for_heteroscedasticity(model, fitted, errors.heteroscedastic);
+  return 0;
+}
+
+/// A rank correlation's least p-values come after all its other figures.
+constexpr Index kLeastPFigures = 3;
+
+void write_least_p(const LeastP& least, double* out) { write_all({least.two_sided, least.less, least.greater}, out); }
+
+RowCount rows_of_failed_fit(const Design& design, const Batch& batch) {
+  RowCount rows{batch.rows()};  // if one is bad, none was found missing
+  on_sample([&] { rows = count_rows(design, source_of({&batch, 1}), Axes(design.width())); });
+  return rows;
+}
+
+}  // namespace
+
+GroupedRows::GroupedRows(const Column& codes, Index groups, std::span<const Index> only)
+    : starts_((only.empty() ? groups : std::ssize(only)) + 2) {
+  std::vector<std::int32_t> places(only.empty() ? 0 : groups, -1);
+  for (std::int32_t place = 0; const Index group : only) places.at(group) = place++;
+  const auto for_each_row = [&](auto visit) {
+    double values[kKeyStretch];
+    for (Index first = 0; first < codes.rows(); first += kKeyStretch) {
+      const Index count = std::min(kKeyStretch, codes.rows() - first);
+      codes.load(first, count, values);
+      for (Index i = 0; i < count; ++i) {
+        if (!(values[i] >= 0 && values[i] < double(groups))) continue;
+        const Index place = only.empty() ? Index(values[i]) : places[Index(values[i])];
+        if (place >= 0) visit(place, first + i);
+      }
+    }
+  };
+  for_each_row([&](Index group, Index) { ++starts_[group + 2]; });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  rows_.resize(starts_.back() + 1);
+  for_each_row([&](Index group, Index row) { rows_.at(starts_[group + 1]++) = row; });
+  starts_.pop_back();
+}
+
+Batch GroupedRows::copy_of(const Batch& batch, Index group) const {
+  const std::span<const Index> rows = rows_of(group);
+  const auto is_short = [&](const Column& column) { return !rows.empty() && rows.back() >= column.rows(); };
+  if (std::ranges::any_of(batch.columns, is_short)) throw std::invalid_argument("The groups have other rows.");
+  Batch own{std::vector<Column>(batch.columns.size(), Column(Encoding{})), 0, rows.data()};
+  parallel_for(std::ssize(own.columns), 4.0 * double(rows.size() * own.columns.size()),
+               [&](Index k) { own.columns[k] = batch.columns[k].take(rows); });
+  return own;
+}
+
+std::uint64_t GroupedRows::checksum(const Batch& batch, Index group) const {
+  const auto [values, places] =
+      fingerprint(copy_of(batch, group), std::vector<std::vector<std::uint64_t>>(batch.columns.size()));
+  return values + places;
+}
+
+GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index figures,
+                                 const std::function<void(Batch&, double*)>& fit) const {
+  design.check(batch);
+  const Index groups = std::ssize(starts_) - 1;
+  Index longest = 0;
+  for (Index group = 0; group < groups; ++group) longest = std::max(longest, std::ssize(rows_of(group)));
+  // A few long groups are fitted in turn, each on all threads.
+  const double cost =
+      longest > 100'000 && 4 * longest > batch.rows() ? 0 : 2000.0 * double(groups) + 10.0 * double(batch.rows());
+  return tabulate_groups(groups, figures, cost, [&] {
+    return [&](Index group, double* out) -> std::string {
+      if (rows_of(group).empty()) return rows_fault({});
+      const Batch own = copy_of(batch, group);
+      try {
+        Batch changing = own;
+        fit(changing, out);
+        return {};
+      } catch (const DataError& error) {
+        const RowCount counted = rows_of_failed_fit(design, own);
+        write_all({double(counted.used), double(counted.dropped)}, out);
+        return error.what();
+      }
+    };
+  });
+}
+
+GroupTable GroupedRows::regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors) const {
+  const Design design = whole.for_some_rows();
+  return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design), [&](Batch& own, double* out) {
+    const Clusters clusters(own, errors.cluster_input);
+    const Source source = source_of({&own, 1});
+    LeastSquaresFit fit = fit_least_squares(design, source);
+    write_figures(fit, allow_for(errors, clusters, fit.model, {design, source, fit.rows}), out);
+  });
+}
+
+GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batch) const {
+  const Index figures = std::ssize(kLinearFigures) + 2 * term_count(design);
+  return fit_each(design, batch, figures + kLeastPFigures, [&](Batch& own, double* out) {
+    const std::vector<double> marks = rows_in_use(design, own);
+    const Column partner(marks);
+    const std::size_t rows = own.rows();
+    std::vector<std::int32_t> ranks(rows * own.columns.size());
+    const std::vector<TiePattern> ties = centred_ranks(own, &partner, ranks.data());
+    for (std::size_t k = 0; k < own.columns.size(); ++k) own.columns[k] = column_of({&ranks[k * rows], rows}, kNoRank);
+    write_figures(fit_least_squares(design, source_of({&own, 1})), 0, out);
+    const Index x = design.input_of(design.predictors()), y = design.input_of(design.predictors() + 1);
+    write_least_p(least_partial_p(ties.at(x), ties.at(y)), out + 2 + figures);
+  });
+}
+
+GroupTable GroupedRows::logistic_regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors,
+                                             bool is_firth, double quantile) const {
+  const Design design = whole.for_some_rows();
+  const bool has_profile = quantile > 0;
+  return fit_each(design, batch, std::ssize(kLogisticFigures) + (has_profile ? 5 : 2) * term_count(design),
+                  [&](Batch& own, double* out) {
+                    const Clusters codes(own, errors.cluster_input);
+                    const Source source = source_of({&own, 1});
+                    LogisticFit fit = (is_firth ? fit_firth : fit_logistic)(design, source);
+                    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows});
+                    out = write_all(
+                        {double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),
+                         double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
+                        out);
+                    out = write_terms(fit.model, out);
+                    if (!has_profile) return;
+                    const Profile profile = profile_likelihood(fit, design, source, quantile);
+                    for (const std::vector<double>* values : {&profile.low, &profile.high, &profile.statistic})
+                      out = std::ranges::copy(*values, out).out;
+                  });
+}
+
+GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, CorrelationMethod method) const {
+  const Index figures = std::ssize(kCorrelationFigures) + (method == CorrelationMethod::pearson ? 0 : kLeastPFigures);
+  return fit_each(design, batch, figures, [&](Batch& own, double* out) {
+    if (method == CorrelationMethod::pearson) {
+      const Moments moments = moments_of(design, source_of({&own, 1}));
+      require_variation(moments, design, 3);
+      write_all({double(moments.n), double(moments.dropped), moments.correlation(), kNaN, 1}, out);
+      return;
+    }
+    const RankCorrelation r = (method == CorrelationMethod::kendall ? kendall : spearman)(design, own);
+    out = write_all({double(r.n), double(r.dropped), r.estimate, r.statistic, double(r.has_ties)}, out);
+    write_least_p(r.least_p, out);
+  });
+}
+
+GroupTable GroupedRows::lines(const Design& design, const Batch& batch, const LineOptions& options) const {
+  check_line_options(design, options);
+  return fit_each(design, batch, std::ssize(kLineFigures), [&](Batch& own, double* out) {
+    write_figures(fit_line(design, source_of({&own, 1}), options), out);
+  });
+}
+
+}  // namespace covary

@@ -1,0 +1,69 @@
+#include "postfit/fitted_rows.hpp"
+
+#include "absorb/levels.hpp"
+
+namespace covary {
+
+void squared_lengths(const Tile& tile, const Matrix& root, double* product, double* squares) {
+  kernels().multiply(tile, root, product);
+  kernels().row_squares({product, tile.stride, tile.rows, root.columns, tile.ahead}, squares);
+}
+
+void write_links(const LinearModel& model, const Tile& tile, const std::int32_t* free, double* out) {
+  kernels().combine(tile, free ? 0 : 1, model.coefficients.data(), free ? 0 : model.coefficients[0], out);
+  for (Index i = 0; free && i < tile.rows; ++i)
+    if (free[i] >= 0) out[i] += model.levels.means(tile.columns, free[i]);
+}
+
+FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
+    : first(rows.first),
+      count(rows.count),
+      predictors(rows.tile),
+      response(rows.tile.column(rows.tile.columns - 1)),
+      prior(rows.reader.spare(own)),
+      link(rows.reader.spare(own + 1)),
+      weight(model.is_logistic ? rows.reader.spare(own + 2) : prior),
+      score(rows.reader.spare(own + 3)),
+      whitened{rows.reader.spare(own + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
+      model_(model),
+      leverage_(rows.reader.spare(own + 4)) {
+  const Index size = predictors.rows;
+  double* constant = predictors.column(0);
+  --predictors.columns;
+  std::copy_n(constant, size, prior);
+  for (Index i = 0; i < size; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
+  const bool has_levels = model.levels.count() > 0;
+  if (has_levels) partial_out(predictors, rows.reader.strata(), model.levels, free_levels);
+  write_links(model, predictors, has_levels ? free_levels : nullptr, link);
+  if (model.is_logistic) {
+    std::copy_n(link, size, score);
+    std::copy_n(prior, size, weight);
+    kernels().logistic(score, response, weight, size);
+  } else {
+    for (Index i = 0; i < size; ++i) score[i] = prior[i] * (response[i] - link[i]);
+  }
+}
+
+void FittedRows::take_one_case() {
+  for (Index i = 0; i < count; ++i) {
+    const double share = prior[i] > 0 ? model_.unit_weight / prior[i] : 0;
+    score[i] *= share;
+    if (weight != prior) weight[i] *= share;
+    prior[i] *= share;
+  }
+}
+
+const double* FittedRows::reach() {
+  squared_lengths(predictors, model_.root, whitened.data, leverage_);
+  for (Index i = 0; model_.levels.count() > 0 && i < count; ++i)
+    if (free_levels[i] >= 0) leverage_[i] += 1 / model_.levels.means(0, free_levels[i]);
+  return leverage_;
+}
+
+const double* FittedRows::leverage() {
+  reach();
+  for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
+  return leverage_;
+}
+
+}  // namespace covary
