@@ -14,6 +14,7 @@ namespace covary::bindings {
 
 namespace py = pybind11;
 
+void bind_errors(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_accumulators(py::module_& module);
@@ -30,6 +31,10 @@ void bind_rolling(py::module_& module);
 
 CorrelationMethod correlation_method(const std::string& name);
 LineMethod line_method(const std::string& name);
+
+/// An instance of the matching class in covary/errors.py, with the same fields.
+py::object python_error(const DataError& error);
+[[noreturn]] void throw_python(const py::object& error);
 
 /// Runs Python's signal handlers, and returns whether one raised.
 bool has_signal();
@@ -76,7 +81,7 @@ class Batches {
       return is_quick_ ? work() : unlocked(work);
     } catch (const DataError& error) {
       if (!explain_) throw;
-      throw DataError(explain_(error.what()).cast<std::string>());
+      throw_python(explain_(python_error(error)));
     }
   }
 
@@ -85,7 +90,7 @@ class Batches {
 
   mutable std::vector<Batch> batches_;
   mutable py::object reading_, held_;
-  py::object explain_;  ///< Gives a row in a message its place in a file.
+  py::object explain_;  ///< Gives an error's row its place in a file.
   std::optional<Batch> sample_;
   double sample_share_ = 0;
   Relay* relay_ = nullptr;

@@ -6,9 +6,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace covary;
   using namespace covary::bindings;
 
-  auto& error = py::register_exception<DataError>(module, "DataError", PyExc_ValueError);
-  error.attr("__module__") = "covary";
-  error.attr("__doc__") = "A problem in the data, formula or options. The message names it and the way out.";
+  bind_errors(module);
 
   module.attr("VERSION") = COVARY_VERSION;
   module.attr("COMPILER") = COVARY_COMPILER;

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from covary.runtime import join_threadpoolctl as _join_threadpoolctl
 
 if TYPE_CHECKING:
-    from covary._core import DataError
+    from covary.errors import ChangedDataError, ConvergenceError, DataError, NoRowsError, SeparationError
     from covary.inference.estimates import Estimate, Test
     from covary.inputs.files import File
     from covary.models.agreement import MethodComparison, compare_methods
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # A module is loaded when one of its names is first used, so that importing covary costs next to nothing.
 _NAMES = {
-    "_core": "DataError",
+    "errors": "ChangedDataError ConvergenceError DataError NoRowsError SeparationError",
     "inference.estimates": "Estimate Test",
     "inputs.files": "File",
     "models.agreement": "MethodComparison compare_methods",
@@ -55,7 +55,9 @@ _HOMES = {name: f"covary.{module}" for module, names in _NAMES.items() for name 
 __version__: str
 __all__ = [
     "Bootstrap",
+    "ChangedDataError",
     "Checks",
+    "ConvergenceError",
     "Correlation",
     "CorrelationMatrix",
     "Curve",
@@ -70,8 +72,10 @@ __all__ = [
     "LogisticFit",
     "MethodComparison",
     "Moments",
+    "NoRowsError",
     "PermutationTest",
     "RollingFit",
+    "SeparationError",
     "Test",
     "anova",
     "build_info",

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from covary.errors import DataError as DataError
 from covary.inputs.kinds import Streamed
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -19,8 +20,6 @@ MAX_PREDICTORS: int
 NO_RANK: int
 MOST_EXACT_SPEARMAN_ROWS: int
 CHANGED_ROWS: str
-
-class DataError(ValueError): ...
 
 def thread_count() -> int: ...
 def set_thread_count(count: int, /) -> None: ...

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from covary._core import DataError
+from covary.errors import DataError, SeparationError
 from covary.inputs.kinds import Floats
 from covary.inputs.options import check_level
 from covary.models.least_squares_accumulator import LeastSquares
@@ -197,8 +197,8 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
             return fit(firth=self.firth)
         try:
             return fit()
-        except DataError as error:
-            if "firth=True" not in str(error) or self.se != "classical":
+        except SeparationError as error:
+            if self.se != "classical":
                 raise
             warnings.warn(f"Firth's method was used. {error}", SeparationWarning, stacklevel=3)
         return fit(firth=True, interval="wald")

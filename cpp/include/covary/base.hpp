@@ -1,10 +1,11 @@
-// The index type, error type and dense matrix that the whole core shares.
+// The index type and dense matrix that the whole core shares.
 #pragma once
 
 #include <cstddef>
 #include <limits>
-#include <stdexcept>
 #include <vector>
+
+#include "covary/errors.hpp"
 
 namespace covary {
 
@@ -13,12 +14,6 @@ using Index = std::ptrdiff_t;
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-
-/// A problem in the data. The message names the column or term, what was found and the way out.
-class DataError : public std::invalid_argument {
- public:
-  using std::invalid_argument::invalid_argument;
-};
 
 /// Column-major storage for the small matrices of a model.
 struct Matrix {

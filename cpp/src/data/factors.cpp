@@ -220,8 +220,8 @@ std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source&
       for (Index i = 0; i < rows.count && levels > 0; ++i) {
         if (!(weights[i] > 0)) continue;
         if (!(codes[i] >= 0 && codes[i] < levels))
-          throw DataError("`" + design.steps()[design.inputs()[k]].name +
-                          "` has a code that is not one of its levels.");
+          throw DataError("`" + design.steps()[design.inputs()[k]].name + "` has a code that is not one of its levels.",
+                          {.column = design.steps()[design.inputs()[k]].name});
         if (std::atomic<bool>& flag = marks[Index(codes[i])]; !flag.load(std::memory_order_relaxed)) flag = true;
       }
     }

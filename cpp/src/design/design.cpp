@@ -87,8 +87,9 @@ void Design::check(const Batch& batch) const {
   for (std::size_t k = 1; k < inputs_.size(); ++k)
     if (batch.columns[k].rows() != batch.rows())
       throw DataError(quoted(steps_[inputs_[0]].name) + " has " + rows_text(batch.rows()) + " but " +
-                      quoted(steps_[inputs_[k]].name) + " has " + rows_text(batch.columns[k].rows()) +
-                      ". They must be the same length.");
+                          quoted(steps_[inputs_[k]].name) + " has " + rows_text(batch.columns[k].rows()) +
+                          ". They must be the same length.",
+                      {.column = steps_[inputs_[k]].name});
 }
 
 }  // namespace covary

@@ -34,14 +34,16 @@ std::string explain(const Design& design, const Step& step, const std::vector<do
 
 std::optional<double> weight_of_sound_row(const Design& design, const Batch& batch, Index row) {
   const std::vector<Step>& steps = design.steps();
-  const auto where = [&] { return " in row " + std::to_string(batch.position(row)) + " (counting from 0)"; };
+  const Index position = batch.position(row);
+  const auto where = [&] { return " in " + row_text(position); };
   std::vector<double> values(steps.size());
   for (Index k = 0; const Index step : design.inputs()) {
     batch.columns[k++].load(row, 1, &values[step]);
     if (!std::isnan(values[step])) continue;
     if (!design.refuses_missing()) return std::nullopt;
-    throw DataError(quoted(steps[step].name) + " is missing" + where() +
-                    ". Pass missing=\"drop\" to leave such rows out.");
+    throw DataError(
+        quoted(steps[step].name) + " is missing" + where() + ". Pass missing=\"drop\" to leave such rows out.",
+        {.row = position, .column = steps[step].name, .option = "missing"});
   }
   for (Index k = 0; k < std::ssize(steps); ++k) {
     double left[kRowGroup] = {}, right[kRowGroup] = {}, out[kRowGroup] = {values[k]};
@@ -54,13 +56,17 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
   if (weight == 0) return std::nullopt;
   if (weight < 0)
     throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" + where() +
-                    ". Weights must be zero or more.");
+                        ". Weights must be zero or more.",
+                    {.row = position, .column = design.name(0), .option = "weights"});
   if (design.has_frequencies() && !is_whole(weight))
-    throw DataError("The weight " + quoted(design.name(0)) + " is " + number_text(weight) + where() +
-                    ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
-                    "pass `weight_kind=\"sampling\"`.");
+    throw DataError(
+        "The weight " + quoted(design.name(0)) + " is " + number_text(weight) + where() +
+            ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
+            "pass `weight_kind=\"sampling\"`.",
+        {.row = position, .column = design.name(0), .option = "weight_kind"});
   for (Index k = 0; k < std::ssize(steps); ++k)
-    if (!std::isfinite(values[k])) throw DataError(explain(design, steps[k], values, where()));
+    if (!std::isfinite(values[k]))
+      throw DataError(explain(design, steps[k], values, where()), {.row = position, .column = steps[k].name});
   return weight;
 }
 

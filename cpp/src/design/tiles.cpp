@@ -184,7 +184,7 @@ void TileReader::find_strata() {
   std::int32_t unknown = -!kernels().read_codes(slot(design_.slot(strata.step)), slot(0), tile_.rows, end, out);
   for (Index i = 0, rows = strata.of_code.empty() ? 0 : tile_.rows; i < rows; ++i)
     if (out[i] >= 0) unknown |= out[i] = strata.of_code[out[i]];
-  if (unknown < 0) throw DataError(kChangedRows);
+  if (unknown < 0) throw ChangedDataError(kChangedRows);
 }
 
 Index TileReader::drop_unusable(Index first, Index count) {

@@ -141,8 +141,8 @@ class Surface {
 
   void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
     if (!try_climb(point, first_root, held, tolerance))
-      throw DataError("The likelihood of " + quoted(rows_.design.name(rows_.design.predictors() + 1)) +
-                      " could not be maximised. Look for extreme values among the predictors and weights.");
+      throw ConvergenceError("The likelihood of " + quoted(rows_.design.name(rows_.design.predictors() + 1)) +
+                             " could not be maximised. Look for extreme values among the predictors and weights.");
   }
 
  private:

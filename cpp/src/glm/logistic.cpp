@@ -160,11 +160,13 @@ class LogisticFitter {
         continue;
       const std::string outcome = "The outcome " + quoted(design_.name(terms_));
       if (at.sums.non_binary != 0)
-        throw DataError(outcome +
-                        " has values other than 0 and 1. Recode it, or name the value to model with `event=`.");
+        throw DataError(
+            outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.",
+            {.column = design_.name(terms_), .option = "event"});
       if (!has_both_outcomes(at.sums))
         throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
-                        rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.");
+                            rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.",
+                        {.column = design_.name(terms_)});
       return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
     }
   }
@@ -184,8 +186,8 @@ class LogisticFitter {
                            const Iterate& failed) const {
     const std::string outcome = quoted(design_.name(terms_));
     if (verdict == Verdict::unfinished)
-      throw DataError("The logistic fit of " + outcome +
-                      " did not converge. Look for extreme values among the predictors and weights.");
+      throw ConvergenceError("The logistic fit of " + outcome +
+                             " did not converge. Look for extreme values among the predictors and weights.");
     std::vector<Index> suspects(kept.begin() + design_.has_intercept(), kept.end());
     const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
     std::ranges::stable_sort(suspects, std::greater{}, part);
@@ -202,15 +204,21 @@ class LogisticFitter {
     for (Index k = 0; k < shown; ++k)
       names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
     if (hidden) names += " and " + std::to_string(hidden) + " more";
+    std::vector<std::string> terms;
+    for (const Index column : suspects) terms.push_back(design_.name(column));
     if (verdict == Verdict::saturated)
-      throw DataError("Near separation: every row that bears on " + names + " has its " + outcome +
-                      " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
-                      "or terms out, or pass `firth=True` for a penalised fit.");
+      throw SeparationError(
+          "Near separation: every row that bears on " + names + " has its " + outcome +
+              " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
+              "or terms out, or pass `firth=True` for a penalised fit.",
+          terms, {.column = design_.name(terms_)});
     const bool complete = verdict == Verdict::completely_separated;
-    throw DataError(std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " +
-                    outcome + " perfectly" + (complete ? "" : " in some rows") +
-                    ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data, or pass "
-                    "`firth=True` for a penalised fit.");
+    throw SeparationError(
+        std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " + outcome +
+            " perfectly" + (complete ? "" : " in some rows") +
+            ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data, or pass "
+            "`firth=True` for a penalised fit.",
+        terms, {.column = design_.name(terms_)});
   }
 
   LogisticFit result(LinearModel model, Iterate iterate) const {
@@ -256,7 +264,7 @@ double deviance_with(const LogisticFit& fit, const Design& design, const Source&
       maximise_likelihood({design, source, fit.model.axes, 1, precision}, columns, 1e-8, kMostSteps, method, iterate);
   require_same_rows(fit.rows, iterate.at.rows);
   if (verdict != Verdict::converged && verdict != Verdict::saturated)
-    throw DataError("A logistic fit with fewer terms did not converge.");
+    throw ConvergenceError("A logistic fit with fewer terms did not converge.");
   return iterate.at.sums.deviance / fit.model.unit_weight;
 }
 

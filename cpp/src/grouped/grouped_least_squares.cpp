@@ -12,6 +12,7 @@
 #include "grouped/group_products.hpp"
 #include "linear/least_squares_columns.hpp"
 #include "runtime/buffer.hpp"
+#include "runtime/messages.hpp"
 
 namespace covary {
 namespace {
@@ -57,7 +58,7 @@ std::string fault_of(const Design& design, const Batch& batch, Index row) {
   } catch (const DataError& error) {
     return error.what();
   }
-  return "The values in row " + std::to_string(batch.position(row)) + " (counting from 0) are too large to add.";
+  return "The values in " + row_text(batch.position(row)) + " are too large to add.";
 }
 
 /// How one state's columns become another's.

@@ -187,7 +187,7 @@ std::string rows_fault(const RowCount& rows) {
 }
 
 void require_rows(const RowCount& rows) {
-  if (rows.used == 0) throw DataError(rows_fault(rows));
+  if (rows.used == 0) throw NoRowsError(rows_fault(rows));
 }
 
 Solution solve_ranked(const Matrix& r, const Design& design, const Axes& axes, std::span<const Precision> precision,

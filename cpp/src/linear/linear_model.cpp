@@ -68,10 +68,12 @@ void require_estimable(const Matrix& aliases, std::span<const Index> aliased, co
       double reach = 1;  // rounding grows with the distance from the data
       for (Index j = 1; j < tile.columns; ++j) reach = std::max(reach, 1e-3 * std::abs(tile.column(j)[i]));
       if (std::abs(gap[i]) > reach)
-        throw DataError("Row " + std::to_string(rows.first + i) + " (counting from 0) cannot be predicted. `" +
-                        design.name(aliased[k]) +
-                        "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
-                        "not, so its effect is needed but unknown. Refit without that term, or leave the row out.");
+        throw DataError(
+            "Row " + std::to_string(rows.first + i) + " (counting from 0) cannot be predicted. `" +
+                design.name(aliased[k]) +
+                "` is aliased: in the fitted data it followed from the other terms, and in this row it does "
+                "not, so its effect is needed but unknown. Refit without that term, or leave the row out.",
+            {.row = rows.first + i, .column = design.name(aliased[k])});
     }
   }
 }
@@ -247,7 +249,7 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
 }
 
 void require_same_rows(const RowCount& fitted, const RowCount& seen) {
-  if (!seen.same_rows(fitted)) throw DataError(kChangedRows);
+  if (!seen.same_rows(fitted)) throw ChangedDataError(kChangedRows);
 }
 
 }  // namespace covary

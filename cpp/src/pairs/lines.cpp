@@ -90,8 +90,10 @@ class ScatterFitter {
     const auto range = [&](const Range& own, Index column) {
       const double low = origin(column) + own.low;
       if (options_.relative_ranging && low < 0)
-        throw DataError(quoted(design_.name(column)) + " goes down to " + number_text(low) +
-                        ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".");
+        throw DataError(
+            quoted(design_.name(column)) + " goes down to " + number_text(low) +
+                ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".",
+            {.column = design_.name(column), .option = "ranging"});
       return options_.relative_ranging ? origin(column) + own.high : own.high - own.low;
     };
     return range(found.y, 2) / range(found.x, 1);
@@ -112,7 +114,8 @@ class ScatterFitter {
     const std::optional<Scatter> robust = huber_scatter(points, scatter_, fit_);
     if (!robust)
       throw DataError("A robust line needs scatter to judge outliers by, but most points of " + both() +
-                      " lie exactly on one line. Use robust=False, or method=\"theil_sen\".");
+                          " lie exactly on one line. Use robust=False, or method=\"theil_sen\".",
+                      {.option = "robust"});
     scatter_ = *robust;
   }
 
@@ -122,8 +125,9 @@ class ScatterFitter {
       if (const double low = origin(column) + std::ranges::min(column == 1 ? points.x : points.y); low <= 0)
         throw DataError(
             quoted(design_.name(column)) + " has the value " + number_text(low) +
-            ", but weighted Deming regression needs positive values, as it takes errors to be in proportion "
-            "to the level. Use method=\"deming\" or \"passing_bablok\".");
+                ", but weighted Deming regression needs positive values, as it takes errors to be in proportion "
+                "to the level. Use method=\"deming\" or \"passing_bablok\".",
+            {.column = design_.name(column), .option = "method"});
     const double slope = scatter_.major_axis(working_aspect()) * slope_unit();
     const double intercept = (y_.shift + scatter_.y / y_.scale) - slope * (x_.shift + scatter_.x / x_.scale);
     const double scale = normalise(points.x);
@@ -131,8 +135,8 @@ class ScatterFitter {
     const WeightedDeming weighted(points, origin(1) * scale, origin(2) * scale, options_.error_ratio, slope,
                                   intercept * scale);
     if (!weighted.has_converged())
-      throw DataError("The weighted Deming fit of " + both() +
-                      " did not converge, as the points are far from a rising line. Use method=\"deming\".");
+      throw ConvergenceError("The weighted Deming fit of " + both() +
+                             " did not converge, as the points are far from a rising line. Use method=\"deming\".");
     x_ = {x_.origin, 0, scale};
     y_ = {y_.origin, 0, scale};
     scatter_ = weighted.scatter();
@@ -171,9 +175,10 @@ class ScatterFitter {
 
 void check_line_options(const Design& design, const LineOptions& options) {
   if (!design.has_intercept() && (!follows_from_sums(options.method) || options.robust))
-    throw DataError("Only the `ols`, `sma` and `ma` lines can pass through the origin, and not with `robust`.");
+    throw DataError("Only the `ols`, `sma` and `ma` lines can pass through the origin, and not with `robust`.",
+                    {.option = "intercept"});
   if (options.robust && options.method != sma && options.method != ma)
-    throw DataError("`robust` applies to `sma` and `ma` only.");
+    throw DataError("`robust` applies to `sma` and `ma` only.", {.option = "robust"});
 }
 
 LineFit fit_line(const Design& design, const Source& source, const LineOptions& options) {
@@ -196,7 +201,8 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
   const double sizes[] = {std::sqrt(moments.sxx) / moments.x_axis.scale, std::sqrt(moments.syy) / moments.y_axis.scale};
   for (const Index column : {1, 2})
     if (std::isinf(2 * sizes[column - 1]))
-      throw DataError(quoted(design.name(column)) + " spreads over nearly the whole range of a double. Rescale it.");
+      throw DataError(quoted(design.name(column)) + " spreads over nearly the whole range of a double. Rescale it.",
+                      {.column = design.name(column)});
   if (options.method == passing_bablok || options.method == theil_sen)
     fit_rank_line(design, source, options, fit);
   else

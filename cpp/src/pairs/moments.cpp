@@ -171,7 +171,11 @@ std::string variation_fault(const Moments& moments, const Design& design, Index 
 }
 
 void require_variation(const Moments& moments, const Design& design, Index fewest) {
-  if (const std::string fault = variation_fault(moments, design, fewest); !fault.empty()) throw DataError(fault);
+  const std::string fault = variation_fault(moments, design, fewest);
+  if (fault.empty()) return;
+  if (moments.n == 0) throw NoRowsError(fault);
+  if (moments.n < fewest) throw DataError(fault);
+  throw DataError(fault, {.column = design.name(moments.sxx > 0 ? 2 : 1)});
 }
 
 }  // namespace covary

@@ -158,9 +158,10 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
     for (Index i = 0; has_frequencies && i < rows.count; ++i) squares[i] *= cases[i];
     for (Index i = 0; leverage && i < rows.count; ++i) {
       if (leverage[i] > kFullLeverage)
-        throw DataError("HC" + std::to_string(variant) + " is undefined: row " + std::to_string(rows.first + i) +
-                        " (counting from 0) has a leverage of 1, so it alone decides a coefficient. Use HC1, or leave "
-                        "out that row or the term that singles it out.");
+        throw DataError("HC" + std::to_string(variant) + " is undefined: " + row_text(rows.first + i) +
+                            " has a leverage of 1, so it alone decides a coefficient. Use HC1, or leave "
+                            "out that row or the term that singles it out.",
+                        {.row = rows.first + i, .option = "se"});
       squares[i] /= variant == 2 ? 1 - leverage[i] : (1 - leverage[i]) * (1 - leverage[i]);
     }
     if (!levels) return method.absorb(rows.predictors, true, sums.products);
@@ -189,7 +190,7 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
     std::int32_t cluster[kMostTileRows];
     if (!kernels().read_codes(reader.input(input), rows.prior, rows.predictors.rows,
                               fitted.source.is_streamed ? 0x1p31 - 1 : double(codes), cluster))
-      throw DataError(kChangedRows);
+      throw ChangedDataError(kChangedRows);
     if (fitted.source.is_streamed) own.clusters.widen(*std::max_element(cluster, cluster + rows.count) + 1);
     Matrix& sums = own.clusters.sums;
     constexpr Index kAhead = 24;  // the sums of many clusters do not fit the cache
@@ -210,10 +211,12 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
   Index clusters = 0;
   for (Index code = 0; code < sums.columns; ++code)
     if (sums(terms, code) > 0) folder.add(sums.column(code)), ++clusters;
-  const std::string name = quoted(fitted.design.steps()[fitted.design.inputs()[input]].name);
+  const Culprit culprit{.column = fitted.design.steps()[fitted.design.inputs()[input]].name, .option = "cluster"};
+  const std::string name = quoted(*culprit.column);
   if (clusters < 2)
     throw DataError("All rows in use are in one cluster of " + name +
-                    ". Cluster errors need at least two, and are reliable only with a few dozen.");
+                        ". Cluster errors need at least two, and are reliable only with a few dozen.",
+                    culprit);
   model.are_levels_nested = levels > 0 && std::ssize(total.scores) == levels;
   const double uncounted = double(total.nesting.mark_nested(fitted.design, model));
   const double factor = double(clusters) / double(clusters - 1) * (model.cases - 1) / (df + uncounted);
@@ -225,7 +228,8 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
       squares += model.levels.covariances(terms, level) * model.levels.means(0, level);
   if (model.dispersion_root > 0 && !(std::sqrt(squares) >= tolerance::kLeastRobustShare * model.dispersion_root))
     throw DataError("Cluster errors are undefined: the model fits each cluster of " + name +
-                    " separately, so nothing varies between them. Cluster by something else, or use HC3.");
+                        " separately, so nothing varies between them. Cluster by something else, or use HC3.",
+                    culprit);
   return clusters;
 }
 
@@ -233,8 +237,9 @@ Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index 
   if (lags == -1) lags = Index(4 * std::pow(model.cases / 100, 2.0 / 9));
   const double df = residual_df(model);
   if (lags < 0 || lags >= fitted.rows.used)
-    throw DataError("`lags` is " + std::to_string(lags) + ", but must be less than the " + rows_text(fitted.rows.used) +
-                    " in use.");
+    throw DataError(
+        "`lags` is " + std::to_string(lags) + ", but must be less than the " + rows_text(fitted.rows.used) + " in use.",
+        {.option = "lags"});
   const Index terms = model.root.rows;
   if (model.levels.count() > 0) throw std::invalid_argument("HAC errors need every level as an indicator.");
   const Index tile = tile_rows(fitted.design);

@@ -45,9 +45,11 @@ class RankLine {
     const double quantile = options.estimate_only ? 0 : options.quantile;
     const auto [slope, low, high] = slopes_at(quantile);
     if (!std::isfinite(slope))
-      throw DataError("The Passing-Bablok slope of " + quoted(design.name(2)) + " on " + quoted(design.name(1)) +
-                      " is undefined: too many pairs are tied in x or fall steeply. It needs two methods that rise or "
-                      "fall together; otherwise use method=\"theil_sen\".");
+      throw DataError(
+          "The Passing-Bablok slope of " + quoted(design.name(2)) + " on " + quoted(design.name(1)) +
+              " is undefined: too many pairs are tied in x or fall steeply. It needs two methods that rise or "
+              "fall together; otherwise use method=\"theil_sen\".",
+          {.option = "method"});
     std::vector<double> residuals = residuals_at(slope);
     const double intercept = median_of(residuals), unit = x_scale_ / y_scale_;
     fit.slope = slope * unit;

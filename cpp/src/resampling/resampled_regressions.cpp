@@ -211,10 +211,12 @@ Regression expanded(Regression counted) {
   if (!is_plain && (counted.weight_kind == WeightKind::sampling || !std::ranges::all_of(weights, is_whole)))
     throw DataError(
         "A permutation test shuffles individuals, so the weights of a logistic fit must be whole numbers that count "
-        "them. Use the fit's own tests, with robust errors.");
+        "them. Use the fit's own tests, with robust errors.",
+        {.option = "weights"});
   if (std::reduce(weights.begin(), weights.end()) * double(counted.rank() + 1) > kMostValues)
     throw DataError(
-        "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.");
+        "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.",
+        {.option = "weights"});
   DrawnRows individuals(counted.sample, counted.columns(), true, counted.model.has_intercept);
   individuals.take(weights.data());
   const Design& design = individuals.design();
@@ -311,7 +313,7 @@ Permutations permute_regression(const LinearModel& model, const Design& design, 
   Regression fit(model, design, source, -1);
   if (!model.is_logistic && !design.has_frequencies()) return permute_residuals(std::move(fit), places);
   if (model.is_logistic && !model.has_intercept)
-    throw DataError("A permutation test of a logistic fit needs its intercept.");
+    throw DataError("A permutation test of a logistic fit needs its intercept.", {.option = "intercept"});
   return permute_residuals(expanded(std::move(fit)), places);
 }
 

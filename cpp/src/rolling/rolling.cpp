@@ -204,8 +204,9 @@ void roll(const Design& design, const Batch& batch, const Window& window, bool i
     throw std::invalid_argument("A rolling fit needs a response and a window.");
   if (window.clock && window.clock->times.rows() != batch.rows())
     throw DataError(quoted(window.clock->name) + " has " + rows_text(window.clock->times.rows()) + ", but " +
-                    quoted(design.name(design.width() - 1)) + " has " + std::to_string(batch.rows()) +
-                    ". Give one time for each row.");
+                        quoted(design.name(design.width() - 1)) + " has " + std::to_string(batch.rows()) +
+                        ". Give one time for each row.",
+                    {.column = window.clock->name});
   if (batch.rows() > 0) Roller(design, batch, window, is_correlation, out).roll();
 }
 

@@ -119,12 +119,14 @@ class Timeline {
     for (Index i = 0; i < count; ++i) {
       if (std::isfinite(values[i]) && times[i] <= times[i + 1]) [[likely]]
         continue;
-      const std::string name = quoted(clock_.name),
-                        where = " in row " + std::to_string(first + i) + " (counting from 0)";
+      const std::string name = quoted(clock_.name);
+      const std::string where = " in " + row_text(first + i);
+      const Culprit culprit{.row = first + i, .column = clock_.name};
       if (std::isfinite(values[i]))
-        throw DataError(name + " goes back" + where + ". Sort the rows by it, earliest first.");
+        throw DataError(name + " goes back" + where + ". Sort the rows by it, earliest first.", culprit);
       throw DataError(name + (std::isnan(values[i]) ? " is missing" : " is infinite") + where +
-                      ", so the row has no place in a window. Drop such rows, or fill in their times.");
+                          ", so the row has no place in a window. Drop such rows, or fill in their times.",
+                      culprit);
     }
   }
 

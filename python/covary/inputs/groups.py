@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from covary import _core, storage
 from covary._core import DataError
+from covary.errors import ChangedDataError
 from covary.inputs.codebook import Codebook
 from covary.inputs.coding import Coder, Key, Request
 from covary.inputs.formula import main_effects
@@ -125,7 +126,7 @@ class FittedGroups:
     @lazy
     def _checksums(self) -> NDArray[np.uint64]:
         if self.rows.checksum() != self.checksum:
-            raise DataError(_core.CHANGED_ROWS)
+            raise ChangedDataError(_core.CHANGED_ROWS)
         split = self.rows.split
         return split.rows.checksums(self.rows.source, np.arange(split.groups))
 
@@ -133,7 +134,7 @@ class FittedGroups:
         """A copy of its rows."""
         whole, groups = self.request.table, self.rows.split.rows
         if self._checksums[group] != groups.checksums(self.rows.source, np.array([group]))[0]:
-            raise DataError(_core.CHANGED_ROWS)
+            raise ChangedDataError(_core.CHANGED_ROWS)
         rows = groups.rows_of(group)
         table = Table(copied({name: whole.column(name) for name in self.request.columns()}, rows))
         table.library = whole.library

@@ -62,7 +62,10 @@ class Reduction:
             state.rows.dropped = row_count(columns)
             if refuse_missing and state.rows.dropped:
                 raise DataError(
-                    f'`{gaps[0]}` is missing in row 0 (counting from 0). Pass missing="drop" to leave such rows out.'
+                    f'`{gaps[0]}` is missing in row 0 (counting from 0). Pass missing="drop" to leave such rows out.',
+                    row=0,
+                    column=gaps[0],
+                    option="missing",
                 )
             return cls(state)
         coder = Coder(request)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 from numpy.typing import NDArray
 
 from covary import storage
-from covary._core import CHANGED_ROWS, DataError
+from covary._core import CHANGED_ROWS
 from covary.display.frames import frame
 from covary.display.numbers import counted
 from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
+from covary.errors import ChangedDataError, DataError
 from covary.extras import require
 from covary.inference.estimates import Columns, Estimate
 from covary.inputs.options import suggestion
@@ -52,7 +53,7 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
 def require_unchanged(now: Any, then: Any) -> None:
     """For fits so quick that the check on their rows is to repeat them."""
     if now != then:
-        raise DataError(CHANGED_ROWS)
+        raise ChangedDataError(CHANGED_ROWS)
 
 
 class Stored:

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 from covary import _core, storage
-from covary._core import DataError
+from covary.errors import ChangedDataError, DataError
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Column, View, as_factor
 from covary.inputs.streaming.batches import Batch, Fingerprint, blank, conformed, is_blank, kind_of, require_kind
@@ -208,8 +208,10 @@ def _reduce_partition(job: _Job[T], table: Any, number: int) -> tuple[T, Fingerp
         batch = conformed(table, job.names, dict(job.kinds))
         mark = Fingerprint.of(batch)
         return job.reduce(batch), mark
+    except ChangedDataError:
+        raise ChangedDataError(CHANGED) from None
     except DataError as error:
-        raise DataError(CHANGED if str(error) == _core.CHANGED_ROWS else f"In partition {number}: {error}") from None
+        raise error.within(f"partition {number}") from None
 
 
 def _merge_partitions(job: _Job[T], *parts: tuple[T, Fingerprint]) -> tuple[T, Fingerprint]:

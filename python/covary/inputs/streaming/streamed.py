@@ -61,8 +61,8 @@ class Reading:
     def row_count(self) -> int:
         return self.stream.row_count()
 
-    def explain(self, message: str) -> str:
-        return self.stream.explain(message)
+    def explain(self, error: _core.DataError) -> _core.DataError:
+        return self.stream.explain(error)
 
     def is_held(self) -> bool:
         return self.stream.held is not None or self.stream.holds_all

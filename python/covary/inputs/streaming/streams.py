@@ -1,6 +1,5 @@
 """Passes over a source that is read in batches: what is kept between them, and that each has the same rows."""
 
-import re
 import threading
 from bisect import bisect_right
 from collections import deque
@@ -11,8 +10,8 @@ from functools import reduce
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
-from covary._core import DataError
 from covary.display.progress import Progress
+from covary.errors import ChangedDataError, DataError
 from covary.inputs.codebook import Codebook
 from covary.inputs.kinds import Column, Streamed, View
 from covary.inputs.streaming.batches import (
@@ -169,7 +168,7 @@ class Stream:
                 is_compared = first or (self.is_repeatable and held is None)  # rows that are held are read only once
                 mark = mark.then(Fingerprint.of(part.batch) if is_compared else Fingerprint(part.rows))
                 if first and mark.rows > first.rows:
-                    raise DataError(CHANGED)
+                    raise ChangedDataError(CHANGED)
                 if held is not None:
                     held.append(part.batch if self.reader.is_steady else copied(part.batch))
                 elif sample:
@@ -191,9 +190,9 @@ class Stream:
             return
         first = self._first_pass = self._first_pass or mark
         if first[:2] != mark[:2]:
-            raise DataError(CHANGED)
+            raise ChangedDataError(CHANGED)
         if first != mark and not in_any_order:
-            raise DataError(REORDERED)
+            raise ChangedDataError(REORDERED)
 
     def _begin(self) -> Generator["_Converted", None, None]:
         if self._has_begun and not self.is_repeatable:
@@ -211,7 +210,7 @@ class Stream:
                     batch = conformed(data, self.in_use(), self._kinds)
                     rows = row_count(batch)
                 except DataError as error:
-                    raise DataError(f"In {file or f'batch {number} (counting from 0)'}: {error}") from None
+                    raise error.within(file or f"batch {number} (counting from 0)") from None
                 index = getattr(next(iter(batch.values())).owner, "index", None) if self.index_beside else None
                 yield _Converted(batch, rows, index, file, locate)
         finally:  # an open query would keep its connection busy
@@ -231,7 +230,7 @@ class Stream:
                     state = state_of(batch)
                     total = state if total is None else total.merged(state)
                 except DataError as error:
-                    raise DataError(self.explain(str(error), first)) from None
+                    raise self.explain(error, first) from None
                 first += row_count(batch)
         return total
 
@@ -254,17 +253,15 @@ class Stream:
             finally:
                 self._is_any_order = False
 
-    def explain(self, message: str, first: int = 0) -> str:
-        """Rewrites the row that a message names, counted from `first`, as its place in a file or in the source."""
-
-        def place(found: re.Match[str]) -> str:
-            row = first + int(found[1])
-            if not self._places:
-                return f"row {row} (counting from 0)"
-            start, file, locate = self._places[bisect_right(self._places, row, key=lambda own: own[0]) - 1]
-            return f"{locate(row - start) if locate else 'a row'} of {file}"
-
-        return re.sub(r"row (\d+) \(counting from 0\)", place, message, count=1)
+    def explain(self, error: DataError, first: int = 0) -> DataError:
+        """Moves an error's row, counted from `first`, to its place in a file or in the source."""
+        if error.row is None:
+            return error
+        row = first + error.row
+        if not self._places:
+            return error.relocated(row)
+        start, file, locate = self._places[bisect_right(self._places, row, key=lambda place: place[0]) - 1]
+        return error.relocated(row, f"{locate(row - start) if locate else 'a row'} of {file}")
 
 
 @dataclass
