@@ -19,6 +19,7 @@ from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors
 from covary.inputs.coding import Binary, Request
+from covary.inputs.empty_columns import naming_empty_columns
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing, suggestion
 from covary.inputs.problems import Problem, regression_problem, regression_request
@@ -294,4 +295,5 @@ def logit(
             request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level
         )
     problem = regression_problem(formula, data, weights, cluster, intercept, refuses_missing(missing), Binary(event))
-    return _fit(problem, level, errors, interval, firth)
+    with naming_empty_columns(problem[1].request):
+        return _fit(problem, level, errors, interval, firth)

@@ -17,6 +17,7 @@ from covary.inference.figures import LinearSums
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.inputs.coding import Request
+from covary.inputs.empty_columns import naming_empty_columns
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
 from covary.inputs.problems import Problem, array_problem, regression_request
@@ -288,4 +289,5 @@ def ols(
     request = regression_request(formula, data, weights, cluster, intercept, again=again, by=by, absorbs=absorbs)
     if by is not None:
         return fit_groups(request, _group_plan(request, level, errors), refuse_missing, level)
-    return fit_request(request, refuse_missing, level, errors)
+    with naming_empty_columns(request):
+        return fit_request(request, refuse_missing, level, errors)
