@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from covary.inputs.files import File, open_files
+from covary.files import File, open_files
 
 needs_workbooks = pytest.mark.skipif(sys.version_info < (3, 11), reason="workbooks need Python 3.11")
 

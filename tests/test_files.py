@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import covary as cv
-from covary.inputs.files import columnar, is_file, open_files
+from covary.files import columnar, is_file, open_files
 from reading import as_list, needs_workbooks, read
 
 VALUES = {"Sepal.Length": [1.5, None, 3.0], "g": ["a", "b", None], "k": [1, 2, 3]}
@@ -112,7 +112,7 @@ def test_what_is_a_file(tmp_path):
 
 
 def test_importing_loads_no_reader():
-    code = "import sys, covary.inputs.files; print({'pyarrow', 'chardet', 'pandas'} & set(sys.modules))"
+    code = "import sys, covary.files; print({'pyarrow', 'chardet', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -41,15 +41,16 @@ NUMBERS = "y,x,z\n" + "".join(f"{k % 2},{k * k % 7}.5,{k if k % 5 else 'NA'}\n" 
 WORDS = "y,x,z,g,day,note\n" + "".join(
     f"{k % 2},{k * k % 7}.5,{k},{'abé'[k % 3]},2024-01-{k + 10},\n" for k in range(20)
 )
-FOR_WORDS = {"pyarrow", "pyarrow.compute", "nanoarrow"}
+FOR_FILES = {"chardet", "polars", "pyarrow"}
+FOR_WORDS = {*FOR_FILES, "pyarrow.compute", "nanoarrow"}
 
 
 @pytest.mark.parametrize(
     ("name", "text", "predictors", "allowed"),
     [
-        ("a.csv", NUMBERS.replace("NA", "0"), ".", {"pyarrow"}),
+        ("a.csv", NUMBERS.replace("NA", "0"), ".", FOR_FILES),
         ("a.csv", WORDS + "\nSource: the lab\n", "x + g + day", FOR_WORDS),
-        ("a.parquet", NUMBERS, ".", {"pyarrow", "nanoarrow"}),
+        ("a.parquet", NUMBERS, ".", {*FOR_FILES, "nanoarrow"}),
     ],
     ids=["numbers", "words", "Parquet"],
 )

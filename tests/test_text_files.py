@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import covary as cv
-from covary.inputs.files import chunks, open_files
+from covary.files import blocks, open_files
 from reading import read
 
 CLEAN = "site,dose,mass\nZürich,0.5,3750\nBern,1.25,3800\nGenève,-2,\nBern,4,12500\n"
@@ -39,8 +39,8 @@ def utc(*parts):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Makes a few hundred rows take the route of a large file."""
-    for name, size in {"FIRST_BYTES": 200, "CHUNK_BYTES": 1000, "LAST_BYTES": 100}.items():
-        monkeypatch.setattr(chunks, name, size)
+    for name, size in {"FIRST_BYTES": 200, "BLOCK_BYTES": 1000, "LAST_BYTES": 100}.items():
+        monkeypatch.setattr(blocks, name, size)
 
 
 VARIANTS = {
@@ -498,7 +498,7 @@ def test_chunking_changes_no_value(rows, delimiter, line_end, quoting, stray_quo
         out.write(f'0.5{delimiter}w5"{line_end}' * 9)
         rows = rows + [(0.5, 'w5"')] * 9
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("FIRST_BYTES", "CHUNK_BYTES", "LAST_BYTES"):
-            patch.setattr(chunks, name, size)
+        for name in ("FIRST_BYTES", "BLOCK_BYTES", "LAST_BYTES"):
+            patch.setattr(blocks, name, size)
         found = parse(out.getvalue(), "x", "g", totals="keep", decimal=".")
     assert list(zip(found["x"], found["g"], strict=True)) == rows

@@ -7,8 +7,8 @@ from covary.runtime import join_threadpoolctl as _join_threadpoolctl
 
 if TYPE_CHECKING:
     from covary._core import DataError
+    from covary.files import File
     from covary.inference.estimates import Estimate, Test
-    from covary.inputs.files import File
     from covary.models.agreement import MethodComparison, compare_methods
     from covary.models.anova import anova
     from covary.models.bootstrap import Bootstrap
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "_core": "DataError",
     "inference.estimates": "Estimate Test",
-    "inputs.files": "File",
+    "files": "File",
     "models.agreement": "MethodComparison compare_methods",
     "models.anova": "anova",
     "models.bootstrap": "Bootstrap",

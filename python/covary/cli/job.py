@@ -22,7 +22,7 @@ class Job:
     """Sorts the options given into `data`, the `model`'s keywords, and those for `finish`."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        from covary.inputs.files import File
+        from covary.files import File
 
         given = {
             name: value for name, value in options.items() if value is not None and value is not False and value != ()

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import csv
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -45,6 +46,14 @@ def _output_path(
     if path is not None and not path.parent.is_dir():
         raise click.BadParameter(f"There is no directory {path.parent}.")
     return path
+
+
+def _line_range(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int | None, ...] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"([0-9]*)[-:]([0-9]*)", text)):
+        raise click.BadParameter(f"{text!r} must be a first and a last line, as in 3:20, 3: or :20.")
+    return tuple(int(line) if line else None for line in found.groups())
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -114,7 +123,13 @@ files_and_output = _together(
     _reading("--decimal", type=choice(".", ","), help="The decimal mark, which settles 1,234."),
     _reading("--date-order", type=choice("dmy", "mdy", "ymd"), help="The order of a date, which settles 01/02/2024."),
     _reading("--totals", type=choice("drop", "keep"), help="What to do with rows that look like totals."),
-    _reading("--units-row", is_flag=True, help="Leave out the row under the header."),
+    _reading("--units-row", is_flag=True, help="Leave out the units under the header."),
+    _reading(
+        "--rows",
+        callback=_line_range,
+        metavar="FIRST:LAST",
+        help="The table's lines, from 1 and with its header. Either may be left out.",
+    ),
     _reading("--header", type=int, metavar="LINE", help="The line that holds the column names, from 1."),
     _reading(
         "--missing-value",

@@ -1,5 +1,6 @@
 """Views of anything that offers the Arrow C stream: polars and pyarrow columns, and Arrow-backed pandas."""
 
+import uuid
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import Any
@@ -28,6 +29,11 @@ TIME_UNITS = {"D": "D", "s": "s", "m": "ms", "u": "us", "n": "ns"}
 DECIMALS = {32: "i4", 64: "i8", 128: "V16", 256: "V32"}
 INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 DICTIONARY_ORDERED = 1
+UUID = "w:16"  # as it comes where the writer or the reader knows no such extension
+
+
+class UnusableType(DataError):
+    """A column that is not numbers, dates or categories, such as one of lists."""
 
 
 def from_arrow(values: Any, name: str) -> Column:
@@ -38,10 +44,14 @@ def from_arrow(values: Any, name: str) -> Column:
 
 
 def _column(schema: Any, chunks: list[Any], name: str) -> Column:
-    if (metadata := schema.metadata) and (extension := dict(metadata.items()).get(b"ARROW:extension:name")):
+    metadata = dict(schema.metadata.items()) if schema.metadata else {}
+    if extension := metadata.get(b"ARROW:extension:name"):
         return _extension(extension.decode(errors="replace"), schema.format, chunks, name)
     if schema.dictionary is not None:
-        return _dictionary(schema, chunks, name)
+        is_enum = any(key.startswith(b"_PL_ENUM_VALUES") for key in metadata)  # polars before 1.41 sets no flag
+        return _dictionary(schema, chunks, name, is_enum or bool(schema.flags & DICTIONARY_ORDERED))
+    if schema.format == UUID:
+        return _uuids(chunks)
     if schema.format == "n":
         return Numbers(np.broadcast_to(np.nan, sum(map(len, chunks))), np.dtype(float))
     if schema.format in TEXT:
@@ -55,7 +65,9 @@ def _extension(extension: str, form: str, chunks: list[Any], name: str) -> Colum
         return _numbers(extension, chunks, name)
     if extension == "arrow.json":
         return _text(form, chunks)
-    raise DataError(f"`{name}` has the Arrow extension type {extension!r}. Convert it to numbers, dates or text.")
+    if extension == "arrow.uuid":
+        return _uuids(chunks)
+    raise UnusableType(f"`{name}` has the Arrow extension type {extension!r}. Convert it to numbers, dates or text.")
 
 
 def _numbers(form: str, chunks: list[Any], name: str) -> Numbers:
@@ -114,7 +126,7 @@ def _number_format(form: str, name: str) -> tuple[np.dtype[Any] | None, np.dtype
         unit = TIME_UNITS[form[2]]
         meaning = np.dtype(f"{'m' if form[1] == 'D' else 'M'}8[{unit}]")
         return np.dtype("i4" if form == "tdD" else "i8"), meaning, TICKS_PER_DAY[unit]
-    raise DataError(
+    raise UnusableType(
         f"`{name}` has a type (Arrow format {form!r}) that is not a number, a date or text. Convert it to one of those."
     )
 
@@ -137,7 +149,16 @@ def _text(form: str, chunks: list[Any]) -> Factor:
     return sorted_factor(codes, [as_text(label) for label in labels])
 
 
-def _dictionary(schema: Any, chunks: list[Any], name: str) -> Factor:
+def _uuids(chunks: list[Any]) -> Factor:
+    parts: list[Any] = []
+    for chunk in filter(len, chunks):
+        validity, (data,) = _buffers(chunk)
+        parts.append((_entries(data, "S16", chunk), len(chunk), chunk.offset, validity, []))
+    codes, labels = _core.encode_text(parts)
+    return sorted_factor(codes, [str(uuid.UUID(bytes=label)) for label in labels])
+
+
+def _dictionary(schema: Any, chunks: list[Any], name: str, is_ordered: bool) -> Factor:
     """Dictionaries may differ by chunk, repeat a value or hold a null, so their entries are coded together."""
     dictionaries = [chunk.dictionary for chunk in chunks]
     entries = as_factor(_column(schema.dictionary, dictionaries, name), name)
@@ -156,7 +177,7 @@ def _dictionary(schema: Any, chunks: list[Any], name: str) -> Factor:
             if not is_coded:
                 indices = np.append(own, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
             codes.append(indices, len(chunk), chunk.offset, validity)
-    order = _declared_order(recodings, name) if schema.flags & DICTIONARY_ORDERED else entries.order
+    order = _declared_order(recodings, name) if is_ordered else entries.order
     return Factor(codes, entries.labels, order)
 
 

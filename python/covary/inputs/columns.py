@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from covary import _core
 from covary._core import DataError
-from covary.inputs.arrow import from_arrow
+from covary.inputs.arrow import UnusableType, from_arrow
 from covary.inputs.kinds import (
     DECIMAL,
     TICKS_PER_DAY,
@@ -158,7 +158,7 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
     try:
         codes, labels = _core.encode_objects(objects)
     except TypeError as error:
-        raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+        raise UnusableType(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
     for code in reversed(range(len(labels))):
         if isinstance(labels[code], str | bytes):
             labels[code] = as_text(labels[code])
@@ -198,7 +198,7 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
         values = np.zeros(len(mask), bool if kind == "boolean" else np.int64 if fits_integers else np.float64)
         values[~mask] = present
     except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+        raise UnusableType(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
     return Numbers(
         view_of(values, mask), DECIMAL if values.dtype.kind == "f" and kind in ("integer", "decimal") else values.dtype
     )

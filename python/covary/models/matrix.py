@@ -1,7 +1,8 @@
 """The correlation of every pair of columns."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, filterfalse
 from typing import Any, Literal
 
 import numpy as np
@@ -15,10 +16,14 @@ from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate
+from covary.inputs.arrow import UnusableType
 from covary.inputs.columns import is_plain
 from covary.inputs.kinds import Factor, Floats, Source
 from covary.inputs.options import check_choice, check_level, listing
 from covary.inputs.problems import table_of
+from covary.inputs.streaming.readers import is_query
+from covary.inputs.streaming.sources import table_for
+from covary.inputs.tables import Table
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
 
@@ -140,7 +145,7 @@ class CorrelationMatrix(Result):
         if low < 5:
             notes.append("Intervals are undefined for pairs with too few rows.")
         if self._skipped:
-            notes.append(f"Left out as categorical: {listing(self._skipped)}.")
+            notes.append(f"Left out as non-numeric or categorical: {listing(self._skipped)}.")
         return Summary(f"{self.method.title()} correlations", [Grid(names, body)], notes + self._reasons())
 
     def _reasons(self) -> list[str]:
@@ -156,18 +161,44 @@ class CorrelationMatrix(Result):
         return reasons
 
 
+def _non_numeric(table: Table, names: list[str]) -> list[str]:
+    """A source is asked first, so that it does not read the columns that it knows to be of no use."""
+    found = set()
+    if table.stream:
+        reader = table.stream.reader
+        found = set(reader.non_numeric())
+        if reader.types is not None:
+            found |= set(_non_numeric(Table(reader.types), names))
+        table.use(name for name in names if name not in found)
+    rest = [name for name in names if name not in found]
+    with suppress(UnusableType):
+        table.columns(rest)  # which is quicker than one at a time
+    for name in rest:
+        try:
+            if isinstance(table.column(name), Factor):
+                found.add(name)
+        except UnusableType:
+            found.add(name)
+    return [name for name in names if name in found]
+
+
 def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
     """The columns, their names, the names of those skipped, and their library."""
     if columns is None and is_plain(data) and data.ndim == 2 and data.shape[1] <= _core.MAX_PREDICTORS:
         return [[data]], [f"x{j}" for j in range(data.shape[1])], [], ""
-    table, names = table_of(data, "data")
+    chosen = [] if columns is None else [columns] if isinstance(columns, str) else list(map(str, columns))
+    if is_query(data):  # a file's header is found by the names that are wanted
+        table = table_for(data)
+        for name in chosen:
+            table.want(name)
+        names = list(table.names)
+    else:
+        table, names = table_of(data, "data")
     skipped = []
     if columns is None:
-        found = dict(zip(names, table.columns(names), strict=True))
-        skipped = [name for name in names if isinstance(found[name], Factor)]
-        names = [name for name in names if not isinstance(found[name], Factor)]
+        skipped = _non_numeric(table, names)
+        names = list(filterfalse(set(skipped).__contains__, names))
     else:
-        chosen = [columns] if isinstance(columns, str) else list(map(str, columns))
         if not table.names:  # an array's columns can be chosen by position
             chosen = [f"x{name}" if name.isdigit() else name for name in chosen]
         if len(set(chosen)) < len(chosen):
@@ -191,7 +222,7 @@ def correlation_matrix(
     adjust: Literal["holm", "bh"] | None = None,
     level: float = 0.95,
 ) -> CorrelationMatrix:
-    """Every pair of `columns` of a table (by default all that are not categorical) or of a 2-D array.
+    """Every pair of `columns` of a table (by default all that hold numbers or dates) or of a 2-D array.
 
     Each pair uses the rows where both are present, or with `missing="complete"` those where all columns are.
     `adjust` corrects the p-values for the number of pairs, by Holm's or Benjamini and Hochberg's method.

@@ -69,11 +69,14 @@ class DaskStream(Stream):
         return kept
 
     def _partitions(self) -> list[Any]:
-        from dask import delayed
+        from dask import config, delayed
 
         if self._delayed is None:
             names, collections = zip(*self._in_use(), strict=True)
-            blocks = [list(getattr(own, "flat", own)) for own in (item.to_delayed() for item in _aligned(collections))]
+            # Dask's tuning joins partitions by the share of the columns in use, which differs between X and y.
+            with config.set({"optimization.tune.active": False} if len(collections) > 1 else {}):
+                tasks = [item.to_delayed() for item in _aligned(collections)]
+            blocks = [list(getattr(own, "flat", own)) for own in tasks]
             if len(counts := sorted({len(own) for own in blocks})) > 1:
                 raise DataError(
                     f"The Dask columns have {counts[0]} and {counts[-1]} partitions, so their rows cannot be paired. "

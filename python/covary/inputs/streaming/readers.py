@@ -9,8 +9,9 @@ from os import PathLike
 from typing import Any, TypeAlias
 
 from covary._core import DataError
-from covary.inputs.columns import library_of
-from covary.inputs.files import MissingFileError, is_file, open_files
+from covary.files import MissingFileError, is_file, open_files
+from covary.inputs.columns import as_column, library_of
+from covary.inputs.kinds import values_of
 from covary.inputs.tables import Table, column_keys
 
 # A table, the name of its file or "", and perhaps a function that says where one of its rows is in the file.
@@ -28,6 +29,7 @@ class Reader:
     is_steady: bool = True  # False for the user's own code, which may refill a batch or be bound to its thread
     types: Any = None  # a table with no rows, where the source declares its columns
     require_same_names: Callable[[], None] = lambda: None  # for parts whose other columns `read` does not show
+    non_numeric: Callable[[], Collection[str]] = tuple  # columns known to hold no numbers, where `types` is None
 
 
 def package_of(data: Any) -> str:
@@ -65,7 +67,13 @@ def reader_of(data: Any, wanted: Sequence[str], labels: Collection[str]) -> Read
     """`wanted` names the columns that the user asked for, and `labels` those among them that are categories."""
     if is_file(data):
         files = open_files(data, wanted, labels)
-        return Reader(files.names, files.read, rows=files.rows, require_same_names=files.require_same_names)
+        return Reader(
+            files.names,
+            files.read,
+            rows=files.rows,
+            require_same_names=files.require_same_names,
+            non_numeric=files.non_numeric,
+        )
     if callable(data):
         return _from_function(data, wanted, labels)
     if not is_stream(data):
@@ -75,7 +83,7 @@ def reader_of(data: Any, wanted: Sequence[str], labels: Collection[str]) -> Read
     if package_of(data) == "duckdb":
         return _from_duckdb(data)
     if _is_arrow_files(data):
-        return _from_arrow_files(data)
+        return _from_arrow_files(data, wanted)
     return _from_arrow_stream(data) if hasattr(type(data), "__arrow_c_stream__") else _from_batches(data)
 
 
@@ -85,16 +93,14 @@ def _is_arrow_files(data: Any) -> bool:
     )
 
 
-def _from_arrow_files(source: Any) -> Reader:
+def _from_arrow_files(source: Any, wanted: Sequence[str]) -> Reader:
     """A Dataset, a Scanner or a ParquetFile."""
-    read: Callable[[Sequence[str]], Any]
-    if hasattr(source, "projected_schema"):
-        schema, read = source.projected_schema, lambda _: source.to_batches()
-    elif hasattr(source, "schema_arrow"):
-        schema, read = source.schema_arrow, lambda names: source.iter_batches(columns=list(names))
-    else:
-        schema, read = source.schema, lambda names: source.to_batches(columns=list(names))
-    return Reader(tuple(schema.names), lambda names: _parts(read(names)), "pyarrow", types=schema.empty_table())
+    from covary.files.opened import Opened
+
+    opened = Opened(source, wanted)
+    return Reader(
+        opened.names, lambda names: _parts(opened.read(names, _batch_rows(names))), "pyarrow", types=opened.types
+    )
 
 
 def _parts(tables: Iterable[Any]) -> Iterator[Part]:
@@ -157,13 +163,32 @@ def _from_lazy_frame(frame: Any) -> Reader:
     return Reader(names, read, "polars", types=pl.DataFrame(schema=schema))
 
 
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def _from_duckdb(relation: Any) -> Reader:
     if not hasattr(relation, "columns"):
         raise DataError('Pass a DuckDB relation, as `connection.sql("select ...")` gives, not a connection.')
 
     def read(columns: Sequence[str]) -> Iterator[Part]:
-        quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
-        return _from_arrow_stream(relation.project(quoted)).read(columns)
+        """DuckDB 1.5 ends a stream with no error when another query starts, so a row is added to mark the true end."""
+        mark = "end" + "'" * max(map(len, columns))
+        rows = relation.project(", ".join([*map(_quoted, columns), f"false as {_quoted(mark)}"]))
+        marked = rows.union(rows.limit(0).aggregate("null, " * len(columns) + "count(*) = 0"))
+        has_ended = False
+        for table, _, _ in _from_arrow_stream(marked).read([*columns, mark]):
+            is_mark = values_of(as_column(table.pop(mark), mark).view) == 1
+            cut = int(is_mark.argmax()) if is_mark.any() else len(is_mark)
+            has_ended = has_ended or cut < len(is_mark)
+            for first, end in ((0, cut), (cut + 1, len(is_mark))):
+                if first < end:
+                    yield {name: values[first:end] for name, values in table.items()}, "", None
+        if not has_ended:
+            raise DataError(
+                "The DuckDB relation stopped before its last row, as it does when another query runs on its "
+                "connection. Give that query a connection of its own, from `connection.cursor()`."
+            )
 
     import nanoarrow
     from nanoarrow.c_array_stream import CArrayStream

@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
+
 from covary._core import DataError
-from covary.inputs.files.arrow import pa
-from covary.inputs.files.options import File, MissingFileError
+from covary.files.options import MissingFileError, Options
 
 COMPRESSIONS = {
     rb"\x1f\x8b": "gzip",
@@ -37,9 +38,9 @@ FORMATS = {
 BINARY_SUFFIXES = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 # Hidden files, Excel's locks, and what Spark and Dask leave beside their data.
-NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|metadata|common_metadata|temporary|committed_.*|started_.*)|__MACOSX")
+NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|(common_|spark_)?metadata|temporary|committed_.*|started_.*)|__MACOSX")
 ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 class _Copy:
@@ -57,7 +58,7 @@ def _remove(path: str, owner: int) -> None:
         Path(path).unlink(missing_ok=True)
 
 
-_copies: weakref.WeakKeyDictionary[File, dict[str, _Copy]] = weakref.WeakKeyDictionary()
+_copies: weakref.WeakKeyDictionary[Options, dict[str, _Copy]] = weakref.WeakKeyDictionary()
 
 
 @dataclass
@@ -127,7 +128,7 @@ def _recognise(start: bytes, signatures: dict[bytes, str]) -> str | None:
     return next((kind for signature, kind in signatures.items() if re.match(signature, start)), None)
 
 
-def entries_of(file: File, wanted: Collection[str]) -> list[Entry]:
+def entries_of(file: Options, wanted: Collection[str]) -> list[Entry]:
     if hasattr(file.path, "read"):
         name = getattr(file.path, "name", None)
         name = "standard input" if name == "<stdin>" else name if isinstance(name, str) else "the file object"
@@ -136,19 +137,20 @@ def entries_of(file: File, wanted: Collection[str]) -> list[Entry]:
     entries = []
     for text in map(os.fsdecode, given):
         root, paths = _expand(text)
+        # The keys of directories that were named outright are columns only on request.
+        asked = {key: value for key, value in _keys(root).items() if key in wanted}
         for path in paths:
-            if not (is_regular := path.is_file()) and path.is_fifo():
-                entries.append(_copied(file, str(path), path))
-            elif not is_regular and path.exists():
-                raise DataError(f"{path} is neither a file nor a pipe.")
+            if os.path.isfile(path) or not os.path.exists(path):
+                keys = asked | _keys(os.path.dirname(path).removeprefix(root))
+                entries.append(Entry(path, path if os.path.isabs(path) else os.path.join(os.getcwd(), path), keys))
+            elif Path(path).is_fifo():
+                entries.append(_copied(file, path, Path(path)))
             else:
-                # The keys of directories that were named outright are columns only on request.
-                asked = {key: value for key, value in _keys(path.parts[:-1]).items() if key in wanted}
-                entries.append(Entry(str(path), str(path.absolute()), asked | _keys(path.parts[len(root.parts) : -1])))
+                raise DataError(f"{path} is neither a file nor a pipe.")
     return entries
 
 
-def _copied(file: File, name: str, source: Any) -> Entry:
+def _copied(file: Options, name: str, source: Any) -> Entry:
     """What can be read only once is copied to disk, once for each `File`."""
     copies = _copies.setdefault(file, {})
     if name not in copies:
@@ -163,8 +165,8 @@ def _copied(file: File, name: str, source: Any) -> Entry:
     return Entry(name, copies[name].path, copy=copies[name])
 
 
-def _expand(text: str) -> tuple[Path, list[Path]]:
-    """The longest part of the path that exists, and the files under it that the rest matches."""
+def _expand(text: str) -> tuple[str, list[str]]:
+    """The directory that the path names outright, and the files under it that the rest matches."""
     if re.match(r"[A-Za-z][\w+.-]+://", text):
         raise DataError(
             f"{text} is a URL, and covary reads only local files. Download it, or pass an open file as `cv.File(file)`."
@@ -173,7 +175,7 @@ def _expand(text: str) -> tuple[Path, list[Path]]:
         raise MissingFileError(f"The data is the text {text[:40]!r}, which is not the path of a file.")
     path = Path(os.path.expanduser(text))
     if os.path.isfile(path):
-        return path, [path]
+        return os.path.dirname(path), [str(path)]
     root = next(part for part in (path, *path.parents) if os.path.exists(part))
     pattern = str(path.relative_to(root))
     if root == path:
@@ -182,24 +184,30 @@ def _expand(text: str) -> tuple[Path, list[Path]]:
         matches = [root / match for match in glob.glob(pattern, root_dir=root, recursive=True) if _is_data(match)]
     else:
         raise MissingFileError(f"There is no file {text}.")
-    if not (found := {file for match in matches for file in _walk(match)}):
+    if not (found := {file for match in matches for file in _walk(str(match))}):
         raise MissingFileError(f"The directory {text} holds no files." if root == path else f"No file matches {text}.")
-    return root, sorted(found)
+    return str(root) if root.parts else "", sorted(found, key=lambda file: file.split(os.sep))
 
 
-def _walk(path: Path) -> list[Path]:
-    try:
-        if not path.is_dir():
-            return [path]
-        return [file for child in path.iterdir() if _is_data(child.name) for file in _walk(child)]
-    except OSError as error:
-        raise DataError(f"{path} cannot be listed: {error.strerror}.") from error
+def _walk(path: str) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename} cannot be listed: {error.strerror}.") from error
+
+    if not os.path.isdir(path):
+        return [path]
+    found = []
+    for directory, children, names in os.walk(path, onerror=refuse, followlinks=True):
+        if "_delta_log" in children:
+            raise DataError(f"{directory} is a Delta table, which keeps deleted rows. Pass `polars.scan_delta(path)`.")
+        children[:] = filter(_is_data, children)
+        found += [os.path.join(directory, name).removeprefix(f".{os.sep}") for name in filter(_is_data, names)]
+    return found
 
 
 def _is_data(path: str) -> bool:
-    return not any(NOT_DATA.fullmatch(part) for part in Path(path).parts)
+    return not any(map(NOT_DATA.fullmatch, path.replace(os.sep, "/").split("/")))
 
 
-def _keys(directories: tuple[str, ...]) -> dict[str, str]:
-    pairs = (directory.split("=", 1) for directory in directories if "=" in directory[1:])
-    return {unquote(key): "" if value == NULL_KEY else unquote(value) for key, value in pairs}
+def _keys(directory: str) -> dict[str, str]:
+    pairs = (name.split("=", 1) for name in directory.split(os.sep) if "=" in name[1:])
+    return {unquote(key): "" if value in NULL_KEYS else unquote(value) for key, value in pairs}

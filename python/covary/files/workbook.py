@@ -1,24 +1,25 @@
 """Excel and OpenDocument workbooks. A sheet is read whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
+from itertools import chain
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from covary._core import DataError
 from covary.extras import require
-from covary.inputs.files.arrow import Cells, as_arrow, as_cells, pa
-from covary.inputs.files.cells import trim
-from covary.inputs.files.grid import Grid, Text
-from covary.inputs.files.header import HEAD_ROWS, Header, filled, find_header, header_at
-from covary.inputs.files.numbers import Plain
-from covary.inputs.files.options import File, option
-from covary.inputs.files.part import Names
-from covary.inputs.files.paths import Entry
-from covary.inputs.files.written import Written
+from covary.files.cells import as_cells, trim
+from covary.files.formulas import lost_cells
+from covary.files.grid import Grid
+from covary.files.header import HEAD_ROWS, Header, filled, find_header
+from covary.files.options import Options, last_line, lines_above, option
+from covary.files.part import Names
+from covary.files.paths import Entry
+from covary.files.written import Written
 from covary.inputs.options import listing
 
 calamine = require("python_calamine", "files")
@@ -34,7 +35,7 @@ class Candidate(NamedTuple):
 
 
 class Workbook(Written):
-    def __init__(self, entry: Entry, file: File, wanted: Sequence[str]) -> None:
+    def __init__(self, entry: Entry, file: Options, wanted: Sequence[str]) -> None:
         super().__init__(entry.name, file)
         with entry.reading(), self._errors(), open(entry.path, "rb") as stream, calamine.load_workbook(stream) as book:
             found = [self._table(book, name, _has_merges(entry), wanted) for name in self._sheet_names(book)]
@@ -50,15 +51,18 @@ class Workbook(Written):
             self.name += f" (sheet `{best.sheet.name}`)" if len(book.sheet_names) > 1 else ""
             self.header = Names([name.strip() for name in best.names])
             merged = best.sheet.merged_cell_ranges if _has_merges(entry) else []
-            self._grid = _grid(_rows(best.sheet), merged, best.header.row + 1)
+            self.header_line = lines_above(file) + best.header.row + 1
+            rows = _rows(best.sheet, last_line(file))
+            self._grid = _grid(rows, merged, self.header_line, lost_cells(entry.path, best.sheet.name))
 
     def _table(self, book: Any, name: str, with_merges: bool, wanted: Sequence[str]) -> Candidate | None:
-        sheet, line = book.get_sheet_by_name(name, load_merged_cells=with_merges), self.file.header
+        sheet = book.get_sheet_by_name(name, load_merged_cells=with_merges)
         if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
             raise DataError(f"Sheet `{name}` of {self.name} spans more than {MOST_CELLS:,} cells. Save it as CSV.")
-        rows = _rows(sheet, HEAD_ROWS + (line or 0))
+        above = lines_above(self.file)
+        rows = _rows(sheet, above + HEAD_ROWS)[above : last_line(self.file)]
         head = [list(map(_text, row)) for row in rows]
-        if (header := header_at(head, line - 1, wanted) if line else find_header(head, wanted)) is None:
+        if (header := find_header(head, wanted, bool(self.file.header))) is None:
             return None
         is_data = filled(head[header.row]) > 1 and any(_is_number(cell) for row in rows[header.row :] for cell in row)
         return Candidate((header.named, is_data), sheet, header, head[header.row])
@@ -80,7 +84,7 @@ class Workbook(Written):
             yield
         except calamine.PasswordError as error:
             raise DataError(f"{self.name} is protected by a password. Save a copy without one.") from error
-        except calamine.CalamineError as error:
+        except (calamine.CalamineError, ParseError) as error:
             raise DataError(f"{self.name} cannot be read as a workbook, and may be corrupt: {error}") from error
 
     def _grids(self) -> Iterator[Grid]:
@@ -93,43 +97,30 @@ def _has_merges(entry: Entry) -> bool:
         return b"opendocument" not in stream.read(100)
 
 
-def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
+def _rows(sheet: Any, most: int | None) -> list[list[Any]]:
     return list(sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True))
 
 
-def _grid(rows: list[list[Any]], merged: list[Any], top: int) -> Grid:
+def _grid(rows: list[list[Any]], merged: list[Any], top: int, lost: Iterable[tuple[int, int, str]]) -> Grid:
     width = len(rows[0])
+    for row, column, text in lost:
+        if column < width and row < len(rows):
+            rows[row][column] = text
     for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
-        for row in rows[first + 1 : last + 1] if first >= top and column < width else ():
-            row[column] = rows[first][column]
-    columns = list(zip(*rows[top:], strict=True)) or [()] * width
-    plain = {position: own for position, column in enumerate(columns) if (own := _plain(column))}
-
-    def text_of(positions: Sequence[int]) -> Text:
-        cells, stored = zip(*(_spelled(columns[position]) for position in positions), strict=True)
-        return trim(pa.concat_arrays(cells)), as_arrow(np.concatenate(stored))
-
-    return Grid(len(rows) - top, width, plain, text_of, lambda row: f"row {top + row + 1}")
+        for below in rows[first + 1 : last + 1] if first >= top and column < width else ():
+            below[column] = rows[first][column]
+    cells = list(chain.from_iterable(zip(*rows[top:], strict=True)))
+    stored = pl.Series([cell if type(cell) is float else _number(cell) for cell in cells], dtype=pl.Float64)
+    words = as_cells(None if type(cell) is float else _text(cell) for cell in cells)
+    texts = trim(words.fill_null(stored.cast(pl.String).str.strip_suffix(".0")))
+    return Grid(texts, stored, width, np.arange(len(rows) - top), lambda row: top + row + 1)
 
 
-def _spelled(column: tuple[Any, ...]) -> tuple[Cells, NDArray[np.float64]]:
-    """Its text, and its numbers."""
-    if set(map(type, column)) <= {str}:
-        return as_cells(column), np.full(len(column), np.nan)
-    return as_cells(map(_text, column)), np.array([own if _is_number(own) else _days(own) for own in column], float)
-
-
-def _plain(column: tuple[Any, ...]) -> Plain | None:
-    """If its cells are all numbers or empty."""
-    kinds = set(map(type, column))
-    if not kinds <= {float, int, str} or (str in kinds and column.count("") < list(map(type, column)).count(str)):
-        return None
-    values = np.array(list(map({"": np.nan}.get, column, column)) if str in kinds else column, float)
-    return Plain(values, np.flatnonzero(np.isnan(values)))
-
-
-def _days(cell: Any) -> float | None:
-    return cell / timedelta(days=1) if type(cell) is timedelta else None
+def _number(cell: Any) -> float | None:
+    """A duration counts days."""
+    if type(cell) is timedelta:
+        return cell / timedelta(days=1)
+    return float(cell) if _is_number(cell) else None
 
 
 def _is_number(cell: Any) -> bool:
@@ -144,5 +135,5 @@ def _text(cell: Any) -> str:
     if isinstance(cell, date | time):
         return cell.isoformat()
     if isinstance(cell, timedelta):
-        return repr(_days(cell))
+        return repr(_number(cell))
     return str(cell.value if isinstance(cell, calamine.CellError) else cell)

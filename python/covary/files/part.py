@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 from covary._core import DataError
 from covary.inputs.options import suggestion
 
-Locate: TypeAlias = Callable[[int], str]
+Locate: TypeAlias = Callable[[int], str]  # says where a batch's row is in its file
+Batch: TypeAlias = tuple[list[Any], int, Locate]  # NumPy or Arrow arrays, and their length
 
 
 class Names:
@@ -34,7 +35,9 @@ class Names:
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
-    name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold()
+    name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().removeprefix("#") or name.strip(
+        "\ufeff"
+    )
     return " ".join((re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name) if "_" in name else name).split())
 
 
@@ -42,10 +45,15 @@ class Part(ABC):
     name: str
     header: Names
     rows: int | None = None
+    index: Collection[str] = ()  # columns that label the rows, and are read only by name
 
     @abstractmethod
-    def read(self, columns: Sequence[str]) -> Iterator[tuple[list[Any], int, Locate]]:
-        """At least one batch: its Arrow arrays, its length, and the place of each of its rows."""
+    def read(self, columns: Sequence[str]) -> Iterator[Batch]:
+        """At least one batch."""
+
+    @abstractmethod
+    def non_numeric(self, columns: Sequence[str]) -> list[str]:
+        """Those that hold neither numbers nor anything that counts as numbers, such as dates."""
 
     def position(self, column: str) -> int:
         found = self.header.find(column)

@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from covary.inputs.files.arrow import as_arrow, as_mask, pc
-from covary.inputs.files.cells import count, equals, matches
-from covary.inputs.files.grid import Grid
+from covary.files.cells import matches
+from covary.files.grid import Grid
 
 TOTAL = r"(?:totals?|sum|totale|totaal|summe|gesamt|somme|suma|summa|合計|合计|总计|итого)"
 CERTAIN = r"(sub|sous|grand|overall|column)[- ]?totals?\b.*|(zwischen|gesamt)summe|gesamtergebnis|total g[ée]n[ée]ral"
@@ -17,20 +16,15 @@ STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mit
 ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
 REMARK = r"\.? ?([:(=].*)?"
 SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
-FEW_WORDS = 200  # Python matches so many before Arrow has compiled the pattern
+SMALL_SUM = 9
+FEW_ROWS = 4
 
 
 def labelled_totals(grid: Grid) -> dict[int, str]:
     """The rows, with their labels. `Total` and `Average` can be categories too, so a label alone is not enough."""
-    if not grid.worded:
-        return {}
-    cells, positions = grid.words[0], list(grid.worded)
-    if len(distinct := pc.unique(cells)) <= FEW_WORDS and not any(_is(SUMMARY, own) for own in distinct.to_pylist()):
-        return {}
-    found = np.flatnonzero(as_mask(matches(cells, SUMMARY)))
     labels: dict[tuple[int, str], list[int]] = {}
-    for index, label in zip(found.tolist(), cells.take(as_arrow(found)).to_pylist(), strict=True):
-        labels.setdefault((positions[index // len(grid)], label), []).append(index % len(grid))
+    for position, row in np.argwhere(grid.table_of(matches(grid.cells, SUMMARY))).tolist():
+        labels.setdefault((position, grid.cells[position * grid.height + int(grid.rows[row])]), []).append(row)
     is_ordinary = grid.filled > 1
     is_ordinary[[rows[0] for rows in labels.values() if len(rows) == 1]] = False
     if not labels or not is_ordinary.any():
@@ -50,7 +44,7 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
             counts = closes or opens or ends_each_group or has_gaps[rows].all()
         elif (group := re.sub(rf"(?i)^{TOTAL} | {TOTAL}:?$", "", label)) != label:
             # A spreadsheet's subtotal, such as "Adelie Total", stands right under its group.
-            follows = len(rows) == 1 and count(equals(grid.column(position)[0][max(0, rows[0] - 1) : rows[0]], group))
+            follows = len(rows) == 1 and rows[0] > 0 and grid.row(rows[0] - 1)[position] == group
             counts = closes or follows or _is(CERTAIN, label)
         else:
             counts = closes or _is(CERTAIN, label)
@@ -78,7 +72,7 @@ class Sums:
                     total = float(np.nansum(values)) if math.isnan(total) else total
                 self._sums[column] = self._sums.get(column, 0) + total
 
-    def end_in_total(self, arrays: Sequence[Any], has_gap: Callable[[], bool]) -> bool:
+    def end_in_total(self, arrays: Sequence[Any], has_gap: bool) -> bool:
         """Small whole numbers add up by chance. So it takes another, in two columns or in a row with a gap."""
         last = {column: float(arrays[column][-1]) for column in self._sums if isinstance(arrays[column], np.ndarray)}
         agree = [
@@ -86,4 +80,5 @@ class Sums:
             for column, value in last.items()
             if value and math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=1e-5)
         ]
-        return self._rows > 4 and any(abs(value) > 9 or value % 1 for value in agree) and len(agree) + has_gap() >= 2
+        is_telling = any(abs(value) > SMALL_SUM or value % 1 for value in agree)
+        return self._rows > FEW_ROWS and is_telling and len(agree) + has_gap >= 2

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from covary.inputs.files.part import fold
+from covary.files.cells import BLANKS
+from covary.files.part import fold
 
 HEAD_ROWS = 1000
 VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d.,:/eET ]*")  # a number or a date, roughly
@@ -18,9 +19,12 @@ class Header(NamedTuple):
     named: int  # how many of the wanted columns it names
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header | None:
-    """The row that names the wanted columns, or most of them; failing that, the row of words above the numbers."""
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], is_first: bool) -> Header | None:
+    """The row that names the wanted columns, or most of them; failing that, the row of words above the numbers.
+    `is_first` says that the user has named the first row as the header."""
     names = {fold(name) for name in wanted}
+    if is_first:
+        return Header(0, len(names.intersection(map(fold, rows[0])))) if rows and filled(rows[0]) else None
     body = list(islice((row for row in reversed(rows) if any(map(str.strip, row))), SAMPLE_ROWS))
     if not (body := body[: (len(body) + 1) // 2]):
         return None
@@ -41,15 +45,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     return None if above is None else Header(above, 0)
 
 
-def header_at(rows: Sequence[Sequence[str]], row: int, wanted: Sequence[str]) -> Header | None:
-    """The header in the row that the user gave."""
-    if row >= len(rows) or not filled(rows[row]):
-        return None
-    return Header(row, len(set(map(fold, wanted)).intersection(map(fold, rows[row]))))
-
-
 def filled(row: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, row)))
+    return sum(1 for cell in row if cell.strip(BLANKS))
 
 
 def _values(row: Sequence[str]) -> set[int]:
@@ -59,11 +56,14 @@ def _values(row: Sequence[str]) -> set[int]:
 def _above_numbers(rows: Sequence[Sequence[str]], body: Sequence[Sequence[str]], usual: int) -> int | None:
     tally = Counter(column for row in body for column in _values(row))
     numeric = {column for column, times in tally.items() if 2 * times >= len(body)}
+    widest = max(map(filled, body))
     found, is_new_paragraph = None, True
     for index, row in enumerate(rows):
         values = _values(row) & numeric
         if not filled(row):
             is_new_paragraph = bool(numeric)
+        elif found is not None and filled(row) > widest and _values(row):
+            is_new_paragraph = True  # these are details of the export, under names of their own
         elif 2 * len(values) > len(numeric) and 2 * filled(row) > usual:
             break
         elif values and (found is not None or 2 * len(values) == len(numeric)):

@@ -1,0 +1,119 @@
+"""Where a table's rows begin and end: under any units, and above any notes and summaries."""
+
+import re
+from collections.abc import Collection
+from itertools import compress, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covary.files.cells import blank_out, matches
+from covary.files.grid import Grid
+from covary.files.header import VALUE
+from covary.files.totals import ALSO_NAMES, REMARK, STATISTIC, TOTAL
+
+MOST_NOTES = 100
+MOST_SUMMARIES = 30
+FEWEST_ROWS = 3  # above a summary
+PROSE = re.compile(r"\S+ \S+ \S.*|[^\W\d].*(: .*|:)")  # three words, or a heading with a colon
+FEWEST_LETTERS = 4
+ROUNDING_STEPS = 20  # in a standard deviation: coarser numbers agree with a statistic by chance
+
+
+def units(grid: Grid, has_units: bool, missing: Collection[str]) -> int:
+    """How many rows under the header are a rule of dashes or, if the user says that there are some, units."""
+    for row in range(len(grid)):
+        cells = grid.row(row)
+        if set("".join(cells)) <= set("-=") and (row == 0 or "--" in cells[0]):
+            continue
+        if not has_units or (row > 0 and not _is_more_units(cells, grid.is_value.any(axis=1), missing)):
+            return row
+    return len(grid)
+
+
+def _is_more_units(cells: list[str], is_numeric: Any, missing: Collection[str]) -> bool:
+    """It has words where the data has numbers, and no name where each row of data has one."""
+    words = [cell for cell in compress(cells, is_numeric) if cell.lower() not in missing]
+    return bool(words) and (is_numeric[0] or not cells[0]) and not any(re.match(r"\W*\d", cell) for cell in words)
+
+
+def notes_start(grid: Grid) -> int:
+    """The row where closing notes begin, which an empty row or a comment sign sets apart; or else the end."""
+    start = len(grid)
+    for row in reversed(range(1, len(grid))[-MOST_NOTES:]) if (grid.filled > 1).any() else ():
+        cells = [cell for cell in grid.row(row) if cell] or [""]
+        is_misshapen = grid.rows[row] in grid.faults or len(cells) == 1
+        if any(map(VALUE.fullmatch, cells)):
+            is_note = grid.rows[row] in grid.faults and PROSE.fullmatch(cells[0]) is not None
+        else:
+            is_prose = any(map(PROSE.fullmatch, cells)) and bool(grid.is_value.any())
+            is_note = (is_misshapen or is_prose) and sum(map(str.isalpha, "".join(cells))) >= FEWEST_LETTERS
+        is_comment = cells[0].startswith(("# ", "```")) and (is_note or is_misshapen)
+        if not (is_comment or is_note):
+            break
+        if grid.follows_gap[row] or (is_comment and start == row + 1):
+            start = row
+    return start
+
+
+def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None:
+    """The row where closing summaries begin, and what shows it.
+
+    No list of labels could be complete, and no one sign is proof. So it takes two of these: an empty row above, labels
+    of another form than the table's, a label that names a statistic, and the values of a statistic of the rows above.
+    """
+    rows = len(grid)
+    if rows <= FEWEST_ROWS:
+        return None
+    labels = grid.column(int(grid.table_of(grid.cells != "")[:, : rows // 2].any(axis=1).argmax()))[0]
+    forms = _forms(labels, missing)
+    for start in range(max(FEWEST_ROWS, rows - MOST_SUMMARIES), rows):
+        run = start - np.flatnonzero(grid.follows_gap[:start]).max(initial=0)  # the rows above, since the last gap
+        is_apart = bool(grid.follows_gap[start] and run > 1)
+        is_new = ~forms[start:].is_in(forms[:start].implode())
+        is_group = any(label and label == below for label, below in pairwise(labels[start:]))
+        differs = is_new[0] and 2 * is_new.sum() > len(is_new) and not is_group
+        if not (is_apart or differs):
+            continue
+        # Where every row has a name of its own, a new one says little, unless few rows follow a gap.
+        are_names = 2 * forms[:start].n_unique() > start
+        signs = {
+            "an empty row is above it": is_apart,
+            "its label is unlike those above": differs and (not are_names or (is_apart and rows - start < run)),
+            f"it is labelled {labels[start]!r}": differs and _names_statistic(grid.row(start), is_apart),
+        }
+        found = list(compress(signs, signs.values()))
+        if len(found) == 1 and grid.is_first and _holds_statistic(grid, start):
+            found.append("it holds a statistic of the rows above")
+        if len(found) > 1:
+            while not grid.follows_gap[start] and re.fullmatch(ALSO_NAMES + REMARK, labels[start - 1], re.IGNORECASE):
+                start -= 1
+            return start, " and ".join(found)
+    return None
+
+
+def _forms(labels: pl.Series, missing: Collection[str]) -> pl.Series:
+    """All numbers and dates have one form, and all codes such as S12 another. A word is its own."""
+    labels = blank_out(labels, labels.str.to_lowercase().is_in(list(missing))).fill_null("")
+    return labels.str.replace(r"^.*\d.*$", "a0").set(matches(labels, VALUE.pattern), "0")
+
+
+def _names_statistic(cells: list[str], is_apart: bool) -> bool:
+    names = f"{TOTAL}|{STATISTIC}|{ALSO_NAMES}" if is_apart else f"{TOTAL}|{STATISTIC}"
+    return any(re.fullmatch(f"({names}){REMARK}", cell, re.IGNORECASE) for cell in cells)
+
+
+def _holds_statistic(grid: Grid, row: int) -> bool:
+    """Whether its numbers are the sums, means, medians or standard deviations of their columns, to their digits."""
+    agreeing = []
+    for position in range(grid.width):
+        cells = grid.column(position)[0].str.replace(",", ".", literal=True)
+        numbers = cells.cast(pl.Float64, strict=False)
+        own, above = numbers[row], numbers[:row]
+        spread: Any = above.std()
+        rounding = 0.5 * 0.1 ** len(cells[row].partition(".")[2]) + 1e-12 * abs(own or 0)
+        if own is not None and spread is not None and ROUNDING_STEPS * rounding < spread:
+            statistics = np.array([above.sum(), above.mean(), above.median(), spread])
+            agreeing.append(np.isclose(statistics, own, rtol=0, atol=rounding))
+    return bool(np.sum(agreeing, axis=0).max() > max(1, len(agreeing) // 2))
