@@ -31,37 +31,43 @@ class BadRecord(Exception):
 
 
 class Block(NamedTuple):
-    """`text` starts with a header of its own, the numbers of the columns, which tells polars their count."""
-
     text: bytes
     delimiter: str
     width: int
-    offset: int  # of its first record in the file
+    offset: int  # in the file
     is_first: bool
     is_last: bool
 
 
 def blocks(read: Callable[[int], bytes], offset: int, delimiter: str, width: int) -> Iterator[Block]:
-    header = delimiter.join(map(str, range(width))).encode() + b"\n"
+    """Nothing is copied where `read` happens to stop at the end of a record."""
     rest = b""
     is_first = True
-    while more := read((FIRST_BYTES if is_first else BLOCK_BYTES) + LAST_BYTES):
-        limit = len(more) - LAST_BYTES if len(more) >= FIRST_BYTES + LAST_BYTES else 0
-        if cut := _line_end(more, limit):
-            text = b"".join([header, rest, memoryview(more)[:cut]])
-            block = Block(text, delimiter, width, offset, is_first, False)
-            end = _last_record_end(block)
-            rest = text[end:] + more[cut:]
-            if end > len(header):
-                yield block._replace(text=text[:end])
-                offset += end - len(header)
-                is_first = False
-        else:
-            rest += more
-        if len(rest) > LONGEST_RECORD:
+    for piece, is_last in _pieces(read):
+        text = (rest + piece).lstrip(b"\r\n")  # polars takes the width from the first line
+        offset += len(rest) + len(piece) - len(text)
+        block = Block(text, delimiter, width, offset, is_first, is_last)
+        end = len(text) if is_last else _last_record_end(block)
+        if end or is_last:
+            yield block._replace(text=text[:end])
+            offset += end
+            is_first = False
+        if len(rest := text[end:]) > LONGEST_RECORD:
             why = f"does not end within {LONGEST_RECORD >> 20} MB. Look for a quote that is not closed"
             raise BadRecord(offset, 0, why)
-    yield Block(header + rest + b"\n", delimiter, width, offset, is_first, True)
+
+
+def _pieces(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each with whether it is the last. The first and the last are short, since every column of theirs is read."""
+    text = read(FIRST_BYTES)
+    while len(more := read(BLOCK_BYTES)) >= LAST_BYTES:
+        yield text, False
+        text = more
+    text += more
+    if len(text) > 2 * FIRST_BYTES:
+        yield text[:-LAST_BYTES], False
+        text = text[-LAST_BYTES:]
+    yield text if text.endswith(b"\n") else text + b"\n", True
 
 
 def _line_end(text: bytes, limit: int) -> int:
@@ -69,13 +75,13 @@ def _line_end(text: bytes, limit: int) -> int:
 
 
 def _last_record_end(block: Block) -> int:
-    """Moves a cut at a line end back out of any quoted field."""
-    end = len(block.text)
+    """The last line end that is in no quoted field."""
+    end = _line_end(block.text, len(block.text))
     if QUOTE not in block.text:
         return end
     if (quotes := _paired_quotes(block)) is None:
-        lines = max((stop for _, stop, _ in records(block)), default=0)
-        return sum(map(len, block.text.splitlines(keepends=True)[: lines + 1]))
+        lines = max((stop for _, stop, _ in records(block._replace(text=block.text[:end]))), default=0)
+        return sum(map(len, block.text.splitlines(keepends=True)[:lines]))
     while (before := int(quotes.searchsorted(end))) % 2:
         end = _line_end(block.text, int(quotes[before - 1]) + 1)
     return end
@@ -90,7 +96,7 @@ def _paired_quotes(block: Block) -> Positions | None:
 
 
 def record_ends(block: Block) -> Positions | None:
-    """Where each record ends, the header first. None unless all are empty or have the block's width."""
+    """Where each record ends, after a -1. None unless all are empty or have the block's width."""
     text = np.frombuffer(block.text, np.uint8)
     marks = np.flatnonzero((text == ord(block.delimiter)) | (text == LF))
     if QUOTE in block.text:
@@ -102,9 +108,9 @@ def record_ends(block: Block) -> Positions | None:
             return None  # a field of several lines is long enough to have swallowed a row
         marks = marks[np.bincount(before, minlength=len(marks) + 1).cumsum()[:-1] % 2 == 0]
     lasts = np.flatnonzero(text[marks] == LF)
-    ends = marks[lasts]
+    ends = np.append(-1, marks[lasts])
     is_empty = np.diff(ends) == 1 + (text[ends[1:] - 1] == CR)
-    is_whole = np.diff(lasts) == block.width
+    is_whole = np.diff(lasts, prepend=-1) == block.width
     return ends if ends[-1] == len(text) - 1 and (is_whole | is_empty).all() else None
 
 
@@ -112,22 +118,32 @@ def split(
     block: Block, types: Mapping[int, Any], missing: Mapping[int, str] | None = None, decimal_comma: bool = False
 ) -> pl.DataFrame | None:
     """The columns at these positions, named by them. None if the block is not regular, or a cell not of its type."""
-    if block.width == 1 or (block.delimiter == " " and (b"  " in block.text or b"\n " in block.text)):
+    if block.width == 1 or (block.delimiter == " " and (b"  " in block.text or b"\n " in b"\n" + block.text)):
         return None
+    has_quotes = QUOTE in block.text
     try:
         frame = pl.read_csv(
             block.text,
+            has_header=False,
             separator=block.delimiter,
+            quote_char='"' if has_quotes else None,
             schema={str(position): types.get(position, pl.String) for position in range(block.width)},
-            columns=sorted(types),
+            columns=sorted({*types, block.width - 1}) if len(types) < block.width else None,
             null_values={str(position): word for position, word in missing.items()} if missing else None,
             decimal_comma=decimal_comma,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):  # the latter if the text starts as compressed data does
         return None
-    # polars refuses a long row only when it reads every column, and a short one leaves a null in the last.
-    is_certain = len(types) == block.width and QUOTE not in block.text and not frame[:, -1].null_count()
-    return frame if is_certain or ((ends := record_ends(block)) is not None and len(ends) == len(frame) + 1) else None
+    if has_quotes or frame.to_series(-1).null_count():  # a short row leaves a null in the last column
+        is_regular = (ends := record_ends(block)) is not None and len(ends) == len(frame) + 1
+    elif frame.width < block.width:  # polars refuses a long row only when it reads every column
+        marks = np.count_nonzero(np.frombuffer(block.text, np.uint8) == ord(block.delimiter))
+        is_regular = int(marks) == len(frame) * (block.width - 1)
+    else:
+        is_regular = True
+    if not is_regular:
+        return None
+    return frame if block.width - 1 in types else pl.DataFrame(frame.get_columns()[:-1])
 
 
 def has_blank_row(block: Block, frame: pl.DataFrame) -> bool:
@@ -138,7 +154,7 @@ def has_blank_row(block: Block, frame: pl.DataFrame) -> bool:
     if not len(rows) or (ends := record_ends(block)) is None:
         return len(rows) > 0
     blanks = f'{block.delimiter}" \t\r\n'.encode()
-    return any(not block.text[ends[row] : ends[row + 1]].strip(blanks) for row in rows)
+    return any(not block.text[ends[row] + 1 : ends[row + 1]].strip(blanks) for row in rows)
 
 
 def field_reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
@@ -149,7 +165,7 @@ def field_reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
 
 def records(block: Block) -> Iterator[tuple[int, int, list[str]]]:
     """Each record with the lines that it starts at and ends before, counted from 0. An empty line has no fields."""
-    lines = [line.decode() for line in block.text.splitlines(keepends=True)[1:]]
+    lines = [line.decode() for line in block.text.splitlines(keepends=True)]
     reader = field_reader(lines, block.delimiter, strict=True)
     while (start := reader.line_num) < len(lines):
         try:

@@ -5,15 +5,17 @@ pyarrow reads them. polars would hold a whole row group, lose the order of panda
 
 import os
 from abc import abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from covary import _core
-from covary.files.part import Batch, Names, Part
+from covary.files.part import Batch, Locate, Names, Part
 from covary.files.paths import Entry
 from covary.files.saved_types import index_names, kind_of_type, restorers
 
@@ -106,21 +108,49 @@ class Parquet(Columnar):
             file = self._file(stream, buffer_size=1 << 16, read_dictionary=categories)
             yield from file.iter_batches(rows, columns=names, use_threads=may_use_threads())
 
-    def can_join(self, other: Part, columns: Sequence[str]) -> bool:
-        """Whether these columns can come in one batch with the other file's. Each file orders its own categories."""
-        if not isinstance(other, Parquet):
-            return False
-        if other.schema is not self.schema and other._fields(columns) != self._fields(columns):
-            return False
-        noted = self._restorers or other._restorers
-        return not (noted and any(field.name in noted for field in self._fields(columns)))
-
-    def whole(self, columns: Sequence[str]) -> Any:
-        """These columns as one table, on this thread."""
-        names = [self.header.spelled[self.position(column)] for column in columns]
+    def whole(self, names: list[str]) -> Any:
         with self._entry.reading(), self._open() as stream:
             source = pa.BufferReader(stream.read_buffer()) if stream.size() <= SMALL_BYTES else stream
-            return self._file(source).read(names, use_threads=False).select(names)
+            return self._file(source).read(names, use_threads=False)
+
+
+def runs(parts: Sequence[Part], columns: Sequence[str]) -> Iterator[range]:
+    """The numbers of the files, with those together that are short Parquet files and can share a batch."""
+    first = rows = 0
+    for number, part in enumerate(parts):
+        rows += part.rows or 0
+        if number > first and not (columns and rows <= batch_rows(columns) and _are_alike(parts[first], part, columns)):
+            yield range(first, number)
+            first = number
+            rows = part.rows or 0
+    yield range(first, len(parts))
+
+
+def _are_alike(first: Part, other: Part, columns: Sequence[str]) -> bool:
+    """Categories never are, since each file orders its own."""
+    if not (isinstance(first, Parquet) and isinstance(other, Parquet)):
+        return False
+    noted = first._restorers | other._restorers
+    if noted and any(field.name in noted for field in first._fields(columns)):
+        return False
+    return first.schema is other.schema or first._fields(columns) == other._fields(columns)
+
+
+def joined(parts: Sequence[Any], columns: Sequence[str]) -> tuple[list[Any], list[int], str, Locate]:
+    """A run of files as one batch: its arrays, each file's count of rows, their directory, and a row's place in it."""
+    names = [field.name for field in parts[0]._fields(columns)]
+    tables = [part.whole(names) for part in parts]
+    table = pa.concat_tables(tables)
+    counts = list(map(len, tables))
+    starts = list(accumulate(counts, initial=0))
+    paths = [part._entry.path for part in parts]
+    directory = os.path.commonpath([os.path.dirname(min(paths)), os.path.dirname(max(paths))])
+
+    def locate(row: int) -> str:
+        place = bisect_right(starts, row) - 1
+        return f"{_row(-starts[place], row)} of {os.path.relpath(paths[place], directory)}"
+
+    return [table[name].combine_chunks() for name in names], counts, directory, locate
 
 
 class Ipc(Columnar):

@@ -115,6 +115,11 @@ class Delimited(Written):
 
         def read(size: int) -> bytes:
             nonlocal left
+            if isinstance(stream, io.BufferedReader):  # a plain file, where it is cheap to find the line's end first
+                start = stream.tell()
+                stream.seek(size, io.SEEK_CUR)
+                size += len(stream.readline(io.DEFAULT_BUFFER_SIZE))
+                stream.seek(start)
             more: bytes = stream.read(min(size, left))
             left -= len(more)
             return more

@@ -67,17 +67,17 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
     if rows <= FEWEST_ROWS:
         return None
     labels = grid.column(int(grid.table_of(grid.cells != "")[:, : rows // 2].any(axis=1).argmax()))[0]
-    forms = _forms(labels, missing)
+    forms = _forms(labels, missing).to_frame("form").with_row_index("row")
+    firsts = forms.select(pl.col("row").min().over("form")).to_series().to_numpy()  # the first row with each one's form
     for start in range(max(FEWEST_ROWS, rows - MOST_SUMMARIES), rows):
         run = start - np.flatnonzero(grid.follows_gap[:start]).max(initial=0)  # the rows above, since the last gap
         is_apart = bool(grid.follows_gap[start] and run > 1)
-        is_new = ~forms[start:].is_in(forms[:start].implode())
-        is_group = any(label and label == below for label, below in pairwise(labels[start:]))
-        differs = is_new[0] and 2 * is_new.sum() > len(is_new) and not is_group
+        is_new = firsts[start:] >= start
+        differs = is_new[0] and 2 * is_new.sum() > len(is_new) and not _is_group(labels[start:].to_list())
         if not (is_apart or differs):
             continue
         # Where every row has a name of its own, a new one says little, unless few rows follow a gap.
-        are_names = 2 * forms[:start].n_unique() > start
+        are_names = 2 * np.count_nonzero(firsts[:start] == np.arange(start)) > start
         signs = {
             "an empty row is above it": is_apart,
             "its label is unlike those above": differs and (not are_names or (is_apart and rows - start < run)),
@@ -93,10 +93,14 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
     return None
 
 
+def _is_group(labels: list[str]) -> bool:
+    return any(label and label == below for label, below in pairwise(labels))
+
+
 def _forms(labels: pl.Series, missing: Collection[str]) -> pl.Series:
     """All numbers and dates have one form, and all codes such as S12 another. A word is its own."""
     labels = blank_out(labels, labels.str.to_lowercase().is_in(list(missing))).fill_null("")
-    return labels.str.replace(r"^.*\d.*$", "a0").set(matches(labels, VALUE.pattern), "0")
+    return labels.set(labels.str.contains("[0-9]"), "a0").set(matches(labels, VALUE.pattern), "0")
 
 
 def _names_statistic(cells: list[str], is_apart: bool) -> bool:

@@ -9,7 +9,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,18 +22,18 @@ from covary._core import DataError
 from covary.files.options import MissingFileError, Options
 
 COMPRESSIONS = {
-    rb"\x1f\x8b": "gzip",
-    rb"BZh[1-9]1AY": "bz2",
-    rb"\x28\xb5\x2f\xfd": "zstd",
-    rb"\x04\x22\x4d\x18": "lz4",
-    rb"\xfd7zXZ\x00": "xz",
-    rb"PK\x03\x04": "zip",
+    (b"\x1f\x8b",): "gzip",
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): "bz2",
+    (b"\x28\xb5\x2f\xfd",): "zstd",
+    (b"\x04\x22\x4d\x18",): "lz4",
+    (b"\xfd7zXZ\x00",): "xz",
+    (b"PK\x03\x04",): "zip",
 }
-FORMATS = {
-    rb"PAR1[\x15\x19]": "parquet",
-    rb"ARROW1\x00": "arrow",
-    rb"\xff{4}": "arrow stream",
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
+FORMATS: Mapping[tuple[bytes, ...], str] = {
+    (b"PAR1\x15", b"PAR1\x19"): "parquet",
+    (b"ARROW1\x00",): "arrow",
+    (b"\xff\xff\xff\xff",): "arrow stream",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "workbook",
 }
 BINARY_SUFFIXES = {".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", ".xlsx", ".xlsm", ".xlsb", ".ods"}
 WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
@@ -95,7 +95,7 @@ class Entry:
     def open(self) -> Any:
         """The bytes, decompressed."""
         if self.compression is None:
-            return open(self.path, "rb", buffering=0)
+            return open(self.path, "rb")
         if self.compression == "xz":
             return lzma.open(self.path)
         if self.compression == "zip":
@@ -124,8 +124,8 @@ class Entry:
             ) from error
 
 
-def _recognise(start: bytes, signatures: dict[bytes, str]) -> str | None:
-    return next((kind for signature, kind in signatures.items() if re.match(signature, start)), None)
+def _recognise(start: bytes, signatures: Mapping[tuple[bytes, ...], str]) -> str | None:
+    return next((kind for signature, kind in signatures.items() if start.startswith(signature)), None)
 
 
 def entries_of(file: Options, wanted: Collection[str]) -> list[Entry]:

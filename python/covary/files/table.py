@@ -1,18 +1,15 @@
 """One table from one or more files."""
 
-import os
 import sys
-from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from itertools import accumulate, groupby
-from typing import Any, TypeAlias
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from covary._core import DataError
-from covary.files.columnar import NUMERIC, Ipc, Parquet, batch_rows
+from covary.files.columnar import NUMERIC, Ipc, Parquet, joined, runs
 from covary.files.delimited import Delimited
 from covary.files.kinds import kind_of_labels
 from covary.files.options import Options, options_given
@@ -25,8 +22,6 @@ from covary.files.written import Written
 from covary.inputs.kinds import is_all_nan
 
 MOST_THREADS = 8  # each holds a batch
-# Arrays; the number of the file that each stretch of their rows is from, with its length; and where a row is.
-Piece: TypeAlias = tuple[list[Any], dict[int, int], str, Locate]
 
 
 class Files:
@@ -83,12 +78,12 @@ class Files:
             self._unsettled.discard(column)
         inside = [column for column in dict.fromkeys(columns) if column not in self._keys]
         kinds: dict[str, tuple[str, str]] = {}
-        for arrays, counts, name, locate in self._pieces(inside, batch_rows(columns)):
+        for run, (arrays, counts, name, locate) in self._pieces(inside):
             found = dict(zip(inside, arrays, strict=True))
             for column, values in found.items():
-                _check_kind(kinds, column, values, self._parts[min(counts)].name)
+                _check_kind(kinds, column, values, self._parts[run.start].name)
             for column in self._keys.keys() & columns:
-                found[column] = self._key(column).take(np.repeat(list(counts), list(counts.values())))
+                found[column] = self._key(column).take(np.repeat(run, counts))
             yield {column: _typed_or_null(found[column]) for column in columns}, name, locate
 
     def frame(self, columns: Sequence[str]) -> Any:
@@ -112,43 +107,15 @@ class Files:
             self._key_values[column] = key_values(self._entries, self._keys[column], self._file, is_label)
         return self._key_values[column]
 
-    def _pieces(self, columns: list[str], most_rows: int) -> Iterator[Piece]:
-        """Short Parquet files come several to a batch, since each batch has a fixed cost, and are read in parallel."""
-        for are_short, runs in groupby(self._runs(columns, most_rows), lambda run: len(run) > 1):
+    def _pieces(self, columns: list[str]) -> Iterator[tuple[range, tuple[list[Any], list[int], str, Locate]]]:
+        """Short files come several to a batch, since each batch has a fixed cost, and are read in parallel."""
+        for are_short, found in groupby(runs(self._parts, columns), lambda run: len(run) > 1):
             if are_short:
-                yield from (piece for _, piece in mapped(partial(self._joined, columns), runs, MOST_THREADS))
+                yield from mapped(lambda run: joined(self._parts[run.start : run.stop], columns), found, MOST_THREADS)
                 continue
-            for (number,) in runs:
-                for arrays, rows, locate in self._parts[number].read(columns):
-                    yield arrays, {number: rows}, self._parts[number].name, locate
-
-    def _runs(self, columns: list[str], most_rows: int) -> Iterator[list[int]]:
-        run: list[int] = []
-        rows = 0
-        for number, part in enumerate(self._parts):
-            rows += part.rows or 0
-            if run and not (
-                rows <= most_rows and isinstance(part, Parquet) and part.can_join(self._parts[run[0]], columns)
-            ):
-                yield run
-                run = []
-                rows = part.rows or 0
-            run.append(number)
-        yield run
-
-    def _joined(self, columns: list[str], run: list[int]) -> Piece:
-        parts: list[Any] = [self._parts[number] for number in run]
-        tables = [part.whole(columns) for part in parts]
-        counts = [len(table) if columns else part.rows for table, part in zip(tables, parts, strict=True)]
-        arrays = pa.concat_tables(table.replace_schema_metadata() for table in tables).columns
-        starts = list(accumulate(counts, initial=0))
-        folder = os.path.commonpath([os.path.dirname(self._entries[number].path) for number in run])
-
-        def locate(row: int) -> str:
-            place = bisect_right(starts, row) - 1
-            return f"row {row - starts[place]:,} of {os.path.relpath(self._entries[run[place]].path, folder)}"
-
-        return ([array.combine_chunks() for array in arrays], dict(zip(run, counts, strict=True)), folder, locate)
+            for run in found:
+                part = self._parts[run.start]
+                yield from ((run, (arrays, [rows], part.name, locate)) for arrays, rows, locate in part.read(columns))
 
     def _settle_labels(self, column: str) -> None:
         """Labels may mix numbers and words anywhere, so their kind is decided from all the files."""
@@ -175,7 +142,7 @@ def _open(entry: Entry, file: Options, wanted: Sequence[str], previous: Part | N
     if entry.format == "text":
         return Delimited(entry, file, wanted)
     for_keys = {"date_order": bool(entry.keys), "text_columns": entry.keys.keys() >= set(file.text_columns)}
-    if given := [name for name in options_given(file) if not for_keys.get(name)]:
+    if not isinstance(previous, Parquet) and (given := [own for own in options_given(file) if not for_keys.get(own)]):
         raise DataError(f"`{given[0]}` applies to text files and workbooks, but {entry.name} has typed columns.")
     return (Parquet if entry.format == "parquet" else Ipc)(entry, previous)
 
