@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CPP := $(shell find cpp -type f)
 
 .PHONY: build demo test lint format bench clean
-.PHONY: instructions package soak fuzz test-clang test-address test-thread wheels
+.PHONY: instructions package soak fuzz test-oldest test-clang test-address test-thread wheels
 build: .venv/built
 
 demo: build
@@ -20,6 +20,10 @@ test: build .venv/group-test
 # The tests of the core on a build by Clang; under AddressSanitizer and UBSan; and the threaded ones under ThreadSanitizer.
 test-clang test-address test-thread: test-%: build .venv/group-test
 	.ci/variant $* $(ARGS)
+
+# The tests with every dependency at its lower bound.
+test-oldest: build
+	.ci/oldest $(ARGS)
 
 instructions: build
 	$(BIN)/python .ci/check_instructions.py build/_core*.so

@@ -118,3 +118,12 @@ def test_a_worker_stops_in_the_middle_of_a_fit(client, data, tmp_path):
     visits = (tmp_path / "visits").read_text().split()
     assert len(visits) > 3
     assert visits[2] not in visits[3:]
+
+
+def test_selections_of_one_frame_of_files_are_paired(rng, tmp_path):
+    wide = pd.DataFrame(rng.normal(size=(600, 10))).add_prefix("c")
+    with dask.config.set(scheduler="synchronous"):
+        dd.from_pandas(wide, npartitions=10).to_parquet(tmp_path)
+        files, names = dd.read_parquet(tmp_path), ["c1", "c2", "c3", "c4", "c5"]
+        streamed = cv.ols(files[names], files.c0, weights=files.c9.abs())
+    same_fit(streamed, cv.ols(wide[names], wide.c0, weights=wide.c9.abs()))

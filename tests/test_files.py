@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -259,3 +260,61 @@ def test_cell_merged_down_holds_for_its_rows():
 def test_fault_in_a_workbook(last, message):
     with pytest.raises(cv.DataError, match=message):
         read(workbook(data=[["Title"], ["g", "x"], ["a", 1], ["b", 2], last]), ["x"])
+
+
+def with_formula_results(saved, is_marked):
+    """A workbook whose formulas have these saved results."""
+    with zipfile.ZipFile(workbook(data=[["x", "y"], [1, 2], [3, "=A3-3"]])) as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    parts = {name: re.sub(r"</f><v ?/>|</f><v></v>", f"</f>{saved}", text) for name, text in parts.items()}
+    if not is_marked:
+        parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace('fullCalcOnLoad="1"', "")
+    return io.BytesIO(zipped(**parts))
+
+
+@needs_workbooks
+@pytest.mark.parametrize(("saved", "is_marked"), [("<v>0</v>", True), ("<v/>", True), ("", False)])
+def test_a_formula_that_was_never_calculated(saved, is_marked):
+    with pytest.raises(cv.DataError, match=r"`y` .* row 3 .*formula.*recalculate"):
+        read(with_formula_results(saved, is_marked), ["y"])
+    assert read(with_formula_results(saved, is_marked), ["x"]) == {"x": [1, 3]}
+
+
+@needs_workbooks
+def test_a_formula_gives_its_saved_result():
+    assert read(with_formula_results("<v>0</v>", False), ["y"]) == {"y": [2, 0]}
+    assert read(with_formula_results("<v>7</v>", True), ["y"]) == {"y": [2, 7]}
+
+
+def open_document(last_cell):
+    def cell(value):
+        kind = 'office:value-type="string"' if value in "xy" else f'office:value-type="float" office:value="{value}"'
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    spaces = " ".join(
+        f'xmlns:{own}="urn:oasis:names:tc:opendocument:xmlns:{own}:1.0"' for own in ("office", "table", "text")
+    )
+    content = (
+        f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="data">'
+        f"<table:table-row>{cell('x')}{cell('y')}</table:table-row>"
+        f'<table:table-row table:number-rows-repeated="2">{cell("1")}{cell("2")}</table:table-row>'
+        f'<table:table-row>{cell("3")}<table:table-cell table:formula="of:=1/0" {last_cell}</table:table-cell>'
+        "</table:table-row></table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    parts = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": "<manifest/>"}
+    return io.BytesIO(zipped(**parts, **{"content.xml": content}))
+
+
+@needs_workbooks
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ('office:value-type="string" office:string-value=""><text:p>#DIV/0!</text:p>', "'#DIV/0!' in row 4"),
+        ('office:value-type="float" office:value="0"><text:p>Err:502</text:p>', "'Err:502' in row 4"),
+        (">", "row 4 .*formula"),
+    ],
+)
+def test_a_failed_formula_in_an_open_document(cell, message):
+    with pytest.raises(cv.DataError, match=message):
+        read(open_document(cell), ["y"])
+    assert read(open_document(cell), ["x"]) == {"x": [1, 1, 3]}

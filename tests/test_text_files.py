@@ -502,3 +502,76 @@ def test_chunking_changes_no_value(rows, delimiter, line_end, quoting, stray_quo
             patch.setattr(blocks, name, size)
         found = parse(out.getvalue(), "x", "g", totals="keep", decimal=".")
     assert list(zip(found["x"], found["g"], strict=True)) == rows
+
+
+@pytest.mark.parametrize("before", [1, 60_000])
+@pytest.mark.parametrize("notes", [['"', "a", "b", '"'], ['"', '"'], ['"odd', "a", 'pipe of 5"']])
+def test_quotes_never_swallow_rows(notes, before):
+    lines = [f"{k}.5,{note}" for k, note in enumerate(["dry"] * before + notes + ["wet"] * before)]
+    with pytest.raises(cv.DataError, match=f"Line {before + 2} .* quote .*ditto"):
+        parse("x,note\n" + "\n".join(lines), "x")
+
+
+def test_a_ditto_mark_is_no_level():
+    with pytest.raises(cv.DataError, match=r"line 3.*ditto"):
+        column("dry", '"', "wet")
+    assert column("dry", '"', text_columns=["x"]) == ["dry", '"']
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["09:30", "10:15"],
+        ["9:30:05 AM", "1:00:00 PM"],
+        ["65:12.5", "58:03.1"],
+        ["2024-03-01 09:30 CET", "2024-07-01 09:30 CEST"],
+        ["2024-03-01T09:30:00 Europe/Oslo"] * 2,
+        ["Fri Mar 01 09:30:00 PST 2024"] * 2,
+    ],
+)
+def test_times_are_levels_only_on_request(cells):
+    with pytest.raises(cv.DataError, match=r"line 2.*--text-column x"):
+        column(*cells)
+    assert column(*cells, text_columns=["x"]) == column(*cells, labels=["x"]) == cells
+
+
+@pytest.mark.parametrize("cells", [["1:10", "1:40", "1:80"], ["08:00-09:00", "09:00-10:00"]])
+def test_ratios_and_ranges_are_no_times(cells):
+    assert column(*cells) == cells
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9\x9d", b"\x81", b"\xc3\xa9\xe9"])
+def test_the_encoding_that_is_advised_works(name):
+    text = b"x,name\n" + b"1,a\n" * 5 + b"2," + name + b"\n"
+    with pytest.raises(cv.DataError, match="--encoding") as caught:
+        parse(text, "x", encoding="utf-8")
+    assert parse(text, "x", encoding=str(caught.value).split("'")[1])["x"] == [1] * 5 + [2]
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("columns", [["x"], ["x", "y", "g"]])
+@pytest.mark.parametrize("lines", ["1,2", "1,2,a,b", "1,2\n1,2,a,b", '1,"2,a"'])
+def test_a_late_row_of_the_wrong_length(lines, columns):
+    with pytest.raises(cv.DataError, match=r"Line 402 .* fields"):
+        parse(f"x,y,g\n{ROWS}{lines}\n{ROWS}", *columns)
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_late_point_among_decimal_commas():
+    with pytest.raises(cv.DataError, match=r"'1\.234' in line 402"):
+        parse("x;y\n" + "0,5;1\n" * 400 + "1.234;1\n" + "0,5;1\n" * 400, "x")
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_every_pass_gives_the_same_bits():
+    files = open_files(cv.File(io.BytesIO(("x,y\n" + "-0,1\n" * 900 + "0.5,1\n" * 900).encode())), ["x"])
+    first, second = (b"".join(table["x"].tobytes() for table, _, _ in files.read(["x"])) for _ in range(2))
+    assert first == second
+
+
+@pytest.mark.parametrize("rows", [8, 100_000])
+@pytest.mark.parametrize("fit", [cv.ols, cv.logit])
+def test_an_empty_column_is_named(fit, rows):
+    text = "y,x,wind\n" + "".join(f"{k % 2},{k % 7},\n" for k in range(rows))
+    with pytest.raises(cv.DataError, match=r"no values at all in `wind`\.$"):
+        fit("y ~ x + wind", cv.File(io.BytesIO(text.encode())))

@@ -44,12 +44,12 @@ def notes_start(grid: Grid) -> int:
     for row in reversed(range(1, len(grid))[-MOST_NOTES:]) if (grid.filled > 1).any() else ():
         cells = [cell for cell in grid.row(row) if cell] or [""]
         is_misshapen = grid.rows[row] in grid.faults or len(cells) == 1
-        if any(map(VALUE.fullmatch, cells)):
+        if has_values := any(map(VALUE.fullmatch, cells)):
             is_note = grid.rows[row] in grid.faults and PROSE.fullmatch(cells[0]) is not None
         else:
             is_prose = any(map(PROSE.fullmatch, cells)) and bool(grid.is_value.any())
             is_note = (is_misshapen or is_prose) and sum(map(str.isalpha, "".join(cells))) >= FEWEST_LETTERS
-        is_comment = cells[0].startswith(("# ", "```")) and (is_note or is_misshapen)
+        is_comment = f"{cells[0]} ".startswith(("# ", "```")) and (is_misshapen or not has_values)
         if not (is_comment or is_note):
             break
         if grid.follows_gap[row] or (is_comment and start == row + 1):
@@ -84,13 +84,18 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
             f"it is labelled {labels[start]!r}": differs and _names_statistic(grid.row(start), is_apart),
         }
         found = list(compress(signs, signs.values()))
-        if len(found) == 1 and grid.is_first and _holds_statistic(grid, start):
+        top = start  # of any rows such as `n` and `Max`, which are too often names to count by themselves
+        while found and top > FEWEST_ROWS and not grid.follows_gap[top] and _is_also_name(labels[top - 1]):
+            top -= 1
+        if len(found) == 1 and grid.is_first and _holds_statistic(grid, start, top):
             found.append("it holds a statistic of the rows above")
         if len(found) > 1:
-            while not grid.follows_gap[start] and re.fullmatch(ALSO_NAMES + REMARK, labels[start - 1], re.IGNORECASE):
-                start -= 1
-            return start, " and ".join(found)
+            return top, " and ".join(found)
     return None
+
+
+def _is_also_name(label: str) -> bool:
+    return re.fullmatch(f"({ALSO_NAMES}){REMARK}", label, re.IGNORECASE) is not None
 
 
 def _is_group(labels: list[str]) -> bool:
@@ -108,13 +113,13 @@ def _names_statistic(cells: list[str], is_apart: bool) -> bool:
     return any(re.fullmatch(f"({names}){REMARK}", cell, re.IGNORECASE) for cell in cells)
 
 
-def _holds_statistic(grid: Grid, row: int) -> bool:
-    """Whether its numbers are the sums, means, medians or standard deviations of their columns, to their digits."""
+def _holds_statistic(grid: Grid, row: int, end: int) -> bool:
+    """Whether its numbers are the sums, means, medians or standard deviations above `end`, to their digits."""
     agreeing = []
     for position in range(grid.width):
         cells = grid.column(position)[0].str.replace(",", ".", literal=True)
         numbers = cells.cast(pl.Float64, strict=False)
-        own, above = numbers[row], numbers[:row]
+        own, above = numbers[row], numbers[:end]
         spread: Any = above.std()
         rounding = 0.5 * 0.1 ** len(cells[row].partition(".")[2]) + 1e-12 * abs(own or 0)
         if own is not None and spread is not None and ROUNDING_STEPS * rounding < spread:

@@ -77,15 +77,15 @@ class ColumnReader:
         values = self._interpret(cells, stored) if cells.dtype == pl.String else cells
         if self.kind == "number" and cells.dtype == pl.Int64:
             values = self.numbers.exact(cells, cells.cast(pl.Float64))
-        if self.kind == "number" and values.dtype == pl.Float64:
-            self._began_whole |= self.numbers.mark is None
-            values = values + 0.0 if self._began_whole else values  # -0 is 0, whichever type it was parsed as
         if self._file.missing_values and values.dtype.is_numeric():
             codes = as_cells(self._file.missing_values).str.replace(self.numbers.mark or ".", ".", literal=True)
             values = blank_out(values, values.cast(pl.Float64).is_in(codes.cast(pl.Float64, strict=False).to_list()))
         if self.kind == "whole":
             values = values.cast(pl.Int64)
-        return values.to_numpy() if values.dtype == pl.Float64 else values.to_arrow()
+        if values.dtype != pl.Float64:
+            return values.to_arrow()
+        self._began_whole |= self.numbers.mark is None
+        return values.to_numpy() + 0.0 if self._began_whole else values.to_numpy()  # -0 is 0 if parsed as an integer
 
     def _interpret(self, cells: pl.Series, stored: pl.Series | None) -> pl.Series:
         if stored is not None:
