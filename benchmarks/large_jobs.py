@@ -12,7 +12,7 @@ import polars as pl
 import covary as cv
 from harness import Job, optional
 from r_session import RSession
-from samples import parquet_file, stores
+from samples import csv_file, hive_folder, parquet_file, stores
 
 
 def predictors(columns):
@@ -59,23 +59,39 @@ def fixest_levels(columns):
     )
 
 
-def temporary_parquet(rows):
+def temporary(save, rows):
     atexit.register(shutil.rmtree, folder := tempfile.mkdtemp())
-    return parquet_file(rows, folder)
+    return save(rows, folder)
 
 
-def polars_ds_parquet(path):
-    fit = optional("polars_ds").lin_reg(*(f"x{j}" for j in range(10)), target="y", add_bias=True)
-    return lambda: np.roll(pl.scan_parquet(path).select(fit).collect().item().to_numpy(), 1)
+def polars_ds_from(load, width, path):
+    fit = optional("polars_ds").lin_reg(*(f"x{j}" for j in range(width)), target="y", add_bias=True)
+    return lambda: np.roll(load(path).lazy().select(fit).collect().item().to_numpy(), 1)
+
+
+def covary_from(path):
+    return lambda: cv.ols("y ~ .", path).coef
+
+
+def clustered(load, folder):
+    return lambda: cv.ols("y ~ x0 + x1 + x2", load(folder), cluster="store").std_error
 
 
 BY = {"covary": covary_by, "polars-ds": polars_ds_by}
 LEVELS = {"covary": covary_levels, "pyfixest": pyfixest_levels, "R fixest": fixest_levels}
-PARQUET = {"covary": lambda path: lambda: cv.ols("y ~ .", path).coef, "polars-ds": polars_ds_parquet}
+PARQUET = {"covary": covary_from, "polars-ds": partial(polars_ds_from, pl.scan_parquet, 10)}
+CSV = {
+    "covary": covary_from,
+    "polars-ds": partial(polars_ds_from, pl.scan_csv, 5),
+    "polars-ds, read whole": partial(polars_ds_from, pl.read_csv, 5),
+}
+HIVE = {"covary": partial(clustered, str), "polars, then covary": partial(clustered, pl.read_parquet)}
 
 JOBS = [
     Job("by=, 5e6 x 1, 1e5 groups", 3, partial(stores, 5 * 10**6, 1, 10**5), BY | {"polars": polars_by}),
     Job("by=, 5e6 x 3, 1e5 groups", 8, partial(stores, 5 * 10**6, 3, 10**5), BY),
     Job("OLS, 2e6, a factor of 1,000 levels", 3, partial(stores, 2 * 10**6, 1, 1000), LEVELS),
-    Job("OLS from Parquet, 1e7 x 11", 1.2, partial(temporary_parquet, 10**7), PARQUET),
+    Job("OLS from Parquet, 1e7 x 11", 1.2, partial(temporary, parquet_file, 10**7), PARQUET),
+    Job("OLS from CSV, 3e6 x 6", 1, partial(temporary, csv_file, 3 * 10**6), CSV),
+    Job("OLS with clusters from 600 Hive files, 3e6", 0.7, partial(temporary, hive_folder, 3 * 10**6), HIVE),
 ]

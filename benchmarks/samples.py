@@ -65,3 +65,21 @@ def parquet_file(rows, folder):
 
     pyarrow.parquet.write_table(pa.table(table(rows, 10)), path := Path(folder, "rows.parquet"))
     return path
+
+
+def csv_file(rows, folder):
+    import polars as pl
+
+    pl.DataFrame(table(rows, 5)).write_csv(path := Path(folder, "rows.csv"))
+    return path
+
+
+def hive_folder(rows, folder):
+    """600 Parquet files, by day and shop."""
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    file = np.arange(rows) * 600 // rows
+    columns = stores(rows, 3, 5000) | {"day": file // 20, "shop": file % 20}
+    pyarrow.parquet.write_to_dataset(pa.table(columns), folder, partition_cols=["day", "shop"])
+    return Path(folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import covary as cv
-from samples import assays, binary, linear, parquet_file
+from samples import assays, binary, csv_file, linear, parquet_file
 
 pytestmark = [pytest.mark.memory, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")]
 
@@ -101,6 +101,20 @@ def test_parquet_in_flat_memory(memory, tmp_path):
     (few, small), (many, large) = (in_fresh_process(peak_of_fit, own) for own in (path, str(tmp_path / "*.parquet")))
     memory["whole process: ols from Parquet, 1e7 x 11"], memory["whole process: the same, 1e8 x 11"] = small, large
     assert (few, many) == (10**7, 10**8)
+    assert large < min(400, 1.15 * small)
+
+
+def test_csv_in_flat_memory(memory, tmp_path):
+    """The larger file is the rows of the smaller, ten times over."""
+    path = csv_file(3 * 10**6, tmp_path)
+    few, small = in_fresh_process(peak_of_fit, path)
+    rows = path.read_bytes().partition(b"\n")[2]
+    with path.open("ab") as file:
+        file.writelines([rows] * 9)
+    many, large = in_fresh_process(peak_of_fit, path)
+    path.unlink()
+    memory["whole process: ols from CSV, 3e6 x 6"], memory["whole process: the same, 3e7 x 6"] = small, large
+    assert (few, many) == (3 * 10**6, 3 * 10**7)
     assert large < min(400, 1.15 * small)
 
 

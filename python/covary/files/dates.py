@@ -19,6 +19,8 @@ ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
 DAY_FORMATS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"], "ymd": ["%y %m %d", "%y %b %d"]}
 NAMED_MONTH_FORMATS = ["%d %b %y", "%d %b %Y", "%b %d %y", "%b %d %Y"]
 TIME_FORMATS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"]
+ISO_FORMATS = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%+"]
+SAMPLE_ROWS = 20
 STAMP = pl.Datetime("us", "UTC")
 
 
@@ -30,11 +32,8 @@ class DateReader:
         self._whole_column = whole_column
 
     def read(self, cells: pl.Series, ways_out: str) -> pl.Series:
-        for form in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%+"):  # as programs write them
-            if _stamps_as(cells.drop_nulls().head(1), form) is not None:
-                stamps = _stamps_as(cells, form)
-                if stamps is not None and (cells.str.slice(4, 1) == "-").all():
-                    return stamps
+        if (stamps := _from_iso(cells)) is not None:
+            return stamps
         return on_distinct(cells, lambda distinct: self._read_any(distinct, ways_out))
 
     def _read_any(self, cells: pl.Series, ways_out: str) -> pl.Series:
@@ -95,9 +94,15 @@ def _valid_rows(cells: pl.Series, stamps: pl.Series) -> int:
     return int(failed[0]) if len(failed) else len(cells)
 
 
-def _stamps_as(cells: pl.Series, form: str) -> pl.Series | None:
-    stamps = cells.str.strptime(STAMP, form, strict=False, cache=False)
-    return stamps if stamps.null_count() == cells.null_count() else None
+def _from_iso(cells: pl.Series) -> pl.Series | None:
+    """The quick way, for dates as programs write them. polars would take the 1 of 1-02-24 for a year."""
+    stamps = pl.Series(dtype=STAMP).clear(len(cells))
+    unread = cells.drop_nulls()
+    for form in ISO_FORMATS if cells.str.contains("^[0-9]{4}-").all() else ():
+        if unread.head(SAMPLE_ROWS).str.strptime(STAMP, form, strict=False).count():
+            stamps = stamps.fill_null(cells.str.strptime(STAMP, form, strict=False, cache=False))
+            unread = cells.filter(stamps.is_null()).drop_nulls()
+    return None if len(unread) else stamps
 
 
 def _part(cells: pl.Series, name: str) -> pl.Series:

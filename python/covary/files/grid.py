@@ -40,8 +40,13 @@ class Grid:
         return f"{'line' if self.stored is None else 'row'} {self.line(int(self.rows[row]))}"
 
     def column(self, position: int) -> Text:
-        places = position * self.height + self.rows
-        return self.cells.gather(places), None if self.stored is None else self.stored.gather(places)
+        return self._column_of(self.cells, position), None if self.stored is None else self._column_of(
+            self.stored, position
+        )
+
+    def _column_of(self, values: pl.Series, position: int) -> pl.Series:
+        column = values.slice(position * self.height, self.height)
+        return column if len(self) == self.height else column.gather(self.rows)
 
     def row(self, row: int) -> list[str]:
         return self.cells.gather_every(self.height, int(self.rows[row])).to_list()

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from covary.files.cells import BadCell, as_cells, blank_out, matches, on_distinct, refuse, trim
+from covary.files.cells import BadCell, as_cells, blank_out, matches, on_distinct, refuse, trim, try_cast
 from covary.files.dates import DateReader
 from covary.files.formulas import UNCALCULATED
 from covary.files.kinds import TRUTH, kind_of_cells
@@ -48,6 +48,9 @@ class ColumnReader:
 
     def present(self, cells: pl.Series) -> pl.Series:
         """Trimmed cells, with null for any spelling of a missing value."""
+        bare = None if self._file.missing_values else try_cast(cells, pl.Float64)
+        if bare is not None and not bare.is_nan().any():
+            return cells
         cells = trim(cells)
         is_missing = cells.str.to_lowercase().is_in(list(self._missing_values))
         if len(spelled := cells.filter(is_missing & (cells != ""))):

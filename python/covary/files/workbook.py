@@ -110,8 +110,9 @@ def _grid(rows: list[list[Any]], merged: list[Any], top: int, lost: Iterable[tup
         for below in rows[first + 1 : last + 1] if first >= top and column < width else ():
             below[column] = rows[first][column]
     cells = list(chain.from_iterable(zip(*rows[top:], strict=True)))
-    stored = pl.Series([cell if type(cell) is float else _number(cell) for cell in cells], dtype=pl.Float64)
-    words = as_cells(None if type(cell) is float else _text(cell) for cell in cells)
+    numbers = [cell if type(cell) is float else None if type(cell) is str else _number(cell) for cell in cells]
+    stored = pl.Series(numbers, dtype=pl.Float64)
+    words = as_cells([cell if type(cell) is str else None if type(cell) is float else _text(cell) for cell in cells])
     texts = trim(words.fill_null(stored.cast(pl.String).str.strip_suffix(".0")))
     return Grid(texts, stored, width, np.arange(len(rows) - top), lambda row: top + row + 1)
 
