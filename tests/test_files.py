@@ -5,6 +5,7 @@ import gc
 import gzip
 import io
 import lzma
+import multiprocessing
 import os
 import re
 import subprocess
@@ -281,6 +282,12 @@ def test_a_formula_that_was_never_calculated(saved, is_marked):
 
 
 @needs_workbooks
+def test_last_rows_of_formulas_alone_are_not_lost():
+    with pytest.raises(cv.DataError, match=r"row 4 .*formula"):
+        read(workbook(data=[["x", "y"], [1, 2], [2, 5], ["=A3+1", "=B3*2"]]), ["x"])
+
+
+@needs_workbooks
 def test_a_formula_gives_its_saved_result():
     assert read(with_formula_results("<v>0</v>", False), ["y"]) == {"y": [2, 0]}
     assert read(with_formula_results("<v>7</v>", True), ["y"]) == {"y": [2, 7]}
@@ -318,3 +325,12 @@ def test_a_failed_formula_in_an_open_document(cell, message):
     with pytest.raises(cv.DataError, match=message):
         read(open_document(cell), ["y"])
     assert read(open_document(cell), ["x"]) == {"x": [1, 1, 3]}
+
+
+@pytest.mark.whole_process
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_is_refused_and_does_not_hang(tmp_path):
+    path = write(tmp_path, {"a.csv": TEXT}) / "a.csv"
+    assert read(path) == VALUES
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(cv.DataError, match="spawn"):
+        pool.apply_async(read, (path,)).get(30)

@@ -52,6 +52,7 @@ def values(source, **options):
     [
         [[], ["Écart type", 1.5, 2.5], ["Cible", 150, 150]],
         [[], ["VK", 58, 57]],
+        [[], ["95% limit", 9, 8], ["Q1", 70, 71], ["Q3", 250, 255]],
         [[], ["", *MEANS]],
         [[], ["Summary"], ["n", 7, 7], ["Mean", *MEANS], [], ["Bias", 1, 2], [], ["Checked by AB"]],
         [["Mean", *MEANS], ["SD", *SPREADS], ["CV%", 58, 57]],
@@ -81,7 +82,12 @@ def test_rows_that_go_on_after_a_gap_are_data(save, labels, place):
     assert values(save([*rows[:place], [], *rows[place:]])) == [OLD, NEW]
 
 
+def test_a_doubtful_name_counts_under_codes(save):
+    assert values(save([*table(), ["CV%", 58, 57]]), totals="drop") == [OLD, NEW]
+
+
 def test_other_rows_that_are_data(save):
+    assert values(save([*table()[:6], [], ["Q-1", *table()[6][1:]], ["Q-2", *table()[7][1:]]])) == [OLD, NEW]
     assert values(save([own for row in table(NAMES) for own in (row, [])])) == [OLD, NEW]
     assert values(save(table([*CODES[:6], "Control"]))) == [OLD, NEW]
     assert values(save([*table(), [], ["QC", 1, 2]]), totals="keep") == [[*OLD, 1], [*NEW, 2]]

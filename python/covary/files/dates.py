@@ -39,7 +39,7 @@ class DateReader:
     def _read_any(self, cells: pl.Series, ways_out: str) -> pl.Series:
         refuse(cells.is_not_null() & ~matches(cells, DATE), f"which is not a date such as 2024-01-31 09:30. {ways_out}")
         refuse(
-            cells.is_not_null() & ~matches(_part(cells, "zone").fill_null(""), ZONE),
+            cells.is_not_null() & ~matches(_parts(cells)["zone"].fill_null(""), ZONE),
             f"whose time zone is not UTC or an offset. Write it as one, such as -05:00, or delete it. {ways_out}",
         )
         if self._order is None and count(cells, SWAPPABLE) == count(cells, r"\d{4}-.*") > 0:
@@ -52,7 +52,7 @@ class DateReader:
         stamps = _stamps(cells, self._order or "dmy")
         order = f" with the {ORDERS[self._order]} first" if self._order else ""
         refuse(cells.is_not_null() & stamps.is_null(), f"which is not a date{order}")
-        has_short_year = ~matches(_part(cells, "day"), r".*\d{4}.*")
+        has_short_year = ~matches(_parts(cells)["day"], r".*\d{4}.*")
         refuse(
             has_short_year & (stamps.dt.year() >= 2040), "whose century is unclear. Write the years with four digits"
         )
@@ -105,8 +105,8 @@ def _from_iso(cells: pl.Series) -> pl.Series | None:
     return None if len(unread) else stamps
 
 
-def _part(cells: pl.Series, name: str) -> pl.Series:
-    return cells.str.to_lowercase().str.extract_groups(f"^{DATE}$").struct.field(name)
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    return cells.str.to_lowercase().str.extract_groups(f"^{DATE}$").struct.unnest()
 
 
 def _stamps(cells: pl.Series, order: str) -> pl.Series:
@@ -125,5 +125,4 @@ def _stamps(cells: pl.Series, order: str) -> pl.Series:
     )
     clock = pl.coalesce(time.str.to_time(form, strict=False) for form in TIME_FORMATS)
     midnight = (date.cast(pl.String) + " 00:00" + zone).str.strptime(STAMP, "%Y-%m-%d %H:%M%#z", strict=False)
-    parts = cells.str.to_lowercase().str.extract_groups(f"^{DATE}$").struct.unnest()
-    return parts.select(midnight + clock.cast(pl.Duration("us"))).to_series()
+    return _parts(cells).select(midnight + clock.cast(pl.Duration("us"))).to_series()

@@ -73,7 +73,8 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
         run = start - np.flatnonzero(grid.follows_gap[:start]).max(initial=0)  # the rows above, since the last gap
         is_apart = bool(grid.follows_gap[start] and run > 1)
         is_new = firsts[start:] >= start
-        differs = is_new[0] and 2 * is_new.sum() > len(is_new) and not _is_group(labels[start:].to_list())
+        is_group = _repeats(labels[start:].to_list()) or (labels[start] and start in firsts[start + 1 : start + 2])
+        differs = is_new[0] and (is_apart or 2 * is_new.sum() > len(is_new)) and not is_group
         if not (is_apart or differs):
             continue
         # Where every row has a name of its own, a new one says little, unless few rows follow a gap.
@@ -81,7 +82,7 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
         signs = {
             "an empty row is above it": is_apart,
             "its label is unlike those above": differs and (not are_names or (is_apart and rows - start < run)),
-            f"it is labelled {labels[start]!r}": differs and _names_statistic(grid.row(start), is_apart),
+            "it names a statistic": differs and _names_statistic(grid.row(start), is_apart or not are_names),
         }
         found = list(compress(signs, signs.values()))
         top = start  # of any rows such as `n` and `Max`, which are too often names to count by themselves
@@ -98,18 +99,18 @@ def _is_also_name(label: str) -> bool:
     return re.fullmatch(f"({ALSO_NAMES}){REMARK}", label, re.IGNORECASE) is not None
 
 
-def _is_group(labels: list[str]) -> bool:
+def _repeats(labels: list[str]) -> bool:
     return any(label and label == below for label, below in pairwise(labels))
 
 
 def _forms(labels: pl.Series, missing: Collection[str]) -> pl.Series:
-    """All numbers and dates have one form, and all codes such as S12 another. A word is its own."""
+    """All numbers and dates have one form, as have codes that differ only in their digits. A word is its own."""
     labels = blank_out(labels, labels.str.to_lowercase().is_in(list(missing))).fill_null("")
-    return labels.set(labels.str.contains("[0-9]"), "a0").set(matches(labels, VALUE.pattern), "0")
+    return labels.str.replace_all("[0-9]+", "0").set(matches(labels, VALUE.pattern), "0")
 
 
-def _names_statistic(cells: list[str], is_apart: bool) -> bool:
-    names = f"{TOTAL}|{STATISTIC}|{ALSO_NAMES}" if is_apart else f"{TOTAL}|{STATISTIC}"
+def _names_statistic(cells: list[str], with_doubtful: bool) -> bool:
+    names = f"{TOTAL}|{STATISTIC}|{ALSO_NAMES}" if with_doubtful else f"{TOTAL}|{STATISTIC}"
     return any(re.fullmatch(f"({names}){REMARK}", cell, re.IGNORECASE) for cell in cells)
 
 

@@ -11,6 +11,7 @@ from covary.files.kinds import kind_of_cells, kind_of_labels
 from covary.files.numbers import NumberReader
 from covary.files.options import Options
 from covary.files.paths import Entry
+from covary.files.threads import require_polars_threads
 from covary.files.values import ColumnReader
 
 
@@ -27,6 +28,7 @@ def key_names(entries: Sequence[Entry]) -> list[str]:
 
 def key_values(entries: Sequence[Entry], key: str, file: Options, is_label: bool) -> Any:
     """An Arrow array with a value for each file: numbers or dates if all are, and otherwise text as it stands."""
+    require_polars_threads()
     words = as_cells(entry.keys[key] for entry in entries)
     reader = ColumnReader(key, file, NumberReader(file.decimal or ".", "", set), lambda: [words])
     if key not in file.text_columns:

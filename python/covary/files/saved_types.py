@@ -22,7 +22,7 @@ def _pandas_notes(schema: Any) -> dict[str, Any]:
 
 def index_names(schema: Any) -> list[str]:
     unnamed = [name for name in schema.names if name.startswith(("__index_level_", "__null_dask_index__"))]
-    return [*_pandas_notes(schema)["index"], *unnamed]
+    return list(dict.fromkeys([*_pandas_notes(schema)["index"], *unnamed]))
 
 
 def restorers(schema: Any) -> dict[str, Restore]:

@@ -14,7 +14,7 @@ TOTAL = r"(?:totals?|sum|totale|totaal|summe|gesamt|somme|suma|summa|合計|合�
 CERTAIN = r"(sub|sous|grand|overall|column)[- ]?totals?\b.*|(zwischen|gesamt)summe|gesamtergebnis|total g[ée]n[ée]ral"
 STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mittelwert|moyenne"
 ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
-REMARK = r"\.? ?([:(=].*)?"
+REMARK = r"\.? ?([:(=%].*)?"
 SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
 SMALL_SUM = 9
 FEW_ROWS = 4
@@ -32,11 +32,9 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
     has_gaps = grid.filled < np.median(grid.filled[is_ordinary])
     last = np.flatnonzero(is_ordinary)[-1] if grid.is_last else len(grid)
     totals: dict[int, str] = {}
-    doubtful: dict[int, str] = {}
     for (position, label), rows in labels.items():
         closes = len(rows) == 1 and rows[0] > last
         if _is(ALSO_NAMES + REMARK, label):
-            doubtful |= {rows[0]: label} if closes else {}
             counts = closes and has_gaps[rows[0]]
         elif _is(TOTAL + REMARK, label):
             opens = grid.is_first and rows == [0]
@@ -49,7 +47,7 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
         else:
             counts = closes or _is(CERTAIN, label)
         totals |= dict.fromkeys(rows if counts else (), label)
-    return doubtful | totals if totals else {}
+    return totals
 
 
 def _is(pattern: str, label: str) -> bool:

@@ -53,7 +53,10 @@ class Workbook(Written):
             merged = best.sheet.merged_cell_ranges if _has_merges(entry) else []
             self.header_line = lines_above(file) + best.header.row + 1
             rows = _rows(best.sheet, last_line(file))
-            self._grid = _grid(rows, merged, self.header_line, lost_cells(entry.path, best.sheet.name))
+            lost = [
+                cell for cell in lost_cells(entry.path, best.sheet.name) if cell[0] < (last_line(file) or MOST_CELLS)
+            ]
+            self._grid = _grid(rows, merged, self.header_line, lost)
 
     def _table(self, book: Any, name: str, with_merges: bool, wanted: Sequence[str]) -> Candidate | None:
         sheet = book.get_sheet_by_name(name, load_merged_cells=with_merges)
@@ -104,7 +107,8 @@ def _rows(sheet: Any, most: int | None) -> list[list[Any]]:
 def _grid(rows: list[list[Any]], merged: list[Any], top: int, lost: Iterable[tuple[int, int, str]]) -> Grid:
     width = len(rows[0])
     for row, column, text in lost:
-        if column < width and row < len(rows):
+        if column < width:
+            rows += ([""] * width for _ in range(len(rows), row + 1))  # calamine ends at the last value
             rows[row][column] = text
     for (first, column), (last, _) in merged:  # a cell merged down the rows holds for each of them
         for below in rows[first + 1 : last + 1] if first >= top and column < width else ():

@@ -16,6 +16,7 @@ from covary.files.margins import footer_start, notes_start, units
 from covary.files.numbers import NUMBER, NumberReader, proven_mark
 from covary.files.options import Options, last_line, option
 from covary.files.part import Batch, Part
+from covary.files.threads import require_polars_threads
 from covary.files.totals import Sums, labelled_totals
 from covary.files.values import ColumnReader, missing_words
 
@@ -28,6 +29,7 @@ class Written(Part):
     header_line: int  # counted from 1
 
     def __init__(self, name: str, file: Options) -> None:
+        require_polars_threads()
         self.name = name
         self.file = file
         self._readers: dict[int, ColumnReader] = {}
@@ -87,7 +89,7 @@ class Written(Part):
             cell = cells[error.row]
             shown = repr(cell if len(cell) <= SHOWN else cell[: SHOWN - 3] + "...")
             message = f"`{column}` holds {shown} in {grid.locate(error.row)} of {self.name}, {error.why}."
-            if grid.is_first and error.row == 0 and not self.file.units_row and not re.match(r"\W*\d", cell):
+            if grid.is_first and error.row == 0 and not self.file.units_row and not re.match(r"\W*\d|=", cell):
                 message += f" If that row holds units, pass {option('units_row', True)}."
             raise DataError(message + self._if_table_ends(grid, error.row)) from None
 
