@@ -67,6 +67,8 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
     if rows <= FEWEST_ROWS:
         return None
     labels = grid.column(int(grid.table_of(grid.cells != "")[:, : rows // 2].any(axis=1).argmax()))[0]
+    if VALUE.fullmatch(labels[-1]) and not grid.follows_gap[-MOST_SUMMARIES:].any():
+        return None
     forms = _forms(labels, missing).to_frame("form").with_row_index("row")
     firsts = forms.select(pl.col("row").min().over("form")).to_series().to_numpy()  # the first row with each one's form
     for start in range(max(FEWEST_ROWS, rows - MOST_SUMMARIES), rows):
