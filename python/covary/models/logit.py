@@ -19,6 +19,7 @@ from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import has_likelihood_ratios, logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors, require_weight_kind
 from covary.inputs.coding import Binary, Request
+from covary.inputs.empty_columns import naming_empty_columns
 from covary.inputs.groups import in_memory
 from covary.inputs.new_rows import prediction_rows
 from covary.inputs.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
@@ -318,4 +319,5 @@ def logit(
     )
     if is_kind_needed:
         require_weight_kind(*problem[:2], f"{errors.kind} errors depend")
-    return _fit(problem, level, errors, interval, firth)
+    with naming_empty_columns(problem[1].request):
+        return _fit(problem, level, errors, interval, firth)
