@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 import covary as cv
-from covary.inputs.columns import as_column
-from covary.inputs.kinds import Factor, values_of
+from covary.data.columns import as_column
+from covary.data.kinds import Factor, values_of
 from oracles import close
 
 coded = pa.DictionaryArray.from_arrays

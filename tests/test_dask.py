@@ -13,7 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import covary as cv
-from covary.inputs.streaming.distributed import DaskStream
+from covary.sources.distributed import DaskStream
 from oracles import close, same_fit
 
 pytestmark = pytest.mark.whole_process

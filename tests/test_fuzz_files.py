@@ -8,8 +8,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from covary.data.columns import as_column
 from covary.files import open_files
-from covary.inputs.columns import as_column
 from fuzzing import answer_or_refusal, cases, mutated
 from reading import needs_workbooks
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import covary as cv
-from covary.inputs import coding
+from covary.formula import coding
 from oracles import close, same_fit
 
 

@@ -17,7 +17,7 @@ from matplotlib.text import Text
 from scipy import stats
 
 import covary as cv
-from covary.plots.marks import smoother
+from covary.present.plots.marks import smoother
 from test_results import FITS
 
 mpl.use("agg")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import covary as cv
 from covary.display.rounding import reported_p, rounded
-from covary.page import write_page
-from covary.reports import wording
+from covary.present.page import write_page
+from covary.present.reports import wording
 from test_results import FITS
 
 

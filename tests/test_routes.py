@@ -16,7 +16,7 @@ import pytest
 from scipy.special import expit
 
 import covary as cv
-from covary.inputs.coding import MANY_LEVELS
+from covary.formula.coding import MANY_LEVELS
 from covary.models.group_fitting import FEWEST_GROUPS, FEWEST_VALUES, MOST_PREDICTORS
 from oracles import close, precise_fit
 

@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 
 import covary as cv
 from covary.display import progress
-from covary.inputs.streaming import streams
-from covary.inputs.streaming.streamed import Reading
+from covary.sources import streams
+from covary.sources.views import Reading
 from oracles import close, same_fit
 
 

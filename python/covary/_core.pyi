@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from covary.data.kinds import Streamed
 from covary.errors import DataError as DataError
-from covary.inputs.kinds import Streamed
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Codes: TypeAlias = NDArray[np.int32]

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
-from covary.inputs.codebook import Codebook
-from covary.inputs.kinds import Floats
-from covary.inputs.reduction import Reduction
-from covary.inputs.streaming.batches import KINDS
+from covary.data.batches import KINDS
+from covary.data.codebook import Codebook
+from covary.data.kinds import Floats
+from covary.errors import DataError
+from covary.fitting.reduction import Reduction
 
 MAGIC = b"\x89covary\n"
 VERSION = 2

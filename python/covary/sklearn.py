@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from covary.data.kinds import Floats
 from covary.errors import DataError, SeparationError
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_level
 from covary.models.least_squares_accumulator import LeastSquares
 from covary.models.logit import LogisticFit, logit
 from covary.models.ols import LinearFit, ols
+from covary.options import check_level
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from covary import _core
+from covary.errors import DataError
 
 FORMAT = 2
 
@@ -29,17 +30,17 @@ KINDS = {
     "checks": "models.checks.Checks",
     "rolling fit": "models.rolling.RollingFit",
     "grouped fit": "models.grouped.GroupedFit",
-    "group keys": "inputs.groups.Keys",
+    "group keys": "fitting.groups.Keys",
     "group sums": "inference.grouped.GroupSums",
     "grouped least squares sums": "_core.GroupedLeastSquares",
     "test": "inference.estimates.Test",
     "f test": "inference.estimates.FTest",
     "errors": "inference.robust.Errors",
-    "group": "inputs.specification.Group",
-    "specification": "inputs.specification.Specification",
-    "step": "inputs.specification.Step",
-    "input": "inputs.specification.Input",
-    "absorbed": "inputs.specification.Absorbed",
+    "group": "formula.specification.Group",
+    "specification": "formula.specification.Specification",
+    "step": "formula.specification.Step",
+    "input": "formula.specification.Input",
+    "absorbed": "formula.specification.Absorbed",
     "level effects": "_core.LevelEffects",
     "least squares sums": "_core.LeastSquares",
     "precision": "_core.Precision",
@@ -75,7 +76,7 @@ def _is_nested(value: Any) -> bool:
 
 def restore(format_number: int, stored: Any) -> Any:
     if not 1 <= format_number <= FORMAT:
-        raise _core.DataError(
+        raise DataError(
             f"This result was stored in format {format_number}, and covary {_core.VERSION} reads formats up to "
             f"{FORMAT}. Upgrade covary."
         )

@@ -65,7 +65,7 @@ class Job:
         if "plot" in asked:
             results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
         if "html" in asked:
-            from covary.page import write_page
+            from covary.present.page import write_page
 
             write_page(fit, asked["html"], [results[name] for name in ("bootstrap", "permutation") if name in results])
         further = {name: result for name, result in results.items() if name != "fit"}

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from covary._core import DataError
 from covary.display.numbers import counted
+from covary.errors import DataError
 from covary.files.blocks import LONGEST_RECORD, BadRecord, Block, blocks, has_blank_row, records, split
 from covary.files.cells import BadCell, as_cells, trim
 from covary.files.grid import Grid, Text

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from covary._core import DataError
+from covary.errors import DataError
 from covary.files.columnar import may_use_threads
 from covary.files.saved_types import index_names, restorers
 

@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from typing import Any, Literal
 
-from covary._core import DataError
-from covary.inputs.options import check_choice, check_flag
+from covary.errors import DataError
+from covary.options import check_choice, check_flag
 
 
 class MissingFileError(DataError, FileNotFoundError):

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from covary._core import DataError
-from covary.inputs.options import suggestion
+from covary.errors import DataError
+from covary.options import suggestion
 
 Locate: TypeAlias = Callable[[int], str]  # says where a batch's row is in its file
 Batch: TypeAlias = tuple[list[Any], int, Locate]  # NumPy or Arrow arrays, and their length

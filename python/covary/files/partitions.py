@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from covary._core import DataError
+from covary.errors import DataError
 from covary.files.cells import BadCell, as_cells, blank_out, matches
 from covary.files.kinds import kind_of_cells, kind_of_labels
 from covary.files.numbers import NumberReader

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from covary._core import DataError
+from covary.errors import DataError
 from covary.files.options import MissingFileError, Options
 
 COMPRESSIONS = {

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from covary._core import DataError
+from covary.data.kinds import is_all_nan
+from covary.errors import DataError
 from covary.files.columnar import NUMERIC, Ipc, Parquet, joined, runs
 from covary.files.delimited import Delimited
 from covary.files.kinds import kind_of_labels
@@ -19,7 +20,6 @@ from covary.files.paths import Entry, entries_of
 from covary.files.saved_types import kind_of_type
 from covary.files.threads import mapped
 from covary.files.written import Written
-from covary.inputs.kinds import is_all_nan
 
 MOST_THREADS = 8  # each holds a batch
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TypeVar
 
 from covary import _core
+from covary.errors import DataError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,7 +23,7 @@ def _first_process() -> int:
 def require_polars_threads() -> None:
     """polars starts its threads once. In a process that was forked after that, it would wait for them for ever."""
     if _first_process() != os.getpid():
-        raise _core.DataError(
+        raise DataError(
             "This process was forked from one that has read files with polars, whose threads do not survive a fork. "
             'Start it with `multiprocessing.get_context("spawn")`.'
         )

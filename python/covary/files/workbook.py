@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import polars as pl
 
-from covary._core import DataError
+from covary.errors import DataError
 from covary.extras import require
 from covary.files.cells import as_cells, trim
 from covary.files.formulas import lost_cells
@@ -20,7 +20,7 @@ from covary.files.options import Options, last_line, lines_above, option
 from covary.files.part import Names
 from covary.files.paths import Entry
 from covary.files.written import Written
-from covary.inputs.options import listing
+from covary.options import listing
 
 calamine = require("python_calamine", "files")
 

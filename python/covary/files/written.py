@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from covary._core import DataError
+from covary.errors import DataError
 from covary.files.cells import BadCell, count
 from covary.files.grid import Grid, Text
 from covary.files.margins import footer_start, notes_start, units

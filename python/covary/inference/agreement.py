@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from covary import _core
+from covary.data.kinds import Floats
 from covary.display.numbers import number, percent
 from covary.inference.distributions import t_quantile
 from covary.inference.estimates import Columns, wald_table
-from covary.inputs.kinds import Floats
 
 
 def mean_and_deviation(moments: _core.Moments) -> tuple[float, float]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
-from covary.inputs.kinds import Floats
-from covary.inputs.specification import Specification
+from covary.data.kinds import Floats
+from covary.errors import DataError
+from covary.formula.specification import Specification
 
 
 class WaldTests:

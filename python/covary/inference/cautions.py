@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from covary.data.kinds import Floats
 from covary.display.numbers import number, p_clause
 from covary.inference.diagnostics import Finding
 from covary.inference.distributions import t_p_value
 from covary.inference.influence import Examined
-from covary.inputs.kinds import Floats
-from covary.inputs.options import listing
+from covary.options import listing
 
 MOST_CODES = 8
 

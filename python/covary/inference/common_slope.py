@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from covary import _core
+from covary.data.kinds import Floats
 from covary.inference.distributions import chi_squared_p_value, t_quantile
 from covary.inference.estimates import Test
 from covary.inference.lines import UNBOUNDED, LineInference, misfit
-from covary.inputs.kinds import Floats
 
 GRID_SIZE = 200  # of each kind of place tried
 MOST_TERMS_AT_ONCE = 2**15  # places times groups

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary._core import MOST_EXACT_SPEARMAN_ROWS
+from covary.data.kinds import Floats
 from covary.inference.distributions import ALTERNATIVES, ratio, t_p_value, t_quantile
 from covary.inference.estimates import Columns
-from covary.inputs.kinds import Floats
 
 METHODS = ("pearson", "spearman", "kendall")
 SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covary import _core
+from covary.data.kinds import Floats
+from covary.formula.specification import Rows, Specification
 from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio, t_p_value
 from covary.inference.estimates import FTest, Test
 from covary.inference.influence import State
 from covary.inference.level_diagnostics import log_volume, sums_with, varying, within_basis
-from covary.inputs.kinds import Floats
-from covary.inputs.specification import Rows, Specification
 
 UNDEFINED = FTest(math.nan, math.nan, math.nan, math.nan)
 MOST_SQUARES = 50

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from covary.data.kinds import Floats
 from covary.inference.distributions import ratio, t_p_value, t_quantile
-from covary.inputs.kinds import Floats
 
 Columns: TypeAlias = dict[str, Floats]  # keyed by the fields of an Estimate, with an entry per term
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary import _core
+from covary.data.kinds import Floats
 from covary.inference.correlation import Coefficients
 from covary.inference.distributions import f_p_value
 from covary.inference.estimates import Columns, coefficient_table
 from covary.inference.figures import LinearSums, aic, bic, logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.lines import LineInference
-from covary.inputs.kinds import Floats
 
 NAMES = {
     "ols": _core.LINEAR_FIGURES,

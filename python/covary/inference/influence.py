@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary._core import DataError
-from covary.inputs.kinds import Floats
-from covary.inputs.specification import Rows, Specification
+from covary.data.kinds import Floats
+from covary.errors import DataError
+from covary.formula.specification import Rows, Specification
 
 State = _core.LeastSquaresFit | _core.LogisticFit
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from covary import _core
-from covary.inputs.kinds import Floats, Numbers
-from covary.inputs.specification import Input, Rows, Specification, Step
+from covary.data.kinds import Floats, Numbers
+from covary.formula.specification import Input, Rows, Specification, Step
 
 
 def sums_with(specification: Specification, rows: Rows, extras: list[Floats], is_weighted: bool) -> _core.LeastSquares:

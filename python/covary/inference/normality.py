@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
+from covary.data.kinds import Floats
 from covary.inference.estimates import Test
-from covary.inputs.kinds import Floats
 
 MOST_CALIBRATED_ROWS = 5000
 END_CORRECTIONS = (

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats
 from covary.display.progress import Progress
+from covary.errors import DataError
 from covary.inference.distributions import ratio
-from covary.inputs.kinds import Floats
 
 TURN_SECONDS = 0.05  # Ctrl-C is heard between turns
 MOST_REPS = 10**8

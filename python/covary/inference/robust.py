@@ -5,9 +5,9 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from covary import _core
-from covary._core import DataError
-from covary.inputs.options import check_choice
-from covary.inputs.specification import Rows, Specification
+from covary.errors import DataError
+from covary.formula.specification import Rows, Specification
+from covary.options import check_choice
 
 LINEAR_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 LOGISTIC_KINDS = ("classical", "HC0", "HC1", "cluster")

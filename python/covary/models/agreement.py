@@ -8,10 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats, Source, values_of
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.display.plain import plain
+from covary.errors import DataError
+from covary.fitting.pairs import pair_problem
+from covary.formula.specification import Specification, Step
 from covary.inference.agreement import (
     accuracy_of,
     bias_columns,
@@ -22,14 +25,11 @@ from covary.inference.agreement import (
 )
 from covary.inference.estimates import Columns, wald_table
 from covary.inference.lines import NAMES, ROUNDING
-from covary.inputs.kinds import Floats, Source, values_of
-from covary.inputs.options import check_choice, check_level, check_number, refuses_missing
-from covary.inputs.pairs import pair_problem
-from covary.inputs.specification import Specification, Step
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
 from covary.models.result import ModelResult
+from covary.options import check_choice, check_level, check_number, refuses_missing
 
 LINE_ROUNDING = 1e-12  # a slope between close readings keeps fewer digits than they have
 

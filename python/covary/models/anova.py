@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from covary._core import DataError
+from covary.data.kinds import Floats
 from covary.display.frames import frame
+from covary.errors import DataError
 from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio
-from covary.inputs.kinds import Floats
 from covary.models.logit import LogisticFit
 from covary.models.ols import LinearFit
 from covary.models.regression import Regression

@@ -10,17 +10,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats
 from covary.display.frames import frame
 from covary.display.numbers import counted
 from covary.display.tables import Summary
+from covary.errors import DataError
 from covary.inference.agreement import bias_columns, decision_sentences
 from covary.inference.estimates import COLUMN_NAMES, Columns, Estimate
 from covary.inference.resampling import acceleration, check_reps, check_seed, collect, interval, standard_deviation
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_choice, check_level
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
+from covary.options import check_choice, check_level
 
 MOST_FAILED = 0.2
 

@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats, values_of
+from covary.data.tables import Table
 from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_value
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
+from covary.errors import DataError
+from covary.fitting.regressions import request_of
+from covary.formula.specification import Rows, Specification
 from covary.inference import cautions, level_diagnostics
 from covary.inference.diagnostics import (
     MOST_SQUARES,
@@ -27,12 +31,8 @@ from covary.inference.diagnostics import (
 from covary.inference.estimates import Test
 from covary.inference.influence import State, examine_rows, is_exact
 from covary.inference.normality import MOST_CALIBRATED_ROWS, shapiro_wilk
-from covary.inputs.kinds import Floats, values_of
-from covary.inputs.options import listing, suggestion
-from covary.inputs.problems import request_of
-from covary.inputs.specification import Rows, Specification
-from covary.inputs.tables import Table
 from covary.models.result import Shown, Stored
+from covary.options import listing, suggestion
 
 MOST_REPEATED = 20_000_000  # cases, when each needs a residual of its own
 TITLES = {

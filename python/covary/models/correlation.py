@@ -6,15 +6,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from covary import _core
-from covary._core import DataError
 from covary.display.numbers import counted, number
-from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
-from covary.inference.distributions import ALTERNATIVES
-from covary.inference.estimates import Columns
-from covary.inference.robust import CLASSICAL
-from covary.inputs.coding import Request
-from covary.inputs.options import check_choice, check_level, listing, refuses_missing
-from covary.inputs.pairs import (
+from covary.errors import DataError
+from covary.fitting.pairs import (
     grouped_pair_request,
     pair_problem,
     pair_request,
@@ -22,9 +16,14 @@ from covary.inputs.pairs import (
     ranks_and_ties,
     with_ranks,
 )
-from covary.inputs.problems import Problem
-from covary.inputs.specification import Rows
-from covary.inputs.specify import specify
+from covary.fitting.plans import specify
+from covary.fitting.regressions import Problem
+from covary.formula.coding import Request
+from covary.formula.specification import Rows
+from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
+from covary.inference.distributions import ALTERNATIVES
+from covary.inference.estimates import Columns
+from covary.inference.robust import CLASSICAL
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
@@ -33,6 +32,7 @@ from covary.models.grouped import GroupedFit
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, require_unchanged
+from covary.options import check_choice, check_level, listing, refuses_missing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

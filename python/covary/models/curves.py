@@ -6,22 +6,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covary._core import DataError
+from covary.data.kinds import Floats
+from covary.data.tables import column_name
 from covary.display.frames import frame
 from covary.display.numbers import number
+from covary.errors import DataError
+from covary.formula.coding import Request
+from covary.formula.parsing import Formula, column_variable, transformed
 from covary.inference.distributions import exp
 from covary.inference.estimates import Columns
-from covary.inputs.coding import Request
-from covary.inputs.formula import Formula, column_variable, transformed
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_level, check_number, refuses_missing
-from covary.inputs.streaming.sources import table_for
-from covary.inputs.tables import column_name
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_request
 from covary.models.result import ModelResult, read_only
+from covary.options import check_level, check_number, refuses_missing
+from covary.sources.opening import table_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)

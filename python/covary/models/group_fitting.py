@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
+from covary.data.kinds import Floats, Source
 from covary.display.numbers import counted
+from covary.errors import DataError
+from covary.fitting.groups import FittedGroups, GroupedReduction, Keys, Split, SplitRows, in_memory, streamed_group
+from covary.fitting.plans import specify
+from covary.fitting.reduction import with_columns
+from covary.formula.coding import Request
+from covary.formula.specification import Specification
+from covary.formula.steps import learn_constants, learned_variables
 from covary.inference.grouped import NAMES, GroupSums
-from covary.inputs.coding import Request
-from covary.inputs.groups import FittedGroups, GroupedReduction, Keys, Split, SplitRows, in_memory, streamed_group
-from covary.inputs.kinds import Floats, Source
-from covary.inputs.options import listing
-from covary.inputs.recipe import learn_constants, learned_variables
-from covary.inputs.reduction import with_columns
-from covary.inputs.specification import Specification
-from covary.inputs.specify import specify
 from covary.models.grouped import OK, GroupedFit, GroupRows
 from covary.models.result import Result, read_only
+from covary.options import listing
 
 # A few small groups each get the ordinary fit, last digits and all. For a wide model, that is also the quicker.
 FEWEST_VALUES = 20_000
@@ -61,7 +62,7 @@ def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: f
     specification, (figures, faults, messages, _) = outcome.specification, outcome.fitted
     groups = outcome.sequence[(figures[0] + figures[1])[outcome.sequence] > 0]
     if len(groups) == 0:
-        raise _core.DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
+        raise DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
     names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
     values = figures.T.take(groups, axis=0)
     sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
@@ -109,7 +110,7 @@ def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Out
     specification, rows = specify(request)
     count, width = len(split.codes), len(specification.predictors)
     if len(rows.source[0][0]) != count:
-        raise _core.DataError(
+        raise DataError(
             f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
         )
     grouped = SplitRows.of(specification, rows.owners, split, refuse_missing)

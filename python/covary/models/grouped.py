@@ -12,21 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary._core import DataError
+from covary.data.columns import as_column
+from covary.data.kinds import PLAIN, TICKS_PER_DAY, Floats, as_factor
 from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
 from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
+from covary.errors import DataError
+from covary.fitting.groups import Keys
+from covary.fitting.new_rows import prediction_rows
+from covary.formula.specification import Specification
 from covary.inference.estimates import Columns, Estimate, OddsEstimate
 from covary.inference.grouped import GroupSums
-from covary.inputs.columns import as_column
-from covary.inputs.groups import Keys
-from covary.inputs.kinds import PLAIN, TICKS_PER_DAY, Floats, as_factor
-from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import suggestion
-from covary.inputs.specification import Specification
 from covary.lazy import lazy
 from covary.models.result import Result, Shown, Stored, read_only, rows_and_cases
+from covary.options import suggestion
 
 OK = "ok"
 MOST_PRINTED = 24  # rows of the table

@@ -8,19 +8,19 @@ import numpy as np
 
 from covary import _core, storage
 from covary import accumulator_format as stored
-from covary._core import DataError
+from covary.data.columns import is_plain
+from covary.data.kinds import Floats
+from covary.data.tables import Table, column_name, name_of, require_no_others
+from covary.errors import DataError
+from covary.fitting.reduction import Reduction
+from covary.fitting.regressions import array_regression, named, table_of, want_formula
+from covary.formula.coding import Coder, Request
+from covary.formula.parsing import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
+from covary.formula.steps import learned_variables
 from covary.inference.robust import CLASSICAL
-from covary.inputs.coding import Coder, Request
-from covary.inputs.columns import is_plain
-from covary.inputs.formula import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_flag, check_level, check_weight_kind, listing, refuses_missing
-from covary.inputs.problems import array_regression, named, table_of, want_formula
-from covary.inputs.recipe import learned_variables
-from covary.inputs.reduction import Reduction
-from covary.inputs.streaming.sources import table_for
-from covary.inputs.tables import Table, column_name, name_of, require_no_others
 from covary.models.ols import LinearFit, finish_linear
+from covary.options import check_flag, check_level, check_weight_kind, listing, refuses_missing
+from covary.sources.opening import table_for
 
 MOST_LOCKED_VALUES = 20_000  # a larger batch is reduced outside the lock, beside other threads' batches
 

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats, values_of
 from covary.display.numbers import number, p_clause
+from covary.errors import DataError
+from covary.fitting.groups import in_memory
+from covary.fitting.new_rows import prediction_rows
+from covary.fitting.pairs import grouped_pair_request, pair_problem, pair_request
+from covary.fitting.plans import specify
+from covary.fitting.regressions import Problem
+from covary.formula.coding import Request
+from covary.formula.specification import Rows
 from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
-from covary.inputs.coding import Request
-from covary.inputs.groups import in_memory
-from covary.inputs.kinds import Floats, values_of
-from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import check_choice, check_flag, check_level, check_number, refuses_missing
-from covary.inputs.pairs import grouped_pair_request, pair_problem, pair_request
-from covary.inputs.problems import Problem
-from covary.inputs.specification import Rows
-from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
@@ -29,6 +28,7 @@ from covary.models.grouped import GroupedFit
 from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, read_only, require_unchanged
+from covary.options import check_choice, check_flag, check_level, check_number, refuses_missing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

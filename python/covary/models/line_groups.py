@@ -8,26 +8,26 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.batches import picked
+from covary.data.tables import column_name
 from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_clause
 from covary.display.plain import plain
+from covary.errors import DataError
+from covary.fitting.groups import in_memory
+from covary.fitting.pairs import pair_formula, pair_problem
+from covary.fitting.regressions import Problem
+from covary.formula.coding import Request
+from covary.formula.specification import Step, codes_in_use
 from covary.inference.common_slope import CommonSlope
 from covary.inference.correlation import ADJUSTMENTS, adjusted
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import NAMES
-from covary.inputs.coding import Request
-from covary.inputs.groups import in_memory
-from covary.inputs.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
-from covary.inputs.pairs import pair_formula, pair_problem
-from covary.inputs.problems import Problem
-from covary.inputs.specification import Step, codes_in_use
-from covary.inputs.streaming.batches import picked
-from covary.inputs.streaming.sources import table_for
-from covary.inputs.tables import column_name
 from covary.lazy import lazy
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult
+from covary.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
+from covary.sources.opening import table_for
 
 MOST_GROUPS = 10_000
 MOST_PAIRED_GROUPS = 200

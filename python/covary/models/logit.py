@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, overload
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import counted, number
+from covary.errors import DataError
+from covary.fitting.empty_columns import naming_empty_columns
+from covary.fitting.groups import in_memory
+from covary.fitting.new_rows import prediction_rows
+from covary.fitting.plans import specify
+from covary.fitting.regressions import Problem, regression_problem, regression_request
+from covary.formula.coding import Binary, Request
+from covary.formula.specification import Rows, Specification
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import has_likelihood_ratios, logistic_log_likelihood, mcfadden_r_squared, with_odds
 from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors, require_weight_kind
-from covary.inputs.coding import Binary, Request
-from covary.inputs.empty_columns import naming_empty_columns
-from covary.inputs.groups import in_memory
-from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
-from covary.inputs.problems import Problem, regression_problem, regression_request
-from covary.inputs.specification import Rows, Specification
-from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
+from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

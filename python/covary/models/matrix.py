@@ -9,23 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary._core import DataError
+from covary.data.arrow import UnusableType
+from covary.data.columns import is_plain
+from covary.data.kinds import Factor, Floats, Source
+from covary.data.tables import Table
 from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
+from covary.errors import DataError
+from covary.fitting.regressions import table_of
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate
-from covary.inputs.arrow import UnusableType
-from covary.inputs.columns import is_plain
-from covary.inputs.kinds import Factor, Floats, Source
-from covary.inputs.options import check_choice, check_level, listing
-from covary.inputs.problems import table_of
-from covary.inputs.streaming.readers import is_query
-from covary.inputs.streaming.sources import table_for
-from covary.inputs.tables import Table
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
+from covary.options import check_choice, check_level, listing
+from covary.sources.opening import table_for
+from covary.sources.readers import is_query
 
 MOST_PRINTED = 12
 

@@ -6,15 +6,15 @@ from typing import Any, Literal
 
 from covary import _core, storage
 from covary import accumulator_format as stored
-from covary._core import DataError
+from covary.data.batches import DTYPES, kind_of, require_kind
+from covary.data.kinds import Floats
+from covary.data.tables import name_of
+from covary.errors import DataError
+from covary.fitting.pairs import pair_problem, specify_pair
 from covary.inference.distributions import ALTERNATIVES
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_choice, check_flag, check_level, refuses_missing
-from covary.inputs.pairs import pair_problem, specify_pair
-from covary.inputs.streaming.batches import DTYPES, kind_of, require_kind
-from covary.inputs.tables import name_of
 from covary.models.correlation import Correlation
 from covary.models.line import Line, line_options
+from covary.options import check_choice, check_flag, check_level, refuses_missing
 
 UNNAMED = ("", "numbers"), ("", "numbers")
 

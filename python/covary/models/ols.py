@@ -7,28 +7,28 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
+from covary.errors import DataError
+from covary.fitting.empty_columns import naming_empty_columns
+from covary.fitting.new_rows import prediction_rows, prediction_weights
+from covary.fitting.plans import specify
+from covary.fitting.reduction import Reduction
+from covary.fitting.regressions import Problem, array_problem, regression_request
+from covary.formula.coding import Request
+from covary.formula.specification import Rows, Specification
 from covary.inference.anova import WaldTests
 from covary.inference.distributions import f_p_value, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.figures import LinearSums
 from covary.inference.influence import is_exact
 from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
-from covary.inputs.coding import Request
-from covary.inputs.empty_columns import naming_empty_columns
-from covary.inputs.new_rows import prediction_rows, prediction_weights
-from covary.inputs.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
-from covary.inputs.problems import Problem, array_problem, regression_request
-from covary.inputs.reduction import Reduction
-from covary.inputs.specification import Rows, Specification
-from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupPlan, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
 from covary.models.result import quickly_made
+from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

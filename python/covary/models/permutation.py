@@ -10,15 +10,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats
 from covary.display.numbers import counted, number, p_value
 from covary.display.tables import Grid, Summary
+from covary.errors import DataError
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import check_reps, check_seed, collect, count_as_extreme, orderings
-from covary.inputs.kinds import Floats
-from covary.inputs.options import check_choice
 from covary.models.result import Result, read_only
+from covary.options import check_choice
 
 
 class PermutationPlan(NamedTuple):

@@ -8,9 +8,14 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import Floats
 from covary.display.frames import frame
 from covary.display.numbers import number
+from covary.errors import DataError
+from covary.fitting.new_rows import prediction_rows
+from covary.fitting.plans import specify
+from covary.fitting.regressions import excluding
+from covary.formula.specification import Rows, Specification
 from covary.inference.anova import with_reasons
 from covary.inference.correlation import t_statistic
 from covary.inference.distributions import ratio
@@ -18,17 +23,12 @@ from covary.inference.estimates import Columns, coefficient_table
 from covary.inference.figures import aic, bic
 from covary.inference.influence import influence_table, is_exact
 from covary.inference.robust import Errors, require_weight_kind
-from covary.inputs.kinds import Floats
-from covary.inputs.new_rows import prediction_rows
-from covary.inputs.options import check_level, suggestion
-from covary.inputs.problems import excluding
-from covary.inputs.specification import Rows, Specification
-from covary.inputs.specify import specify
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks
 from covary.models.permutation import PermutationPlan, Permutes
 from covary.models.result import ModelResult, read_only
+from covary.options import check_level, suggestion
 
 Fit = TypeVar("Fit", bound="Regression")
 

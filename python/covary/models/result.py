@@ -17,10 +17,10 @@ from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
 from covary.errors import ChangedDataError, DataError
 from covary.extras import require
+from covary.formula.specification import Rows, Specification
 from covary.inference.estimates import Columns, Estimate
-from covary.inputs.options import suggestion
-from covary.inputs.specification import Rows, Specification
 from covary.lazy import lazy
+from covary.options import suggestion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,8 +73,8 @@ class Stored:
 
 
 class Shown(ABC):
-    """Tables, sentences and pictures. The last two are chosen by the result's type, in `covary.reports` and
-    `covary.plots`, which load on first use."""
+    """Tables, sentences and pictures. The last two are chosen by the result's type, in `covary.present.reports` and
+    `covary.present.plots`, which load on first use."""
 
     @abstractmethod
     def _summary(self) -> Summary: ...
@@ -89,7 +89,7 @@ class Shown(ABC):
 
     def report(self) -> str:
         """Sentences for a paper, then a paragraph for each caution."""
-        from covary.reports import report
+        from covary.present.reports import report
 
         return report(self)
 
@@ -106,13 +106,13 @@ class Shown(ABC):
         panel. `band` is that around a fitted line.
         """
         require("matplotlib", "plot")
-        from covary.plots import plot
+        from covary.present.plots import plot
 
         return plot(self, panel, ax, band)
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """Writes one self-contained page: the sentences, tables, plots, checks, method and version."""
-        from covary.page import write_page
+        from covary.present.page import write_page
 
         write_page(self, path)
 

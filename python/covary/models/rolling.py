@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary._core import DataError
+from covary.data.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
 from covary.display.frames import Coded, frame
 from covary.display.numbers import counted, number
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
+from covary.errors import DataError
+from covary.fitting.windows import choose_window, rolling_pair, rolling_regression
+from covary.formula.specification import Specification
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES, testable
 from covary.inference.figures import adjusted_r_squared
-from covary.inputs.kinds import TICKS_PER_DAY, Floats, Numbers, values_of
-from covary.inputs.options import check_flag, check_level, refuses_missing, suggestion
-from covary.inputs.specification import Specification
-from covary.inputs.windows import choose_window, rolling_pair, rolling_regression
 from covary.lazy import lazy
 from covary.models.result import Shown, Stored, coding_notes, read_only
+from covary.options import check_flag, check_level, refuses_missing, suggestion
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
 ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns

@@ -1,0 +1,1 @@
+"""Columns and tables in memory, from any library."""

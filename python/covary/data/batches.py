@@ -1,0 +1,138 @@
+"""Batches of converted columns: that each column keeps its kind, and copies of them that a stream holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary.data.kinds import Column, Factor, Numbers, View, is_all_nan, values_of
+from covary.data.tables import Table
+from covary.errors import DataError
+
+Batch: TypeAlias = dict[str, Column]
+
+DTYPES = {"numbers": np.dtype(float), "dates": np.dtype("M8[s]"), "durations": np.dtype("m8[s]")}
+KINDS = (*DTYPES, "categories")
+
+
+def kind_of(column: Column) -> str:
+    if isinstance(column, Factor):
+        return "categories"
+    return {"M": "dates", "m": "durations"}.get(column.dtype.kind, "numbers")
+
+
+def is_blank(column: Column) -> bool:
+    """A column with no values says nothing of its kind: pandas takes an empty stretch of text for numbers."""
+    return is_all_nan(values_of(column.view, 1)) and is_all_nan(values_of(column.view))
+
+
+def blank(kind: str, rows: int = 0) -> Column:
+    missing = np.broadcast_to(np.nan, rows) if rows else np.empty(0)
+    return Numbers(missing, DTYPES[kind]) if kind in DTYPES else Factor(missing, [], None)
+
+
+def emptied(column: Column) -> Column:
+    return Numbers(np.empty(0), column.dtype) if isinstance(column, Numbers) else blank("categories")
+
+
+def require_kind(name: str, earlier: str, now: str) -> None:
+    if earlier != now:
+        raise DataError(f"`{name}` holds {now} here, but {earlier} in earlier rows. Give it one type throughout.")
+
+
+def row_count(batch: Batch) -> int:
+    (first, rows), *others = ((name, len(column.view)) for name, column in batch.items())
+    for name, own in others:
+        if own != rows:
+            raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {own:,}. They must be the same length.")
+    return rows
+
+
+def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batch:
+    """Converts a table's columns, and holds them to the kinds so far, which it adds to."""
+    table, batch = Table(data), {}
+    for name in names:
+        column = batch[name] = table.column(name)
+        if name in kinds and kind_of(kinds[name]) == kind_of(column):
+            continue
+        if is_blank(column):
+            batch[name] = blank(kind_of(kinds[name]) if name in kinds else "numbers", len(column.view))
+        else:
+            require_kind(name, kind_of(kinds.setdefault(name, emptied(column))), kind_of(column))
+    return batch
+
+
+def rows_beside(view: View, first: int, rows: int) -> View:
+    if first + rows > len(view):
+        raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has more.")
+    return _core.slice_rows(view, first, rows)
+
+
+def require_all_read(views: Sequence[View], rows: int) -> None:
+    for view in views:
+        if len(view) != rows:
+            raise DataError(f"A column passed beside the source has {len(view):,} rows, but the source has {rows:,}.")
+
+
+class Fingerprint(NamedTuple):
+    """Of some rows, however they are cut into batches."""
+
+    rows: int = 0
+    values: int = 0  # the same in any order
+    order: int = 0
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Fingerprint":
+        labels = [column.labels if isinstance(column, Factor) else () for column in batch.values()]
+        return cls(row_count(batch), *_core.fingerprint([column.view for column in batch.values()], labels))
+
+    def then(self, later: "Fingerprint") -> "Fingerprint":
+        order = self.order + later.order + self.rows * later.values
+        return Fingerprint(self.rows + later.rows, (self.values + later.values) % 2**64, order % 2**64)
+
+
+def picked(column: Column, rows: NDArray[np.intp] | None = None) -> Column:
+    """A copy of these rows, or of all."""
+    view = _core.copy_rows(column.view) if rows is None else _core.take_rows(column.view, rows)
+    return replace(column, view=view, owner=None)
+
+
+def copied(batch: Batch, rows: NDArray[np.intp] | None = None) -> Batch:
+    return {name: picked(column, rows) for name, column in batch.items()}
+
+
+def joined(views: Sequence[View]) -> View:
+    """One view of all their rows. Views that are stored differently become doubles."""
+    views = [view for view in views if len(view)] or [np.empty(0)]
+    if (whole := _core.join_rows(views)) is not None:
+        return whole
+    gaps = [bool(np.isnan(values_of(view)).all()) for view in views]
+    if any(gaps) and not all(gaps):  # a blank stretch takes the type of the rest, whose long integers stay exact
+        model = views[gaps.index(False)]
+        views = [_core.blank_like(model, len(view)) if gap else view for view, gap in zip(views, gaps, strict=True)]
+    return _core.join_rows(views) or np.concatenate([values_of(view) for view in views])
+
+
+class Sample:
+    """An even sample of the rows seen, which halves whenever it outgrows its room."""
+
+    def __init__(self, most_rows: int) -> None:
+        self.batches: list[Batch] = []
+        self._most_rows, self._rows, self._share = most_rows, 0, 1.0
+        self._random = np.random.default_rng(0)
+
+    def add(self, batch: Batch) -> None:
+        while self._rows + self._share * row_count(batch) > self._most_rows:
+            self._share /= 2
+            self.batches = [own for held in self.batches if (own := self._thinned(held, 0.5))]
+            self._rows = sum(map(row_count, self.batches))
+        if own := self._thinned(batch, self._share):
+            self.batches.append(own)
+            self._rows += row_count(own)
+
+    def _thinned(self, batch: Batch, share: float) -> Batch:
+        rows: Any = np.flatnonzero(self._random.random(row_count(batch), np.float32) < share)
+        return copied(batch, rows) if len(rows) else {}

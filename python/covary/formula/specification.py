@@ -1,0 +1,263 @@
+"""A model's columns as plain data: enough to compute them from the fitted rows, or from new ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import accumulate, count, pairwise, repeat
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covary import _core
+from covary.data.kinds import UNITS, Column, Factor, Numbers, Source, plain_labels
+from covary.data.tables import Table
+from covary.errors import DataError
+from covary.lazy import lazy
+from covary.options import listing
+
+if TYPE_CHECKING:
+    from covary.sources.streams import Stream
+
+T = TypeVar("T")
+
+
+class Step(NamedTuple):
+    operation: str
+    name: str
+    left: int = -1
+    right: int = -1
+    value: float = 0.0  # in `equals` on a factor, the position of the level; in a factor's input, its count of levels
+
+
+class Input(NamedTuple):
+    step: int
+    name: str
+    levels: tuple[Any, ...] | None = None  # None for numbers
+    unit: str = ""
+
+
+class Group(NamedTuple):
+    """One term of the formula."""
+
+    name: str
+    columns: int  # how many it has
+    variables: tuple[int, ...]  # those it is a product of
+    sources: tuple[str, ...]  # the data's columns that it uses
+
+
+class Absorbed(NamedTuple):
+    """A factor whose levels have terms, but no columns in the design."""
+
+    input: int
+    place: int  # how many predictors come before it
+    has_baseline: bool
+
+
+@dataclass(slots=True)
+class Rows:
+    """What the core needs for a pass."""
+
+    design: _core.Design
+    source: Source
+    owners: Any = None
+    request: Any = None  # what it was made from, for a refit; None for plain arrays
+    stream: "Stream | None" = None
+
+    @classmethod
+    def of(cls, design: _core.Design, columns: list[Column], table: Table, request: Any = None) -> "Rows":
+        return cls(design, [[column.view for column in columns]], columns, request, table.stream)
+
+    def run(self, function: Callable[..., T], *after: Any, before: tuple[Any, ...] = ()) -> T:
+        """Calls a reduction of the core, `function(*before, design, source, *after)`, wherever the rows are."""
+        if self.stream is None:
+            return function(*before, self.design, self.source, *after)
+        return self.stream.run(function, (*before, self.design), self.source[0], after)
+
+
+@dataclass(frozen=True)
+class Specification:
+    description: str
+    steps: tuple[Step, ...]  # those of the predictors come first
+    predictor_steps: int
+    inputs: tuple[Input, ...]
+    predictors: tuple[int, ...]
+    response: int
+    weights: int
+    intercept: bool
+    terms: tuple[str, ...]
+    groups: tuple[Group, ...]
+    response_name: str
+    event: Any
+    baselines: tuple[tuple[str, Any], ...]
+    by_position: bool  # whether new rows may come as a bare array
+    cluster: int  # its place among the inputs, or -1
+    excluded: int  # how many rows were left out on request
+    absorbed: Absorbed | None = None
+    weight_kind: str | None = None  # as it was given
+
+    @property
+    def weights_name(self) -> str:
+        return self.steps[self.weights].name
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether a line is fitted to the common logarithms."""
+        return self.steps[self.response].operation == "log10"
+
+    def level_terms(self) -> range:
+        """The places among the terms of the absorbed factor's levels."""
+        first = self.intercept + (self.absorbed.place if self.absorbed else 0)
+        return range(first, first + len(self.terms) - self.intercept - len(self.predictors))
+
+    def term_of(self, column: int) -> str:
+        """The name of a model column."""
+        place, levels = column - (not self.intercept), self.level_terms()
+        return self.terms[place + len(levels) * (place >= levels.start)]
+
+    def with_indicators(self) -> "Specification":
+        """The same model with a column for each absorbed level, for passes over the fitted rows."""
+        assert self.absorbed is not None
+        (codes, place, has_baseline), first = self.absorbed, len(self.steps)
+        steps = [
+            Step("equals", self.terms[term], self.inputs[codes].step, value=level)
+            for level, term in enumerate(self.level_terms(), has_baseline)
+        ]
+        predictors = (*self.predictors[:place], *range(first, first + len(steps)), *self.predictors[place:])
+        return replace(self, steps=(*self.steps, *steps), predictors=predictors, absorbed=None)
+
+    def model_columns(self) -> list[range]:
+        """Those of each group; the constant is column 0."""
+        ends = list(accumulate((group.columns for group in self.groups), initial=1))
+        return [range(first, end) for first, end in pairwise(ends)]
+
+    def absorbed_group(self) -> int | None:
+        """Its place among the groups."""
+        if self.absorbed is None:
+            return None
+        own = (self.inputs[self.absorbed.input].name,), self.absorbed.place + 1, len(self.level_terms())
+        found = [
+            (group.sources, columns.start, len(columns))
+            for group, columns in zip(self.groups, self.model_columns(), strict=True)
+        ]
+        return found.index(own)
+
+    def design_columns(self) -> list[range]:
+        """As `model_columns`, but as the core numbers them: an absorbed factor has none."""
+        factor, skipped = self.absorbed_group(), len(self.level_terms())
+        return [
+            own
+            if factor is None or k < factor
+            else range(0)
+            if k == factor
+            else range(own.start - skipped, own.stop - skipped)
+            for k, own in enumerate(self.model_columns())
+        ]
+
+    def predictor_inputs(self) -> list[Input]:
+        return [item for item in self.inputs if item.step < self.predictor_steps]
+
+    @lazy
+    def matrix_design(self) -> tuple[int, _core.Design | None]:
+        """The number of inputs to the predictors; and if all are plain numbers, the design for new rows of them."""
+        inputs = self.predictor_inputs()
+        if not inputs or any(item.levels is not None or item.unit for item in inputs):
+            return len(inputs), None
+        return len(inputs), _core.Design(self.steps[: self.predictor_steps], self.predictors, intercept=self.intercept)
+
+    def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
+        return self._design(self.coded_steps(columns), refuse_missing, self._strata(columns))
+
+    def grouped_design(self, columns: list[Column], key: str, groups: int, refuse_missing: bool) -> _core.Design:
+        """It takes one more input than `design`: the code of each row's group."""
+        steps = [*self.coded_steps(columns), Step("input", key)]
+        return self._design(steps, refuse_missing, (len(steps) - 1, np.empty(0, np.int32), groups, 0, False, True))
+
+    def _design(self, steps: list[Step], refuse_missing: bool, strata: Any) -> _core.Design:
+        roles = self.predictors, self.response, self.weights, self.intercept
+        return _core.Design(steps, *roles, refuse_missing, strata, self.weight_kind or "precision")
+
+    def coded_steps(self, columns: list[Column]) -> list[Step]:
+        """The steps, with each indicator pointed at its level's code in these columns."""
+        indicated = {step.left for step in self.steps if step.operation == "equals"}
+        codes = {
+            item.step: _places(item.levels, _numbered(column.labels)).tolist()
+            for item, column in zip(self.inputs, columns, strict=False)
+            if item.step in indicated and isinstance(column, Factor) and item.levels
+        }
+        return [
+            step._replace(value=codes[step.left][int(step.value)])
+            if step.operation == "equals" and step.left in codes
+            else step
+            for step in self.steps
+        ]
+
+    @lazy
+    def _level_places(self) -> dict[int, dict[Any, int]]:
+        """By the step of each factor. Kept, so that predicting a few rows does not take time for every level."""
+        return {item.step: _numbered(item.levels) for item in self.inputs if item.levels is not None}
+
+    def _strata(self, columns: list[Column]) -> Any:
+        if self.absorbed is None:
+            return None
+        item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
+        assert item.levels is not None
+        assert isinstance(column, Factor)
+        is_in_order = len(column.labels) == len(item.levels) and tuple(column.labels) == item.levels
+        return (
+            item.step,
+            np.empty(0, np.int32) if is_in_order else _places(column.labels, self._level_places[item.step]),
+            len(item.levels),
+            *self.absorbed[1:],
+            False,
+        )
+
+    def new_rows(self, table: Table, names: list[str]) -> Rows:
+        """The predictors alone, from the columns of `table` that stand for the inputs."""
+        inputs = self.predictor_inputs()
+        columns = [self._new_column(table, name, item) for name, item in zip(names, inputs, strict=True)]
+        steps = self.coded_steps(columns)[: self.predictor_steps]
+        if not columns:  # an intercept alone still needs to know how many rows there are
+            steps.append(Step("input", "rows"))
+            columns.append(Numbers(np.broadcast_to(0.0, table.row_count()), np.dtype(float)))
+        design = _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
+        return Rows.of(design, columns, table)
+
+    def _new_column(self, table: Table, name: str, fitted: Input) -> Column:
+        if fitted.levels is None:
+            numbers = table.numbers(name, "the fitted model")
+            if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
+                raise DataError(
+                    f"`{name}` counts {unit or 'plain numbers'} here, "
+                    f"but {fitted.unit or 'plain numbers'} in the fitted data."
+                )
+            return numbers
+        factor = table.factor(name)
+        if (is_new := _places(factor.labels, self._level_places[fitted.step]) < 0).any():
+            (used,) = codes_in_use([name], [factor], 1)
+            if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & used).tolist()]:
+                raise DataError(
+                    f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
+                    f"The fitted levels are {listing(fitted.levels)}."
+                )
+        return factor
+
+
+def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[NDArray[np.bool_]]:
+    """For each of the first columns, which are factors, which of its codes occur in a complete row."""
+    counts = [len(own.labels) if type(own) is Factor and k < factors else 0 for k, own in enumerate(columns)]
+    return _core.levels_in_use(_inputs_alone(tuple(names), weights), [[own.view for own in columns]], counts)
+
+
+@lru_cache(maxsize=64)
+def _inputs_alone(names: tuple[str, ...], weights: int) -> _core.Design:
+    return _core.Design([Step("input", name) for name in names], [], weights=weights)
+
+
+def _numbered(labels: Sequence[Any]) -> dict[Any, int]:
+    return dict(zip(plain_labels(labels), count()))
+
+
+def _places(labels: Sequence[Any], places: dict[Any, int]) -> NDArray[np.int32]:
+    """-1 for a label that has no place."""
+    return np.fromiter(map(places.get, plain_labels(labels), repeat(-1)), np.int32, len(labels))

@@ -1,1 +1,0 @@
-"""From whatever a user holds to batches of columns, and from a formula to a design."""

@@ -1,1 +1,0 @@
-"""Sources that are read in batches: their readers, the passes over them, and the tables that stand in for them."""

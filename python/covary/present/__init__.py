@@ -1,0 +1,1 @@
+"""Sentences, plots and the page."""

@@ -1,0 +1,1 @@
+"""Rows that are read in batches: from files, queries, iterators and Dask."""
