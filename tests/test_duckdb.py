@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import covary as cv
-from covary.sources.readers import reader_of
+from covary.sources.kinds import reader_of
 
 
 def test_another_query_on_the_connection_loses_no_rows():

@@ -16,7 +16,7 @@ import pytest
 
 import covary as cv
 from covary.files import columnar, open_files
-from covary.sources.readers import reader_of
+from covary.sources.kinds import reader_of
 from oracles import close, same_fit
 from reading import read
 

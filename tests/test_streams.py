@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 import covary as cv
 from covary.display import progress
-from covary.sources import streams
+from covary.sources import plan
 from covary.sources.views import Reading
 from oracles import close, same_fit
 
@@ -53,7 +53,7 @@ class Batches:
 @pytest.fixture(autouse=True, scope="module")
 def _nothing_is_small_enough_to_hold():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "HELD_VALUES", 500)
+        patch.setattr(plan, "HELD_VALUES", 500)
         yield
 
 
@@ -188,7 +188,7 @@ def test_a_result_of_a_spent_source_says_why_it_has_no_residuals():
 
 
 def test_passes_are_few(monkeypatch, rng):
-    monkeypatch.setattr(streams, "HELD_VALUES", 200_000)
+    monkeypatch.setattr(plan, "HELD_VALUES", 200_000)
     x = rng.normal(size=200_000)
     data = pd.DataFrame({"x": x, "g": rng.choice(["a", "b"], len(x)), "y": rng.random(len(x)) < 1 / (1 + np.exp(-x))})
     for fit, most in [(partial(cv.ols, "y ~ x + g"), 1), (partial(cv.logit, "y ~ x + g"), 5)]:
@@ -207,7 +207,7 @@ def test_only_the_columns_in_use_are_read():
 
 @pytest.mark.parametrize("held_values", [10, 10**6])
 def test_a_generator_may_refill_its_arrays(monkeypatch, held_values):
-    monkeypatch.setattr(streams, "HELD_VALUES", held_values)
+    monkeypatch.setattr(plan, "HELD_VALUES", held_values)
 
     def refilled():
         batch = {name: np.empty(50) for name in ("x", "ill")}
@@ -277,7 +277,7 @@ def test_bad_batches(fit, batches, words):
 
 @pytest.mark.parametrize("few_values", [0, 10**6])
 def test_short_files_are_fitted_as_long_ones_are(few_values, monkeypatch, tmp_path):
-    monkeypatch.setattr(streams, "FEW_VALUES", few_values)
+    monkeypatch.setattr(plan, "FEW_VALUES", few_values)
     for k, part in enumerate(Batches().parts):
         part.to_parquet(tmp_path / f"{k:03}.parquet")
     for formula in ("y ~ x", "y ~ scale(x) * g + h"):

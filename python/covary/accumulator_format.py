@@ -114,14 +114,14 @@ def moments_from(header: dict[str, Any], values: Floats) -> _core.Moments:
     return state
 
 
-def reduction_parts(reduction: Reduction) -> tuple[dict[str, Any], list[Any]]:
+def reduction_parts(reduction: Reduction[_core.LeastSquares]) -> tuple[dict[str, Any], list[Any]]:
     state = reduction.state
     header = {
         "n": state.rows.used,
         "n_dropped": state.rows.dropped,
         "types": reduction.kinds,
         "levels": {name: {"labels": own.labels, "order": own.declared} for name, own in reduction.levels.items()},
-        "predictors": reduction.keys,
+        "predictors": reduction.predictors,
         "absorbed": reduction.absorbed,
         "cofactors": [(own.column, own.partner) for own in state.cofactors],
     }
@@ -132,8 +132,8 @@ def reduction_parts(reduction: Reduction) -> tuple[dict[str, Any], list[Any]]:
 
 
 def reduction_from(
-    header: dict[str, Any], values: Floats, absorbable: Callable[[Reduction], dict[str, str]]
-) -> Reduction:
+    header: dict[str, Any], values: Floats, absorbable: Callable[[Reduction[_core.LeastSquares]], dict[str, str]]
+) -> Reduction[_core.LeastSquares]:
     """`absorbable` checks the columns against the model, and gives the factors that are terms by themselves."""
     state = _core.LeastSquares()
     state.rows.used, state.rows.dropped = _count(header["n"]), _count(header["n_dropped"])

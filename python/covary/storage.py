@@ -35,8 +35,8 @@ KINDS = {
     "grouped least squares sums": "_core.GroupedLeastSquares",
     "test": "inference.estimates.Test",
     "f test": "inference.estimates.FTest",
-    "errors": "inference.robust.Errors",
-    "group": "formula.specification.Group",
+    "covariance type": "inference.covariance.CovarianceType",
+    "term": "formula.specification.Term",
     "specification": "formula.specification.Specification",
     "step": "formula.specification.Step",
     "input": "formula.specification.Input",
@@ -95,6 +95,14 @@ def _from_format_1(value: Any) -> Any:
         return value
     record = {name: _from_format_1(item) for name, item in value.items()}
     match record["@"]:
+        case "group":
+            record["@"] = "term"
+        case "errors":
+            record["@"] = "covariance type"
+        case "specification":
+            record["formula_terms"] = record.pop("groups")
+        case "ols" | "logit":
+            record["_covariance"] = record.pop("_errors")
         case "precision":
             del record["negligible"]
         case "least squares state" | "logistic state":

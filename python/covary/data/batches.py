@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary.data.kinds import Column, Factor, Numbers, View, is_all_nan, values_of
+from covary.data.kinds import Batch, Column, Factor, Numbers, View, is_all_nan, values_of
 from covary.data.tables import Table
 from covary.errors import DataError
-
-Batch: TypeAlias = dict[str, Column]
 
 DTYPES = {"numbers": np.dtype(float), "dates": np.dtype("M8[s]"), "durations": np.dtype("m8[s]")}
 KINDS = (*DTYPES, "categories")

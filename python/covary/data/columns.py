@@ -1,7 +1,7 @@
 """From one column of any library to numbers or a factor, without copying where the layout allows."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 from typing import Any
 
@@ -49,19 +49,18 @@ def library_of_type(kind: type) -> str:
 
 
 def as_column(values: Any, name: str) -> Column:
-    return _converter_of(values.__class__)(values, name)
-
-
-@lru_cache(maxsize=256)
-def _converter_of(kind: type) -> Callable[[Any, str], Column]:
-    library = library_of_type(kind)
+    kind = values.__class__
     if kind in (Numbers, Factor):
-        return lambda values, _: values
+        column: Column = values
+        return column
+    library = library_of_type(kind)
     if library == "pandas" and hasattr(kind, "dtype"):
-        return _from_pandas
+        return _from_pandas(values, name)
     if library == "polars" and hasattr(kind, "dtype"):
-        return _from_polars
-    return _from_chunked_array if library == "pyarrow" and hasattr(kind, "num_chunks") else _from_any
+        return _from_polars(values, name)
+    if library == "pyarrow" and hasattr(kind, "num_chunks"):
+        return _from_chunked_array(values, name)
+    return _from_any(values, name)
 
 
 def _from_any(values: Any, name: str) -> Column:

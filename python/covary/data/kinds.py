@@ -67,6 +67,7 @@ class Factor:
 
 
 Column: TypeAlias = Numbers | Factor
+Batch: TypeAlias = dict[str, Column]
 
 
 def view_of(

@@ -1,37 +1,38 @@
 """Named columns, from a frame, a dict or an array, converted only when a model asks for them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from copy import copy
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from covary._core import MAX_PREDICTORS
-from covary.data.columns import as_array, as_column, block_columns, library_of, library_of_type
-from covary.data.kinds import Column, Factor, Numbers, as_factor
+from covary.data.arrow import UnusableType
+from covary.data.base import Data
+from covary.data.columns import as_array, as_column, block_columns, library_of
+from covary.data.kinds import Column, Factor, as_factor
 from covary.errors import DataError
 from covary.options import listing, suggestion
 
 FEW_COLUMNS = 6  # that are taken from a pandas frame one at a time
 
-if TYPE_CHECKING:
-    from covary.sources.streams import Stream
 
-
-class Table:
-    stream: "Stream | None" = None  # what the columns are read from, if they are not in memory
+class Table(Data):
     _index: tuple[str, Any] | None = None  # of the first pandas column, with its name
     _repeated: Set[str] = frozenset()
 
-    def __init__(self, data: Any = None) -> None:
-        self.library = library_of(data)
-        self._columns: dict[tuple[str, bool], Column] = {}
-        self._data, self._is_frame = data, bool(self.library)
+    def __init__(self, data: Any = None, library: str = "") -> None:
+        frame_library = library_of(data)
+        self.library = frame_library or library
+        self._data = data
+        self._is_frame = bool(frame_library)
         self._added: dict[str, Any] = {}
-        self._keys: dict[str, Any] = {}
-        if self.library == "pandas" and _is_named_by_text(data):
+        self._columns: dict[str, Column] = {}
+        self._factors: dict[str, Factor] = {}
+        self._keys: dict[str, Any] = {}  # of the data, by the text of each
+        if frame_library == "pandas" and _is_named_by_text(data):
             self._names: Collection[str] = data.columns  # listing them would take longer than a small fit
             return
         if (keys := [] if data is None else column_keys(data)) is None:
@@ -49,37 +50,35 @@ class Table:
             self._names = self._keys = {str(key): key for key in self._data.columns.tolist()}
         return tuple(self._keys)
 
-    def want(self, name: str, is_label: bool = False) -> None:
-        """Says that the user named this column, as a category or not. A file's header is found by such names."""
-
-    def use(self, names: Iterable[str]) -> None:
-        """Says that these are all the columns that will be asked for, so that a stream reads no others."""
+    def require(self, name: str) -> None:
+        if name not in self._added and name not in self._names:
+            raise missing_column(name, self.names or list(self._added))
+        if name in self._repeated:
+            raise repeated_column(name)
 
     def add(self, name: str, values: Any) -> str:
         """Adds a column that was passed by itself. Returns its name, changed if that one was taken."""
-        while name in self._names or name in self._added:
-            name += "'"
+        name = unused_name(name, self._names, self._added)
         self._added[name] = values
         return name
 
-    def extended(self) -> "Table":
-        """A table of the same columns, to which more can be added."""
+    def declared_non_numeric(self) -> Collection[str]:
+        return ()
+
+    def select(self, names: Sequence[str]) -> "Table":
+        """All its columns are at hand."""
+        return self
+
+    def with_column(self, name: str, column: Column) -> tuple["Table", str]:
         table = copy(self)
-        table._added, table._columns = dict(self._added), dict(self._columns)
-        return table
+        table._added = dict(self._added)
+        table._columns = dict(self._columns)
+        table._factors = dict(self._factors)
+        return table, table.add(name, column)
 
-    def require(self, name: str) -> None:
-        if name not in self._added and name not in self._names:
-            raise DataError(
-                f"The data has no column `{name}`. {suggestion(name, self.names or list(self._added), 'columns')}"
-            )
-        if name in self._repeated:
-            raise DataError(f"The data has more than one column named `{name}`. Rename or drop all but one.")
-
-    def column(self, name: str, *, categorical: bool = False) -> Column:
-        if (column := self._columns.get((name, categorical))) is None:
-            column = as_factor(self.column(name), name) if categorical else self._convert(name)
-            self._columns[name, categorical] = column
+    def column(self, name: str) -> Column:
+        if (column := self._columns.get(name)) is None:
+            column = self._columns[name] = self._convert(name)
         return column
 
     def columns(self, names: Sequence[str]) -> list[Column]:
@@ -87,32 +86,23 @@ class Table:
         is_most = len(names) > FEW_COLUMNS and 2 * len(names) >= len(self._names)
         if is_most and self._is_frame and self.library == "pandas" and not (self._repeated or self._columns):
             self._note_origin(self.names[0], self._data)
-            self._columns = {(str(key), False): own for key, own in block_columns(self._data).items()}
+            self._columns = {str(key): column for key, column in block_columns(self._data).items()}
         return list(map(self.column, names))
 
     def factor(self, name: str) -> Factor:
-        column = self.column(name, categorical=True)
-        assert isinstance(column, Factor)
-        return column
+        if (factor := self._factors.get(name)) is None:
+            factor = self._factors[name] = as_factor(self.column(name), name)
+        return factor
 
     def set_factor(self, name: str, factor: Factor) -> None:
-        self._columns[name, True] = factor
-
-    def numbers(self, name: str, purpose: str) -> Numbers:
-        column = self.column(name)
-        if isinstance(column, Factor):
-            levels = listing((column.labels[code] for code in column.order), 4)
-            raise DataError(f"`{name}` is categorical{f' ({levels})' * bool(levels)}, but {purpose} needs numbers.")
-        return column
+        """Gives a column these codes and labels wherever it is read as a factor."""
+        self._factors[name] = factor
 
     def native_type(self, name: str) -> Any:
-        """A column's type in its own frame library, if it has one."""
         values = self._values(name) if name in self._added or name in self._names else None
-        return (
-            getattr(values, "type" if self.library == "pyarrow" else "dtype", None)
-            if library_of(values) == self.library
-            else None
-        )
+        if library_of(values) != self.library:
+            return None
+        return getattr(values, "type" if self.library == "pyarrow" else "dtype", None)
 
     def row_count(self) -> int:
         if isinstance(self._data, Mapping):
@@ -125,7 +115,7 @@ class Table:
     def _convert(self, name: str) -> Column:
         self.require(name)
         values = self._values(name)
-        if self._added or not (self._is_frame and self._columns):  # a frame's own columns share their origin
+        if self._added or not (self._is_frame and self._columns):  # a frame's columns all have the same origin
             self._note_origin(name, values)
         return as_column(values, name)
 
@@ -159,14 +149,38 @@ def require_no_others(names: Iterable[str], earlier: Iterable[str]) -> None:
         )
 
 
+def missing_column(name: str, names: Collection[str]) -> DataError:
+    return DataError(f"The data has no column `{name}`. {suggestion(name, names, 'columns')}", column=name)
+
+
+def repeated_column(name: str) -> DataError:
+    return DataError(f"The data has more than one column named `{name}`. Rename or drop all but one.", column=name)
+
+
+def unused_name(name: str, *taken: Container[str]) -> str:
+    while any(name in names for names in taken):
+        name += "'"
+    return name
+
+
+def non_numeric(data: Data, names: Sequence[str]) -> list[str]:
+    """The columns that are categorical, or of a type that no model can use."""
+    with suppress(UnusableType):
+        data.columns(names)  # which is quicker than one at a time
+
+    def is_numeric(name: str) -> bool:
+        try:
+            return not isinstance(data.column(name), Factor)
+        except UnusableType:
+            return False
+
+    return [name for name in names if not is_numeric(name)]
+
+
 def is_frame(data: Any) -> bool:
     """Whether this is a pandas or polars DataFrame, or a pyarrow Table or RecordBatch."""
-    return _is_frame_type(data.__class__)
-
-
-@lru_cache(maxsize=256)
-def _is_frame_type(kind: type) -> bool:
-    library = library_of_type(kind)
+    library = library_of(data)
+    kind = data.__class__
     if library == "pyarrow":
         return hasattr(kind, "column_names")
     return bool(library) and hasattr(kind, "columns") and hasattr(kind, "__len__")
@@ -189,16 +203,6 @@ def name_of(values: Any, default: str) -> str:
     """A Series's own name, if it has one."""
     name = None if hasattr(values, "chunks") else getattr(values, "name", None)  # a Dask array's name is a hash
     return name if isinstance(name, str) and name else default
-
-
-def column_name(table: Table, values: Any, default: str, has_data: bool = True, is_label: bool = False) -> str:
-    """The name in `table` of an argument that is either a name or a column."""
-    if not isinstance(values, str):
-        return table.add(name_of(values, default), values)
-    if not has_data:
-        raise DataError(f"`{default}` is the name {values!r}, so pass the table that holds it as `data=`.")
-    table.want(values, is_label)
-    return values
 
 
 def split_matrix(values: Any, name: str) -> list[Any]:

@@ -3,29 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from covary.data.base import Data
 from covary.data.batches import is_blank, row_count
-from covary.errors import DataError
-from covary.formula.coding import Request
+from covary.errors import DataError, NoRowsError
+from covary.formula.request import Request
 from covary.options import listing
-from covary.sources.opening import StreamTable
 
 
 @contextmanager
-def naming_empty_columns(request: Request | None) -> Iterator[None]:
+def naming_empty_columns(request: Request, data: Data) -> Iterator[None]:
     try:
         yield
-    except DataError as error:
-        if request is None or not (names := _empty_columns(request)):
+    except NoRowsError as error:
+        if not (names := _empty_columns(request.columns(), data)):
             raise
-        raise DataError(f"{error} There are no values at all in {listing(names)}.") from None
+        raise NoRowsError(f"{error} There are no values at all in {listing(names)}.", column=names[0]) from None
 
 
-def _empty_columns(request: Request) -> list[str]:
+def _empty_columns(names: list[str], data: Data) -> list[str]:
     """A source is read only until each column has shown a value."""
-    table, names = request.table, request.columns()
     has_rows = False
     with suppress(DataError):  # from a source that cannot be read, or not again
-        for batch in table.batches() if isinstance(table, StreamTable) else [{own: table.column(own) for own in names}]:
+        for batch in data.batches(names):
             has_rows = has_rows or row_count(batch) > 0
             if not (names := [name for name in names if is_blank(batch[name])]):
                 break

@@ -1,48 +1,92 @@
 """The rows that a fitted model predicts from."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from covary import _core
+from covary.data.base import Data
 from covary.data.columns import is_plain
-from covary.data.kinds import Floats, values_of
+from covary.data.kinds import UNITS, Column, Floats, Source, View, values_of
 from covary.data.tables import Table, column_keys, split_matrix
 from covary.errors import DataError
-from covary.fitting.regressions import table_of
-from covary.formula.levels import Census
-from covary.formula.specification import Rows, Specification
+from covary.formula.levels import CompleteRows, codes_in_use, levels_in_use
+from covary.formula.specification import Input, Specification
 from covary.options import listing
-from covary.sources.distributed import is_dask
-from covary.sources.opening import table_for
-from covary.sources.readers import is_query, is_stream
+from covary.sources.kinds import is_dask, is_repeatable
+from covary.sources.opening import is_source, open_data, open_matrix
+from covary.sources.plan import Needs
 
 
-def prediction_rows(specification: Specification, new: Any) -> tuple[Rows, str]:
-    """New rows for a fitted model, by name from a table or by position from an array; and their library."""
+class NewRows(NamedTuple):
+    design: _core.Design
+    source: Source
+    library: str
+
+
+def prediction_rows(specification: Specification, new: Any) -> NewRows:
+    """New rows for a fitted model, by name from a table or by position from an array."""
     if specification.by_position and is_plain(new) and new.ndim == 2:
         width, design = specification.matrix_design
         if design and new.shape[1] == width:
-            return Rows(design, [[new]]), ""
-    names = [item.name for item in specification.predictor_inputs()]
-    if is_query(new) or is_dask(new) or isinstance(new, Iterator) or (isinstance(new, list) and is_stream(new)):
-        table = _new_rows_from_source(specification, new)
-        return specification.new_rows(table, names), table.library
+            return NewRows(design, [[new]], "")
+    inputs = specification.predictor_inputs()
+    data = _source_of(inputs, new) if is_source(new) else _table_of(inputs, new, specification.by_position)
+    columns = [_column_like(item, data, specification) for item in inputs]
+    views: list[View] = [column.view for column in columns] or [np.broadcast_to(0.0, data.row_count())]
+    return NewRows(specification.prediction_design(columns), [views], data.library)
+
+
+def _table_of(inputs: list[Input], new: Any, by_position: bool) -> Table:
     if column_keys(new) is not None:
-        table = Table(new)
-        return specification.new_rows(table, names), table.library
-    distinct = list(dict.fromkeys(names))
-    labels = getattr(new, "index", None)
-    is_a_row = getattr(labels, "inferred_type", "") == "string" and any(name in labels for name in distinct)  # type: ignore[operator]
-    if is_a_row:
-        return prediction_rows(specification, {name: [value] for name, value in new.items()})
+        return Table(new)
+    names = list(dict.fromkeys(item.name for item in inputs))
+    index: Any = getattr(new, "index", None)
+    if getattr(index, "inferred_type", "") == "string" and any(name in index for name in names):  # one row of a frame
+        return Table({name: [value] for name, value in new.items()})
     columns = split_matrix(new if hasattr(new, "__len__") and not isinstance(new, str) else [new], "new")
-    if len(distinct) > 1 and not specification.by_position:
-        raise DataError(f"Pass the new rows as a frame or dict with the columns {listing(distinct)}.")
-    if distinct and len(columns) != len(distinct):
-        raise DataError(f"The model has {len(distinct)} predictors, but the new rows have {len(columns)} columns.")
-    table = Table(dict(zip(distinct or ["new"], columns, strict=False)))
-    return specification.new_rows(table, names), table.library
+    if len(names) > 1 and not by_position:
+        raise DataError(f"Pass the new rows as a frame or dict with the columns {listing(names)}.")
+    if names and len(columns) != len(names):
+        raise DataError(f"The model has {len(names)} predictors, but the new rows have {len(columns)} columns.")
+    return Table(dict(zip(names or ["new"], columns, strict=False)))
+
+
+def _source_of(inputs: list[Input], new: Any) -> Data:
+    """It is read more than once: for its length and its levels, and then for the predictions."""
+    names = [item.name for item in inputs]
+    factors = [item.name for item in inputs if item.levels is not None]
+    if is_dask(new):
+        catalog, _ = open_matrix(new, "new")
+    else:
+        catalog = open_data(new, names, factors, Needs(all_rows=not is_repeatable(new)))
+    data = catalog.select(names)
+    levels_in_use(CompleteRows(factors), data)
+    return data
+
+
+def _column_like(fitted: Input, data: Data, specification: Specification) -> Column:
+    """The new rows' column for an input, which must have its unit or its levels."""
+    name = fitted.name
+    if fitted.levels is None:
+        numbers = data.numbers(name, "the fitted model")
+        if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
+            raise DataError(
+                f"`{name}` counts {unit or 'plain numbers'} here, "
+                f"but {fitted.unit or 'plain numbers'} in the fitted data.",
+                column=name,
+            )
+        return numbers
+    factor = data.factor(name)
+    if (is_new := specification.is_new_level(fitted, factor.labels)).any():
+        (is_used,) = codes_in_use([name], [factor], 1)
+        if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & is_used).tolist()]:
+            raise DataError(
+                f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
+                f"The fitted levels are {listing(fitted.levels)}.",
+                column=name,
+            )
+    return factor
 
 
 def prediction_weights(specification: Specification, new: Any, weights: Any, count: int) -> Floats | float:
@@ -70,17 +114,3 @@ def prediction_weights(specification: Specification, new: Any, weights: Any, cou
             "be positive and finite."
         )
     return values
-
-
-def _new_rows_from_source(specification: Specification, source: Any) -> Table:
-    """Reads it once, for its length and its levels."""
-    inputs = specification.predictor_inputs()
-    table = table_of(source, "new")[0] if is_dask(source) else table_for(source)
-    for item in inputs:
-        table.want(item.name, item.levels is not None)
-    table.use(item.name for item in inputs)
-    if table.stream and not table.stream.is_repeatable:
-        table.stream.hold()
-    if factors := [item.name for item in inputs if item.levels is not None]:
-        Census(factors, [], None).levels(table)
-    return table

@@ -2,9 +2,9 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from datetime import timedelta
 from fractions import Fraction
-from functools import lru_cache
 from math import ceil
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -13,15 +13,16 @@ import numpy as np
 
 from covary.data.columns import library_of
 from covary.data.kinds import Numbers
-from covary.data.tables import Table, column_name
+from covary.data.tables import Table, column_keys, name_of
 from covary.display.numbers import counted
 from covary.errors import DataError
-from covary.fitting.pairs import pair_problem
-from covary.fitting.plans import specify
-from covary.fitting.regressions import Problem, regression_problem, regression_request
-from covary.formula.specification import Rows
+from covary.family import GAUSSIAN
+from covary.fitting.pairs import CORRELATION, pair_request, pair_rows
+from covary.fitting.plans import model_rows
+from covary.fitting.regressions import array_rows, regression_request
+from covary.fitting.rows import Rows
 from covary.options import check_number
-from covary.sources.opening import table_for
+from covary.sources.plan import ALL_ROWS
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
@@ -54,30 +55,32 @@ class Window(NamedTuple):
     times: Numbers | None = None
 
 
-def rolling_pair(x: Any, y: Any, data: Any, on: Any, refuse_missing: bool) -> tuple[Rows, Table | None]:
-    """The rows of a correlation; and if `on` is a name, the table to look for it in."""
-    table = table_for(data, x, y) if isinstance(on, str) and data is not None else None
-    if table and table.stream:  # the times must be read in the same pass as the pair
-        x, y, _ = (column_name(table, *argument) for argument in ((x, "x"), (y, "y"), (on, "on")))
-        table.stream.hold()
-        data = {name: table.numbers(name, "a correlation") for name in (x, y)}
-    return pair_problem(x, y, data, "a correlation", refuse_missing)[1], table
+def times_argument(on: Any, *inputs: Any) -> Any:
+    """`on`, unless it names a level of an input's pandas index and no column: then that level."""
+    index = _index_of(inputs) if isinstance(on, str) else None
+    if index is None or on not in index.names or any(on in map(str, column_keys(item) or ()) for item in inputs):
+        return on
+    return index.get_level_values(on)
 
 
-def rolling_regression(
-    model: Any, data: Any, weights: Any, on: Any, intercept: bool, refuse_missing: bool
-) -> tuple[Problem, Table | None]:
-    """As `rolling_pair`. Like a grouping key, the column named by `on` is a predictor only if a formula names it."""
+def rolling_pair(x: Any, y: Any, data: Any, on: Any, refuse_missing: bool) -> Rows:
+    """A source's times are read in the same pass as the pair."""
     if not isinstance(on, str):
-        return regression_problem(model, data, weights, None, None, intercept, refuse_missing), None
-    request = regression_request(model, data, weights, None, intercept, on=on)
-    table = request.table
-    if table.stream:
-        table.stream.hold()
-    return (*specify(request, refuse_missing), table.library), table
+        return pair_rows(CORRELATION, x, y, data, refuse_missing, ALL_ROWS)
+    if data is None:
+        raise DataError(f"`on` is the name {on!r}, so pass the table that holds it as `data=`.", option="on")
+    return model_rows(*pair_request(CORRELATION, x, y, data, ALL_ROWS, others=[on]), refuse_missing)
 
 
-def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table | None, *inputs: Any) -> Window:
+def rolling_regression(model: Any, data: Any, weights: Any, on: Any, intercept: bool, refuse_missing: bool) -> Rows:
+    times = on if isinstance(on, str) else None
+    if times is None and (rows := array_rows(model, data, weights, None, intercept, refuse_missing, GAUSSIAN)):
+        return rows
+    request, found = regression_request(model, data, ALL_ROWS, intercept=intercept, weights=weights, times=times)
+    return model_rows(request, found, refuse_missing)
+
+
+def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, rows: Rows, *inputs: Any) -> Window:
     """`fewest` rows define a fit. With no `on`, a length of time is measured on the index of one of the inputs."""
     if min_rows is not None:
         min_rows = _count("min_rows", min_rows, fewest)
@@ -91,10 +94,13 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table
     if nanoseconds is None and on is None:
         return _last_rows(window, min_rows, fewest)
 
-    index = next((item.index for item in inputs if _is_indexed(item)), None)
-    has_data, table = table is not None, table or Table()
-    name = column_name(table, _times(on, index, table), "on", has_data)
-    times = table.numbers(name, "a window's span")
+    if isinstance(on, str):
+        name, data = on, rows.data
+    else:
+        column = _times(on, _index_of(inputs))
+        name = name_of(column, "on")
+        data = Table({name: column})
+    times = data.numbers(name, "a window's span")
     if nanoseconds is None:
         span = check_number("window", window, positive=True)
         if times.dtype.kind in "Mm":
@@ -111,7 +117,6 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, table: Table
     return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock, times)
 
 
-@lru_cache(maxsize=64, typed=True)
 def _last_rows(window: Any, min_rows: int | None, fewest: int) -> Window:
     rows = _count("window", window, fewest)
     if min_rows is not None and min_rows > rows:
@@ -132,16 +137,18 @@ def _is_indexed(values: Any) -> bool:
     return library_of(values) == "pandas" and hasattr(values, "index")
 
 
-def _times(on: Any, index: Any, table: Table) -> Any:
-    """The column or name that `on` stands for."""
+def _index_of(inputs: Sequence[Any]) -> Any:
+    return next((item.index for item in inputs if _is_indexed(item)), None)
+
+
+def _times(on: Any, index: Any) -> Any:
+    """The column that was passed as `on`, or else the index."""
     if on is None:
         if index is None or not (index.dtype.kind in "Mm" or hasattr(index, "to_timestamp")):
             raise DataError(
                 "A window that is a length of time needs each row's time. Pass them, or their name, as `on=`."
             )
         return index if index.name else index.rename("time")
-    if isinstance(on, str):
-        return index.get_level_values(on) if index is not None and on in index.names and on not in table.names else on
     if index is not None and _is_indexed(on) and len(on) == len(index) and not on.index.equals(index):
         raise DataError(
             "`on` has a different pandas index from the data, so it is unclear which rows its times belong to. "

@@ -1,57 +1,78 @@
-"""From formula text to terms. formulaic does the term algebra and chooses each factor's coding, but it would run
-any Python it was shown, so it sees only stand-in names: `v0`, `v1`, .... A plain sum of columns has no algebra to do,
-and is spared the half second that importing formulaic takes."""
+"""From formula text to terms. formulaic does the term algebra, but it would run any Python it was shown, so it sees
+only stand-in names: `v0`, `v1`, .... A plain sum of columns has no algebra to do, and is spared the half second that
+importing formulaic takes."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from covary._core import MAX_PREDICTORS
 from covary.errors import DataError
-from covary.formula.expressions import Expression, parse_expression
+from covary.formula.calls import parse_expression
+from covary.formula.expressions import Variable, column_variable
+from covary.formula.lowering import learning_variables
+from covary.lazy import lazy
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 50
 MAX_TERMS = 20_000
 MAX_VARIABLES_IN_TERM = 100
-MAX_FACTORS_IN_TERM = 8
+MOST_SHOWN = 6  # columns, in the text of a formula that was not written out
 PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.]*")
+STAND_INS_FOR_DOT = ("\0", "\1")
 
 
-class Variable(NamedTuple):
-    name: str
-    expression: Expression
-
-
-class Formula(NamedTuple):
+@dataclass(frozen=True)
+class Formula:
     text: str
     response: Variable
     variables: tuple[Variable, ...]  # all that the right side mentions
     terms: tuple[tuple[int, ...], ...]  # each a product of variables
     intercept: bool
     by_position: bool = False  # whether it was made from the columns of an X
-    mentioned: tuple[str, ...] = ()  # the columns that its text names, even if it takes them out again
+
+    @lazy
+    def variables_in_use(self) -> list[Variable]:
+        """Those that are in a term, then the response."""
+        used = sorted({index for term in self.terms for index in term})
+        return [*(self.variables[index] for index in used), self.response]
+
+    @lazy
+    def learning_variables(self) -> list[Variable]:
+        """Those in use that take constants from the data."""
+        return learning_variables(self.variables_in_use)
+
+    @lazy
+    def columns(self) -> list[str]:
+        """Those in use."""
+        return _columns_of(self.variables_in_use)
+
+    @lazy
+    def mentioned_columns(self) -> list[str]:
+        """With those that it takes out again."""
+        return _columns_of([*self.variables, self.response])
 
 
-Block: TypeAlias = tuple[tuple[int, bool], ...]  # a product of variables, and whether each omits its baseline
+class Outline(NamedTuple):
+    """What a formula's text says before the data's columns are known."""
+
+    variables: list[Variable]  # those that are written out
+    has_dot: bool
 
 
-def column_variable(name: str) -> Variable:
-    return Variable(name, Expression("input", name))
-
-
-def transformed(function: str, name: str) -> Variable:
-    text = f"{function}({name})"
-    return Variable(text, Expression(function, text, (Expression("input", name),)))
+def _columns_of(variables: Sequence[Variable]) -> list[str]:
+    return list(dict.fromkeys(name for variable in variables for name in variable.expression.columns()))
 
 
 def main_effects(response: str, names: Sequence[str], intercept: bool = True) -> Formula:
-    shown = [*names] if len(names) <= 6 else [*names[:2], "...", names[-1]]
-    text = f"{response} ~ {' + '.join(['0'] * (not intercept) + shown) or '1'}"
+    shown = list(names) if len(names) <= MOST_SHOWN else [*names[:2], "...", names[-1]]
+    right = " + ".join(shown if intercept else ["0", *shown]) or "1"
+    variables = tuple(map(column_variable, names))
     terms = tuple((j,) for j in range(len(names)))
-    return Formula(text, column_variable(response), tuple(map(column_variable, names)), terms, intercept, True)
+    return Formula(f"{response} ~ {right}", column_variable(response), variables, terms, intercept, by_position=True)
 
 
 def parse_formula(text: str, columns: tuple[str, ...], intercept: bool) -> Formula:
@@ -59,25 +80,18 @@ def parse_formula(text: str, columns: tuple[str, ...], intercept: bool) -> Formu
     if len(text) > MAX_LENGTH:
         raise DataError(f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.")
     formula = _parse(text, columns if "." in text else ())
-    return formula if intercept else formula._replace(intercept=False)
+    return formula if intercept else replace(formula, intercept=False)
 
 
-def mentioned_variables(text: str) -> list[Variable]:
-    """Those that are written out, which can be known before the data's columns are."""
-    formula = parse_formula(text, ("\0", "\1"), True)
-    return [variable for variable in (formula.response, *formula.variables) if variable.name not in ("\0", "\1")]
-
-
-def uses_every_column(text: str) -> bool:
-    """Whether it has a `.`."""
-    return len(parse_formula(text, ("\0", "\1"), True).variables) + 1 > len(mentioned_variables(text))
+def outline_of(text: str) -> Outline:
+    formula = parse_formula(text, STAND_INS_FOR_DOT, True)
+    written = [variable for variable in formula.variables if variable.name not in STAND_INS_FOR_DOT]
+    return Outline([formula.response, *written], has_dot=len(written) < len(formula.variables))
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
-    formula = _plain_sum(text, columns) or _any_formula(text, columns)
-    names = (name for variable in (*formula.variables, formula.response) for name in variable.expression.columns())
-    return formula._replace(mentioned=tuple(dict.fromkeys(names)))
+    return _plain_sum(text, columns) or _any_formula(text, columns)
 
 
 def _plain_sum(text: str, columns: tuple[str, ...]) -> Formula | None:
@@ -94,7 +108,7 @@ def _plain_sum(text: str, columns: tuple[str, ...]) -> Formula | None:
     is_distinct = len({response, *names}) == len(names) + 1
     if not (is_distinct and len(names) <= MAX_PREDICTORS and all(map(PLAIN_NAME.fullmatch, [response, *words]))):
         return None
-    return main_effects(response, names)._replace(text=" ".join(text.split()), by_position=False)
+    return replace(main_effects(response, names), text=" ".join(text.split()), by_position=False)
 
 
 def _any_formula(text: str, columns: tuple[str, ...]) -> Formula:
@@ -211,37 +225,3 @@ def _work_to_expand(text: str, nodes: list[Any]) -> int:
             return count
         counts[id(node)] = count
     return counts[id(nodes[0])]
-
-
-@lru_cache(maxsize=256)
-def code_terms(
-    terms: tuple[tuple[int, ...], ...], intercept: bool, factors: frozenset[int]
-) -> tuple[tuple[Block, ...], ...]:
-    """The blocks of columns of each term, such that no column repeats what earlier ones span."""
-    involved = [term for term in terms if factors.intersection(term)]
-    if intercept and all(len(term) == 1 for term in involved):
-        return tuple((tuple((variable, variable in factors) for variable in term),) for term in terms)
-    if any(len(factors.intersection(term)) > MAX_FACTORS_IN_TERM for term in involved):
-        raise DataError(f"A term may cross at most {MAX_FACTORS_IN_TERM} categorical variables.")
-    # A numeric term bears on the coding only if factors are crossed with it.
-    crossed = {frozenset(term) - factors for term in involved}
-    relevant = [term for term in terms if frozenset(term) - factors in crossed]
-    coded = dict(zip(relevant, _ask_formulaic(relevant, intercept, factors), strict=True)) if relevant else {}
-    return tuple(coded.get(term, (tuple((variable, False) for variable in term),)) for term in terms)
-
-
-def _ask_formulaic(terms: list[tuple[int, ...]], intercept: bool, factors: frozenset[int]) -> list[tuple[Block, ...]]:
-    import formulaic
-    import pandas as pd
-
-    no_rows = {
-        f"v{variable}": pd.Categorical([], ["a", "b"]) if variable in factors else pd.array([], "float64")
-        for term in terms
-        for variable in term
-    }
-    text = "+".join([str(int(intercept)), *(":".join(f"v{variable}" for variable in term) for term in terms)])
-    structure = formulaic.model_matrix(text, pd.DataFrame(no_rows), context={}).model_spec.structure
-    return [
-        tuple(tuple((int(part.factor.expr[1:]), part.reduced) for part in block.factors) for block in term.scoped_terms)
-        for term in structure[intercept:]
-    ]

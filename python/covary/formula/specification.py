@@ -1,25 +1,16 @@
 """A model's columns as plain data: enough to compute them from the fitted rows, or from new ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import accumulate, count, pairwise, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary.data.kinds import UNITS, Column, Factor, Numbers, Source, plain_labels
-from covary.data.tables import Table
-from covary.errors import DataError
+from covary.data.kinds import Column, Factor, plain_labels
 from covary.lazy import lazy
-from covary.options import listing
-
-if TYPE_CHECKING:
-    from covary.sources.streams import Stream
-
-T = TypeVar("T")
 
 
 class Step(NamedTuple):
@@ -37,8 +28,8 @@ class Input(NamedTuple):
     unit: str = ""
 
 
-class Group(NamedTuple):
-    """One term of the formula."""
+class Term(NamedTuple):
+    """One term of the formula, which may have several coefficients."""
 
     name: str
     columns: int  # how many it has
@@ -54,27 +45,6 @@ class Absorbed(NamedTuple):
     has_baseline: bool
 
 
-@dataclass(slots=True)
-class Rows:
-    """What the core needs for a pass."""
-
-    design: _core.Design
-    source: Source
-    owners: Any = None
-    request: Any = None  # what it was made from, for a refit; None for plain arrays
-    stream: "Stream | None" = None
-
-    @classmethod
-    def of(cls, design: _core.Design, columns: list[Column], table: Table, request: Any = None) -> "Rows":
-        return cls(design, [[column.view for column in columns]], columns, request, table.stream)
-
-    def run(self, function: Callable[..., T], *after: Any, before: tuple[Any, ...] = ()) -> T:
-        """Calls a reduction of the core, `function(*before, design, source, *after)`, wherever the rows are."""
-        if self.stream is None:
-            return function(*before, self.design, self.source, *after)
-        return self.stream.run(function, (*before, self.design), self.source[0], after)
-
-
 @dataclass(frozen=True)
 class Specification:
     description: str
@@ -85,8 +55,8 @@ class Specification:
     response: int
     weights: int
     intercept: bool
-    terms: tuple[str, ...]
-    groups: tuple[Group, ...]
+    terms: tuple[str, ...]  # the names of the coefficients
+    formula_terms: tuple[Term, ...]
     response_name: str
     event: Any
     baselines: tuple[tuple[str, Any], ...]
@@ -113,7 +83,7 @@ class Specification:
     def term_of(self, column: int) -> str:
         """The name of a model column."""
         place, levels = column - (not self.intercept), self.level_terms()
-        return self.terms[place + len(levels) * (place >= levels.start)]
+        return self.terms[place if place < levels.start else place + len(levels)]
 
     def with_indicators(self) -> "Specification":
         """The same model with a column for each absorbed level, for passes over the fitted rows."""
@@ -127,32 +97,30 @@ class Specification:
         return replace(self, steps=(*self.steps, *steps), predictors=predictors, absorbed=None)
 
     def model_columns(self) -> list[range]:
-        """Those of each group; the constant is column 0."""
-        ends = list(accumulate((group.columns for group in self.groups), initial=1))
+        """Those of each formula term; the constant is column 0."""
+        ends = accumulate((term.columns for term in self.formula_terms), initial=1)
         return [range(first, end) for first, end in pairwise(ends)]
 
-    def absorbed_group(self) -> int | None:
-        """Its place among the groups."""
+    def absorbed_term(self) -> int | None:
+        """Its place among the formula terms."""
         if self.absorbed is None:
             return None
-        own = (self.inputs[self.absorbed.input].name,), self.absorbed.place + 1, len(self.level_terms())
+        sources = (self.inputs[self.absorbed.input].name,)
+        first = self.absorbed.place + 1
         found = [
-            (group.sources, columns.start, len(columns))
-            for group, columns in zip(self.groups, self.model_columns(), strict=True)
+            (term.sources, columns.start, len(columns))
+            for term, columns in zip(self.formula_terms, self.model_columns(), strict=True)
         ]
-        return found.index(own)
+        return found.index((sources, first, len(self.level_terms())))
 
     def design_columns(self) -> list[range]:
         """As `model_columns`, but as the core numbers them: an absorbed factor has none."""
-        factor, skipped = self.absorbed_group(), len(self.level_terms())
-        return [
-            own
-            if factor is None or k < factor
-            else range(0)
-            if k == factor
-            else range(own.start - skipped, own.stop - skipped)
-            for k, own in enumerate(self.model_columns())
-        ]
+        columns = self.model_columns()
+        if (factor := self.absorbed_term()) is None:
+            return columns
+        skipped = len(self.level_terms())
+        later = [range(term.start - skipped, term.stop - skipped) for term in columns[factor + 1 :]]
+        return [*columns[:factor], range(0), *later]
 
     def predictor_inputs(self) -> list[Input]:
         return [item for item in self.inputs if item.step < self.predictor_steps]
@@ -165,10 +133,10 @@ class Specification:
             return len(inputs), None
         return len(inputs), _core.Design(self.steps[: self.predictor_steps], self.predictors, intercept=self.intercept)
 
-    def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
+    def design(self, columns: Sequence[Column], refuse_missing: bool = False) -> _core.Design:
         return self._design(self.coded_steps(columns), refuse_missing, self._strata(columns))
 
-    def grouped_design(self, columns: list[Column], key: str, groups: int, refuse_missing: bool) -> _core.Design:
+    def grouped_design(self, columns: Sequence[Column], key: str, groups: int, refuse_missing: bool) -> _core.Design:
         """It takes one more input than `design`: the code of each row's group."""
         steps = [*self.coded_steps(columns), Step("input", key)]
         return self._design(steps, refuse_missing, (len(steps) - 1, np.empty(0, np.int32), groups, 0, False, True))
@@ -177,7 +145,7 @@ class Specification:
         roles = self.predictors, self.response, self.weights, self.intercept
         return _core.Design(steps, *roles, refuse_missing, strata, self.weight_kind or "precision")
 
-    def coded_steps(self, columns: list[Column]) -> list[Step]:
+    def coded_steps(self, columns: Sequence[Column]) -> list[Step]:
         """The steps, with each indicator pointed at its level's code in these columns."""
         indicated = {step.left for step in self.steps if step.operation == "equals"}
         codes = {
@@ -197,7 +165,7 @@ class Specification:
         """By the step of each factor. Kept, so that predicting a few rows does not take time for every level."""
         return {item.step: _numbered(item.levels) for item in self.inputs if item.levels is not None}
 
-    def _strata(self, columns: list[Column]) -> Any:
+    def _strata(self, columns: Sequence[Column]) -> Any:
         if self.absorbed is None:
             return None
         item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
@@ -212,46 +180,13 @@ class Specification:
             False,
         )
 
-    def new_rows(self, table: Table, names: list[str]) -> Rows:
-        """The predictors alone, from the columns of `table` that stand for the inputs."""
-        inputs = self.predictor_inputs()
-        columns = [self._new_column(table, name, item) for name, item in zip(names, inputs, strict=True)]
-        steps = self.coded_steps(columns)[: self.predictor_steps]
-        if not columns:  # an intercept alone still needs to know how many rows there are
-            steps.append(Step("input", "rows"))
-            columns.append(Numbers(np.broadcast_to(0.0, table.row_count()), np.dtype(float)))
-        design = _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
-        return Rows.of(design, columns, table)
+    def prediction_design(self, columns: Sequence[Column]) -> _core.Design:
+        """The predictors alone, from columns that stand for their inputs. With none, one column counts the rows."""
+        steps = self.coded_steps(columns)[: self.predictor_steps] if columns else [Step("input", "rows")]
+        return _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
 
-    def _new_column(self, table: Table, name: str, fitted: Input) -> Column:
-        if fitted.levels is None:
-            numbers = table.numbers(name, "the fitted model")
-            if (unit := UNITS.get(numbers.dtype.kind, "")) != fitted.unit:
-                raise DataError(
-                    f"`{name}` counts {unit or 'plain numbers'} here, "
-                    f"but {fitted.unit or 'plain numbers'} in the fitted data."
-                )
-            return numbers
-        factor = table.factor(name)
-        if (is_new := _places(factor.labels, self._level_places[fitted.step]) < 0).any():
-            (used,) = codes_in_use([name], [factor], 1)
-            if unseen := [factor.labels[code] for code in np.flatnonzero(is_new & used).tolist()]:
-                raise DataError(
-                    f"`{name}` has a level that the fit never saw: {listing(unseen)}. "
-                    f"The fitted levels are {listing(fitted.levels)}."
-                )
-        return factor
-
-
-def codes_in_use(names: list[str], columns: list[Column], factors: int, weights: int = -1) -> list[NDArray[np.bool_]]:
-    """For each of the first columns, which are factors, which of its codes occur in a complete row."""
-    counts = [len(own.labels) if type(own) is Factor and k < factors else 0 for k, own in enumerate(columns)]
-    return _core.levels_in_use(_inputs_alone(tuple(names), weights), [[own.view for own in columns]], counts)
-
-
-@lru_cache(maxsize=64)
-def _inputs_alone(names: tuple[str, ...], weights: int) -> _core.Design:
-    return _core.Design([Step("input", name) for name in names], [], weights=weights)
+    def is_new_level(self, factor: Input, labels: Sequence[Any]) -> NDArray[np.bool_]:
+        return _places(labels, self._level_places[factor.step]) < 0
 
 
 def _numbered(labels: Sequence[Any]) -> dict[Any, int]:

@@ -77,7 +77,7 @@ class WaldTests:
             raise DataError(
                 f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}."
             )
-        variables, own = [set(group.variables) for group in specification.groups], specification.model_columns()
+        variables, own = [set(group.variables) for group in specification.formula_terms], specification.model_columns()
 
         def after(term: int) -> list[int]:
             others = range(term) if kind == 1 else [k for k in range(len(own)) if not variables[k] >= variables[term]]

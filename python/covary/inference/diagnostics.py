@@ -7,7 +7,8 @@ import numpy as np
 
 from covary import _core
 from covary.data.kinds import Floats
-from covary.formula.specification import Rows, Specification
+from covary.fitting.rows import Rows
+from covary.formula.specification import Specification
 from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio, t_p_value
 from covary.inference.estimates import FTest, Test
 from covary.inference.influence import State

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from covary import _core
 from covary.data.kinds import Floats
 from covary.errors import DataError
-from covary.formula.specification import Rows, Specification
+from covary.fitting.rows import Rows
+from covary.formula.specification import Specification
 
 State = _core.LeastSquaresFit | _core.LogisticFit
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from covary import _core
 from covary.data.kinds import Floats, Numbers
-from covary.formula.specification import Input, Rows, Specification, Step
+from covary.fitting.rows import Rows
+from covary.formula.specification import Input, Specification, Step
 
 
 def sums_with(specification: Specification, rows: Rows, extras: list[Floats], is_weighted: bool) -> _core.LeastSquares:
@@ -21,7 +22,7 @@ def sums_with(specification: Specification, rows: Rows, extras: list[Floats], is
         response=added[-1],
         weights=specification.weights if is_weighted else -1,
     )
-    columns = [*rows.owners, *(Numbers(values, values.dtype) for values in extras)]
+    columns = [*rows.columns, *(Numbers(values, values.dtype) for values in extras)]
     return _core.reduce_least_squares(own.design(columns), [[column.view for column in columns]])
 
 

@@ -13,7 +13,7 @@ from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.display.plain import plain
 from covary.errors import DataError
-from covary.fitting.pairs import pair_problem
+from covary.fitting.pairs import Pair, pair_rows
 from covary.formula.specification import Specification, Step
 from covary.inference.agreement import (
     accuracy_of,
@@ -30,6 +30,7 @@ from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
 from covary.models.result import ModelResult
 from covary.options import check_choice, check_level, check_number, refuses_missing
+from covary.sources.plan import ALL_ROWS
 
 LINE_ROUNDING = 1e-12  # a slope between close readings keeps fewer digits than they have
 
@@ -303,9 +304,11 @@ def compare_methods(
     listed = [] if decision_levels is None else list(decision_levels) if np.ndim(decision_levels) else [decision_levels]
     levels = tuple(check_number("decision_levels", value) for value in listed)
     allowed = _allowances(allowable_bias, levels, differences)
-    problem = pair_problem(reference, candidate, data, "a method comparison", refuses_missing(missing))
-    line = fit_line(problem, level, options)
+    rows = pair_rows(Pair("a method comparison"), reference, candidate, data, refuses_missing(missing), ALL_ROWS)
+    line = fit_line(rows, level, options)
     readings = Readings.of(line)
     absolute = readings.moments("absolute")
     chosen = absolute if differences == "absolute" else readings.moments(differences)
-    return MethodComparison(*problem, level, line, differences, multiplier, absolute, chosen, levels, allowed)
+    return MethodComparison(
+        rows.specification, rows, rows.library, level, line, differences, multiplier, absolute, chosen, levels, allowed
+    )

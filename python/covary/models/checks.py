@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covary import _core
+from covary.data.base import Data
 from covary.data.kinds import Floats, values_of
 from covary.data.tables import Table
 from covary.display.frames import frame
@@ -16,8 +17,8 @@ from covary.display.numbers import counted, number, p_value
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.errors import DataError
-from covary.fitting.regressions import request_of
-from covary.formula.specification import Rows, Specification
+from covary.fitting.rows import Rows
+from covary.formula.specification import Specification
 from covary.inference import cautions, level_diagnostics
 from covary.inference.diagnostics import (
     MOST_SQUARES,
@@ -115,7 +116,7 @@ class Subject(NamedTuple):
     errors: str
     effect_of_row: Callable[[int], str]  # words the estimate without a row
     kind: str = "regression"  # or "line", "pearson" or "ranks"
-    table: Table | None = None  # of the data's own values, when the regression is on ranks
+    table: Data | None = None  # of the data's own values, when the regression is on ranks
 
 
 def run_checks(subject: Subject, reference_range: Any, known: Mapping[str, str] | None = None) -> Checks:
@@ -127,7 +128,7 @@ class _Examination:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.state, self.specification = subject, subject.state, subject.specification
         self.model = subject.state.model
-        self.table = subject.table or request_of(subject.specification, subject.rows).table
+        self.table = subject.table or subject.rows.data
         self.examined = examine_rows(subject.state, subject.rows)
         self.tests: dict[str, Test] = dict.fromkeys(TITLES, UNDEFINED)
         self.cautions: dict[str, str | None] = {}
@@ -191,7 +192,7 @@ class _Examination:
 
     def _lone_predictors(self) -> dict[str, int]:
         """The model column of each term that is a single column, and the only use of its source."""
-        groups, kept = self.specification.groups, set(self.model.kept)
+        groups, kept = self.specification.formula_terms, set(self.model.kept)
         uses = Counter(group.sources for group in groups if len(group.variables) == 1)
         factors = {item.name for item in self.specification.inputs if item.levels is not None}
         return {
@@ -283,13 +284,13 @@ class _Examination:
         self.cautions["categorical"] = " ".join(sentences[:3])
 
     def _collinearity(self) -> tuple[tuple[str, float], ...]:
-        groups, columns = self.specification.groups, [list(own) for own in self.specification.design_columns()]
+        groups, columns = self.specification.formula_terms, [list(own) for own in self.specification.design_columns()]
         # Powers and interactions overlap with their own variables by construction, which harms nothing.
         main: dict[tuple[str, ...], list[int]] = {}
         for group, own in zip(groups, columns, strict=True):
             if len(group.variables) == 1:
                 main.setdefault(group.sources, []).extend(own)
-        factor, rows = self.specification.absorbed_group(), self.subject.rows
+        factor, rows = self.specification.absorbed_term(), self.subject.rows
         sums = None if factor is None else _core.reduce_least_squares(rows.design, rows.source)
         widths = {names: len(own) for names, own in main.items()}
         if factor is not None:

@@ -6,33 +6,27 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from covary import _core
+from covary.data.base import Data
 from covary.display.numbers import counted, number
 from covary.errors import DataError
-from covary.fitting.pairs import (
-    grouped_pair_request,
-    pair_problem,
-    pair_request,
-    partial_request,
-    ranks_and_ties,
-    with_ranks,
-)
-from covary.fitting.plans import specify
-from covary.fitting.regressions import Problem
-from covary.formula.coding import Request
-from covary.formula.specification import Rows
+from covary.fitting.pairs import CORRELATION, pair_request, pair_rows, partial_request, ranked
+from covary.fitting.plans import model_rows
+from covary.fitting.rows import Rows
+from covary.formula.request import Request
 from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
+from covary.inference.covariance import CLASSICAL
 from covary.inference.distributions import ALTERNATIVES
 from covary.inference.estimates import Columns
-from covary.inference.robust import CLASSICAL
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
-from covary.models.group_fitting import Fitted, GroupPlan, fit_groups
+from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.ols import LinearFit, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, require_unchanged
 from covary.options import check_choice, check_level, listing, refuses_missing
+from covary.sources.plan import ALL_ROWS, ONE_PASS
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -62,7 +56,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     @property
     def x(self) -> str:
-        return self._specification.groups[-1].name
+        return self._specification.formula_terms[-1].name
 
     @property
     def y(self) -> str:
@@ -70,7 +64,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     @property
     def given(self) -> list[str]:
-        return [group.name for group in self._specification.groups[:-1]]
+        return [group.name for group in self._specification.formula_terms[:-1]]
 
     @property
     def estimate(self) -> float:
@@ -122,8 +116,8 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     def check(self, reference_range: Any = None) -> Checks:
         """As for `ols`, on the regression of y on x (and any given columns); for a rank method, of their ranks."""
-        request, is_ranked = self._unchanged_request(), self.method != "pearson"
-        fit = _regress(request, is_ranked, self._library)
+        rows = self._unchanged_rows()
+        fit = self._regress(rows)
 
         def effect_of_row(row: int) -> str:
             try:
@@ -132,25 +126,31 @@ class Correlation(ModelResult, Bootstraps, Permutes):
                 return "without it there is no correlation to compute"
             return f"without it r is {number(estimate, 3)} instead of {number(self.estimate, 3)}"
 
-        kind = "ranks" if is_ranked else "pearson"
-        subject = fit._subject()._replace(kind=kind, effect_of_row=effect_of_row, table=request.table)
+        kind = "pearson" if self.method == "pearson" else "ranks"
+        subject = fit._subject()._replace(kind=kind, effect_of_row=effect_of_row, table=rows.data)
         return run_checks(subject, reference_range)
 
-    def _unchanged_request(self) -> Request:
-        """The regression of y on x and any given columns."""
+    def _unchanged_rows(self) -> Rows:
+        """Their request is the regression of y on any given columns and x, and their data has values, not ranks."""
         rows = self._fitted_rows()
-        is_partial, is_ranked = isinstance(rows.request, Request), self.method != "pearson"
-        if is_partial and not rows.request.table.stream:  # a stream checks its own rows
-            require_unchanged(_partial_state(_regress(rows.request, is_ranked, "")), self._state[:3])
-        elif not is_partial and not rows.stream:
+        if rows.is_streamed:
+            return rows
+        if self.given:
+            require_unchanged(_partial_state(self._regress(rows)), self._state[:3])
+        else:
             require_unchanged(REDUCTIONS[self.method](rows.design, rows.source), self._state)
-        request: Request = rows.request if is_partial else pair_request(self._specification, rows)
-        return request
+        return rows
+
+    def _correlated(self, rows: Rows) -> Data:
+        """The values, or for a rank method their ranks."""
+        return rows.data if self.method == "pearson" else ranked(rows.request, rows.data)[0]
+
+    def _regress(self, rows: Rows) -> LinearFit:
+        return fit_request(rows.request, self._correlated(rows), False)
 
     def _resampled_rows(self) -> Rows:
-        """The rows, or for a rank method their ranks."""
-        request = self._unchanged_request()
-        return self._fitted_rows() if self.method == "pearson" else specify(with_ranks(request))[1]
+        rows = self._unchanged_rows()
+        return rows if self.method == "pearson" else model_rows(rows.request, self._correlated(rows))
 
     def _bootstrap_plan(self) -> BootstrapPlan:
         rows = self._resampled_rows()
@@ -198,12 +198,6 @@ class Correlation(ModelResult, Bootstraps, Permutes):
         return self._title, statistic, notes
 
 
-def _regress(request: Request, is_ranked: bool, library: str) -> LinearFit:
-    request = with_ranks(request) if is_ranked else request
-    request.table.library = request.table.library or library
-    return fit_request(request, False)
-
-
 def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
     """The correlation of the response with the last predictor, given the others."""
     if fit.df_residual < 1:
@@ -211,61 +205,59 @@ def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
         raise DataError(f"There are {counted(fit.n, 'complete row')}, but this correlation needs at least {fewest}.")
     if math.isnan(estimate := fit._state.partial_correlation()):
         name = fit.terms[-1] if math.isnan(fit.coef[-1]) else fit._specification.response_name
-        given = listing(group.name for group in fit._specification.groups[:-1])
+        given = listing(group.name for group in fit._specification.formula_terms[:-1])
         raise DataError(f"`{name}` is constant or follows exactly from {given}, so nothing is left to correlate.")
     return estimate, fit.n, fit.n_dropped
 
 
-def _plain(problem: Problem, level: float, method: str, alternative: str) -> Correlation:
-    rows = problem[1]
+def _plain(rows: Rows, level: float, method: str, alternative: str) -> Correlation:
     state = rows.run(_core.pearson) if method == "pearson" else REDUCTIONS[method](rows.design, rows.source)
-    return Correlation(*problem, level, method, alternative, state)
+    return Correlation(rows.specification, rows, rows.library, level, method, alternative, state)
 
 
-def _partial(request: Request, refuse_missing: bool, level: float, method: str, alternative: str) -> Correlation:
+def _partial(
+    request: Request, data: Data, refuse_missing: bool, level: float, method: str, alternative: str
+) -> Correlation:
     state: tuple[Any, ...]
     if method == "spearman":
-        ranked, ties = ranks_and_ties(request, refuse_missing)
-        fit = fit_request(ranked, refuse_missing)
+        ranks, ties = ranked(request, data, refuse_missing)
+        fit = fit_request(request, ranks, refuse_missing)
         least_p = _core.least_partial_p(ties[request.formula.variables[-1].name], ties[request.formula.response.name])
         state = *_partial_state(fit), 0.0, True, least_p  # it has no score, and its test is never exact
     else:
-        fit = fit_request(request, refuse_missing)
+        fit = fit_request(request, data, refuse_missing)
         state = _partial_state(fit)
-    rows = fit._fitted_rows()
-    rows.request = request  # the data's own values, not their ranks
-    return Correlation(fit._specification, rows, request.table.library, level, method, alternative, state, fit.rank - 2)
+    rows = replace(fit._fitted_rows(), origin=data)
+    return Correlation(rows.specification, rows, rows.library, level, method, alternative, state, fit.rank - 2)
 
 
-def _group_plan(request: Request, level: float, method: str, alternative: str) -> GroupPlan:
+def _group_method(request: Request, data: Data, level: float, method: str, alternative: str) -> GroupMethod:
     *given, x = (variable.name for variable in request.formula.variables)
-    y, is_ranked, states = request.formula.response.name, method != "pearson", _core.GroupedLeastSquares
+    is_ranked = method != "pearson"
     for name in given if is_ranked else ():
-        request.table.numbers(name, "a rank correlation")
+        data.numbers(name, "a rank correlation")
 
-    def from_rows(groups: _core.GroupedRows, design: _core.Design, source: Any, own: Any) -> Fitted:
+    def from_rows(groups: _core.GroupedRows, rows: Rows) -> Any:
         if not given:
-            return groups.correlations(design, source, method)
-        return (
-            groups.rank_regressions(design, source)
-            if is_ranked
-            else groups.regressions(design, source, CLASSICAL.for_groups(own))
-        )
+            return groups.correlations(rows.design, rows.source, method)
+        if is_ranked:
+            return groups.rank_regressions(rows.design, rows.source)
+        return groups.regressions(rows.design, rows.source, CLASSICAL.for_groups(rows))
 
-    def alone(own: Request, _: Any) -> Correlation:
+    def alone(request: Request, table: Data, _: Any) -> Correlation:
         if given:
-            return _partial(own, False, level, method, alternative)
-        specification, rows = specify(own)
-        return _plain((specification, replace(rows, request=None), own.table.library), level, method, alternative)
+            return _partial(request, table, False, level, method, alternative)
+        return _plain(model_rows(request, table), level, method, alternative)
 
-    return GroupPlan(
-        _title(method, x, y, given),
-        "partial correlation" if given else "correlation",
-        {"method": method, "alternative": alternative},
-        None if is_ranked else states.regressions if given else states.correlations,
-        from_rows,
-        alone,
-        ("correlation",),
+    from_states = _core.GroupedLeastSquares.regressions if given else _core.GroupedLeastSquares.correlations
+    return GroupMethod(
+        title=_title(method, x, request.formula.response.name, given),
+        kind="partial correlation" if given else "correlation",
+        options={"method": method, "alternative": alternative},
+        from_states=None if is_ranked else from_states,
+        from_rows=from_rows,
+        alone=alone,
+        terms=("correlation",),
     )
 
 
@@ -308,16 +300,17 @@ def correlate(
     """
     check_choice("method", method, METHODS)
     check_choice("alternative", alternative, ALTERNATIVES)
-    level, refuse_missing = check_level(level), refuses_missing(missing)
-    is_partial = not (given is None or (isinstance(given, list | tuple) and not given))
-    if not is_partial and by is None:
-        problem = pair_problem(x, y, data, "a correlation", refuse_missing, one_pass=True)
-        return _plain(problem, level, method, alternative)
-    if is_partial and method == "kendall":
-        raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
-    request = (
-        partial_request(x, y, given, data, by) if is_partial else grouped_pair_request(x, y, data, by, "a correlation")
-    )
-    if by is None:
-        return _partial(request, refuse_missing, level, method, alternative)
-    return fit_groups(request, _group_plan(request, level, method, alternative), refuse_missing, level)
+    level = check_level(level)
+    refuse_missing = refuses_missing(missing)
+    needs = ONE_PASS if method == "pearson" else ALL_ROWS
+    if given is None or (isinstance(given, list | tuple) and not given):
+        if by is None:
+            return _plain(pair_rows(CORRELATION, x, y, data, refuse_missing, needs), level, method, alternative)
+        request, found = pair_request(CORRELATION, x, y, data, needs, by=by)
+    else:
+        if method == "kendall":
+            raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
+        request, found = partial_request(x, y, given, data, by, needs)
+        if by is None:
+            return _partial(request, found, refuse_missing, level, method, alternative)
+    return fit_groups(request, found, _group_method(request, found, level, method, alternative), refuse_missing, level)

@@ -7,12 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from covary.data.kinds import Floats
-from covary.data.tables import column_name
 from covary.display.frames import frame
 from covary.display.numbers import number
 from covary.errors import DataError
-from covary.formula.coding import Request
-from covary.formula.parsing import Formula, column_variable, transformed
+from covary.fitting.pairs import Pair, pair_request
 from covary.inference.distributions import exp
 from covary.inference.estimates import Columns
 from covary.lazy import lazy
@@ -21,7 +19,6 @@ from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_request
 from covary.models.result import ModelResult, read_only
 from covary.options import check_level, check_number, refuses_missing
-from covary.sources.opening import table_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,13 +125,11 @@ class Curve(ModelResult, Bootstraps):
 
 
 def _fit_curve(form: str, x: Any, y: Any, data: Any, base: float, level: float, missing: str) -> Curve:
-    table, level = table_for(data, x, y), check_level(level)
-    x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
-    for name in (x, y):
-        table.numbers(name, "a curve")
-    predictor, response = transformed("log", x) if form == "power" else column_variable(x), transformed("log", y)
-    formula = Formula(f"{response.name} ~ {predictor.name}", response, (predictor,), ((0,),), True)
-    fit = fit_request(Request(formula, table), refuses_missing(missing), level)
+    level = check_level(level)
+    pair = Pair("a curve", x_function="log" if form == "power" else None, y_function="log")
+    request, found = pair_request(pair, x, y, data)
+    x, y = request.formula.variables[0].column, request.formula.response.column
+    fit = fit_request(request, found, refuses_missing(missing), level)
     if fit.n < 3:
         raise DataError(f"`{x}` and `{y}` have {fit.n} complete rows, but a curve needs at least 3.")
     if fit.rank < 2 or math.isnan(fit.r_squared):

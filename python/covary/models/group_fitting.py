@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary.data.kinds import Floats, Source
+from covary.data.base import Data
+from covary.data.kinds import Floats
 from covary.display.numbers import counted
-from covary.errors import DataError
-from covary.fitting.groups import FittedGroups, GroupedReduction, Keys, Split, SplitRows, in_memory, streamed_group
-from covary.fitting.plans import specify
-from covary.fitting.reduction import with_columns
-from covary.formula.coding import Request
+from covary.errors import DataError, NoRowsError
+from covary.fitting.groups import FittedGroups, Keys, Split, SplitRows, streamed_group
+from covary.fitting.plans import model_rows
+from covary.fitting.reduction import reduce_rows
+from covary.fitting.rows import Rows
+from covary.formula.request import Request
 from covary.formula.specification import Specification
-from covary.formula.steps import learn_constants, learned_variables
 from covary.inference.grouped import NAMES, GroupSums
 from covary.models.grouped import OK, GroupedFit, GroupRows
 from covary.models.result import Result, read_only
@@ -26,19 +27,25 @@ FEWEST_VALUES = 20_000
 FEWEST_GROUPS = 20
 MOST_PREDICTORS = 12
 
-# A column of figures per group; its fault's code; the faults; and the groups that a state could not vouch for.
-Fitted = tuple[Floats, NDArray[np.intp], list[str], NDArray[np.intp]]
+
+class Fitted(NamedTuple):
+    """As the core gives it."""
+
+    figures: Floats  # a column per group
+    faults: NDArray[np.intp]  # the place of each group's among the messages, or 0
+    messages: list[str]
+    doubtful: NDArray[np.intp]  # the groups that a state could not vouch for
 
 
-class GroupPlan(NamedTuple):
-    """What an entry point asks for."""
+class GroupMethod(NamedTuple):
+    """What an entry point asks for. Each of the first two ways to fit gives the parts of a `Fitted`."""
 
     title: str
     kind: str
     options: dict[str, Any]  # of GroupSums
-    from_states: Callable[[_core.GroupedLeastSquares, _core.Design], Fitted] | None  # None if the fit needs the rows
-    from_rows: Callable[[_core.GroupedRows, _core.Design, Source, Specification], Fitted]
-    alone: Callable[[Request, Specification], Result]  # the fit of one group's rows
+    from_states: Callable[[_core.GroupedLeastSquares, _core.Design], Any] | None  # None if the fit needs the rows
+    from_rows: Callable[[_core.GroupedRows, Rows], Any]
+    alone: Callable[[Request, Data, Specification], Result]  # the fit of one group, given the model of them all
     terms: tuple[str, ...] | None = None  # if not those of the formula
 
 
@@ -48,94 +55,88 @@ class _Outcome(NamedTuple):
     keys: Keys
     sequence: NDArray[np.intp]  # of the groups
     rows: int
-    table_of: Callable[[int, Any], Any] | None  # the rows of a group, given its number and its key
+    table_of: Callable[[int, Any], Data] | None  # the rows of a group, given its number and its key
 
 
-def fit_groups(request: Request, plan: GroupPlan, refuse_missing: bool, level: float) -> GroupedFit:
-    original, learned = request.table, learned_variables(request.variables())
-    if learned and request.learned is None:  # so that a group fitted alone gets the same constants
-        request = request._replace(learned=learn_constants(learned, request.table))
-    if request.table.stream and plan.from_states:
-        outcome = _from_stream(request, plan, refuse_missing)
+def fit_groups(request: Request, data: Data, method: GroupMethod, refuse_missing: bool, level: float) -> GroupedFit:
+    request = request.with_constants(data)
+    if data.is_streamed and method.from_states:
+        outcome = _from_stream(request, data, method, refuse_missing)
     else:
-        outcome = _from_table(request := in_memory(request), plan, refuse_missing)
-    specification, (figures, faults, messages, _) = outcome.specification, outcome.fitted
-    groups = outcome.sequence[(figures[0] + figures[1])[outcome.sequence] > 0]
+        outcome = _from_table(request, data.in_memory(request.columns()), method, refuse_missing)
+    specification, fitted, table_of = outcome.specification, outcome.fitted, outcome.table_of
+    used, dropped = fitted.figures[:2]
+    groups = outcome.sequence[(used + dropped)[outcome.sequence] > 0]
     if len(groups) == 0:
-        raise DataError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
-    names, terms = ("n", "n_dropped", *NAMES[plan.kind]), len(specification.terms)
-    values = figures.T.take(groups, axis=0)
-    sums = GroupSums(plan.kind, names, values, terms, specification.intercept, **plan.options)
-    status, reasons = _statuses(sums, specification, faults[groups], [OK, *messages[1:]])
-    table_of = outcome.table_of
+        raise NoRowsError(f"There are no groups to fit: no row has a value of {listing(request.by)}.")
+    names = ("n", "n_dropped", *NAMES[method.kind])
+    values = fitted.figures.T.take(groups, axis=0)
+    sums = GroupSums(method.kind, names, values, len(specification.terms), specification.intercept, **method.options)
+    status, reasons = _statuses(sums, specification, fitted.faults[groups], [OK, *fitted.messages[1:]])
 
     def fit_alone(place: int, key: Any) -> Result:
         assert table_of is not None
-        return plan.alone(
-            request._replace(table=table_of(int(groups[place]), key), by=(), is_one_group=True), specification
-        )
+        table = table_of(int(groups[place]), key)
+        return method.alone(request._replace(by=(), is_one_group=True), table, specification)
 
-    notes = [f"`{own.name}` takes its constants from all the groups together." for own in learned]
+    learning = request.formula.learning_variables
     keys = outcome.keys.chosen(groups)
     return GroupedFit(
-        plan.title,
+        method.title,
         specification,
-        request.table.library,
+        data.library,
         level,
-        plan.terms or specification.terms,
+        method.terms or specification.terms,
         keys._replace(labels=tuple(map(tuple, keys.labels))),
         sums._replace(values=read_only(values)),
         status,
         tuple(reasons),
         outcome.rows,
-        tuple(notes),
-        GroupRows(fit_alone if table_of else None, [original.native_type(name) for name in request.by]),
+        tuple(f"`{variable.name}` takes its constants from all the groups together." for variable in learning),
+        GroupRows(fit_alone if table_of else None, [data.native_type(name) for name in request.by]),
     )
 
 
-def _from_stream(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
-    assert plan.from_states is not None
-    reduction = GroupedReduction.of(request, refuse_missing)
-    coder = reduction.coder(request)
-    specification, _ = coder.specify()
-    state = with_columns(reduction.state, reduction.keys, tuple(coder.keys))
-    fitted = plan.from_states(state, specification.design([]))
-    stream = request.table.stream
-    table_of = (lambda _, key: streamed_group(request, key)) if stream and stream.is_repeatable else None
-    return _Outcome(specification, fitted, *reduction.sorted_keys(request.by), reduction.rows, table_of)
+def _from_stream(request: Request, stream: Data, method: GroupMethod, refuse_missing: bool) -> _Outcome:
+    reduction = reduce_rows(request, stream, refuse_missing)
+    assert method.from_states is not None
+    assert reduction.groups is not None
+    rows, states = reduction.finish(request, reduction.empty_table(), refuse_missing=False)
+    fitted = Fitted(*method.from_states(states, rows.design))
+    keys, sequence = reduction.groups.sorted_keys(request.by, tuple(reduction.kinds[name] for name in request.by))
+    table_of = (lambda _, key: streamed_group(request, stream, key)) if stream.is_repeatable else None
+    return _Outcome(rows.specification, fitted, keys, sequence, reduction.groups.rows, table_of)
 
 
-def _from_table(request: Request, plan: GroupPlan, refuse_missing: bool) -> _Outcome:
-    split = Split.of(request.table, request.by)
-    specification, rows = specify(request)
-    count, width = len(split.codes), len(specification.predictors)
-    if len(rows.source[0][0]) != count:
-        raise DataError(
-            f"`{request.by[0]}` has {count:,} rows, but the model's columns have {len(rows.source[0][0]):,}."
-        )
-    grouped = SplitRows.of(specification, rows.owners, split, refuse_missing)
+def _from_table(request: Request, table: Data, method: GroupMethod, refuse_missing: bool) -> _Outcome:
+    split = Split.of(table, request.by)
+    rows = model_rows(request, table)
+    count = len(split.codes)
+    if (model_count := len(rows.source[0][0])) != count:
+        raise DataError(f"`{request.by[0]}` has {count:,} rows, but the model's columns have {model_count:,}.")
+    grouped = SplitRows.of(rows.specification, rows.columns, split, refuse_missing)
+    width = len(rows.specification.predictors)
     is_large = count * (width + 1) > FEWEST_VALUES or split.groups > FEWEST_GROUPS
-    if plan.from_states and is_large and width <= MOST_PREDICTORS:
-        state = grouped.reduce()
-        checksum, fitted = state.checksum, plan.from_states(state, rows.design)
-        if len(doubtful := fitted[3]):
-            fitted = _with_refits(
-                fitted, plan.from_rows(split.rows_of(doubtful), rows.design, rows.source, specification)
-            )
+    if method.from_states and is_large and width <= MOST_PREDICTORS:
+        states = grouped.reduce()
+        checksum = states.checksum
+        fitted = Fitted(*method.from_states(states, rows.design))
+        if len(fitted.doubtful):
+            fitted = _with_refits(fitted, Fitted(*method.from_rows(split.rows_of(fitted.doubtful), rows)))
     else:
-        checksum = grouped.checksum()  # first, since a group's own fit would only record a refusal as its fault
-        fitted = plan.from_rows(split.rows, rows.design, rows.source, specification)
-    groups = FittedGroups(request, specification, grouped, checksum)
-    return _Outcome(specification, fitted, split.keys, split.order(), count, lambda group, _: groups.table_of(group))
+        checksum = grouped.checksum()  # first, since the fit of a group would only record a refusal as its fault
+        fitted = Fitted(*method.from_rows(split.rows, rows))
+    groups = FittedGroups(rows, grouped, checksum)
+    return _Outcome(
+        rows.specification, fitted, split.keys, split.order(), count, lambda group, _: groups.table_of(group)
+    )
 
 
 def _with_refits(fitted: Fitted, refitted: Fitted) -> Fitted:
     """Puts the fits of the doubtful groups' rows in their places."""
-    figures, faults, messages, doubtful = fitted
-    own_figures, own_faults, own_messages, none = refitted
-    figures[:, doubtful] = own_figures
-    faults[doubtful] = np.where(own_faults > 0, own_faults + len(messages), 0)
-    return figures, faults, messages + own_messages, none
+    fitted.figures[:, fitted.doubtful] = refitted.figures
+    fitted.faults[fitted.doubtful] = np.where(refitted.faults > 0, refitted.faults + len(fitted.messages), 0)
+    return fitted._replace(messages=fitted.messages + refitted.messages, doubtful=refitted.doubtful)
 
 
 def _statuses(

@@ -286,7 +286,7 @@ class GroupSummary(Result):
             raise DataError(
                 f"This group has no full set of coefficients to predict from. {self.status * (self.status != OK)}"
             )
-        model, rows = _core.LinearModel(), prediction_rows(specification, new)[0]
+        model, rows = _core.LinearModel(), prediction_rows(specification, new)
         model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
         model.axes, model.is_logistic = [_core.Axis()] * (len(model.coefficients) + 1), kind == "logit"
         values = model.evaluate(rows.design, rows.source, "mean", None)

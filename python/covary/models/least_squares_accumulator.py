@@ -2,25 +2,29 @@
 
 import threading
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from covary import _core, storage
 from covary import accumulator_format as stored
-from covary.data.columns import is_plain
+from covary.data.base import Data
 from covary.data.kinds import Floats
-from covary.data.tables import Table, column_name, name_of, require_no_others
+from covary.data.tables import Table, name_of, require_no_others
 from covary.errors import DataError
-from covary.fitting.reduction import Reduction
-from covary.fitting.regressions import array_regression, named, table_of, want_formula
-from covary.formula.coding import Coder, Request
-from covary.formula.parsing import Formula, main_effects, mentioned_variables, parse_formula, uses_every_column
-from covary.formula.steps import learned_variables
-from covary.inference.robust import CLASSICAL
+from covary.family import GAUSSIAN
+from covary.fitting.reduction import Reduction, reduce_rows
+from covary.fitting.regressions import array_rows, open_for_formula
+from covary.formula.coding import absorbable_factors
+from covary.formula.levels import CompleteRows
+from covary.formula.lowering import learning_variables
+from covary.formula.parsing import Formula, main_effects, outline_of, parse_formula
+from covary.formula.request import Request
+from covary.inference.covariance import CLASSICAL
 from covary.models.ols import LinearFit, finish_linear
 from covary.options import check_flag, check_level, check_weight_kind, listing, refuses_missing
-from covary.sources.opening import table_for
+from covary.sources.opening import Catalog, column_name, names_among, open_matrix
+from covary.sources.plan import Needs
 
 MOST_LOCKED_VALUES = 20_000  # a larger batch is reduced outside the lock, beside other threads' batches
 
@@ -44,30 +48,39 @@ class _Model:
 
     def described(self) -> str:
         text = self.formula or ("X and y" if self.columns is None else self.parsed().text)
-        options = [f"weights `{self.weights}`"] * (self.weights is not None) + ["no intercept"] * (not self.intercept)
+        options = [] if self.weights is None else [f"weights `{self.weights}`"]
+        options += [] if self.intercept else ["no intercept"]
         options += [f"{self.weight_kind} weights"] if self.weight_kind else []
         return f"`{text}`" + (f" with {' and '.join(options)}" if options else "")
 
+    def _options(self) -> tuple[Any, ...]:
+        return self.weights, self.weight_kind, self.intercept, self.formula is None
+
+    def _meaning_beside(self, other: "_Model") -> Formula:
+        """Its formula, however that was spaced. Columns that no batch has settled are taken to be the other's."""
+        settled = self if self.columns is not None else replace(self, columns=other.columns, response=other.response)
+        if settled.columns is None:
+            settled = replace(settled, columns=("",))
+        return replace(settled.parsed(), text="")
+
     def shared_with(self, other: "_Model") -> "_Model":
         """Raises unless they are the same model."""
-        alike = (self.weights, self.weight_kind, self.intercept, self.formula is None) == (
-            other.weights,
-            other.weight_kind,
-            other.intercept,
-            other.formula is None,
-        )
+        alike = self._options() == other._options()
         if alike and self != other:
-            mine, theirs = (
-                own if own.columns is not None else replace(own, columns=rest.columns, response=rest.response)
-                for own, rest in ((self, other), (other, self))
-            )
-            mine, theirs = (own if own.columns is not None else replace(own, columns=("",)) for own in (mine, theirs))
-            alike = mine.parsed()[1:] == theirs.parsed()[1:]
+            alike = self._meaning_beside(other) == other._meaning_beside(self)
         if not alike:
             raise DataError(
                 f"These are different models, which cannot be merged: {self.described()}, and {other.described()}."
             )
         return self if self.columns is not None else replace(self, columns=other.columns, response=other.response)
+
+
+class _Total(NamedTuple):
+    """All that an accumulator has taken in. It is replaced as one."""
+
+    model: _Model
+    reduction: Reduction[_core.LeastSquares]
+    is_weighted: bool  # whether any row has a weight
 
 
 class LeastSquares:
@@ -92,7 +105,7 @@ class LeastSquares:
             raise DataError(
                 "`formula` must be text and `weights` a column's name. The rows and their weights go to `update`."
             )
-        if formula is not None and (learned := learned_variables(mentioned_variables(formula))):
+        if formula is not None and (learned := learning_variables(outline_of(formula).variables)):
             raise DataError(
                 f"`{learned[0].name}` needs all the rows before it can be computed for any, and an accumulator sees "
                 "each only once. Use constants of your own, as in `I(x - 10)` or `poly(x, 2, raw=True)`."
@@ -108,8 +121,8 @@ class LeastSquares:
             missing,
             weight_kind=None if weight_kind == "precision" else weight_kind,
         )
-        self._now = model, Reduction(), weights is not None  # replaced as one; the last is whether any row has a weight
-        self._array_designs: dict[tuple[int, bool], _core.Design] = {}  # for arrays that can go straight to the state
+        self._now = _Total(model, Reduction(_core.LeastSquares()), is_weighted=weights is not None)
+        self._direct_designs: tuple[_core.Design, ...] = ()  # of the last arrays whose columns were the state's
         self._library = ""
         self._lock = threading.Lock()
 
@@ -117,32 +130,30 @@ class LeastSquares:
     def n(self) -> int:
         """Rows used so far."""
         with self._lock:
-            return self._now[1].state.rows.used
+            return self._now.reduction.state.rows.used
 
     @property
     def n_dropped(self) -> int:
         with self._lock:
-            return self._now[1].state.rows.dropped
+            return self._now.reduction.state.rows.dropped
 
     def __repr__(self) -> str:
-        return f"<LeastSquares of {self._now[0].described()}, {self.n:,} rows>"
+        return f"<LeastSquares of {self._now.model.described()}, {self.n:,} rows>"
 
     def update(self, data: Any, y: Any = None, weights: Any = None) -> "LeastSquares":
         """Adds the rows of a table or any source; or of X and y. If it fails, none is added."""
-        is_arrays = is_plain(data) and is_plain(y) and y.ndim == 1 and 1 <= data.ndim <= 2
-        if is_arrays := is_arrays and (weights is None or (is_plain(weights) and weights.ndim == 1)):
-            shape = data.shape[1] if data.ndim == 2 else 1, weights is not None
-            if (design := self._array_designs.get(shape)) and data.size <= MOST_LOCKED_VALUES:
-                with self._lock:
-                    self._now[1].state.update(design, [[data, y] if weights is None else [data, y, weights]])
-                return self
-        model, request = self._request(data, y, weights)
-        self._add(model, Reduction.of(request, self._refuse_missing), request.weights is not None)
-        keys, total = tuple(((name, None),) for name in model.columns or ()), self._now[1]
-        if is_arrays and total.keys == keys and set(total.kinds.values()) == {"numbers"}:
-            self._array_designs[shape] = array_regression(
-                *shape, model.weight_kind, model.intercept, self._refuse_missing, ""
-            )[1]
+        model = self._now.model
+        rows = array_rows(data, y, weights, model.weight_kind, model.intercept, self._refuse_missing, GAUSSIAN)
+        if rows is not None and rows.design in self._direct_designs and data.size <= MOST_LOCKED_VALUES:
+            with self._lock:
+                self._now.reduction.state.update(rows.design, rows.source)
+            return self
+        model, request, found = self._request(data, y, weights)
+        self._add(model, reduce_rows(request, found, self._refuse_missing), request.weights is not None)
+        total = self._now.reduction
+        has_plain_columns = total.predictors == tuple(((name, None),) for name in model.columns or ())
+        if rows is not None and has_plain_columns and set(total.kinds.values()) == {"numbers"}:
+            self._direct_designs = (rows.design, *self._direct_designs[:1])
         return self
 
     def merge(self, other: "LeastSquares") -> "LeastSquares":
@@ -154,18 +165,17 @@ class LeastSquares:
 
     def result(self, *, level: float = 0.95) -> LinearFit:
         """The fit of the rows so far, as from `ols`. It has no rows of its own, so no residuals or robust errors."""
-        return self._result(check_level(level), self._now[0].weight_kind)
+        return self._result(check_level(level), self._now.model.weight_kind)
 
     def _result(self, level: float, weight_kind: str | None) -> LinearFit:
         model, reduction, is_weighted = self._snapshot()
         _core.require_rows(reduction.state.rows)
         table = reduction.empty_table()
         weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
-        specification, rows, state = reduction.finish(
-            Request(model.parsed(), table, weights, absorbs=True, weight_kind=weight_kind if weights else None)
-        )
-        solved = _core.solve_least_squares(state, rows.design)
-        fit = finish_linear((specification, None, self._library), level, CLASSICAL, state, solved)
+        request = Request(model.parsed(), weights=weights, weight_kind=weight_kind if weights else None, absorbs=True)
+        rows, sums = reduction.finish(request, table, refuse_missing=False)
+        fit = finish_linear(rows, level, CLASSICAL, _core.solve_least_squares(sums, rows.design), sums)
+        fit = replace(fit, _rows=None, _library=self._library)
         if fit.df_residual < 0:
             raise DataError("The saved accumulator is corrupt: it counts fewer rows than its sums need.")
         return fit
@@ -189,14 +199,18 @@ class LeastSquares:
             )
             names = None if own["columns"] is None else tuple(own["columns"])
             stored.check(all(isinstance(name, str) for name in (own["response"], *(names or ()))))
-            model = replace(accumulator._now[0], columns=names, response=own["response"])
+            model = replace(accumulator._now.model, columns=names, response=own["response"])
 
-            def absorbable(reduction: Reduction) -> dict[str, str]:
-                coder = Coder(Request(model.parsed(), reduction.empty_table(), model.weights, absorbs=True))
-                stored.check(names is not None and set(coder.census.factors) == set(reduction.levels))
-                return coder.absorbable()
+            def absorbable(reduction: Reduction[_core.LeastSquares]) -> dict[str, str]:
+                request = Request(model.parsed(), weights=model.weights, absorbs=True)
+                table = reduction.empty_table()
+                stored.check(
+                    names is not None and set(CompleteRows.of(request, table).factors) == set(reduction.levels)
+                )
+                return absorbable_factors(request, table)
 
-            accumulator._now = model, stored.reduction_from(header, values, absorbable), bool(header["weighted"])
+            reduction = stored.reduction_from(header, values, absorbable)
+            accumulator._now = _Total(model, reduction, bool(header["weighted"]))
             return accumulator
 
         return stored.unpack("LeastSquares", data, build)
@@ -204,18 +218,17 @@ class LeastSquares:
     def __reduce__(self) -> tuple[Any, ...]:
         return storage.restore_accumulator, ("LeastSquares", self.to_bytes())
 
-    def _snapshot(self) -> tuple[_Model, Reduction, bool]:
+    def _snapshot(self) -> _Total:
         with self._lock:
-            model, reduction, is_weighted = self._now
-            return model, reduction.copy(), is_weighted
+            return self._now._replace(reduction=self._now.reduction.copy())
 
-    def _add(self, model: _Model, reduction: Reduction, is_weighted: bool) -> None:
+    def _add(self, model: _Model, reduction: Reduction[_core.LeastSquares], is_weighted: bool) -> None:
         with self._lock:
             mine, total, was_weighted = self._now
-            self._now = mine.shared_with(model), total.merged(reduction), was_weighted or is_weighted
+            self._now = _Total(mine.shared_with(model), total.merged(reduction), was_weighted or is_weighted)
 
-    def _request(self, data: Any, y: Any, weights: Any) -> tuple[_Model, Request]:
-        model = self._now[0]
+    def _request(self, data: Any, y: Any, weights: Any) -> tuple[_Model, Request, Data]:
+        model = self._now.model
         if (model.formula is None) == (y is None):
             raise DataError(
                 "This accumulator has a formula, so pass one table."
@@ -226,42 +239,40 @@ class LeastSquares:
             raise DataError(f"The weights are already the column `{model.weights}`.")
         weights = model.weights if weights is None else weights
         if model.formula is None:
-            model, table = _with_columns_of(model, data, y, weights)
+            model, catalog = _with_columns_of(model, data, y, weights)
         else:
             if data is None:
                 raise DataError("A batch must be a table, not None.")
-            table = table_for(data)
-            want_formula(table, model.formula, weights)
-            roles = named(weights)
+            catalog = open_for_formula(model.formula, data, [weights])
+            roles = names_among(weights)
             if model.columns is None:
-                others = [name for name in table.names if name not in roles] if uses_every_column(model.formula) else []
-                model = replace(model, columns=tuple(others))
+                has_dot = outline_of(model.formula).has_dot
+                model = replace(model, columns=tuple(name for name in catalog.names if has_dot and name not in roles))
             elif model.columns:
-                require_no_others(table.names, [*model.columns, *roles])
+                require_no_others(catalog.names, [*model.columns, *roles])
         request = Request(
             model.parsed(),
-            table,
-            None if weights is None else column_name(table, weights, "weights"),
-            absorbs=True,
+            weights=None if weights is None else column_name(catalog, weights, "weights"),
             weight_kind=model.weight_kind,
+            absorbs=True,
         )
-        table.use(request.columns())
-        self._library = table.library or self._library
-        return model, request
+        found = catalog.select(request.columns())
+        self._library = found.library or self._library
+        return model, request, found
 
 
-def _with_columns_of(model: _Model, x: Any, y: Any, weights: Any) -> tuple[_Model, Table]:
+def _with_columns_of(model: _Model, x: Any, y: Any, weights: Any) -> tuple[_Model, Catalog]:
     """The model's columns are those of its first X. Later tables are matched by name, and arrays by position."""
-    table, names = table_of(x, "X")
-    names = [name for name in names if not (isinstance(weights, str) and name == weights)]
+    catalog, names = open_matrix(x, "X", [weights], needs=Needs(every_column=True))
+    names = [name for name in names if name not in names_among(weights)]
     if model.columns is None:
-        return replace(model, columns=tuple(names), response=table.add(name_of(y, "y"), y)), table
-    if len(names) != len(model.columns) or (table.names and set(names) != set(model.columns)):
+        return replace(model, columns=tuple(names), response=catalog.add(name_of(y, "y"), y)), catalog
+    if len(names) != len(model.columns) or (catalog.names and set(names) != set(model.columns)):
         raise DataError(
             f"X has the {len(names)} columns {listing(names)}, but earlier it had the {len(model.columns)} columns "
             f"{listing(model.columns)}."
         )
-    if not table.names:
-        table = Table({name: table.column(own) for name, own in zip(model.columns, names, strict=True)})
-    table.add(model.response, y)
-    return model, table
+    if not catalog.names:
+        catalog = Table(dict(zip(model.columns, catalog.select(names).columns(names), strict=True)))
+    catalog.add(model.response, y)
+    return model, catalog

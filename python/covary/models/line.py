@@ -10,25 +10,24 @@ from covary import _core
 from covary.data.kinds import Floats, values_of
 from covary.display.numbers import number, p_clause
 from covary.errors import DataError
-from covary.fitting.groups import in_memory
-from covary.fitting.new_rows import prediction_rows
-from covary.fitting.pairs import grouped_pair_request, pair_problem, pair_request
-from covary.fitting.plans import specify
-from covary.fitting.regressions import Problem
-from covary.formula.coding import Request
-from covary.formula.specification import Rows
+from covary.fitting.new_rows import NewRows, prediction_rows
+from covary.fitting.pairs import line_pair, pair_request, pair_rows
+from covary.fitting.plans import model_rows
+from covary.fitting.rows import Rows
+from covary.formula.request import Request
 from covary.inference.distributions import f_p_value, ratio, t_quantile
 from covary.inference.estimates import Columns, Test
 from covary.inference.lines import JACKKNIFE_METHODS, NAMES, RANK_METHODS, LineInference
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
-from covary.models.group_fitting import GroupPlan, fit_groups
+from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, read_only, require_unchanged
 from covary.options import check_choice, check_flag, check_level, check_number, refuses_missing
+from covary.sources.plan import ALL_ROWS, ONE_PASS, Needs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,13 +42,20 @@ class LineOptions(NamedTuple):
     ranging: str = "interval"
 
     def fit(self, rows: Rows, level: float) -> _core.LineFit:
-        if rows.stream and self.holds_rows:
-            rows.stream.hold()
         return rows.run(_core.fit_line, *self.for_core(level))
+
+    def needs(self, is_grouped: bool) -> Needs:
+        if self.method == "deming":
+            return Needs(second_pass_for="the jackknife of a Deming line", all_rows=is_grouped)
+        return ALL_ROWS if self.holds_rows else ONE_PASS
 
     def for_core(self, level: float) -> tuple[str, bool, float, bool, float]:
         quantile = t_quantile(level, math.inf) if self.method in RANK_METHODS else 0.0
         return self.method, self.robust, self.error_ratio, self.ranging == "relative", quantile
+
+    @property
+    def title(self) -> str:
+        return f"{NAMES[self.method]}, robust" if self.robust else NAMES[self.method]
 
     @property
     def holds_rows(self) -> bool:
@@ -180,7 +186,7 @@ class Line(ModelResult, Bootstraps, Permutes):
 
     def predict(self, new: Any) -> Floats:
         """The line's y at each x, from and to the original units."""
-        return self._heights(prediction_rows(self._specification, new)[0])
+        return self._heights(prediction_rows(self._specification, new))
 
     @lazy
     def fitted(self) -> Floats:
@@ -197,9 +203,7 @@ class Line(ModelResult, Bootstraps, Permutes):
 
     def check(self, reference_range: Any = None) -> Checks:
         """As for `ols`, on the least-squares fit of the same variables; with this line's own `cautions`."""
-        subject = fit_linear(
-            (*specify(pair_request(self._specification, self._unchanged_rows())), self._library)
-        )._subject()
+        subject = fit_linear(self._unchanged_rows())._subject()
         return run_checks(
             subject._replace(kind="line", effect_of_row=self._effect_of_row), reference_range, self.cautions
         )
@@ -223,13 +227,13 @@ class Line(ModelResult, Bootstraps, Permutes):
             title, "slope", self.slope, sampler, "tau" if by_ranks else "r", note="A line is tested by its correlation."
         )
 
-    def _heights(self, rows: Rows) -> Floats:
+    def _heights(self, rows: Rows | NewRows) -> Floats:
         heights = self._state.model.evaluate(rows.design, rows.source, "link", None)
         return np.power(10.0, heights, out=heights) if self.log else heights
 
     def _unchanged_rows(self) -> Rows:
         rows = self._fitted_rows()
-        if rows.stream:  # it checks its own rows
+        if rows.is_streamed:
             return rows
         now, then = _core.moments(rows.design, rows.source), self._state.moments
         require_unchanged(
@@ -242,12 +246,12 @@ class Line(ModelResult, Bootstraps, Permutes):
 
     def _effect_of_row(self, row: int) -> str:
         fitted = self._fitted_rows()
-        request = pair_request(self._specification, fitted)
-        request.table.stream = fitted.stream
-        table = in_memory(request).table
-        views = [table.numbers(item.name, "a line").view for item in self._specification.inputs]
+        table = fitted.data.in_memory(fitted.request.columns())
+        views = [table.column(item.name).view for item in self._specification.inputs]
         others = np.delete(np.arange(len(views[0])), row)
-        rows = Rows(self._specification.design([]), [[_core.take_rows(view, others) for view in views]])
+        rows = Rows(
+            fitted.request, fitted.specification, fitted.design, [[_core.take_rows(view, others) for view in views]]
+        )
         try:
             slope = self._options.fit(rows, self.level).slope
         except DataError:
@@ -278,7 +282,7 @@ class Line(ModelResult, Bootstraps, Permutes):
             notes.append("The line passes through the origin, so R-squared is uncentred.")
         if self._inference.is_exact:
             notes.append("The points lie on the line exactly, so the standard errors and tests mean nothing.")
-        title = f"{NAMES[self.method]}{', robust' * self.robust}: {self._specification.description}"
+        title = f"{self._options.title}: {self._specification.description}"
         return title, "statistic" if self.method in RANK_METHODS else "t", notes + list(self.cautions.values())
 
 
@@ -298,20 +302,21 @@ def line_options(method: str, robust: bool = False, error_ratio: float = 1, rang
     return LineOptions(method, check_flag("robust", robust), error_ratio, ranging)
 
 
-def fit_line(problem: Problem, level: float, options: LineOptions) -> Line:
-    return Line(*problem, level, options, options.fit(problem[1], level))
+def fit_line(rows: Rows, level: float, options: LineOptions) -> Line:
+    return Line(rows.specification, rows, rows.library, level, options, options.fit(rows, level))
 
 
-def _group_plan(request: Request, level: float, options: LineOptions) -> GroupPlan:
-    own, needs_rows = options.for_core(level), options.holds_rows or options.method == "deming"
-    return GroupPlan(
-        f"{NAMES[options.method]}{', robust' * options.robust}: {request.formula.text}",
-        "line",
-        {"method": options.method},
-        None if needs_rows else lambda states, design: states.lines(design, own),
-        lambda groups, design, source, _: groups.lines(design, source, own),
-        lambda group, _: fit_line((*specify(group), group.table.library), level, options),
-        ("intercept", "slope")[not request.formula.intercept :],
+def _group_method(request: Request, level: float, options: LineOptions) -> GroupMethod:
+    for_core = options.for_core(level)
+    needs_rows = options.needs(is_grouped=True).all_rows
+    return GroupMethod(
+        title=f"{options.title}: {request.formula.text}",
+        kind="line",
+        options={"method": options.method},
+        from_states=None if needs_rows else lambda states, design: states.lines(design, for_core),
+        from_rows=lambda groups, rows: groups.lines(rows.design, rows.source, for_core),
+        alone=lambda request, table, _: fit_line(model_rows(request, table), level, options),
+        terms=("intercept", "slope") if request.formula.intercept else ("slope",),
     )
 
 
@@ -356,10 +361,11 @@ def line(
     (2.0, 0.119)
     """
     options = line_options(method, robust, error_ratio, ranging)
-    log, intercept, level = check_flag("log", log), check_flag("intercept", intercept), check_level(level)
-    if by is not None:
-        request = grouped_pair_request(x, y, data, by, "a line", log, intercept)
-        return fit_groups(request, _group_plan(request, level, options), refuses_missing(missing), level)
-    again = "the jackknife of a Deming line takes" if method == "deming" else ""
-    problem = pair_problem(x, y, data, "a line", refuses_missing(missing), log, intercept, True, again)
-    return fit_line(problem, level, options)
+    pair = line_pair(check_flag("log", log), check_flag("intercept", intercept))
+    level = check_level(level)
+    refuse_missing = refuses_missing(missing)
+    needs = options.needs(is_grouped=by is not None)
+    if by is None:
+        return fit_line(pair_rows(pair, x, y, data, refuse_missing, needs), level, options)
+    request, found = pair_request(pair, x, y, data, needs, by=by)
+    return fit_groups(request, found, _group_method(request, level, options), refuse_missing, level)

@@ -9,16 +9,17 @@ import numpy as np
 
 from covary import _core
 from covary.data.batches import picked
-from covary.data.tables import column_name
+from covary.data.tables import Table
 from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_clause
 from covary.display.plain import plain
 from covary.errors import DataError
-from covary.fitting.groups import in_memory
-from covary.fitting.pairs import pair_formula, pair_problem
-from covary.fitting.regressions import Problem
-from covary.formula.coding import Request
-from covary.formula.specification import Step, codes_in_use
+from covary.fitting.pairs import line_pair
+from covary.fitting.plans import model_rows
+from covary.fitting.rows import Rows
+from covary.formula.levels import codes_in_use
+from covary.formula.request import Request
+from covary.formula.specification import Step
 from covary.inference.common_slope import CommonSlope
 from covary.inference.correlation import ADJUSTMENTS, adjusted
 from covary.inference.estimates import Columns, Test
@@ -27,7 +28,8 @@ from covary.lazy import lazy
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult
 from covary.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
-from covary.sources.opening import table_for
+from covary.sources.opening import column_name, open_data
+from covary.sources.plan import ALL_ROWS
 
 MOST_GROUPS = 10_000
 MOST_PAIRED_GROUPS = 200
@@ -208,20 +210,27 @@ def compare_lines(
     missing: Literal["drop", "raise"] = "drop",
 ) -> LineComparison:
     """Fits a line in each group, and tests whether they share a slope, an elevation and a place along the line."""
-    options, log, level = line_options(method), check_flag("log", log), check_level(level)
+    options = line_options(method)
     check_choice("method", method, ("sma", "ma"))
-    table, refuse_missing = table_for(data, x, y, group), refuses_missing(missing)
-    x, y = column_name(table, x, "x", data is not None), column_name(table, y, "y", data is not None)
-    group = column_name(table, group, "group", data is not None, is_label=True)
-    table = in_memory(Request(pair_formula(x, y, log, True), table, by=(group,))).table
-    columns, factor = {name: table.numbers(name, "a line") for name in (x, y)}, table.factor(group)
-    specification, rows, _ = pair_problem(x, y, columns, "a line", refuse_missing, log)
+    pair = line_pair(check_flag("log", log))
+    level = check_level(level)
+    refuse_missing = refuses_missing(missing)
+    catalog = open_data(data, [x, y], [group], ALL_ROWS)
+    has_data = data is not None
+    x = column_name(catalog, x, "x", has_data)
+    y = column_name(catalog, y, "y", has_data)
+    group = column_name(catalog, group, "group", has_data)
+    table = catalog.select([x, y, group]).in_memory([x, y, group])
+    columns = {name: table.numbers(name, pair.purpose) for name in (x, y)}
+    factor = table.factor(group)
+    request = Request(pair.formula(x, y))
+    rows = model_rows(request, table, refuse_missing)
+    specification = rows.specification
 
     # One pass over everything first, so that a bad row is reported by its position in the data.
-    steps, source = [*specification.steps, Step("input", group)], [[*rows.source[0], factor.view]]
-    _core.moments(
-        _core.Design(steps, specification.predictors, specification.response, refuse_missing=refuse_missing), source
-    )
+    steps = [*specification.steps, Step("input", group)]
+    design = _core.Design(steps, specification.predictors, specification.response, refuse_missing=refuse_missing)
+    _core.moments(design, [[*rows.source[0], factor.view]])
     is_used = codes_in_use([group, *columns], [factor, *columns.values()], 1)[0]
     present = [code for code in factor.order if is_used[code]]
     if not 2 <= len(present) <= MOST_GROUPS:
@@ -230,17 +239,18 @@ def compare_lines(
             f"from 2 to {MOST_GROUPS:,} can be compared."
         )
 
-    split, lines = _core.GroupedRows([[factor.view]], len(factor.labels)), []
+    split = _core.GroupedRows([[factor.view]], len(factor.labels))
+    lines = []
     for code in present:
-        own = {name: picked(column, split.rows_of(code)) for name, column in columns.items()}
-        problem = *pair_problem(x, y, own, "a line", False, log)[:2], table.library
-        lines.append((factor.labels[code], _fit_group(problem, level, options, group, factor.labels[code])))
+        part = Table({name: picked(column, split.rows_of(code)) for name, column in columns.items()}, table.library)
+        label = factor.labels[code]
+        lines.append((label, _fit_group(model_rows(request, part), level, options, group, label)))
     return LineComparison(specification, None, table.library, level, group, tuple(lines), len(factor.view))
 
 
-def _fit_group(problem: Problem, level: float, options: LineOptions, group: str, label: Any) -> Line:
+def _fit_group(rows: Rows, level: float, options: LineOptions, group: str, label: Any) -> Line:
     try:
-        line = fit_line(problem, level, options)
+        line = fit_line(rows, level, options)
     except DataError as error:
         raise DataError(f"In the group `{label}` of `{group}`: {error}") from None
     if line._inference.is_exact:

@@ -5,31 +5,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast, overload
 
 import numpy as np
 
 from covary import _core
+from covary.data.base import Data
 from covary.display.frames import frame
 from covary.display.numbers import counted, number
 from covary.errors import DataError
+from covary.family import BINOMIAL
 from covary.fitting.empty_columns import naming_empty_columns
-from covary.fitting.groups import in_memory
 from covary.fitting.new_rows import prediction_rows
-from covary.fitting.plans import specify
-from covary.fitting.regressions import Problem, regression_problem, regression_request
-from covary.formula.coding import Binary, Request
-from covary.formula.specification import Rows, Specification
+from covary.fitting.plans import model_rows
+from covary.fitting.regressions import array_rows, regression_request
+from covary.fitting.rows import Rows
+from covary.formula.request import Request
+from covary.formula.specification import Specification
 from covary.inference.anova import WaldTests
+from covary.inference.covariance import LOGISTIC_KINDS, CovarianceType, choose_covariance, require_weight_kind
 from covary.inference.distributions import chi_squared_p_value, exp, t_quantile
 from covary.inference.estimates import Columns, OddsEstimate
 from covary.inference.figures import has_likelihood_ratios, logistic_log_likelihood, mcfadden_r_squared, with_odds
-from covary.inference.robust import CLASSICAL, LOGISTIC_KINDS, Errors, choose_errors, require_weight_kind
 from covary.lazy import lazy
-from covary.models.group_fitting import GroupPlan, fit_groups
+from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
 from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
+from covary.sources.plan import ALL_ROWS, Needs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -97,7 +100,7 @@ class LogisticFit(Regression):
     def _auc_if_known(self) -> float | None:
         """The other figures need no rows, so they stay available when the data has changed. Nor do they read a long
         stream again for it, as ranking its rows takes memory for each."""
-        if self._rows and self._rows.stream and self._rows.stream.held is None:
+        if self._rows and self._rows.is_streamed and not self._rows.data.is_in_memory:
             return None
         try:
             return self.auc
@@ -137,8 +140,8 @@ class LogisticFit(Regression):
             statistic = np.where(df > 0, np.maximum(rises, 0), np.nan)
         return self._anova_frame(df=df, statistic=statistic, p_value=chi_squared_p_value(statistic, df))
 
-    def _refit(self, specification: Specification, rows: Rows) -> "LogisticFit":
-        return _fit((specification, rows, self._library), self.level, self._errors, self.interval, self.firth)
+    def _refit(self, rows: Rows) -> "LogisticFit":
+        return _Method(self.level, self._covariance, self.interval, self.firth).fit(rows)
 
     def odds_ratios(self, per: Mapping[str, float] | None = None) -> Any:
         """A frame of each term's `odds_ratio` with its interval, for an increase of 1 or of `per[term]`."""
@@ -165,10 +168,14 @@ class LogisticFit(Regression):
 
         check_choice("kind", kind, ("confidence",))
         quantile = t_quantile(self._level(level), self.df)
-        rows, library = prediction_rows(self._specification, new)
-        link, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
-        estimate, margin = expit(link), quantile * error
-        low, std_error = link - margin, -link  # each column is worked out in its own memory
+        rows = prediction_rows(self._specification, new)
+        link = self._evaluate(rows, "link")
+        error = self._evaluate(rows, "link_error")
+        estimate = expit(link)
+        # Each of the other columns is worked out in place.
+        margin = quantile * error
+        low = link - margin
+        std_error = -link
         expit(std_error, out=std_error)
         std_error *= estimate
         std_error *= error
@@ -180,7 +187,7 @@ class LogisticFit(Regression):
             "link": link,
             "link_std_error": error,
         }
-        return frame(columns, library or self._library)
+        return frame(columns, rows.library or self._library)
 
     def _tabulate(self) -> Columns:
         return with_odds(super()._tabulate(), self._profile, self.interval == "profile")
@@ -198,7 +205,7 @@ class LogisticFit(Regression):
         ]
         auc = self._auc_if_known()
         area = "is unknown, as the rows are not at hand" if auc is None else number(auc, 3)
-        if auc is None and self._rows and self._rows.stream:
+        if auc is None and self._rows and self._rows.is_streamed:
             area = "takes another pass, so ask for `auc`"
         notes.append(f"McFadden's R-squared {number(self.mcfadden_r_squared, 3)}; area under the ROC curve {area}.")
         if self.interval == "profile":
@@ -219,35 +226,54 @@ class LogisticFit(Regression):
         return has_likelihood_ratios(self._profile)
 
 
-def _fit(problem: Problem, level: float, errors: Errors, interval: str, firth: bool) -> LogisticFit:
-    specification, rows, library = problem
-    state = rows.run(_core.fit_firth if firth else _core.fit_logistic)
-    if errors is not CLASSICAL:
-        errors = errors.apply(state, specification, rows)
-    profile = None
-    if interval == "profile":
-        profile = rows.run(_core.profile_likelihood, t_quantile(level, math.inf), before=(state,))
-    return LogisticFit(specification, rows, library, level, state, errors, interval, profile)
+class _Method(NamedTuple):
+    level: float
+    covariance: CovarianceType
+    interval: str
+    firth: bool
 
+    def fit(self, rows: Rows) -> LogisticFit:
+        state = rows.run(_core.fit_firth if self.firth else _core.fit_logistic)
+        covariance = self.covariance.apply(state, rows) if self.covariance.is_robust else self.covariance
+        profile = None
+        if self.interval == "profile":
+            profile = rows.run(_core.profile_likelihood, t_quantile(self.level, math.inf), before=(state,))
+        return LogisticFit(
+            rows.specification, rows, rows.library, self.level, state, covariance, self.interval, profile
+        )
 
-def _group_plan(request: Request, level: float, errors: Errors, interval: str, firth: bool) -> GroupPlan:
-    quantile = t_quantile(level, math.inf) if interval == "profile" else 0
+    def fit_whole(self, rows: Rows) -> LogisticFit:
+        """As `fit`, for all the rows that a call gave."""
+        if self.depends_on_weight_kind:
+            require_weight_kind(rows, f"{self.covariance.kind} errors depend")
+        return self.fit(rows)
 
-    def alone(own: Request, whole: Specification) -> LogisticFit:
-        asked = own.binary.event if own.binary else None
-        event = whole.event if whole.steps[whole.response].operation == "equals" else asked
-        return _fit((*specify(own._replace(binary=Binary(event))), own.table.library), level, errors, interval, firth)
+    @property
+    def depends_on_weight_kind(self) -> bool:
+        return self.covariance.kind.startswith("HC")
 
-    return GroupPlan(
-        f"{'Penalised logistic' if firth else 'Logistic'} regression: {request.formula.text}",
-        "logit",
-        {"method": errors.kind, "interval": interval, "is_firth": firth},
-        None,
-        lambda groups, design, source, own: groups.logistic_regressions(
-            design, source, errors.for_groups(own), firth, quantile
-        ),
-        alone,
-    )
+    def for_groups(self, request: Request) -> GroupMethod:
+        quantile = t_quantile(self.level, math.inf) if self.interval == "profile" else 0
+
+        def from_rows(groups: _core.GroupedRows, rows: Rows) -> Any:
+            if self.depends_on_weight_kind:
+                require_weight_kind(rows, f"{self.covariance.kind} errors depend")
+            covariance = self.covariance.for_groups(rows)
+            return groups.logistic_regressions(rows.design, rows.source, covariance, self.firth, quantile)
+
+        def alone(request: Request, table: Data, whole: Specification) -> LogisticFit:
+            if whole.steps[whole.response].operation == "equals":  # the group might choose another event by itself
+                request = request._replace(event=whole.event)
+            return self.fit(model_rows(request, table))
+
+        return GroupMethod(
+            title=f"{'Penalised logistic' if self.firth else 'Logistic'} regression: {request.formula.text}",
+            kind="logit",
+            options={"method": self.covariance.kind, "interval": self.interval, "is_firth": self.firth},
+            from_states=None,
+            from_rows=from_rows,
+            alone=alone,
+        )
 
 
 class _Options(TypedDict, total=False):
@@ -295,29 +321,36 @@ def logit(
     >>> fit.event, round(fit["dose"].odds_ratio, 2)
     ('yes', 3.37)
     """
-    firth, intercept = check_flag("firth", firth), check_flag("intercept", intercept)
+    firth = check_flag("firth", firth)
+    intercept = check_flag("intercept", intercept)
     interval = interval or ("profile" if firth else "wald")
     check_choice("interval", interval, ("wald", "profile"))
     check_weight_kind(weight_kind, weights is not None)
-    level, errors = check_level(level), choose_errors(se, cluster, None, LOGISTIC_KINDS, weight_kind)
-    if errors is not CLASSICAL and (firth or interval == "profile"):
+    covariance = choose_covariance(se, cluster, None, LOGISTIC_KINDS, weight_kind)
+    if covariance.is_robust and (firth or interval == "profile"):
         cause = "Sampling weights take robust errors, which" if weight_kind == "sampling" else "Robust errors"
         raise DataError(f"{cause} do not trust the likelihood, so they cannot go with `firth` or a profile interval.")
-    is_kind_needed = weights is not None and errors.kind.startswith("HC")
-    if by is not None:
-        request = regression_request(
-            formula, data, weights, cluster, intercept, Binary(event), weight_kind=weight_kind, by=by
-        )
-        if is_kind_needed:
-            request = in_memory(request)
-            require_weight_kind(*specify(request), f"{errors.kind} errors depend")
-        return fit_groups(
-            request, _group_plan(request, level, errors, interval, firth), refuses_missing(missing), level
-        )
-    problem = regression_problem(
-        formula, data, weights, weight_kind, cluster, intercept, refuses_missing(missing), Binary(event)
+    method = _Method(check_level(level), covariance, interval, firth)
+    refuse_missing = refuses_missing(missing)
+    if by is None and cluster is None and event is None:
+        rows = array_rows(formula, data, weights, weight_kind, intercept, refuse_missing, BINOMIAL)
+        if rows is not None:
+            return method.fit_whole(rows)
+    request, found = regression_request(
+        formula,
+        data,
+        Needs(second_pass_for="a logistic fit", sample=True) if by is None else ALL_ROWS,
+        family=BINOMIAL,
+        event=event,
+        intercept=intercept,
+        weights=weights,
+        weight_kind=weight_kind,
+        cluster=cluster,
+        by=by,
     )
-    if is_kind_needed:
-        require_weight_kind(*problem[:2], f"{errors.kind} errors depend")
-    with naming_empty_columns(problem[1].request):
-        return _fit(problem, level, errors, interval, firth)
+    if by is not None:
+        return fit_groups(request, found, method.for_groups(request), refuse_missing, method.level)
+    with naming_empty_columns(request, found):
+        rows = model_rows(request, found, refuse_missing)
+        found.draw_sample()
+        return method.fit_whole(rows)

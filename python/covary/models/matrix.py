@@ -1,31 +1,29 @@
 """The correlation of every pair of columns."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import combinations, filterfalse
-from typing import Any, Literal
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
-from covary.data.arrow import UnusableType
+from covary.data.base import Data
 from covary.data.columns import is_plain
-from covary.data.kinds import Factor, Floats, Source
-from covary.data.tables import Table
+from covary.data.kinds import Floats, Source
+from covary.data.tables import non_numeric
 from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.errors import DataError
-from covary.fitting.regressions import table_of
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
 from covary.options import check_choice, check_level, listing
-from covary.sources.opening import table_for
-from covary.sources.readers import is_query
+from covary.sources.opening import open_matrix
+from covary.sources.plan import ALL_ROWS, ONE_PASS, Needs
 
 MOST_PRINTED = 12
 
@@ -177,56 +175,41 @@ class CorrelationMatrix(Result):
         return reasons
 
 
-def _non_numeric(table: Table, names: list[str]) -> list[str]:
-    """A source is asked first, so that it does not read the columns that it knows to be of no use."""
-    found = set()
-    if table.stream:
-        reader = table.stream.reader
-        found = set(reader.non_numeric())
-        if reader.types is not None:
-            found |= set(_non_numeric(Table(reader.types), names))
-        table.use(name for name in names if name not in found)
-    rest = [name for name in names if name not in found]
-    with suppress(UnusableType):
-        table.columns(rest)  # which is quicker than one at a time
-    for name in rest:
-        try:
-            if isinstance(table.column(name), Factor):
-                found.add(name)
-        except UnusableType:
-            found.add(name)
-    return [name for name in names if name in found]
+class _Chosen(NamedTuple):
+    source: Source
+    names: list[str]
+    skipped: list[str]  # as they hold no numbers
+    library: str
 
 
-def _read(data: Any, columns: Any) -> tuple[Source, list[str], list[str], str]:
-    """The columns, their names, the names of those skipped, and their library."""
+def _read(data: Any, columns: Any, needs: Needs) -> _Chosen:
     if columns is None and is_plain(data) and data.ndim == 2 and data.shape[1] <= _core.MAX_PREDICTORS:
-        return [[data]], [f"x{j}" for j in range(data.shape[1])], [], ""
+        return _Chosen([[data]], [f"x{j}" for j in range(data.shape[1])], [], "")
     chosen = [] if columns is None else [columns] if isinstance(columns, str) else list(map(str, columns))
-    if is_query(data):  # a file's header is found by the names that are wanted
-        table = table_for(data)
-        for name in chosen:
-            table.want(name)
-        names = list(table.names)
-    else:
-        table, names = table_of(data, "data")
-    skipped = []
+    catalog, names = open_matrix(data, "data", chosen, needs=needs)
     if columns is None:
-        skipped = _non_numeric(table, names)
-        names = list(filterfalse(set(skipped).__contains__, names))
-    else:
-        if not table.names:  # an array's columns can be chosen by position
-            chosen = [f"x{name}" if name.isdigit() else name for name in chosen]
-        if len(set(chosen)) < len(chosen):
-            raise DataError("`columns` names a column twice.")
-        if not table.names and len(chosen) == len(names) and set(chosen).isdisjoint(names):  # labels for an array
-            return [[table.numbers(name, "a correlation").view for name in names]], chosen, [], ""
-        names = chosen
-        table.use(names)
+        unused = set(catalog.declared_non_numeric())  # so that a source need not read them
+        candidates = [name for name in names if name not in unused]
+        found = catalog.select(candidates)
+        unused.update(non_numeric(found, candidates))
+        skipped = [name for name in names if name in unused]
+        names = [name for name in names if name not in unused]
+        return _Chosen(_views(found, names), names, skipped, found.library)
+    is_array = not catalog.names
+    if is_array:  # its columns can be chosen by position
+        chosen = [f"x{name}" if name.isdigit() else name for name in chosen]
+    if len(set(chosen)) < len(chosen):
+        raise DataError("`columns` names a column twice.", option="columns")
+    is_labels = is_array and len(chosen) == len(names) and set(chosen).isdisjoint(names)
+    found = catalog.select(names if is_labels else chosen)
+    return _Chosen(_views(found, names if is_labels else chosen), chosen, [], found.library)
+
+
+def _views(data: Data, names: list[str]) -> Source:
     if len(names) > _core.MAX_PREDICTORS:
         raise DataError(f"There are {len(names):,} columns, and the limit is {_core.MAX_PREDICTORS:,}.")
-    table.columns(names)
-    return [[table.numbers(name, "a correlation").view for name in names]], names, skipped, table.library
+    data.columns(names)  # which is quicker than one at a time
+    return [[data.numbers(name, "a correlation").view for name in names]]
 
 
 def correlation_matrix(
@@ -253,7 +236,7 @@ def correlation_matrix(
     if adjustment is not None:
         check_choice("adjust", adjustment, ADJUSTMENTS)
     level = check_level(level)
-    source, names, skipped, library = _read(data, columns)
+    source, names, skipped, library = _read(data, columns, ONE_PASS if method == "pearson" else ALL_ROWS)
     if len(names) < 2:
         raise DataError(f"A correlation matrix needs at least two numeric columns, but there are {len(names)}.")
     estimate, n, score, is_untied, least_p, ties = _core.correlation_matrix(

@@ -6,16 +6,19 @@ from typing import Any, Literal
 
 from covary import _core, storage
 from covary import accumulator_format as stored
-from covary.data.batches import DTYPES, kind_of, require_kind
-from covary.data.kinds import Floats
-from covary.data.tables import name_of
+from covary.data.batches import DTYPES, blank, kind_of, require_kind
+from covary.data.kinds import Column, Floats
+from covary.data.tables import Table, name_of
 from covary.errors import DataError
-from covary.fitting.pairs import pair_problem, specify_pair
+from covary.fitting.pairs import Pair, pair_rows
+from covary.fitting.plans import model_rows
+from covary.formula.request import Request
 from covary.inference.distributions import ALTERNATIVES
 from covary.models.correlation import Correlation
 from covary.models.line import Line, line_options
 from covary.options import check_choice, check_flag, check_level, refuses_missing
 
+PAIR = Pair("an accumulator of moments")
 UNNAMED = ("", "numbers"), ("", "numbers")
 
 
@@ -47,15 +50,9 @@ class Moments:
 
     def update(self, x: Any, y: Any, data: Any = None) -> "Moments":
         """Adds two columns, or two names in a table or any source. If it fails, no row is added."""
-        _, rows, _ = pair_problem(x, y, data, "an accumulator of moments", self._refuse_missing, one_pass=True)
-        state, columns = rows.run(_core.moments_with_residual), UNNAMED
-        if rows.owners:
-            first, last = (
-                (own if isinstance(own, str) else name_of(own, ""), kind_of(rows.owners[k]))
-                for k, own in ((0, x), (-1, y))
-            )
-            columns = first, last
-        self._add(state, columns)
+        rows = pair_rows(PAIR, x, y, data, self._refuse_missing)
+        columns = (_described(x, rows.columns[0]), _described(y, rows.columns[-1])) if rows.columns else UNNAMED
+        self._add(rows.run(_core.moments_with_residual), columns)
         return self
 
     def merge(self, other: "Moments") -> "Moments":
@@ -70,7 +67,7 @@ class Moments:
     ) -> Correlation:
         """Pearson's correlation of the rows so far."""
         check_choice("alternative", alternative, ALTERNATIVES)
-        state, specification, design = self._problem(intercept=True)
+        state, specification, design = self._sums(intercept=True)
         _core.require_variation(state, design, 3)
         return Correlation(specification, None, "", check_level(level), "pearson", alternative, state.summary())
 
@@ -86,7 +83,7 @@ class Moments:
         options = line_options(method, error_ratio=error_ratio)
         if options.holds_rows:
             raise DataError(f"The `{method}` line needs the rows, which an accumulator does not keep. Use `line`.")
-        state, specification, design = self._problem(check_flag("intercept", intercept))
+        state, specification, design = self._sums(check_flag("intercept", intercept))
         fit = _core.line_of_moments(design, state, method, options.error_ratio)
         return Line(specification, None, "", check_level(level), options, fit)
 
@@ -119,9 +116,17 @@ class Moments:
                 self._columns = _shared_columns(self._columns, columns) if self._state.n else columns
             self._state.merge(state)
 
-    def _problem(self, intercept: bool) -> tuple[_core.Moments, Any, _core.Design]:
+    def _sums(self, intercept: bool) -> tuple[_core.Moments, Any, _core.Design]:
         state, ((x, x_kind), (y, y_kind)) = self._snapshot()
-        return state, *specify_pair(x or "x", y or "y", DTYPES[x_kind], DTYPES[y_kind], False, intercept, False)
+        x, y = x or "x", y or "y"
+        request = Request(PAIR._replace(intercept=intercept).formula(x, y))
+        rows = model_rows(request, Table({x: blank(x_kind), y: blank(y_kind)}))
+        return state, rows.specification, rows.design
+
+
+def _described(argument: Any, column: Column) -> tuple[str, str]:
+    """Its name, if it has one, and its kind."""
+    return argument if isinstance(argument, str) else name_of(argument, ""), kind_of(column)
 
 
 def _shared_columns(mine: Any, theirs: Any) -> Any:

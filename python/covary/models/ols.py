@@ -7,28 +7,31 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 import numpy as np
 
 from covary import _core
+from covary.data.base import Data
 from covary.display.frames import frame
 from covary.display.numbers import number, p_clause
 from covary.errors import DataError
+from covary.family import GAUSSIAN
 from covary.fitting.empty_columns import naming_empty_columns
 from covary.fitting.new_rows import prediction_rows, prediction_weights
-from covary.fitting.plans import specify
-from covary.fitting.reduction import Reduction
-from covary.fitting.regressions import Problem, array_problem, regression_request
-from covary.formula.coding import Request
-from covary.formula.specification import Rows, Specification
+from covary.fitting.plans import model_rows
+from covary.fitting.reduction import reduce_rows
+from covary.fitting.regressions import array_rows, regression_request
+from covary.fitting.rows import Rows
+from covary.formula.request import Request
 from covary.inference.anova import WaldTests
+from covary.inference.covariance import CLASSICAL, LINEAR_KINDS, CovarianceType, choose_covariance
 from covary.inference.distributions import f_p_value, t_quantile
 from covary.inference.estimates import Columns
 from covary.inference.figures import LinearSums
 from covary.inference.influence import is_exact
-from covary.inference.robust import CLASSICAL, LINEAR_KINDS, Errors, choose_errors
 from covary.lazy import lazy
-from covary.models.group_fitting import GroupPlan, fit_groups
+from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
 from covary.models.result import quickly_made
 from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
+from covary.sources.plan import ONE_PASS, Needs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,7 +57,7 @@ class LinearFit(Regression):
     @property
     def df(self) -> int:
         """The residual degrees of freedom, or with cluster errors the number of clusters less one."""
-        return self._errors.clusters - 1 if self._errors.clusters else self.df_residual
+        return self._covariance.clusters - 1 if self._covariance.clusters else self.df_residual
 
     @property
     def r_squared(self) -> float:
@@ -123,13 +126,12 @@ class LinearFit(Regression):
             np.array([*range(absorbed.place), *levels, *range(absorbed.place, others)])
         )
         sums.rows.checksum = 0
-        design = specification.design(rows.owners if rows else [])
-        if rows or self.se != "classical":
-            rows = replace(self._unchanged_rows(), design=design)
-        errors = CLASSICAL if self.se == "classical" else self._errors
-        return finish_linear(
-            (specification, rows, self._library), self.level, errors, None, _core.solve_least_squares(sums, design)
-        )
+        design = specification.design(rows.columns if rows else [])
+        state = _core.solve_least_squares(sums, design)
+        if rows is None and self._covariance.kind == "classical":
+            return LinearFit(specification, None, self._library, self.level, state, CLASSICAL)
+        rows = replace(self._unchanged_rows(), specification=specification, design=design)
+        return finish_linear(rows, self.level, self._covariance, state)
 
     @property
     def _dense(self) -> "LinearFit":
@@ -157,8 +159,9 @@ class LinearFit(Regression):
     def _interval_columns(self, new: Any, kind: str, level: float | None, weights: Any = None) -> tuple[Columns, str]:
         check_choice("kind", kind, ("confidence", "prediction"))
         quantile = t_quantile(self._level(level), self.df)
-        rows, library = prediction_rows(self._specification, new)
-        estimate, error = self._evaluate(rows, "link"), self._evaluate(rows, "link_error")
+        rows = prediction_rows(self._specification, new)
+        estimate = self._evaluate(rows, "link")
+        error = self._evaluate(rows, "link_error")
         if kind == "prediction":
             scatter = self.sigma / np.sqrt(prediction_weights(self._specification, new, weights, len(estimate)))
             margin = quantile * np.hypot(error, scatter)
@@ -172,7 +175,7 @@ class LinearFit(Regression):
             "conf_low": estimate - margin,
             "conf_high": np.add(estimate, margin, out=margin),
         }
-        return columns, library or self._library
+        return columns, rows.library or self._library
 
     def anova(self, type: Literal[1, 2] = 2) -> Any:
         """A frame with a row per term: `df`, `sum_sq`, F as `statistic`, `p_value`, and the model's `df_residual` and
@@ -188,8 +191,8 @@ class LinearFit(Regression):
         p_value = f_p_value(statistic, df, self.df)
         return self._anova_frame(df=df, sum_sq=sum_sq, statistic=statistic, p_value=p_value)
 
-    def _refit(self, specification: Specification, rows: Rows) -> "LinearFit":
-        return fit_linear((specification, rows, self._library), self.level, self._errors)
+    def _refit(self, rows: Rows) -> "LinearFit":
+        return fit_linear(rows, self.level, self._covariance)
 
     def _describe(self) -> tuple[str, str, list[str]]:
         centring = "" if self._specification.intercept else "uncentred; "
@@ -215,48 +218,54 @@ class LinearFit(Regression):
 
 
 def finish_linear(
-    problem: tuple[Specification, Rows | None, str],
+    rows: Rows,
     level: float,
-    errors: Errors,
-    sums: _core.LeastSquares | None,
+    covariance: CovarianceType,
     state: _core.LeastSquaresFit,
+    sums: _core.LeastSquares | None = None,
 ) -> LinearFit:
-    specification, rows, library = problem
-    if errors is not CLASSICAL and rows is not None:
-        errors = errors.apply(state, specification, rows)
+    specification = rows.specification
+    if covariance.is_robust:
+        covariance = covariance.apply(state, rows)
     can_expand = specification.absorbed is not None and len(specification.terms) <= _core.MAX_PREDICTORS
-    return LinearFit(specification, rows, library, level, state, errors, sums if can_expand else None, None)
+    return LinearFit(specification, rows, rows.library, level, state, covariance, sums if can_expand else None, None)
 
 
-def fit_linear(problem: Problem, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
-    specification, rows, _ = problem
-    if specification.absorbed is None:
-        return finish_linear(problem, level, errors, None, _core.fit_least_squares(rows.design, rows.source))
+def fit_linear(rows: Rows, level: float = 0.95, covariance: CovarianceType = CLASSICAL) -> LinearFit:
+    if rows.specification.absorbed is None:
+        return finish_linear(rows, level, covariance, _core.fit_least_squares(rows.design, rows.source))
     sums = _core.reduce_least_squares(rows.design, rows.source)
-    return finish_linear(problem, level, errors, sums, _core.solve_and_refine(sums, rows.design, rows.source))
+    return finish_linear(rows, level, covariance, _core.solve_and_refine(sums, rows.design, rows.source), sums)
 
 
-def fit_request(request: Request, refuse_missing: bool, level: float = 0.95, errors: Errors = CLASSICAL) -> LinearFit:
+def fit_request(
+    request: Request, data: Data, refuse_missing: bool, level: float = 0.95, covariance: CovarianceType = CLASSICAL
+) -> LinearFit:
     """A long stream's levels are found in the same pass as its sums."""
-    if not (stream := request.table.stream) or stream.hold_if_short():
-        return fit_linear((*specify(request, refuse_missing), request.table.library), level, errors)
-    specification, rows, sums = Reduction.of(request, refuse_missing).finish(request, refuse_missing)
-    if stream.is_repeatable:
+    request = request.with_constants(data)
+    if data.load_if_short():
+        return fit_linear(model_rows(request, data, refuse_missing), level, covariance)
+    rows, sums = reduce_rows(request, data, refuse_missing).finish(request, data, refuse_missing)
+    if data.is_repeatable:
         state = rows.run(_core.solve_and_refine, before=(sums,))
     else:
         state = _core.solve_least_squares(sums, rows.design)
-    return finish_linear((specification, rows, request.table.library), level, errors, sums, state)
+    return finish_linear(rows, level, covariance, state, sums)
 
 
-def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
-    return GroupPlan(
-        f"Least squares: {request.formula.text}",
-        "ols",
-        {"method": errors.kind},
-        _core.GroupedLeastSquares.regressions if errors is CLASSICAL else None,
-        lambda groups, design, source, own: groups.regressions(design, source, errors.for_groups(own)),
-        lambda own, _: fit_request(own, False, level, errors),
+def _group_method(request: Request, level: float, covariance: CovarianceType) -> GroupMethod:
+    return GroupMethod(
+        title=f"Least squares: {request.formula.text}",
+        kind="ols",
+        options={"method": covariance.kind},
+        from_states=None if covariance.is_robust else _core.GroupedLeastSquares.regressions,
+        from_rows=lambda groups, rows: groups.regressions(rows.design, rows.source, covariance.for_groups(rows)),
+        alone=lambda request, table, _: fit_request(request, table, False, level, covariance),
     )
+
+
+def _needs(covariance: CovarianceType, is_grouped: bool) -> Needs:
+    return Needs(second_pass_for="robust errors", all_rows=is_grouped) if covariance.is_robust else ONE_PASS
 
 
 class _Options(TypedDict, total=False):
@@ -300,27 +309,26 @@ def ols(
     (['Intercept', 'x'], 2.2, 0.931)
     """
     check_weight_kind(weight_kind, weights is not None)
-    level, errors = check_level(level), choose_errors(se, cluster, lags, LINEAR_KINDS, weight_kind)
-    intercept, refuse_missing = check_flag("intercept", intercept), refuses_missing(missing)
-    is_one_fit = by is None
-    if (
-        is_one_fit
-        and cluster is None
-        and (problem := array_problem(formula, data, weights, weight_kind, intercept, refuse_missing))
-    ):
-        return fit_linear(problem, level, errors)
-    request = regression_request(
+    level = check_level(level)
+    covariance = choose_covariance(se, cluster, lags, LINEAR_KINDS, weight_kind)
+    intercept = check_flag("intercept", intercept)
+    refuse_missing = refuses_missing(missing)
+    if by is None and cluster is None:
+        rows = array_rows(formula, data, weights, weight_kind, intercept, refuse_missing, GAUSSIAN)
+        if rows is not None:
+            return fit_linear(rows, level, covariance)
+    request, found = regression_request(
         formula,
         data,
-        weights,
-        cluster,
-        intercept,
+        _needs(covariance, is_grouped=by is not None),
+        intercept=intercept,
+        weights=weights,
         weight_kind=weight_kind,
-        again="" if errors is CLASSICAL else "robust errors take",
+        cluster=cluster,
         by=by,
-        absorbs=is_one_fit and errors.kind != "HAC",
+        absorbs=by is None and covariance.kind != "HAC",
     )
     if by is not None:
-        return fit_groups(request, _group_plan(request, level, errors), refuse_missing, level)
-    with naming_empty_columns(request):
-        return fit_request(request, refuse_missing, level, errors)
+        return fit_groups(request, found, _group_method(request, level, covariance), refuse_missing, level)
+    with naming_empty_columns(request, found):
+        return fit_request(request, found, refuse_missing, level, covariance)

@@ -12,17 +12,16 @@ from covary.data.kinds import Floats
 from covary.display.frames import frame
 from covary.display.numbers import number
 from covary.errors import DataError
-from covary.fitting.new_rows import prediction_rows
-from covary.fitting.plans import specify
-from covary.fitting.regressions import excluding
-from covary.formula.specification import Rows, Specification
+from covary.fitting.new_rows import NewRows, prediction_rows
+from covary.fitting.regressions import rows_without
+from covary.fitting.rows import Rows
 from covary.inference.anova import with_reasons
 from covary.inference.correlation import t_statistic
+from covary.inference.covariance import CovarianceType, require_weight_kind
 from covary.inference.distributions import ratio
 from covary.inference.estimates import Columns, coefficient_table
 from covary.inference.figures import aic, bic
 from covary.inference.influence import influence_table, is_exact
-from covary.inference.robust import Errors, require_weight_kind
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, Subject, run_checks
@@ -36,7 +35,7 @@ Fit = TypeVar("Fit", bound="Regression")
 @dataclass(frozen=True, eq=False, repr=False)
 class Regression(ModelResult, Bootstraps, Permutes):
     _state: _core.LeastSquaresFit | _core.LogisticFit
-    _errors: Errors
+    _covariance: CovarianceType
 
     _extra_parameters: ClassVar[int]  # counted by AIC and BIC beside the coefficients
 
@@ -125,12 +124,12 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def predict(self, new: Any) -> Floats:
         """A value per row of `new`, on the scale of `fitted`; NaN where a predictor is missing."""
-        return self._evaluate(prediction_rows(self._specification, new)[0], "mean")
+        return self._evaluate(prediction_rows(self._specification, new), "mean")
 
     @property
     def se(self) -> str:
         """The kind of standard error."""
-        return self._errors.kind
+        return self._covariance.kind
 
     def influence(self) -> Any:
         """A frame with a row per case used: `row` (its input position), `leverage`, `std_residual`,
@@ -139,8 +138,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def without(self: Fit, rows: Any) -> Fit:
         """The same model, fitted without the rows at these input positions."""
-        request = excluding(self._specification, self._fitted_rows(), rows, self._per_row("weight"))
-        return self._refit(*specify(request))
+        return self._refit(rows_without(self._fitted_rows(), rows, self._per_row("weight")))
 
     def check(self, reference_range: Any = None) -> Checks:
         """Tests of the model's assumptions, and cautions in plain sentences.
@@ -156,7 +154,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return self
 
     def _unchanged_rows(self) -> Rows:
-        if self._fitted_rows().stream is None:  # a stream checks its own rows
+        if not self._fitted_rows().is_streamed:
             self._per_row("weight")
         return self._fitted_rows()
 
@@ -168,7 +166,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
             )
         rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
         if model.is_logistic and self.se != "cluster":
-            require_weight_kind(self._specification, rows, "What a bootstrap draws depends")
+            require_weight_kind(rows, "What a bootstrap draws depends")
         sampler = _core.bootstrap_regression(
             model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
         )
@@ -217,7 +215,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
         columns = {name: [j] for j, name in enumerate(self.terms[specification.intercept :], 1)}
         columns |= {
             group.name: list(own)
-            for group, own in zip(specification.groups, specification.model_columns(), strict=True)
+            for group, own in zip(specification.formula_terms, specification.model_columns(), strict=True)
         }
         if term is not None and term not in columns:
             raise DataError(f"`{term}` is not a predictor of this model. {suggestion(term, columns, 'predictors')}")
@@ -231,7 +229,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _subject(self) -> Subject:
         state, rows = self._state, self._fitted_rows()
-        return Subject(state, self._specification, rows, self._library, self._errors.kind, self._effect_of_row)
+        return Subject(state, self._specification, rows, self._library, self._covariance.kind, self._effect_of_row)
 
     def _effect_of_row(self, row: int) -> str:
         try:
@@ -253,14 +251,14 @@ class Regression(ModelResult, Bootstraps, Permutes):
         )
 
     @abstractmethod
-    def _refit(self: Fit, specification: Specification, rows: Rows) -> Fit: ...
+    def _refit(self: Fit, rows: Rows) -> Fit: ...
 
     @abstractmethod
     def anova(self, type: Literal[1, 2] = 2) -> Any: ...
 
     def _anova_frame(self, **tests: Any) -> Any:
         """The columns of the tests, between each term's name and the whole model's figures."""
-        terms = [group.name for group in self._specification.groups]
+        terms = [group.name for group in self._specification.formula_terms]
         model = {"df_residual": np.full(len(terms), self.df_residual), "deviance": np.full(len(terms), self.deviance)}
         return frame(with_reasons({"term": terms} | tests | model), self._library)
 
@@ -268,7 +266,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
         rows = self._fitted_rows()
         return read_only(self._state.model.evaluate(rows.design, rows.source, output, self._state.rows))
 
-    def _evaluate(self, rows: Rows, output: str) -> Floats:
+    def _evaluate(self, rows: NewRows, output: str) -> Floats:
         return self._state.model.evaluate(rows.design, rows.source, output, None)
 
     def _level(self, level: float | None) -> float:
@@ -295,7 +293,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return [f"No test for {_listed(terms, 5)}: {reason}." for terms, reason in self._untested()]
 
     def _data_notes(self) -> list[str]:
-        notes = self._errors.notes(self._specification) + super()._data_notes()
+        notes = self._covariance.notes(self._specification) + super()._data_notes()
         if self._specification.absorbed and self.se != "classical" and not self._state.model.are_levels_nested:
             notes.append("A level's robust error rests on its own rows, so it is too small where those are few.")
         if aliased := [self._specification.terms[place] for place in np.flatnonzero(np.isnan(self.coef))]:

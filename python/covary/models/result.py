@@ -17,7 +17,8 @@ from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
 from covary.errors import ChangedDataError, DataError
 from covary.extras import require
-from covary.formula.specification import Rows, Specification
+from covary.fitting.rows import Rows
+from covary.formula.specification import Specification
 from covary.inference.estimates import Columns, Estimate
 from covary.lazy import lazy
 from covary.options import suggestion
@@ -227,7 +228,7 @@ class ModelResult(Result):
         shift = not specification.intercept
         return [
             (group.name, range(own.start - shift, own.stop - shift))
-            for group, own in zip(specification.groups, specification.model_columns(), strict=True)
+            for group, own in zip(specification.formula_terms, specification.model_columns(), strict=True)
         ]
 
     def _summary(self) -> Summary:
@@ -249,10 +250,7 @@ class ModelResult(Result):
 
     def _has_rows(self) -> bool:
         """Whether they can be read again."""
-        if self._rows is None:
-            return False
-        stream = self._rows.stream
-        return stream is None or bool(stream.is_repeatable or stream.holds_all)
+        return self._rows is not None and (not self._rows.is_streamed or self._rows.data.is_repeatable)
 
     def _fitted_rows(self) -> Rows:
         if self._rows is None:

@@ -15,7 +15,7 @@ from covary.display.numbers import counted, number
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.errors import DataError
-from covary.fitting.windows import choose_window, rolling_pair, rolling_regression
+from covary.fitting.windows import choose_window, rolling_pair, rolling_regression, times_argument
 from covary.formula.specification import Specification
 from covary.inference.distributions import ratio, t_p_value, t_quantile
 from covary.inference.estimates import COLUMN_NAMES, testable
@@ -244,8 +244,9 @@ def rolling_correlation(
     >>> rolling_correlation([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], window=3).round(2).tolist()
     [nan, nan, 0.5, 0.65, 0.65]
     """
-    rows, table = rolling_pair(x, y, data, on, refuses_missing(missing))
-    chosen = choose_window(window, on, min_rows, 2, table, data, x, y)
+    on = times_argument(on, data, x, y)
+    rows = rolling_pair(x, y, data, on, refuses_missing(missing))
+    chosen = choose_window(window, on, min_rows, 2, rows, data, x, y)
     return _core.rolling_correlation(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
 
 
@@ -271,15 +272,17 @@ def rolling_ols(
     (['Intercept', 'x0'], [nan, nan, 0.5, 1.0, 3.5])
     """
     level, intercept = check_level(level), check_flag("intercept", intercept)
-    (specification, rows, library), table = rolling_regression(
-        formula, data, weights, on, intercept, refuses_missing(missing)
-    )
+    on = times_argument(on, formula, data)
+    rows = rolling_regression(formula, data, weights, on, intercept, refuses_missing(missing))
+    specification = rows.specification
     if len(specification.predictors) > _core.MAX_ROLLING_PREDICTORS:
         raise DataError(
             f"The model has {len(specification.predictors):,} predictors, and the limit for a rolling fit is "
             f"{_core.MAX_ROLLING_PREDICTORS}. Use fewer, or call `ols` on the windows that you need."
         )
-    chosen = choose_window(window, on, min_rows, len(specification.terms), table, formula, data)
+    chosen = choose_window(window, on, min_rows, len(specification.terms), rows, formula, data)
     figures = _core.rolling_least_squares(rows.design, rows.source, chosen.rows, chosen.min_rows, chosen.clock)
     times = None if chosen.times is None else Numbers(values_of(chosen.times.view), chosen.times.dtype)
-    return RollingFit(specification, library, level, chosen.description, chosen.min_rows, read_only(figures), times)
+    return RollingFit(
+        specification, rows.library, level, chosen.description, chosen.min_rows, read_only(figures), times
+    )

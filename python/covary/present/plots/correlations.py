@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covary.display.numbers import count_range
-from covary.fitting.pairs import with_ranks
-from covary.fitting.plans import specify
+from covary.fitting.plans import model_rows
 from covary.formula.parsing import main_effects
+from covary.formula.request import Request
 from covary.models.correlation import Correlation
 from covary.models.matrix import CorrelationMatrix
 from covary.models.ols import fit_linear
@@ -30,7 +30,7 @@ def _correlation(result: Correlation, band: str | None) -> Layout:
 
 
 def _scatter(result: Correlation, ax: Axes) -> None:
-    pair = _leftovers(result) if result.given else read_pair(result._specification, result._unchanged_request().table)
+    pair = _leftovers(result) if result.given else read_pair(result._specification, result._unchanged_rows().data)
     cloud(ax, pair[0], pair[1])
     figures = result.estimate, result.conf_low, result.conf_high
     title(
@@ -42,12 +42,12 @@ def _scatter(result: Correlation, ax: Axes) -> None:
 
 def _leftovers(result: Correlation) -> tuple[Variable, ...]:
     """What the given columns leave of x and of y: the values that a partial correlation correlates."""
-    request, is_ranked = result._unchanged_request(), result.method != "pearson"
-    request = with_ranks(request) if is_ranked else request
+    data = result._correlated(result._unchanged_rows())
+    is_ranked = result.method != "pearson"
 
     def leftover(name: str, other: str) -> Variable:
-        own = request._replace(formula=main_effects(name, result.given), exclusions=(other,))
-        residuals = fit_linear((*specify(own), "")).residuals
+        request = Request(main_effects(name, result.given), exclusions=(other,))
+        residuals = fit_linear(model_rows(request, data)).residuals
         words = f"{'Rank of ' * is_ranked}{name}, adjusted for {', '.join(result.given)}"
         return Variable(words, residuals[~np.isnan(residuals)])
 

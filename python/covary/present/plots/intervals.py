@@ -79,9 +79,8 @@ def coefficients(result: ModelResult, remark: str = "") -> Panel:
     heading = [subject, f"{count}{remark}"]
     names, interval = [plain_name(terms[k], specification) for k in shown], f"with {percent(result.level)} CI"
     if is_odds:
-        measure = (
-            f"Odds{' ratio' * bool(specification.groups)} of {specification.response_name} = {specification.event}"
-        )
+        odds = "Odds ratio" if specification.formula_terms else "Odds"
+        measure = f"{odds} of {specification.response_name} = {specification.event}"
         return Intervals(names, exp(figures), heading, f"{measure}, {interval} (log scale)", "ratio", 1).panel()
     return Intervals(names, figures, heading, f"Estimate, {interval}").panel()
 

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from covary.display.numbers import percent
 from covary.display.rounding import reported_p, rounded
-from covary.fitting.pairs import pair_request
 from covary.inference.distributions import t_quantile
 from covary.inference.estimates import Estimate
 from covary.inference.lines import NAMES
@@ -34,7 +33,7 @@ from covary.present.plots.variables import Variable, read_pair
 
 
 def _pair(line: Line) -> tuple[Variable, Variable]:
-    return read_pair(line._specification, pair_request(line._specification, line._unchanged_rows()).table, line.log)
+    return read_pair(line._specification, line._unchanged_rows().data, line.log)
 
 
 def _name(line: Line) -> str:
@@ -80,7 +79,7 @@ def _beside_least_squares(line: Line, band: str | None, ax: Axes) -> None:
     cloud(ax, x, y)
     entries = [_entry(_draw_line(ax, line, x, line_colour(line.n), band), line)]
     if line.method != "ols":
-        plain = fit_line((line._specification, line._fitted_rows(), ""), line.level, LineOptions("ols"))
+        plain = fit_line(line._fitted_rows(), line.level, LineOptions("ols"))
         slope = rounded(plain.slope, plain["slope"].conf_low, plain["slope"].conf_high)[0]
         entries.append((_draw_line(ax, plain, x, ink(), linestyle="--", linewidth=1.2), f"OLS, slope {signed(slope)}"))
     _keep_near(ax, y)

@@ -11,7 +11,6 @@ from covary.data.kinds import Floats, values_of
 from covary.display.numbers import percent
 from covary.display.rounding import rounded, share
 from covary.errors import DataError
-from covary.fitting.regressions import request_of
 from covary.formula.specification import Input, Specification
 from covary.inference.distributions import t_quantile
 from covary.models.curves import Curve
@@ -116,7 +115,7 @@ def _drawable(specification: Specification) -> tuple[Input | None, Input | None]
 
 def _read(fit: Fit, number: Input | None, factor: Input | None) -> _View:
     specification, weights = fit._specification, fit._per_row("weight")
-    used, table, x = rows_where(~np.isnan(weights)), request_of(specification, fit._fitted_rows()).table, None
+    used, table, x = rows_where(~np.isnan(weights)), fit._fitted_rows().data, None
     if number:
         steps = specification.steps[: specification.predictor_steps]
         uses = [step.operation for step in steps if number.step in (step.left, step.right)]
@@ -226,7 +225,7 @@ def _curve(result: Curve, band: str | None) -> Layout:
 
 def _draw_curve(result: Curve, band: str | None, ax: Axes) -> None:
     specification = result._specification
-    x, y = read_pair(specification, request_of(specification, result.log_fit._unchanged_rows()).table)
+    x, y = read_pair(specification, result.log_fit._unchanged_rows().data)
     cloud(ax, x, y)
     grid = np.union1d(x.grid(), x._replace(log=result.form == "power").grid())
     heights, *limits = _predictions(result, {x.name: x.as_input(grid)}, band)

@@ -8,8 +8,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from covary.data.base import Data
 from covary.data.kinds import TICKS_PER_DAY, UNITS, Floats, values_of
-from covary.data.tables import Table
 from covary.formula.specification import Input, Specification
 from covary.present.plots.canvas import label
 
@@ -48,7 +48,7 @@ def rows_where(is_used: NDArray[np.bool_]) -> Mask:
     return slice(None) if is_used.all() else is_used
 
 
-def read_pair(specification: Specification, table: Table, log: bool = False) -> tuple[Variable, Variable]:
+def read_pair(specification: Specification, table: Data, log: bool = False) -> tuple[Variable, Variable]:
     """The x and y of a model of two columns."""
     items = specification.inputs[0], specification.inputs[-1]
     x, y = (values_of(table.column(item.name).view) for item in items)
@@ -56,7 +56,7 @@ def read_pair(specification: Specification, table: Table, log: bool = False) -> 
     return Variable(items[0].name, x[used], items[0].unit, log), Variable(items[1].name, y[used], items[1].unit, log)
 
 
-def read_levels(item: Input, table: Table, used: Mask) -> NDArray[np.intp]:
+def read_levels(item: Input, table: Data, used: Mask) -> NDArray[np.intp]:
     """The position among the fitted levels of each row's own."""
     factor = table.factor(item.name)
     positions = {level: k for k, level in enumerate(item.levels or ())}

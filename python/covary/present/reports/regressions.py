@@ -7,7 +7,7 @@ import numpy as np
 
 from covary.display.numbers import counted
 from covary.display.rounding import reported_p, share, significant
-from covary.formula.specification import Group
+from covary.formula.specification import Term
 from covary.inference.influence import is_exact
 from covary.models.logit import LogisticFit
 from covary.models.ols import LinearFit
@@ -24,8 +24,10 @@ class _Terms:
     def __init__(self, fit: Regression) -> None:
         self.fit, self.specification, self.names = fit, fit._specification, fit.terms
         self.baselines = dict(self.specification.baselines)
-        self.main = {group.variables[0]: group for group in self.specification.groups if len(group.variables) == 1}
-        self.runs = {group: run for group, (_, run) in zip(self.specification.groups, fit._runs(), strict=True)}
+        self.main = {
+            group.variables[0]: group for group in self.specification.formula_terms if len(group.variables) == 1
+        }
+        self.runs = {group: run for group, (_, run) in zip(self.specification.formula_terms, fit._runs(), strict=True)}
         self.is_estimated = {group: ~np.isnan(fit.coef[run.start : run.stop]) for group, run in self.runs.items()}
         # An estimate that robust errors leave without a test is no finding. The closing sentences name it.
         self.is_worded = fit.std_error > 0 if fit._untested() else ~np.isnan(fit.coef)
@@ -36,7 +38,7 @@ class _Terms:
 
     def sentences(self) -> Iterator[str]:
         fit, room = self.fit, MOST_WORDED
-        if not self.specification.groups:
+        if not self.specification.formula_terms:
             verb = "were" if self.is_logistic else "was"
             yield f"Overall, {self.outcome} {verb} {self._stated(0, tested=False)}."
         for group, run in self.runs.items():
@@ -51,17 +53,17 @@ class _Terms:
         scale = "ratio" if self.is_logistic and as_odds else "linear"
         return stated(self.fit._estimate_at(position), self.fit.level, scale, tested=tested)
 
-    def _is_contrast(self, group: Group, position: int) -> bool:
+    def _is_contrast(self, group: Term, position: int) -> bool:
         return group.name in self.baselines and self.names[position].startswith(f"{group.name}[T.")
 
-    def _at_zero(self, group: Group) -> str:
+    def _at_zero(self, group: Term) -> str:
         return (
             f"{group.sources[0]} = {self.baselines[group.name]}"
             if group.name in self.baselines
             else f"{group.name} = 0"
         )
 
-    def _term(self, group: Group, positions: list[int]) -> str:
+    def _term(self, group: Term, positions: list[int]) -> str:
         where, first = self._condition(group), positions[0]
         if where is not None and self._is_contrast(group, first):
             levels = joined(f"{self._stated(k)} for {self.names[k][len(group.name) + 3 : -1]}" for k in positions)
@@ -93,13 +95,13 @@ class _Terms:
             change = f"a difference in {self.outcome} of {self._stated(position)}"
         return f"Each increase of {step} in {name} was associated with {change}{where}."
 
-    def _condition(self, group: Group) -> str | None:
+    def _condition(self, group: Term) -> str | None:
         """Where a main effect's coefficients apply, given its interactions. None if they have no plain reading, as
         when the column also enters through a power, or an interaction is aliased."""
         if len(group.variables) > 1:
             return None
         partners: dict[str, str] = {}
-        for other in self.specification.groups:
+        for other in self.specification.formula_terms:
             if other is group or set(other.sources).isdisjoint(group.sources):
                 continue
             if group.variables[0] not in other.variables or not self.is_estimated[other].all():
@@ -114,7 +116,7 @@ class _Terms:
 
 def _opening(fit: Regression, response: str, method: str, size: str) -> list[str]:
     specification = fit._specification
-    names = [group.name for group in specification.groups]
+    names = [group.name for group in specification.formula_terms]
     weights = f", weighted {weighting(specification)}" if specification.weights >= 0 else ""
     terms = joined(names) + ", with no intercept," * (not specification.intercept) if names else "a constant"
     return [
@@ -129,7 +131,7 @@ def _closing(fit: Regression) -> list[str]:
     aliased = [names[k] for k in np.flatnonzero(np.isnan(fit.coef))]
     lost = f"No estimate was possible for {joined(aliased, FIRST_FEW)}, being constant or determined by other terms."
     untested = [f"No test was possible for {joined(terms, FIRST_FEW)}, since {why}." for terms, why in fit._untested()]
-    return [lost * bool(aliased), *untested, *fit._errors.notes(fit._specification), *data_sentences(fit)]
+    return [lost * bool(aliased), *untested, *fit._covariance.notes(fit._specification), *data_sentences(fit)]
 
 
 @word.register

@@ -82,7 +82,7 @@ def plain_name(term: str, specification: Specification) -> str:
     """Such as "sex: male vs female" for `sex[T.male]`."""
     for factor, baseline in specification.baselines:
         if term.startswith(f"{factor}[T.") and "]:" not in term:
-            name = next((group.sources[0] for group in specification.groups if group.name == factor), factor)
+            name = next((group.sources[0] for group in specification.formula_terms if group.name == factor), factor)
             return f"{name}: {term[len(factor) + 3 : -1]} vs {baseline}"
     return term
 

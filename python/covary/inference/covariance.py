@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from covary import _core
 from covary.errors import DataError
-from covary.formula.specification import Rows, Specification
+from covary.fitting.rows import Rows
+from covary.formula.specification import Specification
 from covary.options import check_choice
 
 LINEAR_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
@@ -14,33 +15,36 @@ LOGISTIC_KINDS = ("classical", "HC0", "HC1", "cluster")
 FEW_CLUSTERS = 20
 
 
-class Errors(NamedTuple):
+class CovarianceType(NamedTuple):
     kind: str = "classical"
     lags: int | None = None
     clusters: int = 0
 
-    def apply(
-        self, state: _core.LeastSquaresFit | _core.LogisticFit, specification: Specification, rows: Rows
-    ) -> "Errors":
-        """Gives the state's model this covariance. Returns these errors with what the rows settled."""
+    @property
+    def is_robust(self) -> bool:
+        return self.kind != "classical"
+
+    def apply(self, state: _core.LeastSquaresFit | _core.LogisticFit, rows: Rows) -> "CovarianceType":
+        """Gives the state's model this covariance. Returns its type with what the rows settled."""
+        specification = rows.specification
 
         def allow(function: Callable[..., Any], *options: int) -> Any:
             return rows.run(function, state.rows, *options, before=(state.model,))
 
         if self.kind == "cluster":
-            codes = len(rows.owners[specification.cluster].labels)
+            codes = len(rows.data.factor(specification.inputs[specification.cluster].name).labels)
             return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
         if self.kind == "HAC":
             fitted = state.model, rows.design, rows.source, state.rows
             return self._replace(lags=_core.allow_for_autocorrelation(*fitted, -1 if self.lags is None else self.lags))
-        if self.kind != "classical":
+        if self.is_robust:
             allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
         return self
 
-    def for_groups(self, specification: Specification) -> tuple[int, int, bool, int]:
+    def for_groups(self, rows: Rows) -> tuple[int, int, bool, int]:
         """As the core's `ErrorOptions`."""
         variant = int(self.kind[-1]) if self.kind[-1].isdigit() else -1
-        return variant, specification.cluster, self.kind == "HAC", -1 if self.lags is None else self.lags
+        return variant, rows.specification.cluster, self.kind == "HAC", -1 if self.lags is None else self.lags
 
     def notes(self, specification: Specification) -> list[str]:
         if self.kind == "cluster":
@@ -52,11 +56,12 @@ class Errors(NamedTuple):
         return [] if self.kind == "classical" else [f"Standard errors allow for unequal variance ({self.kind})."]
 
 
-CLASSICAL = Errors()
+CLASSICAL = CovarianceType()
 
 
-def require_weight_kind(specification: Specification, rows: Rows, purpose: str) -> None:
+def require_weight_kind(rows: Rows, purpose: str) -> None:
     """For what a logistic fit gives one way if its weights are counts, and another if they are not."""
+    specification = rows.specification
     if specification.weights >= 0 and specification.weight_kind is None and rows.run(_core.may_be_frequencies):
         raise DataError(
             f"{purpose} on what the weights `{specification.weights_name}` are, and whole numbers could be either "
@@ -65,9 +70,11 @@ def require_weight_kind(specification: Specification, rows: Rows, purpose: str) 
         )
 
 
-def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...], weight_kind: str | None) -> Errors:
+def choose_covariance(
+    se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...], weight_kind: str | None
+) -> CovarianceType:
     if se is None and cluster is None and lags is None:
-        return Errors("HC1") if weight_kind == "sampling" else CLASSICAL
+        return CovarianceType("HC1") if weight_kind == "sampling" else CLASSICAL
     if se is None:
         se = "HAC" if cluster is None else "cluster"
     se = {kind.lower(): kind for kind in kinds}.get(str(se).lower(), se)
@@ -81,4 +88,4 @@ def choose_errors(se: Any, cluster: Any, lags: Any, kinds: tuple[str, ...], weig
             "HAC errors need each case in its place in time, which a table of frequencies does not give. Repeat each "
             "row as often as its weight says, or use `cluster=`."
         )
-    return CLASSICAL if se == "classical" else Errors(se, None if lags is None else int(lags))
+    return CLASSICAL if se == "classical" else CovarianceType(se, None if lags is None else int(lags))
