@@ -1,7 +1,6 @@
 """The errors that covary raises. Each says in fields what its message says in words, so no code need read one."""
 
 from collections.abc import Iterable
-from copy import copy
 from typing import TypeVar
 
 Error = TypeVar("Error", bound="DataError")
@@ -43,8 +42,9 @@ class DataError(ValueError):
         return self._reworded(f"In {part}: {self}")
 
     def _reworded(self: Error, message: str) -> Error:
-        error = copy(self)
-        error.args = (message,)
+        """Not by `copy`, which shares the fields with the original once Dask has changed how errors are pickled."""
+        error = type(self)(message)
+        vars(error).update(vars(self))
         return error
 
 
