@@ -127,6 +127,14 @@ class Record {
     return *this;
   }
 
+  /// A field that is stored in another form than the struct has it in.
+  template <class Get, class Set>
+  Record& field(const char* name, Get get, Set set) {
+    type.def_property(name, get, set);
+    fields_.append(name);
+    return *this;
+  }
+
   py::class_<T> type;
 
  private:

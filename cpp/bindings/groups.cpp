@@ -45,7 +45,7 @@ void bind_groups(py::module_& module) {
   for (const auto& figure : kLineFigures) line_figures.push_back(figure.first);
   module.attr("LINE_FIGURES") = line_figures;
   module.attr("LINEAR_FIGURES") = kLinearFigures;
-  module.attr("LOGISTIC_FIGURES") = kLogisticFigures;
+  module.attr("LOGISTIC_FIGURES") = kGlmFigures;
   module.attr("CORRELATION_FIGURES") = kCorrelationFigures;
 
   using State = GroupedLeastSquares;
@@ -115,7 +115,7 @@ void bind_groups(py::module_& module) {
            [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth,
               double quantile) {
              return on_rows(source, [&](const Batch& batch) {
-               return rows.logistic_regressions(design, batch, error_options(errors), is_firth, quantile);
+               return rows.glms(kBinomial, design, batch, error_options(errors), is_firth, quantile);
              });
            })
       .def("correlations",

@@ -58,18 +58,18 @@ void bind_inference(py::module_& module) {
     return to_array(batches.run([&] { return curvature_triangle(model, design, batches.source(), rows, squared); }));
   });
 
-  module.def("deviance_with", [](const LogisticFit& fit, const Design& design, const py::list& source,
-                                 const std::vector<Index>& columns) {
-    const Batches batches(source);
-    return batches.run([&] { return deviance_with(fit, design, batches.source(), columns); });
-  });
-  module.def("profile_likelihood", [](const LogisticFit& fit, const Design& design, const py::list& source,
+  module.def("deviance_with",
+             [](const GlmFit& fit, const Design& design, const py::list& source, const std::vector<Index>& columns) {
+               const Batches batches(source);
+               return batches.run([&] { return deviance_with(fit, design, batches.source(), columns); });
+             });
+  module.def("profile_likelihood", [](const GlmFit& fit, const Design& design, const py::list& source,
                                       double quantile) {
     const Batches batches(source);
     const Profile profile = batches.run([&] { return profile_likelihood(fit, design, batches.source(), quantile); });
     return std::tuple(profile.low, profile.high, profile.statistic);
   });
-  module.def("area_under_curve", [](const LogisticFit& fit, const Design& design, const py::list& source) {
+  module.def("area_under_curve", [](const GlmFit& fit, const Design& design, const py::list& source) {
     const Batches batches(source);
     return batches.run([&] { return area_under_curve(fit, design, batches.source()); });
   });

@@ -21,6 +21,9 @@ py::array_t<double> evaluate_rows(const LinearModel& model, const Design& design
   return values;
 }
 
+const char* family_name(const LinearModel& model) { return model.family->name; }
+void set_family(LinearModel& model, const std::string& name) { model.family = &family_named(name); }
+
 template <auto fit>
 auto fit_source(const Design& design, const py::list& source) {
   const Batches batches(source);
@@ -76,7 +79,7 @@ void bind_regression(py::module_& module) {
   Record<LinearModel>(module, "LinearModel")
       .field("axes", &LinearModel::axes)
       .field("has_intercept", &LinearModel::has_intercept)
-      .field("is_logistic", &LinearModel::is_logistic)
+      .field("family", family_name, set_family)
       .field("kept", &LinearModel::kept)
       .field("coefficients", &LinearModel::coefficients)
       .field("intercept", &LinearModel::intercept)
@@ -104,13 +107,13 @@ void bind_regression(py::module_& module) {
       .type.def("partial_correlation", &LeastSquaresFit::partial_correlation)
       .def("residual_norm", &LeastSquaresFit::residual_norm);
 
-  fit_record<LogisticFit>(module, "LogisticFit")
-      .field("deviance", &LogisticFit::deviance)
-      .field("null_deviance", &LogisticFit::null_deviance)
-      .field("is_firth", &LogisticFit::is_firth)
-      .field("penalty", &LogisticFit::penalty)
-      .field("events", &LogisticFit::events)
-      .field("trials", &LogisticFit::trials);
+  fit_record<GlmFit>(module, "LogisticFit")
+      .field("deviance", &GlmFit::deviance)
+      .field("null_deviance", &GlmFit::null_deviance)
+      .field("is_firth", &GlmFit::is_firth)
+      .field("penalty", &GlmFit::penalty)
+      .field("events", &GlmFit::total_response)
+      .field("trials", &GlmFit::total_weight);
 
   module.attr("CHANGED_ROWS") = kChangedRows;
   module.def("fit_least_squares", fit_source<fit_least_squares>);

@@ -108,7 +108,7 @@ class LinearModel:
     levels: LevelEffects
     axes: list[Axis]
     has_intercept: bool
-    is_logistic: bool
+    family: str
     kept: list[int]
     coefficients: list[float]
     intercept: float

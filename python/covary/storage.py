@@ -94,6 +94,8 @@ def _from_format_1(value: Any) -> Any:
         return value
     record = {name: _from_format_1(item) for name, item in value.items()}
     match record["@"]:
+        case "linear model":
+            record["family"] = "binomial" if record.pop("is_logistic") else "gaussian"
         case "precision":
             del record["negligible"]
         case "least squares state" | "logistic state":

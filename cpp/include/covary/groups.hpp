@@ -23,7 +23,7 @@ struct GroupTable {
 inline constexpr std::array kLinearFigures{"cases",    "rank",          "clusters",    "explained",
                                            "residual", "residual_norm", "log_weights", "partial_correlation"};
 /// After the standard errors come any lower limits, upper limits and statistics of the profile.
-inline constexpr std::array kLogisticFigures{"cases", "rank", "clusters", "deviance", "null_deviance", "penalty"};
+inline constexpr std::array kGlmFigures{"cases", "rank", "clusters", "deviance", "null_deviance", "penalty"};
 inline constexpr std::array kCorrelationFigures{"estimate", "score", "has_ties"};
 
 /// A mergeable least-squares state per group, in one pass. The design's strata are the groups.
@@ -75,8 +75,8 @@ class GroupedRows {
   /// Of the ranks of the design's inputs.
   GroupTable rank_regressions(const Design& design, const Batch& batch) const;
   /// With a positive `quantile`, these have profiles.
-  GroupTable logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth,
-                                  double quantile) const;
+  GroupTable glms(const Family& family, const Design& design, const Batch& batch, const ErrorOptions& errors,
+                  bool is_firth, double quantile) const;
   GroupTable correlations(const Design& design, const Batch& batch, CorrelationMethod method) const;
   GroupTable lines(const Design& design, const Batch& batch, const LineOptions& options) const;
 

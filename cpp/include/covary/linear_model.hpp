@@ -1,10 +1,11 @@
-// A fitted linear predictor: what least squares and logistic regression both produce.
+// A fitted linear predictor: what least squares and generalised linear models both produce.
 #pragma once
 
 #include <optional>
 
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
+#include "covary/family.hpp"
 
 namespace covary {
 
@@ -30,7 +31,8 @@ struct LevelEffects {
 /// Vectors and matrix rows have an entry for the constant and one per predictor, all in working units.
 struct LinearModel {
   Axes axes;  ///< These include the response's.
-  bool has_intercept = true, is_logistic = false;
+  const Family* family = &kGaussian;
+  bool has_intercept = true;
   std::vector<Index> kept;           ///< Model columns that are not aliased.
   std::vector<double> coefficients;  ///< 0 where aliased.
   double intercept = 0;              ///< The value where every predictor is at its origin.
@@ -74,7 +76,7 @@ struct LinearModel {
   Matrix covariance() const;  ///< This leaves out any `levels`.
 };
 
-/// `mean` is the link, or for a logistic model its probability. `residual` is the response less that.
+/// `mean` is the family's inverse link of the `link`. `residual` is the response less that.
 enum class Output { link, link_error, mean, residual, response, weight };
 
 /// Writes a value per row, NaN where the row is left out. With `fitted`, these are the rows that the model

@@ -20,7 +20,7 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
 /// The statistic is Pearson's r or Kendall's tau-b.
 Permutations permute_pair(const Design& design, const Source& source, bool is_kendall);
 /// Freedman and Lane's method: the residuals of the model without the `tested` columns are permuted. The statistic is
-/// the partial correlation of one column, or the multiple one of several. A logistic model's response is permuted
+/// the partial correlation of one column, or the multiple one of several. A GLM's response is permuted
 /// among its individuals, and is judged by the same linear statistic, which is equivalent to the score test.
 Permutations permute_regression(const LinearModel& model, const Design& design, const Source& source,
                                 std::span<const Index> tested);

@@ -27,7 +27,7 @@ struct Runs {
 
 }  // namespace
 
-double area_under_curve(const LogisticFit& fit, const Design& design, const Source& source) {
+double area_under_curve(const GlmFit& fit, const Design& design, const Source& source) {
   const Index rows = fit.rows.used + fit.rows.dropped;
   const Buffer<double> links = allocate<double>(rows), signed_weights = allocate<double>(rows);
   reduce_fitted(

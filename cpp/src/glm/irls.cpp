@@ -11,19 +11,13 @@ namespace covary {
 namespace {
 
 struct Sums {
-  LogisticSums likelihood;
+  LikelihoodSums likelihood;
   std::vector<double> gradient;
   Products products;
 
   auto fields() { return std::tie(likelihood, gradient, products); }
-  void add(const LogisticSums& part) {
-    likelihood.deviance += part.deviance;
-    likelihood.trials += part.trials;
-    likelihood.events += part.events;
-    likelihood.non_binary += part.non_binary;
-  }
   void merge(const Sums& other) {
-    add(other.likelihood);
+    likelihood.merge(other.likelihood);
     add_to(gradient, other.gradient);
     products.merge(other.products);
   }
@@ -38,8 +32,7 @@ double largest_inflation(const Matrix& r, const Matrix& root) {
 /// One run of Newton's method.
 class Climb {
  public:
-  Climb(const LogisticRows& rows, std::span<const Index> kept, double tolerance, Triangulation& method,
-        Iterate& iterate)
+  Climb(const GlmRows& rows, std::span<const Index> kept, double tolerance, Triangulation& method, Iterate& iterate)
       : rows_(rows), kept_(kept), tolerance_(tolerance), method_(method), iterate_(iterate) {}
 
   Verdict run(int most_steps) {
@@ -148,7 +141,7 @@ class Climb {
     method_ = {rows_.design.predictors() + 1, true};
   }
 
-  const LogisticRows& rows_;
+  const GlmRows& rows_;
   std::span<const Index> kept_;
   double tolerance_;
   Triangulation& method_;
@@ -160,9 +153,10 @@ class Climb {
 
 }  // namespace
 
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, Triangulation* method,
                                std::span<const NullDirection> faint) {
   const Kernels& kernel = kernels();
+  const FamilyKernels& family = rows.family.kernels();
   const auto empty = [&] {
     return Sums{{}, std::vector<double>(coefficients.size()), method ? method->empty() : Products{}};
   };
@@ -172,10 +166,13 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
     const bool has_floor = method && rows.least_variance > 0;
     if (has_floor) std::copy_n(weights, tile.rows, part.reader.spare(1));
     kernel.combine(tile, 1, coefficients.data(), coefficients[0], link);
-    sums.add(kernel.logistic(link, tile.column(tile.columns), weights, tile.rows));
+    double* score = link;
+    sums.likelihood.merge(family.scores(
+        {.link = link, .response = tile.column(tile.columns), .prior = weights, .weight = weights, .score = score},
+        tile.rows));
     for (Index i = 0; has_floor && i < tile.rows; ++i) weights[i] += rows.least_variance * part.reader.spare(1)[i];
     if (!faint.empty()) write_directions(tile, faint, part.reader.spare(1));
-    kernel.project(tile, link, sums.gradient.data());
+    kernel.project(tile, score, sums.gradient.data());
     if (method) method->absorb(tile, true, sums.products);
   };
   while (true) {
@@ -188,7 +185,7 @@ Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<doubl
   }
 }
 
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+Verdict maximise_likelihood(const GlmRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
                             Triangulation& method, Iterate& iterate) {
   return Climb(rows, kept, tolerance, method, iterate).run(most_steps);
 }

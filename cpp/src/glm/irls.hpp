@@ -1,4 +1,4 @@
-// Newton's method on the logistic likelihood, which is iteratively reweighted least squares.
+// Newton's method on a family's likelihood, which is iteratively reweighted least squares.
 #pragma once
 
 #include "linalg/solver.hpp"
@@ -7,14 +7,15 @@
 namespace covary {
 
 /// The rows to fit: all of a source, or one tile in `every`.
-struct LogisticRows {
+struct GlmRows {
+  const Family& family;
   const Design& design;
   const Source& source;
   const Axes& axes;
   Index every = 1;
   /// Of the columns. Without it, a climb does not look into quasi-complete separation.
   std::span<const Precision> precision = {};
-  /// Added to each row's p (1 - p) in the information, which then bounds a step along saturated rows.
+  /// Added to each row's variance in the information, which then bounds a step along saturated rows.
   double least_variance = 0;
 };
 
@@ -25,7 +26,7 @@ inline Tile without_response(Tile tile) {
 
 /// The likelihood at one point.
 struct Evaluation {
-  LogisticSums sums;
+  LikelihoodSums sums;
   RowCount rows;
   std::vector<double> gradient;
   std::optional<Matrix> r;  ///< Of the design under the working weights: r'r is the information.
@@ -33,7 +34,7 @@ struct Evaluation {
 
 /// With no `method`, the information is not computed. It and the gradient have any `faint` directions (see
 /// separation.hpp) in place of their columns.
-Evaluation evaluate_likelihood(const LogisticRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, Triangulation* method,
                                std::span<const NullDirection> faint = {});
 
 /// `saturated`: every row that bears on some direction is fitted to beyond the range of a double.
@@ -47,7 +48,7 @@ struct Iterate {
 };
 
 /// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
-Verdict maximise_likelihood(const LogisticRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
+Verdict maximise_likelihood(const GlmRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
                             Triangulation& method, Iterate& iterate);
 
 }  // namespace covary

@@ -57,9 +57,13 @@ std::vector<std::vector<double>> rescaled(const std::vector<double>& coefficient
 
 class Surface {
  public:
-  Surface(const Design& design, const Source& source, const LogisticFit& fit)
+  Surface(const Design& design, const Source& source, const GlmFit& fit)
       : fit_(fit),
-        rows_{.design = design, .source = source, .axes = fit.model.axes, .least_variance = fit.is_firth ? 0 : 1e-10},
+        rows_{.family = *fit.model.family,
+              .design = design,
+              .source = source,
+              .axes = fit.model.axes,
+              .least_variance = fit.is_firth ? 0 : 1e-10},
         unit_(fit.model.unit_weight),
         model_(fit.model),
         information_(fit.model.root.rows, false),
@@ -161,7 +165,7 @@ class Surface {
     const auto add = [&](FittedRows& rows, const TileReader&, PenaltySums& sums) {
       const double* leverage = rows.leverage();
       double *p = rows.link, *weights = rows.predictors.column(0);
-      kernels().inverse_logit(p, rows.predictors.rows);
+      kernels().binomial.inverse_link(p, rows.predictors.rows);
       for (Index i = 0; i < rows.predictors.rows; ++i) {
         rows.score[i] = unit_ * leverage[i] * (0.5 - p[i]);
         weights[i] = rows.weight[i] + unit_ * leverage[i] * p[i] * (1 - p[i]);
@@ -186,8 +190,8 @@ class Surface {
     point.most_leverage = sums.most_leverage;
   }
 
-  const LogisticFit& fit_;
-  LogisticRows rows_;
+  const GlmFit& fit_;
+  GlmRows rows_;
   double unit_;
   LinearModel model_;
   Triangulation information_, augmented_;
@@ -261,7 +265,7 @@ class TermProfile {
 
 /// Points on the way to the plain likelihood's maximum, or towards where it runs off. A row that lies far out can hold
 /// the penalised fit flat, but is saturated along there.
-std::vector<std::vector<double>> plain_path(const LogisticRows& rows, const LinearModel& model) {
+std::vector<std::vector<double>> plain_path(const GlmRows& rows, const LinearModel& model) {
   Triangulation method(model.root.rows, false);
   Iterate iterate;
   iterate.coefficients = model.coefficients;
@@ -292,16 +296,16 @@ void search_for_better(Surface& surface, const LinearModel& model, Point& best) 
 
 }  // namespace
 
-void maximise_penalised(const Design& design, const Source& source, LogisticFit& fit) {
+void maximise_penalised(const Design& design, const Source& source, GlmFit& fit) {
   fit.is_firth = true;
   Surface surface(design, source, fit);
   Point point = surface.at(fit.model.coefficients, true);
   surface.climb(point, Matrix(point.root), {}, 1e-20);
   if (surface.may_have_other_maxima()) {
-    surface.try_starts(point, plain_path({design, source, fit.model.axes}, fit.model), {}, 1e-20);
+    surface.try_starts(point, plain_path({kBinomial, design, source, fit.model.axes}, fit.model), {}, 1e-20);
     search_for_better(surface, fit.model, point);
   } else if (point.most_leverage > 0.5) {
-    surface.try_starts(point, {plain_path({design, source, fit.model.axes}, fit.model).back()}, {}, 1e-20);
+    surface.try_starts(point, {plain_path({kBinomial, design, source, fit.model.axes}, fit.model).back()}, {}, 1e-20);
   }
   point = surface.at(point.coefficients, true);
 
@@ -318,7 +322,7 @@ void maximise_penalised(const Design& design, const Source& source, LogisticFit&
     fit.penalty -= std::log(surface.unit()) + (j ? 2 * std::log(model.axes[j].scale) : 0);
 }
 
-Profile profile_likelihood(const LogisticFit& fit, const Design& design, const Source& source, double quantile) {
+Profile profile_likelihood(const GlmFit& fit, const Design& design, const Source& source, double quantile) {
   const LinearModel& model = fit.model;
   const std::vector<double> estimates = model.estimates(), undefined(estimates.size(), kNaN);
   Profile profile{undefined, undefined, undefined};

@@ -1,11 +1,11 @@
-// The logistic likelihood beyond its plain maximum: with Firth's penalty, and with one coefficient held fixed.
+// A likelihood beyond its plain maximum: with Firth's penalty, and with one coefficient held fixed.
 #pragma once
 
 #include "covary/logistic.hpp"
 
 namespace covary {
 
-/// Moves a fit from its coefficients to the maximum of Firth's penalised likelihood.
-void maximise_penalised(const Design& design, const Source& source, LogisticFit& fit);
+/// Moves a binomial fit from its coefficients to the maximum of Firth's penalised likelihood.
+void maximise_penalised(const Design& design, const Source& source, GlmFit& fit);
 
 }  // namespace covary

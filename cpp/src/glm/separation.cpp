@@ -17,16 +17,18 @@ constexpr double kRowMargin = 100;
 
 /// Calls `add(TileRows, links, changes, Sums&)` with the signed margins of each tile's rows.
 template <class MakeSums, class Add>
-auto reduce_margins(const LogisticRows& rows, const Iterate& iterate, bool quadratic, MakeSums make_sums, Add add) {
+auto reduce_margins(const GlmRows& rows, const Iterate& iterate, bool quadratic, MakeSums make_sums, Add add) {
   const auto with_margins = [&](const TileRows& part, auto& sums) {
     const Tile tile = without_response(part.tile);
     double *links = part.reader.spare(0), *changes = part.reader.spare(1);
     kernels().combine(tile, 1, iterate.coefficients.data(), iterate.coefficients[0], links);
     kernels().combine(tile, 1, iterate.direction.data(), iterate.direction[0], changes);
+    double sides[kMostTileRows];
+    rows.family.irls->write_sides(tile.column(tile.columns), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
-      const double sign = 2 * tile.column(tile.columns)[i] - 1;
-      links[i] *= sign;
-      changes[i] *= sign;
+      links[i] *= sides[i];
+      // A row with no side is fitted worse by any change.
+      changes[i] = sides[i] == 0 ? -std::abs(changes[i]) : sides[i] * changes[i];
     }
     add(part, links, changes, sums);
   };
@@ -54,7 +56,7 @@ void Margins::merge(const Margins& other) {
   unsettled = std::max(unsettled, other.unsettled);
 }
 
-Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
+Margins margins_of(const GlmRows& rows, const Iterate& iterate) {
   const auto add = [](const TileRows& part, const double* links, const double* changes, Margins& margins) {
     for (Index i = 0; i < part.count; ++i) {
       if (!(part.tile.column(0)[i] > 0)) continue;
@@ -65,8 +67,8 @@ Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
   return reduce_margins(rows, iterate, false, [] { return Margins{}; }, add);
 }
 
-std::vector<NullDirection> faint_directions(const LogisticRows& rows, std::span<const Index> kept,
-                                            const Iterate& iterate, double still) {
+std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const Index> kept, const Iterate& iterate,
+                                            double still) {
   const Triangulation method(rows.design.predictors() + 1, true);
   const auto add = [&](const TileRows& part, const double* links, const double* changes, Products& products) {
     double* weights = part.tile.column(0);
@@ -92,19 +94,21 @@ void write_directions(const Tile& tile, std::span<const NullDirection> direction
   }
 }
 
-std::optional<std::vector<double>> separating_direction(const LogisticRows& rows, std::span<const NullDirection> faint,
+std::optional<std::vector<double>> separating_direction(const GlmRows& rows, std::span<const NullDirection> faint,
                                                         const Iterate& iterate) {
   const Index count = std::ssize(faint);
   const std::vector<double>* const mixtures[] = {&iterate.direction, &iterate.coefficients};
   const auto add = [&](const TileRows& part, Votes& votes) {
     const Tile tile = without_response(part.tile);
     write_directions(tile, faint, part.reader.spare());
+    // A row with no side is never saturated, so every faint direction is 0 there.
+    double sides[kMostTileRows];
+    rows.family.irls->write_sides(tile.column(tile.columns), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
       if (!(tile.column(0)[i] > 0)) continue;
-      const double sign = 2 * tile.column(tile.columns)[i] - 1;
       double margins[2] = {}, roundings[2] = {};
       for (Index k = 0; k < count; ++k) {
-        const double margin = sign * tile.column(faint[k].column)[i];
+        const double margin = sides[i] * tile.column(faint[k].column)[i];
         if (margin == 0) continue;
         votes.add(k, margin, 0);
         for (int m = 0; m < 2; ++m) {

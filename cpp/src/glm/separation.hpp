@@ -1,4 +1,4 @@
-// What it means when Newton's steps on the logistic likelihood stop shrinking.
+// What it means when Newton's steps on a likelihood stop shrinking.
 //
 // Both answers rest on a certificate, not on the size of a coefficient. A combination of the columns that favours the
 // outcome seen in some rows, and is zero in the rest, proves separation (Albert and Anderson 1984). A step that changes
@@ -21,11 +21,11 @@ struct Margins {
   void merge(const Margins& other);
 };
 
-Margins margins_of(const LogisticRows& rows, const Iterate& iterate);
+Margins margins_of(const GlmRows& rows, const Iterate& iterate);
 
 /// Of the `kept` columns. A saturated row counts among the others once its link changes by less than `still`.
-std::vector<NullDirection> faint_directions(const LogisticRows& rows, std::span<const Index> kept,
-                                            const Iterate& iterate, double still);
+std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const Index> kept, const Iterate& iterate,
+                                            double still);
 
 /// Replaces each direction's column of the tile by that direction, which is exactly 0 wherever it is only rounding.
 /// They are in the order of their columns.
@@ -33,7 +33,7 @@ void write_directions(const Tile& tile, std::span<const NullDirection> direction
 
 /// A combination of the faint directions that separates the outcomes, if one is found. It tries each alone, and their
 /// parts in the last step and in the coefficients.
-std::optional<std::vector<double>> separating_direction(const LogisticRows& rows, std::span<const NullDirection> faint,
+std::optional<std::vector<double>> separating_direction(const GlmRows& rows, std::span<const NullDirection> faint,
                                                         const Iterate& iterate);
 
 }  // namespace covary

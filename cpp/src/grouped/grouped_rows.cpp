@@ -140,15 +140,15 @@ GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batc
   });
 }
 
-GroupTable GroupedRows::logistic_regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors,
-                                             bool is_firth, double quantile) const {
+GroupTable GroupedRows::glms(const Family& family, const Design& whole, const Batch& batch, const ErrorOptions& errors,
+                             bool is_firth, double quantile) const {
   const Design design = whole.for_some_rows();
   const bool has_profile = quantile > 0;
-  return fit_each(design, batch, std::ssize(kLogisticFigures) + (has_profile ? 5 : 2) * term_count(design),
+  return fit_each(design, batch, std::ssize(kGlmFigures) + (has_profile ? 5 : 2) * term_count(design),
                   [&](Batch& own, double* out) {
                     const Clusters codes(own, errors.cluster_input);
                     const Source source = source_of({&own, 1});
-                    LogisticFit fit = (is_firth ? fit_firth : fit_logistic)(design, source);
+                    GlmFit fit = is_firth ? fit_firth(design, source) : fit_glm(family, design, source);
                     const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows});
                     out = write_all(
                         {double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),

@@ -5,6 +5,7 @@
 
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
+#include "covary/family.hpp"
 #include "kernels/rolling.hpp"
 
 namespace covary {
@@ -84,9 +85,13 @@ struct Level {
   double per_x, per_y, constant, x_shift, y_shift;
 };
 
-struct LogisticSums {
-  double deviance = 0, trials = 0, events = 0;
-  double non_binary = 0;  ///< Non-zero if a response is neither 0 nor 1.
+/// A value per row of a tile. `weight` may be where `prior` is, and `score` where `link` is.
+struct ScoreColumns {
+  const double* link;
+  const double* response;
+  const double* prior;  ///< The row's weight in the data.
+  double* weight;       ///< Written: the working weight of IRLS, such as prior p (1 - p).
+  double* score;        ///< Written: the slope of the log likelihood in the link, such as prior (y - p).
 };
 
 /// A value per row of a tile, as FittedRows has them.
@@ -96,7 +101,20 @@ struct RowFits {
 
 struct FitSummary {
   double rank, df, dispersion_root;
-  bool is_logistic;
+  bool estimates_dispersion;
+};
+
+/// The columns that an influence kernel writes. The last is the first of one per term.
+enum Measure : Index { kPearson, kLeverage, kStandardised, kStudentised, kCooksDistance, kDffits, kDfbetas };
+
+/// The loops of one family. Rows are padded as a tile's are.
+struct FamilyKernels {
+  LikelihoodSums (*scores)(const ScoreColumns& columns, Index rows);
+  /// Turns each link into a mean.
+  void (*inverse_link)(double* link, Index rows);
+  /// Writes a column per Measure. On the way in, kLeverage has the leverage per unit of weight, and any columns from
+  /// kDfbetas on have each term's change per unit of score.
+  void (*influence)(const Tile& tile, const RowFits& fits, const FitSummary& fit);
 };
 
 /// Leverage this close to 1 is 1: the fit passes through the row whatever its response.
@@ -170,14 +188,8 @@ struct Kernels {
   /// In double-double: r = last column - X b; adds X'Wr to `gradient` and returns r'Wr.
   double (*exact_gradient)(const Tile& tile, const double* coefficients, DoubleDouble* gradient);
 
-  /// From the link and the response: turns prior weights into working weights, and the link into w (y - p).
-  LogisticSums (*logistic)(double* link, const double* response, double* weights, Index rows);
-  /// Turns the link into a probability.
-  void (*inverse_logit)(double* link, Index rows);
-  /// Given the reach in column 1, writes the Pearson residual and then the five influence measures. Turns any later
-  /// columns from changes per unit of score into DFBETAS.
-  void (*influence)(const Tile& tile, const RowFits& fits, const FitSummary& fit);
-
+  FamilyKernels gaussian;
+  FamilyKernels binomial;
   RollingKernels rolling;
 };
 

@@ -8,7 +8,6 @@ namespace {
 #include "kernels/influence.inc"
 #include "kernels/inversions.inc"
 #include "kernels/load.inc"
-#include "kernels/logistic.inc"
 #include "kernels/pairs.inc"
 #include "kernels/products.inc"
 #include "kernels/refine.inc"
@@ -16,6 +15,10 @@ namespace {
 #include "kernels/triangle.inc"
 
 #include "kernels/rolling.inc"
+
+// The families, which build on influence.inc.
+#include "kernels/binomial.inc"
+#include "kernels/gaussian.inc"
 }  // namespace
 
 extern const Kernels table;
@@ -45,7 +48,6 @@ constexpr Kernels table{.name = kName,
                         .solve_draws = solve_draws,
                         .householder = householder,
                         .exact_gradient = exact_gradient,
-                        .logistic = logistic,
-                        .inverse_logit = inverse_logit,
-                        .influence = influence,
+                        .gaussian = kGaussianKernels,
+                        .binomial = kBinomialKernels,
                         .rolling = kRollingKernels};

@@ -108,8 +108,7 @@ void write_values(const LinearModel& model, const TileRows& rows, const Tile& ti
     std::copy_n(response, rows.count, values);
   else
     write_links(model, tile, free, values);
-  if (model.is_logistic && (output == Output::mean || output == Output::residual))
-    kernels().inverse_logit(values, tile.rows);
+  if (output == Output::mean || output == Output::residual) model.family->kernels().inverse_link(values, tile.rows);
   const Axis axis = model.axes.back();
   const double unit = 1 / axis.scale;
   if (output == Output::residual)

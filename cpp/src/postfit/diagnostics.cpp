@@ -21,7 +21,6 @@ Matrix to_standard_changes(const LinearModel& model) {
   return changes;
 }
 
-enum Measure : Index { kPearson, kLeverage, kStandardised, kStudentised, kCooksDistance, kDffits, kDfbetas };
 static_assert(kDfbetas - kLeverage == kInfluenceMeasures);
 
 /// Calls `take(measures, FittedRows, Sums&)` on each tile, where `measures` has a column per Measure and then one per
@@ -30,20 +29,21 @@ template <class Sums, class Take>
 Sums reduce_measures(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                      const Matrix& to_changes, Take take) {
   const Index rank = model.rank(), columns = kDfbetas + to_changes.columns;
-  const FitSummary fit{double(rank), model.cases - double(rank), model.dispersion_root, model.is_logistic};
+  const FitSummary fit{double(rank), model.cases - double(rank), model.dispersion_root,
+                       model.family->estimates_dispersion};
   const auto add = [&](FittedRows& rows, const TileReader& reader, Sums& sums) {
     const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, columns, rows.predictors.ahead};
     if (design.has_frequencies()) rows.take_one_case();
     std::copy_n(rows.reach(), measures.rows, measures.column(kLeverage));
     if (to_changes.columns > 0) kernels().multiply(rows.whitened, to_changes, measures.column(kDfbetas));
-    kernels().influence(measures, {rows.prior, rows.weight, rows.response, rows.link, rows.score}, fit);
+    model.family->kernels().influence(measures, {rows.prior, rows.weight, rows.response, rows.link, rows.score}, fit);
     take(measures, rows, sums);
   };
   return reduce_fitted(
       model, design, source, fitted, {.quadratic = true, .spare = columns}, [] { return Sums{}; }, add);
 }
 
-/// The influence of one of the cases that a logistic row's weight stands for.
+/// The influence of one of the cases that a row's weight stands for.
 CaseInfluence share_of(const CaseInfluence& row, double pearson, double cases, Index rank) {
   const double moved = row.leverage < 1 ? row.dffits * (1 - row.leverage) : pearson;
   const double leverage = row.leverage / cases, dffits = moved / cases / (1 - leverage);
@@ -96,8 +96,8 @@ void Outliers::merge(const Outliers& later) {
 Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                       double* residuals, bool* is_used) {
   const Index rank = model.rank();
-  const double cases_per_weight =
-      model.is_logistic && design.weight_kind() == WeightKind::precision ? 1 / model.unit_weight : 0;
+  const bool weights_count_cases = !model.family->estimates_dispersion && design.weight_kind() == WeightKind::precision;
+  const double cases_per_weight = weights_count_cases ? 1 / model.unit_weight : 0;
   const auto take = [&](const Tile& measures, const FittedRows& rows, Outliers& found) {
     std::copy_n(measures.column(kPearson), rows.count, residuals + rows.first);
     for (Index i = 0; i < rows.count; ++i) is_used[rows.first + i] = rows.prior[i] > 0;

@@ -22,7 +22,7 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
       response(rows.tile.column(rows.tile.columns - 1)),
       prior(rows.reader.spare(own)),
       link(rows.reader.spare(own + 1)),
-      weight(model.is_logistic ? rows.reader.spare(own + 2) : prior),
+      weight(rows.reader.spare(own + 2)),
       score(rows.reader.spare(own + 3)),
       whitened{rows.reader.spare(own + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
       model_(model),
@@ -35,20 +35,15 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
   const bool has_levels = model.levels.count() > 0;
   if (has_levels) partial_out(predictors, rows.reader.strata(), model.levels, free_levels);
   write_links(model, predictors, has_levels ? free_levels : nullptr, link);
-  if (model.is_logistic) {
-    std::copy_n(link, size, score);
-    std::copy_n(prior, size, weight);
-    kernels().logistic(score, response, weight, size);
-  } else {
-    for (Index i = 0; i < size; ++i) score[i] = prior[i] * (response[i] - link[i]);
-  }
+  model.family->kernels().scores({.link = link, .response = response, .prior = prior, .weight = weight, .score = score},
+                                 size);
 }
 
 void FittedRows::take_one_case() {
   for (Index i = 0; i < count; ++i) {
     const double share = prior[i] > 0 ? model_.unit_weight / prior[i] : 0;
     score[i] *= share;
-    if (weight != prior) weight[i] *= share;
+    weight[i] *= share;
     prior[i] *= share;
   }
 }

@@ -31,8 +31,8 @@ class FittedRows {
   Tile predictors;  ///< Column 0 is 1. Any levels of the model are partialled out.
   const double* const response;
   double *const prior, *const link;
-  double* const weight;  ///< The prior weight, times p (1 - p) in a logistic model.
-  double* const score;   ///< The prior weight times the residual.
+  double* const weight;  ///< The working weight; see ScoreColumns.
+  double* const score;   ///< Likewise.
   Tile whitened;
   std::int32_t free_levels[kMostTileRows];  ///< If the model has levels: as `partial_out` writes them.
 

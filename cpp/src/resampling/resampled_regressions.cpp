@@ -21,7 +21,8 @@ struct Regression {
       : model(fitted), weight_kind(design.weight_kind()) {
     if (!model.has_intercept)
       for (Axis& axis : model.axes) axis.shift = 0;
-    if (model.is_logistic || weight_kind == WeightKind::frequency) model.axes[0].scale /= model.unit_weight;
+    if (!model.family->estimates_dispersion || weight_kind == WeightKind::frequency)
+      model.axes[0].scale /= model.unit_weight;
     sample = sample_of(design, source, model.axes, cluster_input);
     root = Matrix(rank(), rank());
     for (Index k = 0; k < rank(); ++k)
@@ -209,10 +210,10 @@ Regression expanded(Regression counted) {
   const std::span<const double> weights = counted.weights();
   const bool is_plain = std::ranges::all_of(weights, [](double weight) { return weight == 1; });
   if (!is_plain && (counted.weight_kind == WeightKind::sampling || !std::ranges::all_of(weights, is_whole)))
-    throw DataError(
-        "A permutation test shuffles individuals, so the weights of a logistic fit must be whole numbers that count "
-        "them. Use the fit's own tests, with robust errors.",
-        {.option = "weights"});
+    throw DataError(std::string("A permutation test shuffles individuals, so the weights of a ") +
+                        counted.model.family->adjective +
+                        " fit must be whole numbers that count them. Use the fit's own tests, with robust errors.",
+                    {.option = "weights"});
   if (std::reduce(weights.begin(), weights.end()) * double(counted.rank() + 1) > kMostValues)
     throw DataError(
         "The weights stand for too many individuals to shuffle. With so many, the fit's own tests are sound.",
@@ -286,7 +287,7 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
     units.frequencies.assign(fit->weights().begin(), fit->weights().end());
     std::ranges::fill(fit->weights(), 1.0);  // a draw counts each row's cases itself
   }
-  if (!model.is_logistic) {
+  if (model.family->is_least_squares()) {
     fit->rotate();
     return {std::move(units), rank + 1, cost, LinearEstimator::group_for(sample.rows),
             [fit] { return LinearEstimator(*fit); }};
@@ -296,7 +297,9 @@ Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, c
                        const double* counts, double* out) mutable {
               rows.take(counts, true);
               return on_sample([&] {
-                return fit->report((is_firth ? fit_firth : fit_logistic)(rows.design(), rows.source()).model, out);
+                const GlmFit refit = is_firth ? fit_firth(rows.design(), rows.source())
+                                              : fit_glm(*fit->model.family, rows.design(), rows.source());
+                return fit->report(refit.model, out);
               });
             };
           }};
@@ -311,9 +314,11 @@ Permutations permute_regression(const LinearModel& model, const Design& design, 
     places.push_back(found - model.kept.begin());
   }
   Regression fit(model, design, source, -1);
-  if (!model.is_logistic && !design.has_frequencies()) return permute_residuals(std::move(fit), places);
-  if (model.is_logistic && !model.has_intercept)
-    throw DataError("A permutation test of a logistic fit needs its intercept.", {.option = "intercept"});
+  const Family& family = *model.family;
+  if (family.is_least_squares() && !design.has_frequencies()) return permute_residuals(std::move(fit), places);
+  if (!family.is_least_squares() && !model.has_intercept)
+    throw DataError(std::string("A permutation test of a ") + family.adjective + " fit needs its intercept.",
+                    {.option = "intercept"});
   return permute_residuals(expanded(std::move(fit)), places);
 }
 

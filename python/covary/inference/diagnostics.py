@@ -77,7 +77,7 @@ def curvature(
     def test(added: Floats) -> Finding:
         df, explained, left = _split(known, added, extras[:, -1])
         df_residual = int(model.cases) - model.rank() - df
-        if df == 0 or (df_residual < 1 and not model.is_logistic):
+        if df == 0 or (df_residual < 1 and model.family != "binomial"):
             return Finding(UNDEFINED, 0)
         if isinstance(state, _core.LogisticFit):
             score = explained / model.dispersion_root**2

@@ -147,7 +147,7 @@ class _Examination:
                 self.cautions["outlier"] = cautions.outlier(
                     self.examined, int(self.model.cases), self.model.rank(), self.subject.effect_of_row
                 )
-                if self.model.is_logistic:
+                if self.model.family == "binomial":
                     self.notes.append(
                         "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
                     )
@@ -211,7 +211,7 @@ class _Examination:
         advice = "Look at a scatter plot; then transform a variable, or fit a curve such as `poly(x, 2)` with `ols`."
         if self.is_regression:
             advice = "Transform the predictor, or add a curve such as `poly(x, 2)` or a missing interaction."
-        least = 0.01 if self.model.is_logistic else 0.02
+        least = 0.01 if self.model.family == "binomial" else 0.02
         if self.subject.kind == "ranks":  # ranks bend slightly under any close monotone relation
             least = 0.05 * (1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1))
         self.cautions["nonlinear"] = cautions.nonlinear(reset, dict(zip(squared, squares, strict=True)), least, advice)
@@ -255,14 +255,16 @@ class _Examination:
         self.tests["durbin_watson"] = finding.test
         if finding.test is UNDEFINED:
             self.notes.append("Durbin-Watson is undefined: the fit gives one row's outcome no chance at all.")
-        if self.model.is_logistic:
+        if self.model.family == "binomial":
             is_event = self.examined.residuals > 0
             share, changes = np.count_nonzero(is_event) / len(is_event), np.count_nonzero(np.diff(is_event))
             if changes <= max(1, 0.1 * len(is_event) * share * (1 - share)):
                 self.notes.append("The rows are sorted by outcome, so their order says nothing of dependence.")
                 return
         if self.subject.errors not in ("cluster", "HAC"):
-            options = '`se="cluster"`' if self.model.is_logistic else '`se="HAC"`, or `se="cluster"` for groups'
+            options = (
+                '`se="cluster"`' if self.model.family == "binomial" else '`se="HAC"`, or `se="cluster"` for groups'
+            )
             advice = f"Refit with {options}." if self.is_regression else f"Use `ols` with {options}."
             self.cautions["autocorrelation"] = cautions.autocorrelation(finding, advice)
 

@@ -288,7 +288,8 @@ class GroupSummary(Result):
             )
         model, rows = _core.LinearModel(), prediction_rows(specification, new)[0]
         model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
-        model.axes, model.is_logistic = [_core.Axis()] * (len(model.coefficients) + 1), kind == "logit"
+        model.axes = [_core.Axis()] * (len(model.coefficients) + 1)
+        model.family = "binomial" if kind == "logit" else "gaussian"
         values = model.evaluate(rows.design, rows.source, "mean", None)
         is_log = kind == "line" and specification.is_logged
         return np.power(10.0, values) if is_log else values

@@ -167,7 +167,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "intervals."
             )
         rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
-        if model.is_logistic and self.se != "cluster":
+        if model.family == "binomial" and self.se != "cluster":
             require_weight_kind(self._specification, rows, "What a bootstrap draws depends")
         sampler = _core.bootstrap_regression(
             model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
@@ -190,22 +190,22 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "own tests."
             )
         model, tested = self._dense._state.model, self._dense._columns_of(term)
-        if model.is_logistic and len(tested) < self.df_model:
+        if model.family == "binomial" and len(tested) < self.df_model:
             raise DataError(
                 f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
                 "those. "
                 "Test the whole model, or use `anova()`."
             )
-        if self.df_residual == 0 and not model.is_logistic:
+        if self.df_residual == 0 and model.family != "binomial":
             raise DataError("A permutation test needs more rows than the model has terms.")
         rows, count = self._dense._unchanged_rows(), len(tested)
         sampler = _core.permute_regression(model, rows.design, rows.source, tested)
 
         def rescale(r: Floats) -> Floats:
-            score = r * math.sqrt(sampler.rows()) if model.is_logistic else t_statistic(r, self.df_residual)
-            return np.asarray(score if count == 1 else score**2 / (1 if model.is_logistic else count))
+            score = r * math.sqrt(sampler.rows()) if model.family == "binomial" else t_statistic(r, self.df_residual)
+            return np.asarray(score if count == 1 else score**2 / (1 if model.family == "binomial" else count))
 
-        names = ("score z", "score chi-squared") if model.is_logistic else ("t", "F")
+        names = ("score z", "score chi-squared") if model.family == "binomial" else ("t", "F")
         place = tested[0] - (not model.has_intercept)
         name, estimate = (self.terms[place], self.coef[place]) if count == 1 else (term or "model", math.nan)
         note = "Residuals of the model without it were shuffled (Freedman-Lane)." * (count < self.df_model)

@@ -30,7 +30,7 @@ def _checks(checks: Checks, band: str | None) -> Layout:
         raise DataError("The fit is exact, so there are no residuals to plot.")
     influence = measure_influence(subject.state, subject.rows, dfbetas=False)
     residuals = influence.std_residual[rows_where(np.isfinite(influence.std_residual))]
-    if subject.state.model.is_logistic:
+    if subject.state.model.family == "binomial":
         draws = {"residuals": partial(_binned, subject, influence)}
     else:
         draws = {

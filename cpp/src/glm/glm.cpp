@@ -1,8 +1,9 @@
-#include "covary/logistic.hpp"
+#include "covary/glm.hpp"
 
 #include <cmath>
 #include <numeric>
 
+#include "covary/logistic.hpp"
 #include "design/origins.hpp"
 #include "design/precision.hpp"
 #include "design/sweep.hpp"
@@ -34,11 +35,11 @@ struct Survey {
   }
 };
 
-class LogisticFitter {
+class GlmFitter {
  public:
-  LogisticFitter(const Design& design, const Source& source)
-      : design_(design), source_(source), terms_(design.predictors() + 1) {
-    if (design.width() != terms_ + 1) throw std::invalid_argument("Logistic regression needs a response.");
+  GlmFitter(const Family& family, const Design& design, const Source& source)
+      : family_(family), rules_(*family.irls), design_(design), source_(source), terms_(design.predictors() + 1) {
+    if (design.width() != terms_ + 1) throw std::invalid_argument("A regression needs a response.");
     Survey all;
     if (source.sample) {
       all = Survey::of(design, *source.sample);
@@ -55,25 +56,25 @@ class LogisticFitter {
     axes_.back() = {};
   }
 
-  LogisticFit fit() {
+  GlmFit fit() {
     // A small table costs microseconds a pass, so it is taken to the last digits.
     const double tolerance = row_count_ * terms_ <= 100'000 ? 1e-11 : 1e-8;
-    if (std::optional<LogisticFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
+    if (std::optional<GlmFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
     const auto [basis, start] = examine();
-    if (needs_aliased_cofactor(basis)) return fit_logistic(design_.with_uncentred_interactions(), source_);
+    if (needs_aliased_cofactor(basis)) return fit_glm(family_, design_.with_uncentred_interactions(), source_);
     Iterate iterate;
     const Verdict verdict = climb(basis.kept, start, tolerance, iterate, basis.root);
     if (verdict != Verdict::converged) refuse(verdict, basis.kept, start, iterate);
     return result(basis, std::move(iterate));
   }
 
-  LogisticFit fit_penalised() {
-    std::optional<LogisticFit> start = fit_from_sample(1e-3);
+  /// Only for the binomial family.
+  GlmFit fit_penalised() {
+    std::optional<GlmFit> start = fit_from_sample(1e-3);
     if (!start) {
       auto [basis, coefficients] = examine();
       if (needs_aliased_cofactor(basis)) return fit_firth(design_.with_uncentred_interactions(), source_);
-      Iterate at_null{
-          coefficients, basis.root, evaluate_likelihood({design_, source_, axes_}, coefficients, nullptr), {}};
+      Iterate at_null{coefficients, basis.root, evaluate_likelihood(all_rows(), coefficients, nullptr), {}};
       start = result(std::move(basis), std::move(at_null));
     }
     maximise_penalised(design_, source_, *start);
@@ -81,30 +82,31 @@ class LogisticFitter {
   }
 
  private:
+  GlmRows all_rows() const { return some_rows(1); }
+  GlmRows some_rows(Index every) const { return {family_, design_, source_, axes_, every}; }
+
   Triangulation new_method() const { return {terms_, row_count_ <= std::max<Index>(256, 2 * terms_)}; }
 
   /// The intercept-only fit.
-  std::vector<double> null_coefficients(const LogisticSums& sums) const {
+  std::vector<double> null_coefficients(const LikelihoodSums& sums) const {
     std::vector<double> coefficients(terms_);
-    if (design_.has_intercept()) coefficients[0] = std::log(sums.events / (sums.trials - sums.events));
+    if (design_.has_intercept()) coefficients[0] = rules_.null_link(sums);
     return coefficients;
   }
 
-  static bool has_both_outcomes(const LogisticSums& sums) {
-    return sums.non_binary == 0 && sums.events > 0 && sums.events < sums.trials;
-  }
+  bool is_sound_response(const LikelihoodSums& sums) const { return rules_.informative_share(sums) > 0; }
 
-  /// Starts from the intercept alone, if the sample has enough of each outcome.
-  bool start_on(const LogisticRows& sample, Iterate& iterate) const {
+  /// Starts from the intercept alone, if the sample is informative enough.
+  bool start_on(const GlmRows& sample, Iterate& iterate) const {
     const Evaluation start = evaluate_likelihood(sample, std::vector<double>(terms_), nullptr);
-    const double share = start.sums.events / start.sums.trials;
-    if (!has_both_outcomes(start.sums) || std::min(share, 1 - share) * double(start.rows.used) < 5 * double(terms_))
+    constexpr double kFewestRowsPerTerm = 5;
+    if (rules_.informative_share(start.sums) * double(start.rows.used) < kFewestRowsPerTerm * double(terms_))
       return false;
     iterate.coefficients = null_coefficients(start.sums);
     return true;
   }
 
-  bool climb_sample(const LogisticRows& sample, const std::vector<Index>& all, double tolerance, Triangulation& method,
+  bool climb_sample(const GlmRows& sample, const std::vector<Index>& all, double tolerance, Triangulation& method,
                     Iterate& iterate) const {
     return maximise_likelihood(sample, all, tolerance, 12, method, iterate) == Verdict::converged &&
            solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept == all;
@@ -115,23 +117,23 @@ class LogisticFitter {
     if (source_.is_streamed) {  // a sample of its tiles would cost a whole pass
       if (!source_.sample) return false;
       const Source held = source_of({source_.sample, 1});
-      const LogisticRows sample{design_, held, axes_};
+      const GlmRows sample{family_, design_, held, axes_};
       return start_on(sample, iterate) && climb_sample(sample, all, 1e-3, method, iterate);
     }
     const Index fewest = std::max<Index>(8192, 100 * terms_);
     Index every = 1;
     while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
-    while (every > 1 && !start_on({design_, source_, axes_, every}, iterate)) every /= kGrowth;  // for rare events
+    while (every > 1 && !start_on(some_rows(every), iterate)) every /= kGrowth;  // for rare events
     if (every == 1) return false;
     for (; every > 1; every /= kGrowth) {
-      if (!climb_sample({design_, source_, axes_, every}, all, 0.1, method, iterate)) return false;
+      if (!climb_sample(some_rows(every), all, 0.1, method, iterate)) return false;
       scale_by(iterate.root, 1 / std::sqrt(double(kGrowth)));
     }
     return true;
   }
 
   /// Starts from samples. Any doubt is left for the careful path to settle on all rows, by returning nothing.
-  std::optional<LogisticFit> fit_from_sample(double tolerance) {
+  std::optional<GlmFit> fit_from_sample(double tolerance) {
     std::vector<Index> all(terms_ - !design_.has_intercept());
     std::iota(all.begin(), all.end(), Index{!design_.has_intercept()});
     Triangulation method = new_method();
@@ -139,8 +141,8 @@ class LogisticFitter {
     bool started = false;
     on_sample([&] { started = climb_samples(all, method, iterate); });
     if (!started) return std::nullopt;
-    const Verdict verdict = maximise_likelihood({design_, source_, axes_}, all, tolerance, 12, method, iterate);
-    if (verdict != Verdict::converged || !has_both_outcomes(iterate.at.sums)) return std::nullopt;
+    const Verdict verdict = maximise_likelihood(all_rows(), all, tolerance, 12, method, iterate);
+    if (verdict != Verdict::converged || !is_sound_response(iterate.at.sums)) return std::nullopt;
     Axes checked = axes_;
     if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked))
       return std::nullopt;
@@ -149,24 +151,16 @@ class LogisticFitter {
     return result(std::move(basis), std::move(iterate));
   }
 
-  /// One pass with every probability at 1/2, which checks the outcome and finds aliased columns.
+  /// One pass with every link at 0, which checks the response and finds aliased columns.
   std::pair<LinearModel, std::vector<double>> examine() {
     for (int round = 0;; ++round) {
       Triangulation method = new_method();
-      const Evaluation at = evaluate_likelihood({design_, source_, axes_}, std::vector<double>(terms_), &method);
+      const Evaluation at = evaluate_likelihood(all_rows(), std::vector<double>(terms_), &method);
       require_rows(at.rows);
       if (round < kMostCorrections &&
           correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
         continue;
-      const std::string outcome = "The outcome " + quoted(design_.name(terms_));
-      if (at.sums.non_binary != 0)
-        throw DataError(
-            outcome + " has values other than 0 and 1. Recode it, or name the value to model with `event=`.",
-            {.column = design_.name(terms_), .option = "event"});
-      if (!has_both_outcomes(at.sums))
-        throw DataError(outcome + " has one class: " + (at.sums.events > 0 ? "all" : "none") + " of the " +
-                            rows_text(at.rows.used) + " in use are events. Logistic regression needs both outcomes.",
-                        {.column = design_.name(terms_)});
+      if (!is_sound_response(at.sums)) throw rules_.response_error(at.sums, design_.name(terms_), at.rows.used);
       return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
     }
   }
@@ -177,7 +171,9 @@ class LogisticFitter {
     iterate = {};
     iterate.root = first_root;
     iterate.coefficients = start;
-    return maximise_likelihood({design_, source_, axes_, 1, precision_}, kept, tolerance, kMostSteps, method, iterate);
+    GlmRows rows = all_rows();
+    rows.precision = precision_;
+    return maximise_likelihood(rows, kept, tolerance, kMostSteps, method, iterate);
   }
 
   /// Names a few terms that separate the outcome by themselves: the first 1, 2, 4, ... by their part in the
@@ -186,7 +182,7 @@ class LogisticFitter {
                            const Iterate& failed) const {
     const std::string outcome = quoted(design_.name(terms_));
     if (verdict == Verdict::unfinished)
-      throw ConvergenceError("The logistic fit of " + outcome +
+      throw ConvergenceError(std::string("The ") + family_.adjective + " fit of " + outcome +
                              " did not converge. Look for extreme values among the predictors and weights.");
     std::vector<Index> suspects(kept.begin() + design_.has_intercept(), kept.end());
     const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
@@ -210,33 +206,37 @@ class LogisticFitter {
       throw SeparationError(
           "Near separation: every row that bears on " + names + " has its " + outcome +
               " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
-              "or terms out, or pass `firth=True` for a penalised fit.",
+              "or terms out" +
+              rules_.last_remedy + ".",
           terms, {.column = design_.name(terms_)});
     const bool complete = verdict == Verdict::completely_separated;
     throw SeparationError(
         std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " + outcome +
             " perfectly" + (complete ? "" : " in some rows") +
-            ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data, or pass "
-            "`firth=True` for a penalised fit.",
+            ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data" +
+            rules_.last_remedy + ".",
         terms, {.column = design_.name(terms_)});
   }
 
-  LogisticFit result(LinearModel model, Iterate iterate) const {
-    const LogisticSums& sums = iterate.at.sums;
-    count_cases(model, design_, iterate.at.rows, sums.trials);
+  GlmFit result(LinearModel model, Iterate iterate) const {
+    const LikelihoodSums& sums = iterate.at.sums;
+    count_cases(model, design_, iterate.at.rows, sums.weight);
     const double unit = 1 / model.unit_weight;
     model.coefficients = std::move(iterate.coefficients);
     model.root = std::move(iterate.root);
     model.dispersion_root = std::sqrt(model.unit_weight);
-    model.is_logistic = true;
+    model.family = &family_;
     derive_intercept(model);
-    const double share = design_.has_intercept() ? sums.events / sums.trials : 0.5;
-    const double null_deviance =
-        -2 * (sums.events * std::log(share) + (sums.trials - sums.events) * std::log1p(-share));
-    return {std::move(model),   iterate.at.rows,   sums.deviance * unit, null_deviance * unit, false, 0,
-            sums.events * unit, sums.trials * unit};
+    return {.model = std::move(model),
+            .rows = iterate.at.rows,
+            .deviance = sums.deviance * unit,
+            .null_deviance = rules_.null_deviance(sums, design_.has_intercept()) * unit,
+            .total_weight = sums.weight * unit,
+            .total_response = sums.response * unit};
   }
 
+  const Family& family_;
+  const IrlsRules& rules_;
   const Design& design_;
   const Source& source_;
   Index terms_, row_count_ = 0;
@@ -246,25 +246,29 @@ class LogisticFitter {
 
 }  // namespace
 
-LogisticFit fit_logistic(const Design& design, const Source& source) { return LogisticFitter(design, source).fit(); }
-
-LogisticFit fit_firth(const Design& design, const Source& source) {
-  return LogisticFitter(design, source).fit_penalised();
+GlmFit fit_glm(const Family& family, const Design& design, const Source& source) {
+  if (family.is_least_squares()) throw std::invalid_argument("This family is fitted by least squares.");
+  return GlmFitter(family, design, source).fit();
 }
 
-double deviance_with(const LogisticFit& fit, const Design& design, const Source& source,
-                     std::span<const Index> columns) {
+GlmFit fit_firth(const Design& design, const Source& source) {
+  return GlmFitter(kBinomial, design, source).fit_penalised();
+}
+
+double deviance_with(const GlmFit& fit, const Design& design, const Source& source, std::span<const Index> columns) {
   const Index terms = design.predictors() + 1;
   Triangulation method(terms, false);
   Iterate iterate;
   iterate.coefficients.resize(terms);
-  if (design.has_intercept()) iterate.coefficients[0] = std::log(fit.events / (fit.trials - fit.events));
+  const Family& family = *fit.model.family;
+  if (design.has_intercept())
+    iterate.coefficients[0] = family.irls->null_link({.weight = fit.total_weight, .response = fit.total_response});
   const std::vector<Precision> precision(terms);
-  const Verdict verdict =
-      maximise_likelihood({design, source, fit.model.axes, 1, precision}, columns, 1e-8, kMostSteps, method, iterate);
+  const Verdict verdict = maximise_likelihood({family, design, source, fit.model.axes, 1, precision}, columns, 1e-8,
+                                              kMostSteps, method, iterate);
   require_same_rows(fit.rows, iterate.at.rows);
   if (verdict != Verdict::converged && verdict != Verdict::saturated)
-    throw ConvergenceError("A logistic fit with fewer terms did not converge.");
+    throw ConvergenceError(std::string("A ") + family.adjective + " fit with fewer terms did not converge.");
   return iterate.at.sums.deviance / fit.model.unit_weight;
 }
 
