@@ -97,6 +97,14 @@ class Batches {
   bool is_streamed_ = false, is_quick_ = true;
 };
 
+/// The member of an enumeration that has this name. `names` are in its order.
+template <class Enumeration>
+Enumeration named(std::span<const std::string_view> names, const std::string& name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw py::value_error("The core knows no " + name + ".");
+  return Enumeration(found - names.begin());
+}
+
 using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
 inline std::span<const Index> span_of(const Indices& array) { return {array.data(), std::size_t(array.size())}; }
 

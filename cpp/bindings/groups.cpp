@@ -7,7 +7,7 @@
 namespace covary::bindings {
 namespace {
 
-using ErrorTuple = std::tuple<int, Index, bool, Index>;
+using TypeAndLags = std::pair<std::string, Index>;
 using LineTuple = std::tuple<std::string, bool, double, bool, double>;
 
 LineOptions line_options(const LineTuple& own) {
@@ -15,9 +15,10 @@ LineOptions line_options(const LineTuple& own) {
   return {line_method(method), robust, error_ratio, relative_ranging, quantile};
 }
 
-ErrorOptions error_options(const ErrorTuple& own) {
-  const auto& [heteroscedastic, cluster_input, is_serial, lags] = own;
-  return {heteroscedastic, cluster_input, is_serial, lags};
+CovarianceOptions covariance_options(const TypeAndLags& given) {
+  static constexpr std::array<std::string_view, 7> kTypes{"classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"};
+  const auto& [type, lags] = given;
+  return {.type = named<CovarianceType>(kTypes, type), .lags = lags};
 }
 
 /// The figures; each group's fault as a code; the faults by code, of which the first is empty; and the doubtful groups.
@@ -103,19 +104,20 @@ void bind_groups(py::module_& module) {
              }));
            })
       .def("regressions",
-           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
-             return on_rows(source,
-                            [&](const Batch& batch) { return rows.regressions(design, batch, error_options(errors)); });
+           [](Rows rows, const Design& design, const py::list& source, const TypeAndLags& covariance) {
+             return on_rows(source, [&](const Batch& batch) {
+               return rows.regressions(design, batch, covariance_options(covariance));
+             });
            })
       .def("rank_regressions",
            [](Rows rows, const Design& design, const py::list& source) {
              return on_rows(source, [&](const Batch& batch) { return rows.rank_regressions(design, batch); });
            })
       .def("logistic_regressions",
-           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth,
+           [](Rows rows, const Design& design, const py::list& source, const TypeAndLags& covariance, bool is_firth,
               double quantile) {
              return on_rows(source, [&](const Batch& batch) {
-               return rows.glms(kBinomial, design, batch, error_options(errors), is_firth, quantile);
+               return rows.glms(kBinomial, design, batch, covariance_options(covariance), is_firth, quantile);
              });
            })
       .def("correlations",

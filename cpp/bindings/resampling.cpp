@@ -50,11 +50,11 @@ void bind_resampling(py::module_& module) {
                                   double error_ratio, bool relative_ranging) {
     return from_source(bootstrap_line)(design, source, {line_method(method), robust, error_ratio, relative_ranging});
   });
-  module.def("bootstrap_regression", [](const LinearModel& model, const Design& design, const py::list& source,
-                                        Index cluster_input, bool is_firth) {
-    const Batches batches(source);
-    return batches.run([&] { return bootstrap_regression(model, design, batches.source(), cluster_input, is_firth); });
-  });
+  module.def("bootstrap_regression",
+             [](const LinearModel& model, const Design& design, const py::list& source, bool is_firth) {
+               const Batches batches(source);
+               return batches.run([&] { return bootstrap_regression(model, design, batches.source(), is_firth); });
+             });
   module.def("permute_regression", [](const LinearModel& model, const Design& design, const py::list& source,
                                       const std::vector<Index>& tested) {
     const Batches batches(source);

@@ -54,6 +54,12 @@ class Relay:
 
 class PassState(Exception): ...
 
+class AbsorbedFactor:
+    def __init__(self, step: int, level_count: int, level_of_code: _Codes, place: int, has_baseline: bool) -> None: ...
+
+class GroupKey:
+    def __init__(self, step: int, count: int) -> None: ...
+
 class Design:
     def __init__(
         self,
@@ -61,9 +67,11 @@ class Design:
         predictors: Sequence[int],
         response: int = -1,
         weights: int = -1,
+        cluster: int = -1,
+        absorbed: AbsorbedFactor | None = None,
+        groups: GroupKey | None = None,
         intercept: bool = True,
         refuse_missing: bool = False,
-        strata: tuple[int, _Codes, int, int, bool, bool] | None = None,
         weight_kind: str = "precision",
     ) -> None: ...
 
@@ -177,7 +185,7 @@ def allow_for_heteroscedasticity(
     model: LinearModel, design: Design, source: _Source, rows: RowCount, variant: int, /
 ) -> None: ...
 def allow_for_clusters(
-    model: LinearModel, design: Design, source: _Source, rows: RowCount, input: int, codes: int, /
+    model: LinearModel, design: Design, source: _Source, rows: RowCount, code_count: int, /
 ) -> int: ...
 def allow_for_autocorrelation(
     model: LinearModel, design: Design, source: _Source, rows: RowCount, lags: int, /
@@ -273,7 +281,7 @@ LOGISTIC_FIGURES: list[str]
 CORRELATION_FIGURES: list[str]
 LINE_FIGURES: list[str]
 _Fitted: TypeAlias = tuple[_Floats, NDArray[np.intp], list[str], NDArray[np.intp]]
-_Errors: TypeAlias = tuple[int, int, bool, int]
+_Errors: TypeAlias = tuple[str, int]  # the covariance type, and the lags or -1
 _LineOptions: TypeAlias = tuple[str, bool, float, bool, float]
 
 def checksum_of_groups(design: Design, source: _Source, /) -> int: ...
@@ -315,9 +323,7 @@ def bootstrap_ranks(design: Design, source: _Source, is_kendall: bool, /) -> Boo
 def bootstrap_line(
     design: Design, source: _Source, method: str, robust: bool, error_ratio: float, relative_ranging: bool, /
 ) -> Bootstrap: ...
-def bootstrap_regression(
-    model: LinearModel, design: Design, source: _Source, cluster_input: int, is_firth: bool, /
-) -> Bootstrap: ...
+def bootstrap_regression(model: LinearModel, design: Design, source: _Source, is_firth: bool, /) -> Bootstrap: ...
 def permute_pair(design: Design, source: _Source, is_kendall: bool, /) -> Permutations: ...
 def permute_regression(
     model: LinearModel, design: Design, source: _Source, tested: Sequence[int], /

@@ -44,20 +44,28 @@ enum class WeightKind { precision, frequency, sampling };
 
 class Terms;
 
-/// An input whose codes split the rows: into the levels of a factor that has too many for indicators, or into groups.
-struct Strata {
-  Index step = -1;
-  std::vector<std::int32_t> of_code = {};  ///< -1 for a code that no row in use may have. If empty, each is itself.
-  Index count = 0;
-  Index place = 0;            ///< For a factor: how many predictors come before it.
-  bool has_baseline = false;  ///< For a factor: whether the first level has no coefficient.
-  bool are_groups = false;    ///< If so, a bad row is left out and listed, as it spoils only its own group.
-
-  std::int32_t of(double code) const {
-    if (!(code >= 0 && code < double(of_code.empty() ? count : std::ssize(of_code)))) return -1;
-    return of_code.empty() ? std::int32_t(code) : of_code[Index(code)];
-  }
+/// A factor that has too many levels for indicators, and so is fitted from its codes.
+struct AbsorbedFactor {
+  Index step = -1;  ///< The input that has the codes.
+  Index level_count = 0;
+  /// If empty, each code is its level. Otherwise -1 marks a code that no row in use may have.
+  std::vector<std::int32_t> level_of_code = {};
+  Index place = 0;            ///< How many predictors come before it.
+  bool has_baseline = false;  ///< Whether the first level has no coefficient.
 };
+
+/// Splits the rows into groups that are fitted apart. A bad row is then left out and listed, as it spoils only its
+/// group.
+struct GroupKey {
+  Index step = -1;  ///< The input that has each row's group, counted from 0.
+  Index count = 0;
+
+  /// -1 for a code that is missing or out of range.
+  std::int32_t group_of(double code) const { return code >= 0 && code < double(count) ? std::int32_t(code) : -1; }
+};
+
+/// The model column that holds the weights in a tile, and stands for the constant everywhere else.
+inline constexpr Index kWeightColumn = 0;
 
 struct InputOptions {
   bool intercept = true;
@@ -69,13 +77,17 @@ struct InputOptions {
 /// the predictors, then the response. A row is left out where any input is missing or the weight is zero.
 class Design {
  public:
+  /// Each role names a step, or is -1 where the model has no such column.
   struct Roles {
-    std::vector<Index> predictors;  ///< Steps.
-    Index response = -1, weights = -1;
+    std::vector<Index> predictors;
+    Index response = -1;
+    Index weights = -1;
+    Index cluster = -1;  ///< An input of codes, for cluster errors and the bootstrap.
+    AbsorbedFactor absorbed = {};
+    GroupKey groups = {};
     bool intercept = true;
     bool refuse_missing = false;
     bool keep_incomplete = false;  ///< For pairwise statistics: no row is left out, or checked.
-    Strata strata = {};
     WeightKind weight_kind = WeightKind::precision;
     bool may_lack_levels = false;     ///< The rows are only some of those that the factors were coded on.
     bool centre_interactions = true;  ///< Whether a 64-bit integer may take an origin inside them.
@@ -92,13 +104,23 @@ class Design {
   const Roles& roles() const { return roles_; }
   const std::vector<Index>& inputs() const { return inputs_; }  ///< The step of each batch column.
   Index predictors() const { return std::ssize(roles_.predictors); }
-  Index width() const { return 1 + predictors() + (roles_.response >= 0); }
+  /// The constant and the predictors, whether or not the model has an intercept.
+  Index coefficient_count() const { return 1 + predictors(); }
+  Index width() const { return coefficient_count() + (has_response() ? 1 : 0); }
+  bool has_response() const { return roles_.response >= 0; }
+  Index response_column() const { return coefficient_count(); }
+  const std::string& response_name() const { return name(response_column()); }
   bool has_intercept() const { return roles_.intercept; }
   bool has_weights() const { return roles_.weights >= 0; }
   bool keeps_incomplete() const { return roles_.keep_incomplete; }
   bool refuses_missing() const { return roles_.refuse_missing; }
-  bool has_strata() const { return roles_.strata.step >= 0; }
-  const Strata& strata() const { return roles_.strata; }
+  bool has_absorbed() const { return roles_.absorbed.step >= 0; }
+  const AbsorbedFactor& absorbed() const { return roles_.absorbed; }
+  bool has_groups() const { return roles_.groups.step >= 0; }
+  const GroupKey& groups() const { return roles_.groups; }
+  bool has_clusters() const { return roles_.cluster >= 0; }
+  /// The batch column that has the clusters' codes, or -1.
+  Index cluster_input() const { return input_at(roles_.cluster); }
   WeightKind weight_kind() const { return roles_.weight_kind; }
   bool has_frequencies() const { return has_weights() && weight_kind() == WeightKind::frequency; }
   /// Null if every predictor is an input as it is.
@@ -125,6 +147,8 @@ class Design {
   void check(const Batch& batch) const;
 
  private:
+  void check_coded_roles() const;
+
   std::vector<Step> steps_;
   Roles roles_;
   std::vector<Index> inputs_, slots_;

@@ -7,6 +7,7 @@
 #include "covary/correlation_matrix.hpp"
 #include "covary/least_squares.hpp"
 #include "covary/lines.hpp"
+#include "covary/sandwich.hpp"
 
 namespace covary {
 
@@ -26,7 +27,7 @@ inline constexpr std::array kLinearFigures{"cases",    "rank",          "cluster
 inline constexpr std::array kGlmFigures{"cases", "rank", "clusters", "deviance", "null_deviance", "penalty"};
 inline constexpr std::array kCorrelationFigures{"estimate", "score", "has_ties"};
 
-/// A mergeable least-squares state per group, in one pass. The design's strata are the groups.
+/// A mergeable least-squares state per group, in one pass. The design must have a group key.
 struct GroupedLeastSquares {
   Axes origins;  ///< By model column. They have no shift or scale.
   std::vector<Cofactor> cofactors;
@@ -41,22 +42,15 @@ struct GroupedLeastSquares {
   /// As in LeastSquares.
   GroupedLeastSquares with_predictors(std::span<const Index> predictors) const;
 
-  /// These designs have no strata.
+  /// These designs have no group key.
   GroupTable regressions(const Design& design) const;
   GroupTable correlations(const Design& design) const;
   /// Only a least-squares, SMA or MA line that is not robust follows from the state.
   GroupTable lines(const Design& design, const LineOptions& options) const;
 };
 
-/// The design's strata are the groups.
+/// The design must have a group key.
 std::uint64_t checksum_of_groups(const Design& design, const Batch& batch);
-
-struct ErrorOptions {
-  int heteroscedastic = -1;  ///< 0 to 3, for HC0 to HC3.
-  Index cluster_input = -1;
-  bool is_serial = false;
-  Index lags = -1;  ///< For serial errors; -1 chooses them.
-};
 
 /// Rows in memory, with their positions listed group by group. Any fit can run on a copy of each group's rows.
 class GroupedRows {
@@ -71,11 +65,11 @@ class GroupedRows {
   /// Of the values in one group's rows.
   std::uint64_t checksum(const Batch& batch, Index group) const;
 
-  GroupTable regressions(const Design& design, const Batch& batch, const ErrorOptions& errors) const;
+  GroupTable regressions(const Design& design, const Batch& batch, const CovarianceOptions& covariance) const;
   /// Of the ranks of the design's inputs.
   GroupTable rank_regressions(const Design& design, const Batch& batch) const;
   /// With a positive `quantile`, these have profiles.
-  GroupTable glms(const Family& family, const Design& design, const Batch& batch, const ErrorOptions& errors,
+  GroupTable glms(const Family& family, const Design& design, const Batch& batch, const CovarianceOptions& covariance,
                   bool is_firth, double quantile) const;
   GroupTable correlations(const Design& design, const Batch& batch, CorrelationMethod method) const;
   GroupTable lines(const Design& design, const Batch& batch, const LineOptions& options) const;

@@ -32,11 +32,15 @@ struct LeastSquares {
   RowCount rows;
   double log_weights = 0;
 
-  // The design's strata, if it has them, are the levels of a factor whose indicators are never formed.
+  // The next two are empty unless the design has an absorbed factor.
   Matrix level_means;  ///< A column per level: its weight, then its means of X and y.
   Matrix within;       ///< The R factor of [0 X y] about those means.
 
   std::vector<Cofactor> cofactors = {};  ///< Of the interactions that have an origin.
+
+  Index predictors() const { return r.columns - 2; }
+  Index response_column() const { return r.columns - 1; }
+  const Axis& response_axis() const { return axes.back(); }
 
   /// Leaves the state as it was if it throws.
   void update(const Design& design, const Batch& batch);

@@ -12,7 +12,7 @@ namespace covary {
 /// The part of a model that belongs to a factor with too many levels for indicators. Empty if there is none.
 struct LevelEffects {
   Matrix means = {};  ///< A column per level: its weight, then its means of the predictors and the response.
-  Index place = 0;    ///< As in Strata.
+  Index place = 0;    ///< As in AbsorbedFactor.
   bool has_baseline = false;
   std::vector<Index> pinned = {};  ///< The levels that have no coefficient, in order.
   /// The model's `aliases` and their columns, were no level but the baseline pinned.
@@ -51,6 +51,7 @@ struct LinearModel {
   std::vector<Index> nested;
   bool are_levels_nested = false;
 
+  const Axis& response_axis() const { return axes.back(); }
   /// How many coefficients are not aliased, those of the levels included.
   Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
   /// The model columns that have an entry in `aliases`, in its order.

@@ -13,9 +13,8 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
 /// The design's columns are centred ranks. A draw gives the correlation of the last two, given any others.
 Bootstrap bootstrap_ranks(const Design& design, const Source& source, bool is_kendall);
 /// A draw gives an estimate per term that is not aliased; and for a linear model, the partial correlation of the last.
-/// `cluster_input` may be -1.
-Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, const Source& source,
-                               Index cluster_input, bool is_firth);
+/// If the design has clusters, they are what is drawn.
+Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, const Source& source, bool is_firth);
 
 /// The statistic is Pearson's r or Kendall's tau-b.
 Permutations permute_pair(const Design& design, const Source& source, bool is_kendall);

@@ -17,7 +17,8 @@ Index level_to_pin(const LinearModel& model, const LeastSquares& state, const De
   std::vector<const double*> gaps;
   for (Index k = 0; const Index j : model.aliased()) {
     const double* gap = model.aliases.column(k++);
-    const bool is_earlier_factor = j <= design.strata().place && design.terms() && design.terms()->of(j).is_categorical;
+    const bool is_earlier_factor =
+        j <= design.absorbed().place && design.terms() && design.terms()->of(j).is_categorical;
     if (is_earlier_factor &&
         norm(state.within.column(j), j + 1) > tolerance::kNegligible * norm(state.r.column(j), j + 1))
       gaps.push_back(gap);
@@ -31,9 +32,9 @@ Index level_to_pin(const LinearModel& model, const LeastSquares& state, const De
 }  // namespace
 
 Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes) {
-  const Index width = design.width(), count = design.strata().count;
+  const Index width = design.width(), count = design.absorbed().level_count;
   const auto add = [&](const TileRows& rows, MatrixSums& totals) {
-    const std::int32_t* levels = rows.reader.strata();
+    const std::int32_t* levels = rows.reader.levels();
     const Tile& tile = rows.tile;
     double* sums = totals.sums.values.data();
     for (Index i = 0; i < rows.count; ++i) {
@@ -70,10 +71,10 @@ void partial_out(const Tile& tile, const std::int32_t* levels, const LevelEffect
 }
 
 Solution solve_with_levels(const LeastSquares& state, const Design& design) {
-  const Strata& strata = design.strata();
+  const AbsorbedFactor& factor = design.absorbed();
   const Index width = design.width();
-  if (state.level_means.columns != strata.count) throw std::invalid_argument("The design has other levels.");
-  LevelEffects effects{.means = state.level_means, .place = strata.place, .has_baseline = strata.has_baseline};
+  if (state.level_means.columns != factor.level_count) throw std::invalid_argument("The design has other levels.");
+  LevelEffects effects{.means = state.level_means, .place = factor.place, .has_baseline = factor.has_baseline};
   Matrix r = state.within;
   const auto pin = [&](Index level) {
     RowFolder folder(std::move(r));
@@ -82,18 +83,18 @@ Solution solve_with_levels(const LeastSquares& state, const Design& design) {
     effects.pinned.insert(std::ranges::upper_bound(effects.pinned, level), level);
   };
   const auto solve = [&] { return solve_ranked(r, design, state.axes, state.precision, &state.r); };
-  if (strata.has_baseline) pin(0);
+  if (factor.has_baseline) pin(0);
   Solution solution = solve();
   effects.aliases = solution.model.aliases;
   effects.aliased = solution.model.aliased();
-  for (Index level = strata.count; (level = level_to_pin(solution.model, state, design, level)) > 0;) {
+  for (Index level = factor.level_count; (level = level_to_pin(solution.model, state, design, level)) > 0;) {
     pin(level);
     solution = solve();
   }
   solution.model.levels = std::move(effects);
 
-  const double* response = state.r.column(width - 1);
-  const double mean = design.has_intercept() ? 0 : response[0] + state.r(0, 0) * state.axes.back().offset();
+  const double* response = state.r.column(state.response_column());
+  const double mean = design.has_intercept() ? 0 : response[0] + state.r(0, 0) * state.response_axis().offset();
   const double total = mean * mean + dot(response + 1, response + 1, width - 1);
   solution.explained = std::max(0.0, total - solution.residual);
   return solution;

@@ -213,7 +213,7 @@ std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source&
   std::vector<std::vector<std::atomic<bool>>> seen;
   for (const Index count : level_counts) seen.emplace_back(count);
   const auto mark = [&](const TileRows& rows, NoSums&) {
-    const double* weights = rows.tile.column(0);
+    const double* weights = rows.weights();
     for (Index k = 0; k < std::ssize(seen); ++k) {
       const double *codes = rows.reader.input(k), levels = double(seen[k].size());
       std::atomic<bool>* marks = seen[k].data();

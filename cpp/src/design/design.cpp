@@ -22,9 +22,9 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
     }
     slots_[step] = column;
   };
-  place(roles_.weights, 0);
+  place(roles_.weights, kWeightColumn);
   for (Index j = 0; j < predictors(); ++j) place(roles_.predictors[j], j + 1);
-  place(roles_.response, predictors() + 1);
+  place(roles_.response, response_column());
 
   is_operand_.assign(steps_.size(), false);
   for (Index step = 0; step < std::ssize(steps_); ++step) {
@@ -40,11 +40,18 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
       is_operand_[operand] = true;
     }
   }
-  const auto is_stratum = [&](Index stratum) { return stratum >= -1 && stratum < strata().count; };
-  if (has_strata() && (slots_.at(strata().step) < width() || !std::ranges::all_of(strata().of_code, is_stratum)))
-    throw std::invalid_argument("Strata need an input of their own, and a number below their count for each code.");
+  check_coded_roles();
   const auto is_derived = [&](Index step) { return steps_[step].operation != Operation::input; };
   if (std::ranges::any_of(roles_.predictors, is_derived)) terms_ = std::make_shared<Terms>(*this);
+}
+
+void Design::check_coded_roles() const {
+  for (const Index step : {roles_.cluster, absorbed().step, groups().step})
+    if (step >= 0 && (input_at(step) < 0 || slots_[step] < width()))
+      throw std::invalid_argument("Codes must be an input that is no column of the model.");
+  const auto is_level = [&](Index level) { return level >= -1 && level < absorbed().level_count; };
+  if (!std::ranges::all_of(absorbed().level_of_code, is_level))
+    throw std::invalid_argument("A code's level must be below the count of levels.");
 }
 
 Design Design::for_some_rows() const {
@@ -72,7 +79,8 @@ Design Design::of_inputs(const std::vector<std::string>& names, Index predictors
 }
 
 Index Design::step_of(Index column) const {
-  return column == 0 ? roles_.weights : column <= predictors() ? roles_.predictors[column - 1] : roles_.response;
+  if (column == kWeightColumn) return roles_.weights;
+  return column < response_column() ? roles_.predictors[column - 1] : roles_.response;
 }
 
 Index Design::input_at(Index step) const {

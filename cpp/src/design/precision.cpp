@@ -83,8 +83,8 @@ std::vector<Precision> storage_precision(const Design& design, const Batch& batc
     has_derived |= input < 0 && design.steps()[design.step_of(j)].operation != Operation::equals;
     if (input >= 0) precision[j].stored = keeps_every_digit(design, batch, j) ? 0 : rounding_of(batch.columns[input]);
   }
-  const Index response = design.predictors() + 1;
-  if (response < design.width() && keeps_every_digit(design, batch, response)) precision[response].stored = 0;
+  const Index response = design.response_column();
+  if (design.has_response() && keeps_every_digit(design, batch, response)) precision[response].stored = 0;
   if (has_derived && batch.rows() > 0) on_sample([&] { trace_rounding(design, batch, precision); });
   return precision;
 }

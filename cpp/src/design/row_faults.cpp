@@ -52,18 +52,18 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
     kernels().apply(steps[k], left, right, 1, out);
     values[k] = out[0];
   }
-  const double weight = design.has_weights() ? values[design.step_of(0)] : 1;
+  const double weight = design.has_weights() ? values[design.step_of(kWeightColumn)] : 1;
   if (weight == 0) return std::nullopt;
   if (weight < 0)
-    throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" + where() +
-                        ". Weights must be zero or more.",
-                    {.row = position, .column = design.name(0), .option = "weights"});
+    throw DataError("The weight " + quoted(design.name(kWeightColumn)) + " is negative (" + number_text(weight) + ")" +
+                        where() + ". Weights must be zero or more.",
+                    {.row = position, .column = design.name(kWeightColumn), .option = "weights"});
   if (design.has_frequencies() && !is_whole(weight))
     throw DataError(
-        "The weight " + quoted(design.name(0)) + " is " + number_text(weight) + where() +
+        "The weight " + quoted(design.name(kWeightColumn)) + " is " + number_text(weight) + where() +
             ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
             "pass `weight_kind=\"sampling\"`.",
-        {.row = position, .column = design.name(0), .option = "weight_kind"});
+        {.row = position, .column = design.name(kWeightColumn), .option = "weight_kind"});
   for (Index k = 0; k < std::ssize(steps); ++k)
     if (!std::isfinite(values[k]))
       throw DataError(explain(design, steps[k], values, where()), {.row = position, .column = steps[k].name});

@@ -54,7 +54,7 @@ Axes survey(const Design& design, const Batch& batch) {
   Axes axes = origins(design, batch);
   const Index rows = batch.rows(), width = design.width();
   // Each shift's error adds to the constant's variance inflation, and hundreds would put cross-products out of reach.
-  const bool is_wide = width > 256 && rows > 2 * width && design.roles().response >= 0;
+  const bool is_wide = width > 256 && rows > 2 * width && design.has_response();
   const Index pick_count = is_wide ? 243 : 9, stops = rows >= 2048 || is_wide ? 9 : rows >= 512 ? 3 : 1;
   TileReader reader(design, batch, axes, kRowGroup);
   Ranges ranges{std::vector<Ranges::Range>(width)};

@@ -13,6 +13,13 @@ struct TileRows {
   const Tile& tile;
   const TileReader& reader;
   Index first, count;  ///< `first` counts from the start of the source.
+
+  double* weights() const { return tile.column(kWeightColumn); }
+  const double* response() const { return tile.column(reader.design().response_column()); }
+  /// The tile without its response: the weights, then the predictors.
+  Tile predictors() const {
+    return {tile.data, tile.stride, tile.rows, reader.design().coefficient_count(), tile.ahead};
+  }
 };
 
 struct Pass {

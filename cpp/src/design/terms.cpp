@@ -58,7 +58,7 @@ bool Terms::Term::has_marginal(const Term& other) const {
 }
 
 Terms::Terms(const Design& design)
-    : term_of_(design.predictors() + 1), factor_of_(design.steps().size(), -1), parts_(design.predictors() + 1) {
+    : term_of_(design.coefficient_count()), factor_of_(design.steps().size(), -1), parts_(design.coefficient_count()) {
   const std::vector<Step>& steps = design.steps();
   const std::vector<std::vector<Index>> parts = parts_of_steps(steps);
   std::map<std::vector<Index>, Index> known_terms;

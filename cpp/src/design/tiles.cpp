@@ -149,18 +149,19 @@ const Tile& TileReader::read(Index first, Index count) {
   const auto [checksum, reach, all_usable] =
       kernels().standardise(slots, values_.data(), leading, scalings_.data(), batch_.first_row + first);
   clear_padding(slots, count);
-  has_gaps_ =
-      design_.keeps_incomplete() && std::any_of(slot(0), slot(0) + count, [](double weight) { return weight < 0; });
-  if (has_gaps_) std::fill_n(slot(0), count, 1.0);
+  has_gaps_ = design_.keeps_incomplete() &&
+              std::any_of(slot(kWeightColumn), slot(kWeightColumn) + count, [](double weight) { return weight < 0; });
+  if (has_gaps_) std::fill_n(slot(kWeightColumn), count, 1.0);
   const bool are_counts = !design_.has_frequencies() || mark_fractions(count);
   dropped_ = all_usable && are_counts ? 0 : drop_unusable(first, count);
   seen_.merge({count - dropped_, dropped_, checksum, reach});
-  if (design_.has_strata()) find_strata();
+  if (design_.has_absorbed()) find_levels();
+  if (design_.has_groups()) read_codes(design_.groups().step, design_.groups().count, groups_);
   return tile_;
 }
 
 bool TileReader::mark_fractions(Index count) {
-  double* weights = slot(0);
+  double* weights = slot(kWeightColumn);
   const double unit = 1 / scalings_[0].scale;
   bool are_whole = true;
   for (Index i = 0; i < count; ++i) {
@@ -172,30 +173,39 @@ bool TileReader::mark_fractions(Index count) {
   return are_whole;
 }
 
-std::int32_t TileReader::stratum_of(Index row) const {
-  return design_.strata().of(slot(design_.slot(design_.strata().step))[row]);
+std::int32_t TileReader::group_of(Index row) const {
+  return design_.groups().group_of(slot(design_.slot(design_.groups().step))[row]);
 }
 
-void TileReader::find_strata() {
-  strata_.resize(tile_.rows);
-  const Strata& strata = design_.strata();
-  const double end = double(strata.of_code.empty() ? strata.count : std::ssize(strata.of_code));
-  std::int32_t* out = strata_.data();
-  std::int32_t unknown = -!kernels().read_codes(slot(design_.slot(strata.step)), slot(0), tile_.rows, end, out);
-  for (Index i = 0, rows = strata.of_code.empty() ? 0 : tile_.rows; i < rows; ++i)
-    if (out[i] >= 0) unknown |= out[i] = strata.of_code[out[i]];
-  if (unknown < 0) throw ChangedDataError(kChangedRows);
+void TileReader::read_codes(Index step, Index code_count, std::vector<std::int32_t>& codes) const {
+  codes.resize(tile_.rows);
+  if (!kernels().read_codes(slot(design_.slot(step)), slot(kWeightColumn), tile_.rows, double(code_count),
+                            codes.data()))
+    throw ChangedDataError(kChangedRows);
+}
+
+void TileReader::find_levels() {
+  const AbsorbedFactor& factor = design_.absorbed();
+  if (factor.level_of_code.empty()) return read_codes(factor.step, factor.level_count, levels_);
+  read_codes(factor.step, std::ssize(factor.level_of_code), levels_);
+  std::int32_t signs = 0;  // negative once any code has no level
+  for (std::int32_t& entry : levels_) {
+    if (entry < 0) continue;
+    entry = factor.level_of_code[entry];
+    signs |= entry;
+  }
+  if (signs < 0) throw ChangedDataError(kChangedRows);
 }
 
 Index TileReader::drop_unusable(Index first, Index count) {
-  double* weights = slot(0);
+  double* weights = slot(kWeightColumn);
   Index dropped = 0;
   for (Index i = 0; i < count; ++i) {
     if (weights[i] > 0) [[likely]]
       continue;
     const bool missing =
         std::ranges::any_of(design_.inputs(), [&](Index step) { return std::isnan(slot(design_.slot(step))[i]); });
-    if (!missing && weights[i] != 0 && design_.strata().are_groups) {
+    if (!missing && weights[i] != 0 && design_.has_groups()) {
       faults_.push_back(i);
     } else if (missing ? design_.refuses_missing() : weights[i] != 0) {
       const std::optional<double> weight = weight_of_sound_row(design_, batch_, first + i);

@@ -27,14 +27,17 @@ class TileReader {
   /// Names the rows that will be read next, for kernels to prefetch.
   void expect(Index first, Index count);
 
+  const Design& design() const { return design_; }
   const RowCount& seen() const { return seen_; }
   /// An input as last read; in the data's units unless it is also a model column.
   const double* input(Index k) const { return slot(design_.slot(design_.inputs()[k])); }
-  /// Each row's stratum as last read, padded like the tile; -1 where the row is left out.
-  const std::int32_t* strata() const { return strata_.data(); }
-  /// The same, for a row that need not be in use.
-  std::int32_t stratum_of(Index row) const;
-  /// The bad rows of the last read, where the design's strata are groups.
+  /// Each row's level of the absorbed factor as last read, padded like the tile; -1 where the row is left out.
+  const std::int32_t* levels() const { return levels_.data(); }
+  /// The same for its group.
+  const std::int32_t* groups() const { return groups_.data(); }
+  /// The group of a row that need not be in use, or -1.
+  std::int32_t group_of(Index row) const;
+  /// The bad rows of the last read, where the design has groups.
   std::span<const Index> faults() const { return faults_; }
   /// Scratch columns, which follow the design's own in the tile.
   double* spare(Index k = 0) const { return slot(design_.slot_count() + k); }
@@ -57,7 +60,8 @@ class TileReader {
   /// Marks the rows whose frequency is no whole number as bad. Returns whether there is none.
   bool mark_fractions(Index count);
   Index drop_unusable(Index first, Index count);
-  void find_strata();
+  void read_codes(Index step, Index code_count, std::vector<std::int32_t>& codes) const;
+  void find_levels();
 
   const Design& design_;
   const Batch& batch_;
@@ -70,7 +74,7 @@ class TileReader {
   Lookahead ahead_;
   Tile tile_;
   RowCount seen_;
-  std::vector<std::int32_t> strata_;
+  std::vector<std::int32_t> levels_, groups_;
   std::vector<Index> faults_;
   Index work_since_poll_ = 0, dropped_ = 0;
   bool has_gaps_ = false;

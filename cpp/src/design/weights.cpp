@@ -19,11 +19,11 @@ struct WeightValues {
 }  // namespace
 
 bool may_be_frequencies(const Design& design, const Source& source) {
-  if (!design.has_weights() || design.input_of(0) < 0) return false;
+  if (!design.has_weights() || design.input_of(kWeightColumn) < 0) return false;
   const WeightValues found = total_of(source, [&] {
     WeightValues own;
     source([&](const Batch& batch) {
-      const Column& column = batch.columns.at(design.input_of(0));
+      const Column& column = batch.columns.at(design.input_of(kWeightColumn));
       double weights[kKeyStretch];
       for (Index first = 0; first < column.rows() && !own.has_fraction; first += kKeyStretch) {
         const Index count = std::min(kKeyStretch, column.rows() - first);

@@ -38,8 +38,8 @@ struct Survey {
 class GlmFitter {
  public:
   GlmFitter(const Family& family, const Design& design, const Source& source)
-      : family_(family), rules_(*family.irls), design_(design), source_(source), terms_(design.predictors() + 1) {
-    if (design.width() != terms_ + 1) throw std::invalid_argument("A regression needs a response.");
+      : family_(family), rules_(*family.irls), design_(design), source_(source), terms_(design.coefficient_count()) {
+    if (!design.has_response()) throw std::invalid_argument("A regression needs a response.");
     Survey all;
     if (source.sample) {
       all = Survey::of(design, *source.sample);
@@ -53,7 +53,7 @@ class GlmFitter {
     }
     row_count_ = all.rows, axes_ = std::move(all.axes), precision_ = std::move(all.precision);
     if (row_count_ == 0) require_rows({});
-    axes_.back() = {};
+    axes_[design.response_column()] = {};  // the family takes the response as it is
   }
 
   GlmFit fit() {
@@ -160,7 +160,7 @@ class GlmFitter {
       if (round < kMostCorrections &&
           correct_axes(design_, source_, extents_of(*at.r, at.rows.used), kFarCentre, axes_))
         continue;
-      if (!is_sound_response(at.sums)) throw rules_.response_error(at.sums, design_.name(terms_), at.rows.used);
+      if (!is_sound_response(at.sums)) throw rules_.response_error(at.sums, design_.response_name(), at.rows.used);
       return {solve_ranked(*at.r, design_, axes_, precision_).model, null_coefficients(at.sums)};
     }
   }
@@ -180,7 +180,7 @@ class GlmFitter {
   /// separating direction.
   [[noreturn]] void refuse(Verdict verdict, const std::vector<Index>& kept, const std::vector<double>& start,
                            const Iterate& failed) const {
-    const std::string outcome = quoted(design_.name(terms_));
+    const std::string outcome = quoted(design_.response_name());
     if (verdict == Verdict::unfinished)
       throw ConvergenceError(std::string("The ") + family_.adjective + " fit of " + outcome +
                              " did not converge. Look for extreme values among the predictors and weights.");
@@ -208,14 +208,14 @@ class GlmFitter {
               " predicted to within 1e-300, so nothing in the data decides that estimate. Leave those rows "
               "or terms out" +
               rules_.last_remedy + ".",
-          terms, {.column = design_.name(terms_)});
+          terms, {.column = design_.response_name()});
     const bool complete = verdict == Verdict::completely_separated;
     throw SeparationError(
         std::string(complete ? "Complete" : "Quasi-complete") + " separation: " + names + " predicts " + outcome +
             " perfectly" + (complete ? "" : " in some rows") +
             ", so no finite estimate exists. Remove or coarsen what separates the outcomes, add data" +
             rules_.last_remedy + ".",
-        terms, {.column = design_.name(terms_)});
+        terms, {.column = design_.response_name()});
   }
 
   GlmFit result(LinearModel model, Iterate iterate) const {
@@ -256,7 +256,7 @@ GlmFit fit_firth(const Design& design, const Source& source) {
 }
 
 double deviance_with(const GlmFit& fit, const Design& design, const Source& source, std::span<const Index> columns) {
-  const Index terms = design.predictors() + 1;
+  const Index terms = design.coefficient_count();
   Triangulation method(terms, false);
   Iterate iterate;
   iterate.coefficients.resize(terms);

@@ -138,7 +138,7 @@ class Climb {
       if (std::ranges::count(faint, known.column, &NullDirection::column) == 0) faint.push_back(std::move(known));
     std::ranges::sort(faint, {}, &NullDirection::column);
     faint_ = std::move(faint);
-    method_ = {rows_.design.predictors() + 1, true};
+    method_ = {rows_.design.coefficient_count(), true};
   }
 
   const GlmRows& rows_;
@@ -161,15 +161,14 @@ Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& c
     return Sums{{}, std::vector<double>(coefficients.size()), method ? method->empty() : Products{}};
   };
   const auto add = [&](const TileRows& part, Sums& sums) {
-    const Tile tile = without_response(part.tile);
+    const Tile tile = part.predictors();
     double *link = part.reader.spare(), *weights = tile.column(0);
     const bool has_floor = method && rows.least_variance > 0;
     if (has_floor) std::copy_n(weights, tile.rows, part.reader.spare(1));
     kernel.combine(tile, 1, coefficients.data(), coefficients[0], link);
     double* score = link;
     sums.likelihood.merge(family.scores(
-        {.link = link, .response = tile.column(tile.columns), .prior = weights, .weight = weights, .score = score},
-        tile.rows));
+        {.link = link, .response = part.response(), .prior = weights, .weight = weights, .score = score}, tile.rows));
     for (Index i = 0; has_floor && i < tile.rows; ++i) weights[i] += rows.least_variance * part.reader.spare(1)[i];
     if (!faint.empty()) write_directions(tile, faint, part.reader.spare(1));
     kernel.project(tile, score, sums.gradient.data());

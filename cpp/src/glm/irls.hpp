@@ -19,11 +19,6 @@ struct GlmRows {
   double least_variance = 0;
 };
 
-inline Tile without_response(Tile tile) {
-  --tile.columns;
-  return tile;
-}
-
 /// The likelihood at one point.
 struct Evaluation {
   LikelihoodSums sums;

@@ -145,7 +145,7 @@ class Surface {
 
   void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
     if (!try_climb(point, first_root, held, tolerance))
-      throw ConvergenceError("The likelihood of " + quoted(rows_.design.name(rows_.design.predictors() + 1)) +
+      throw ConvergenceError("The likelihood of " + quoted(rows_.design.response_name()) +
                              " could not be maximised. Look for extreme values among the predictors and weights.");
   }
 

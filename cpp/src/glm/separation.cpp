@@ -19,12 +19,12 @@ constexpr double kRowMargin = 100;
 template <class MakeSums, class Add>
 auto reduce_margins(const GlmRows& rows, const Iterate& iterate, bool quadratic, MakeSums make_sums, Add add) {
   const auto with_margins = [&](const TileRows& part, auto& sums) {
-    const Tile tile = without_response(part.tile);
+    const Tile tile = part.predictors();
     double *links = part.reader.spare(0), *changes = part.reader.spare(1);
     kernels().combine(tile, 1, iterate.coefficients.data(), iterate.coefficients[0], links);
     kernels().combine(tile, 1, iterate.direction.data(), iterate.direction[0], changes);
     double sides[kMostTileRows];
-    rows.family.irls->write_sides(tile.column(tile.columns), part.count, sides);
+    rows.family.irls->write_sides(part.response(), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
       links[i] *= sides[i];
       // A row with no side is fitted worse by any change.
@@ -59,7 +59,7 @@ void Margins::merge(const Margins& other) {
 Margins margins_of(const GlmRows& rows, const Iterate& iterate) {
   const auto add = [](const TileRows& part, const double* links, const double* changes, Margins& margins) {
     for (Index i = 0; i < part.count; ++i) {
-      if (!(part.tile.column(0)[i] > 0)) continue;
+      if (!(part.weights()[i] > 0)) continue;
       const double size = std::abs(changes[i]);
       margins.merge({links[i], changes[i], links[i] - size < kUnderflow ? size : 0, links[i] < kSaturated ? size : 0});
     }
@@ -69,9 +69,9 @@ Margins margins_of(const GlmRows& rows, const Iterate& iterate) {
 
 std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const Index> kept, const Iterate& iterate,
                                             double still) {
-  const Triangulation method(rows.design.predictors() + 1, true);
+  const Triangulation method(rows.design.coefficient_count(), true);
   const auto add = [&](const TileRows& part, const double* links, const double* changes, Products& products) {
-    double* weights = part.tile.column(0);
+    double* weights = part.weights();
     for (Index i = 0; i < part.count; ++i) {
       const bool is_settled = links[i] < kUnderflow && std::abs(changes[i]) < still;
       weights[i] = weights[i] > 0 && (links[i] < kSaturated || is_settled);
@@ -99,11 +99,11 @@ std::optional<std::vector<double>> separating_direction(const GlmRows& rows, std
   const Index count = std::ssize(faint);
   const std::vector<double>* const mixtures[] = {&iterate.direction, &iterate.coefficients};
   const auto add = [&](const TileRows& part, Votes& votes) {
-    const Tile tile = without_response(part.tile);
+    const Tile tile = part.predictors();
     write_directions(tile, faint, part.reader.spare());
     // A row with no side is never saturated, so every faint direction is 0 there.
     double sides[kMostTileRows];
-    rows.family.irls->write_sides(tile.column(tile.columns), part.count, sides);
+    rows.family.irls->write_sides(part.response(), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
       if (!(tile.column(0)[i] > 0)) continue;
       double margins[2] = {}, roundings[2] = {};

@@ -30,14 +30,14 @@ void GroupProducts::add_rows(const TileRows& rows, const double* logs) {
   constexpr Index kAhead = 24;
   const Index width = Fixed ? Fixed : width_, stride = rows.tile.stride, count = rows.count;
   const Index size = Fixed ? (Fixed - 1 + Fixed * (Fixed + 1) / 2 + 3) / 4 * 4 : size_;
-  const std::int32_t* groups = rows.reader.strata();
+  const std::int32_t* groups = rows.reader.groups();
   const double* values = rows.tile.data;
   double* const first = first_;
   for (Index i = 0; i < std::min(kAhead, count); ++i) prefetch_record(first + std::max(groups[i], 0) * size, size);
   for (Index i = 0; i < count; ++i) {
     if (i + kAhead < count) prefetch_record(first + std::max(groups[i + kAhead], 0) * size, size);
     if (groups[i] < 0) [[unlikely]] {
-      if (const Index group = rows.reader.stratum_of(i); group >= 0) ++counts(group)[1];
+      if (const Index group = rows.reader.group_of(i); group >= 0) ++counts(group)[1];
       continue;
     }
     double* __restrict shifts = first + groups[i] * size;

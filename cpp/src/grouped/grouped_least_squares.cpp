@@ -25,7 +25,7 @@ template <Index Fixed>
 void add_rows(const TileRows& rows, const double* logs, Matrix& records) {
   constexpr Index kAhead = 12;
   const Index width = Fixed ? Fixed : rows.tile.columns, size = GroupRecord<>::size(width), stride = rows.tile.stride;
-  const std::int32_t* groups = rows.reader.strata();
+  const std::int32_t* groups = rows.reader.groups();
   const double* values = rows.tile.data;
   double* const first = records.values.data();
   double x[Fixed ? Fixed : kMaxPredictors + 2];
@@ -33,7 +33,7 @@ void add_rows(const TileRows& rows, const double* logs, Matrix& records) {
     if (i + kAhead < rows.count) prefetch_record(first + std::max(groups[i + kAhead], 0) * size, size);
     if (i < 0) continue;
     if (groups[i] < 0) {
-      if (const Index group = rows.reader.stratum_of(i); group >= 0)
+      if (const Index group = rows.reader.group_of(i); group >= 0)
         ++GroupRecord<>(first + group * size, width).dropped();
       continue;
     }
@@ -131,13 +131,13 @@ template <class MakeSums, class Add>
 auto reduce_groups(const Design& design, const Batch& batch, const Axes& axes, Index merge_rows, MakeSums make_sums,
                    Add add) {
   // With more groups than make merges cheap, two blocks still beat one.
-  const Index merge = merge_rows * design.strata().count,
+  const Index merge = merge_rows * design.groups().count,
               fewest = std::min(50 * merge, std::max(batch.rows() / 2, merge));
   const auto empty = [&] { return WithFaults<decltype(make_sums())>{make_sums()}; };
   return reduce_tiles(design, batch, axes, {.quadratic = true, .spare = 8, .fewest_rows = fewest}, empty,
                       [&](const TileRows& rows, auto& own) {
                         for (const Index i : rows.reader.faults())
-                          if (const Index group = rows.reader.stratum_of(i); group >= 0 && !own.faults.contains(group))
+                          if (const Index group = rows.reader.group_of(i); group >= 0 && !own.faults.contains(group))
                             own.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
                         add(rows, logs_of_weights(design, rows), own.sums);
                       });
@@ -155,7 +155,7 @@ GroupedLeastSquares rotated(const Design& design, const Batch& batch, const Axes
         return GroupedLeastSquares{blank.origins,
                                    blank.cofactors,
                                    blank.precision,
-                                   Matrix(GroupRecord<>::size(width), design.strata().count),
+                                   Matrix(GroupRecord<>::size(width), design.groups().count),
                                    {}};
       },
       [&](const TileRows& tile, const double* logs, GroupedLeastSquares& state) {
@@ -176,8 +176,8 @@ struct RowList {
 std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& batch,
                                           const std::vector<char>& is_marked) {
   if (8 * std::ranges::count(is_marked, 1) > std::ssize(is_marked)) return std::nullopt;
-  const Strata& strata = design.strata();
-  const Column& codes = batch.columns[std::ranges::find(design.inputs(), strata.step) - design.inputs().begin()];
+  const GroupKey& key = design.groups();
+  const Column& codes = batch.columns[design.input_at(key.step)];
   const Blocks blocks(batch.rows(), kKeyStretch, 65536);
   std::atomic<Index> found = 0;
   RowList list = parallel_reduce(blocks.count(), double(batch.rows()), [&](Index block) {
@@ -188,7 +188,7 @@ std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& bat
       const Index count = std::min(kKeyStretch, end - first), before = std::ssize(own.rows);
       codes.load(first, count, values);
       for (Index i = 0; i < count; ++i)
-        if (const Index group = strata.of(values[i]); group >= 0 && is_marked[group]) own.rows.push_back(first + i);
+        if (const Index group = key.group_of(values[i]); group >= 0 && is_marked[group]) own.rows.push_back(first + i);
       if (std::ssize(own.rows) > before) found += std::ssize(own.rows) - before;
     }
     return own;
@@ -199,10 +199,10 @@ std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& bat
 }  // namespace
 
 GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& batch) {
-  if (design.width() != design.predictors() + 2 || !design.strata().are_groups)
+  if (!design.has_response() || !design.has_groups())
     throw std::invalid_argument("Grouped least squares needs a response and groups.");
   design.check(batch);
-  const Index width = design.width(), groups = design.strata().count;
+  const Index width = design.width(), groups = design.groups().count;
   const Axes axes = covary::origins(design, batch);
   GroupedLeastSquares state{axes, cofactors_of(design, axes), storage_precision(design, batch), {}, {}};
   if (batch.rows() < 3 * width * groups || groups == 0) return rotated(design, batch, axes, state);

@@ -21,8 +21,9 @@ struct Clusters {
   std::vector<std::int32_t> codes;
   Index count = 0;
 
-  Clusters(Batch& batch, Index input) {
-    if (input < 0) return;
+  Clusters(Batch& batch, const Design& design) {
+    if (!design.has_clusters()) return;
+    const Index input = design.cluster_input();
     codes.resize(batch.rows());
     count = std::ssize(encode_numbers(batch.columns.at(input), codes.data()));
     batch.columns[input] = column_of(codes, -1);
@@ -30,10 +31,14 @@ struct Clusters {
 };
 
 /// Returns the count of clusters, or 0.
-Index allow_for(const ErrorOptions& errors, const Clusters& clusters, LinearModel& model, const Fitted& fitted) {
-  if (errors.cluster_input >= 0) return allow_for_clusters(model, fitted, errors.cluster_input, clusters.count);
-  if (errors.is_serial) allow_for_autocorrelation(model, fitted, errors.lags);
-  if (errors.heteroscedastic >= 0) allow_for_heteroscedasticity(model, fitted, errors.heteroscedastic);
+Index allow_for(const CovarianceOptions& covariance, const Clusters& clusters, LinearModel& model,
+                const Fitted& fitted) {
+  using enum CovarianceType;
+  if (covariance.type == cluster) return allow_for_clusters(model, fitted, clusters.count);
+  if (covariance.type == hac)
+    allow_for_autocorrelation(model, fitted, covariance.lags);
+  else if (covariance.type != classical)
+    allow_for_heteroscedasticity(model, fitted, int(covariance.type) - int(hc0));
   return 0;
 }
 
@@ -115,13 +120,14 @@ GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index
   });
 }
 
-GroupTable GroupedRows::regressions(const Design& whole, const Batch& batch, const ErrorOptions& errors) const {
+GroupTable GroupedRows::regressions(const Design& whole, const Batch& batch,
+                                    const CovarianceOptions& covariance) const {
   const Design design = whole.for_some_rows();
   return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design), [&](Batch& own, double* out) {
-    const Clusters clusters(own, errors.cluster_input);
+    const Clusters clusters(own, design);
     const Source source = source_of({&own, 1});
     LeastSquaresFit fit = fit_least_squares(design, source);
-    write_figures(fit, allow_for(errors, clusters, fit.model, {design, source, fit.rows}), out);
+    write_figures(fit, allow_for(covariance, clusters, fit.model, {design, source, fit.rows}), out);
   });
 }
 
@@ -135,21 +141,21 @@ GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batc
     const std::vector<TiePattern> ties = centred_ranks(own, &partner, ranks.data());
     for (std::size_t k = 0; k < own.columns.size(); ++k) own.columns[k] = column_of({&ranks[k * rows], rows}, kNoRank);
     write_figures(fit_least_squares(design, source_of({&own, 1})), 0, out);
-    const Index x = design.input_of(design.predictors()), y = design.input_of(design.predictors() + 1);
+    const Index x = design.input_of(design.predictors()), y = design.input_of(design.response_column());
     write_least_p(least_partial_p(ties.at(x), ties.at(y)), out + 2 + figures);
   });
 }
 
-GroupTable GroupedRows::glms(const Family& family, const Design& whole, const Batch& batch, const ErrorOptions& errors,
-                             bool is_firth, double quantile) const {
+GroupTable GroupedRows::glms(const Family& family, const Design& whole, const Batch& batch,
+                             const CovarianceOptions& covariance, bool is_firth, double quantile) const {
   const Design design = whole.for_some_rows();
   const bool has_profile = quantile > 0;
   return fit_each(design, batch, std::ssize(kGlmFigures) + (has_profile ? 5 : 2) * term_count(design),
                   [&](Batch& own, double* out) {
-                    const Clusters codes(own, errors.cluster_input);
+                    const Clusters codes(own, design);
                     const Source source = source_of({&own, 1});
                     GlmFit fit = is_firth ? fit_firth(design, source) : fit_glm(family, design, source);
-                    const Index clusters = allow_for(errors, codes, fit.model, {design, source, fit.rows});
+                    const Index clusters = allow_for(covariance, codes, fit.model, {design, source, fit.rows});
                     out = write_all(
                         {double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),
                          double(clusters), fit.deviance, fit.null_deviance, fit.penalty},

@@ -88,7 +88,7 @@ class PlainSolver {
         column[i] = -sum * column[j];
       }
     }
-    const Axis& y = state.axes.back();
+    const Axis& y = state.response_axis();
     const double residual = effects[terms_] * effects[terms_], sigma = effects[terms_] / std::sqrt(df),
                  unit = 1 / y.scale;
     double *estimates = out + 2 + kLinearFigures.size(), *errors = estimates + terms_;
@@ -138,7 +138,7 @@ class PlainSolver {
 template <class MakeFit>
 GroupTable solve_each(const GroupedLeastSquares& groups, const Design& design, Index figures, MakeFit make_fit) {
   const Index width = design.width(), count = groups.records.columns;
-  if (width != std::ssize(groups.origins) || design.has_strata())
+  if (width != std::ssize(groups.origins) || design.has_groups() || design.has_absorbed())
     throw std::invalid_argument("The design does not match the state.");
   std::vector<char> doubts(count);
   GroupTable table = tabulate_groups(count, figures, 10.0 * double(count * width * width), [&] {
@@ -165,18 +165,18 @@ GroupTable GroupedLeastSquares::regressions(const Design& whole) const {
   const bool may_be_plain =
       design.has_intercept() && design.weight_kind() == WeightKind::precision && cofactors_of(design, origins).empty();
   return solve_each(*this, design, std::ssize(kLinearFigures) + 2 * term_count(design), [&] {
-    return
-        [&, plain = PlainSolver(design.predictors() + 1)](const LeastSquares& state, double* out, char& doubt) mutable {
-          if (state.rows.used == 0) return rows_fault(state.rows);
-          if (may_be_plain && plain.write_figures(state, out)) return std::string();
-          LeastSquaresFit fit = state.solve(design);
-          // Rotations of one row at a time leave more rounding than the ordinary fit does.
-          fit.least_residual += tolerance::kLeastShare * tolerance::kLeastShare * fit.explained;
-          fit.set_residual(fit.residual);
-          write_figures(fit, 0, out);
-          doubt |= is_doubtful(state, design, fit);
-          return std::string();
-        };
+    return [&, plain = PlainSolver(design.coefficient_count())](const LeastSquares& state, double* out,
+                                                                char& doubt) mutable {
+      if (state.rows.used == 0) return rows_fault(state.rows);
+      if (may_be_plain && plain.write_figures(state, out)) return std::string();
+      LeastSquaresFit fit = state.solve(design);
+      // Rotations of one row at a time leave more rounding than the ordinary fit does.
+      fit.least_residual += tolerance::kLeastShare * tolerance::kLeastShare * fit.explained;
+      fit.set_residual(fit.residual);
+      write_figures(fit, 0, out);
+      doubt |= is_doubtful(state, design, fit);
+      return std::string();
+    };
   });
 }
 

@@ -36,7 +36,7 @@ bool is_clear_column(double variance, double centred, double uncentred, Index te
 
 AliasingRule::AliasingRule(const Matrix& r, const Design& design, const Axes& axes,
                            std::span<const Precision> precision)
-    : r_(r), design_(design), axes_(axes), precision_(precision), sizes_(design.predictors() + 1) {
+    : r_(r), design_(design), axes_(axes), precision_(precision), sizes_(design.coefficient_count()) {
   for (Index j = 1; j <= design.predictors(); ++j) {
     const double centred = norm(r.column(j) + 1, j);
     sizes_[j] = {centred, std::hypot(centred, r(0, j) + r(0, 0) * axes[j].offset())};

@@ -25,7 +25,7 @@ class Elimination {
 
   /// `order` gives the model column at each place of `r`; if it is empty, they are the same.
   Elimination(Matrix r, const Design& design, const Axes& axes, std::span<const Index> order = {})
-      : r_(std::move(r)), terms_(design.predictors() + 1), order_(order) {
+      : r_(std::move(r)), terms_(design.coefficient_count()), order_(order) {
     model_.axes = axes;
     model_.has_intercept = design.has_intercept();
     model_.kept.reserve(terms_);
@@ -96,7 +96,7 @@ class Elimination {
       solution.residual = dot(effects + rank, effects + rank, terms_ + 1 - rank);
       solve_upper(r_, rank, effects);
       spread_out(effects, rank, model_.coefficients.data());
-      if (!model_.has_intercept) model_.coefficients[0] -= model_.axes[terms_].offset();
+      if (!model_.has_intercept) model_.coefficients[0] -= model_.response_axis().offset();
       derive_intercept(model_);
     }
     solution.model = std::move(model_);
@@ -222,7 +222,7 @@ std::vector<NullDirection> null_directions(const Matrix& r, const Design& design
       elimination.keep(j);
       continue;
     }
-    NullDirection direction{j, std::vector<double>(design.predictors() + 1), limit / std::abs(r(0, 0))};
+    NullDirection direction{j, std::vector<double>(design.coefficient_count()), limit / std::abs(r(0, 0))};
     elimination.write_gap(j, combination, 1, direction.combination.data());
     // An entry that is itself rounding would be magnified in a row that lies far out.
     for (Index i = 1; i < j; ++i)
@@ -235,7 +235,7 @@ std::vector<NullDirection> null_directions(const Matrix& r, const Design& design
 void derive_intercept(LinearModel& model) {
   if (!model.has_intercept) return;
   const Index terms = std::ssize(model.coefficients);
-  double at_origin = model.axes[terms].shift * model.axes[terms].scale;
+  double at_origin = model.response_axis().shift * model.response_axis().scale;
   for (Index j = 1; j < terms; ++j) at_origin -= model.coefficients[j] * (model.axes[j].shift * model.axes[j].scale);
   model.intercept = at_origin + model.coefficients[0];
 }

@@ -35,11 +35,11 @@ Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes, c
     return reduce_tiles(
         design, batch, axes, {every, true}, [&] { return Sums{method.empty()}; },
         [&](const TileRows& rows, Sums& sums) {
-          if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.tile.column(0), rows.tile.rows);
-          if (!design.has_strata()) return method.absorb(rows.tile, design.has_weights(), sums.products);
-          centre_within(rows.tile, rows.reader.strata(), level_means);
+          if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.weights(), rows.tile.rows);
+          if (!design.has_absorbed()) return method.absorb(rows.tile, design.has_weights(), sums.products);
+          centre_within(rows.tile, rows.reader.levels(), level_means);
           if (design.has_weights()) kernels().weigh(rows.tile);
-          std::fill_n(rows.tile.column(0), rows.tile.rows, 0.0);
+          std::fill_n(rows.weights(), rows.tile.rows, 0.0);
           method.absorb(rows.tile, false, sums.products);
         });
   };
@@ -55,10 +55,10 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
   LeastSquares state;
   state.axes = survey(design, batch);
   for (int round = 0;; ++round) {
-    if (design.has_strata()) state.level_means = level_means_of(design, batch, state.axes);
+    if (design.has_absorbed()) state.level_means = level_means_of(design, batch, state.axes);
     auto [sums, rows] = reduce(design, batch, state.axes, state.level_means);
     state.r = std::move(sums.products.matrix);
-    if (design.has_strata()) {
+    if (design.has_absorbed()) {
       RowFolder whole(state.within = state.r);
       for (Index level = 0; level < state.level_means.columns; ++level) whole.add_mean(state.level_means.column(level));
       state.r = std::move(whole).finish();
@@ -77,7 +77,7 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
 /// Reflects a few rows straight into the triangle, in its own units. Returns false if those turn out not to suit them.
 bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   const Index width = design.width();
-  if (state.rows.used == 0 || state.r.columns != width || design.has_strata() ||
+  if (state.rows.used == 0 || state.r.columns != width || design.has_absorbed() ||
       batch.rows() > long_tile_rows(design) || batch.rows() == 0)
     return false;
   const Axes own = origins(design, batch);
@@ -155,7 +155,7 @@ LeastSquares with_origins(LeastSquares state, const Design& design, std::span<co
 /// Sets what tells rounding from scatter. See tolerances.hpp.
 void measure_rounding(const LeastSquares& state, LeastSquaresFit& fit) {
   const Matrix& r = state.r;
-  const Index response = r.columns - 1;
+  const Index response = state.response_column();
   const auto squares = [&](Index j, bool about_zero) {
     const double mean = about_zero ? r(0, j) + r(0, 0) * state.axes[j].offset() : 0;
     return mean * mean + dot(r.column(j) + 1, r.column(j) + 1, j);
@@ -171,8 +171,9 @@ void measure_rounding(const LeastSquares& state, LeastSquaresFit& fit) {
 }
 
 LeastSquaresFit solve_as_it_is(const LeastSquares& state, const Design& design) {
-  auto [model, explained, residual] = design.has_strata() ? solve_with_levels(state, design)
-                                                          : solve_ranked(state.r, design, state.axes, state.precision);
+  auto [model, explained, residual] = design.has_absorbed()
+                                          ? solve_with_levels(state, design)
+                                          : solve_ranked(state.r, design, state.axes, state.precision);
   count_cases(model, design, state.rows, state.r(0, 0) * state.r(0, 0));
   LeastSquaresFit fit{std::move(model), state.rows, explained};
   if (!design.has_frequencies())
@@ -216,7 +217,7 @@ void merge_means(Matrix& means, const Matrix& other, std::span<const Index> plac
 }  // namespace
 
 void LeastSquares::update(const Design& design, const Batch& batch) {
-  if (design.width() != design.predictors() + 2) throw std::invalid_argument("Least squares needs a response.");
+  if (!design.has_response()) throw std::invalid_argument("Least squares needs a response.");
   if (!fold_in(*this, design, batch)) merge(state_of(design, batch));
 }
 
@@ -271,7 +272,7 @@ void LeastSquares::merge(LeastSquares other, std::span<const Index> places) {
 
 LeastSquaresFit LeastSquares::solve(const Design& design) const {
   require_rows(rows);
-  if (r.columns != design.width() || design.has_strata() != (within.columns > 0))
+  if (r.columns != design.width() || design.has_absorbed() != (within.columns > 0))
     throw std::invalid_argument("The design does not match the state.");
   if (std::ranges::none_of(axes, &Axis::inner_origin) && cofactors_of(design, axes).empty())
     return solve_as_it_is(*this, design);
@@ -289,7 +290,7 @@ void LeastSquaresFit::set_residual(double sum_of_squares) {
 }
 
 double LeastSquaresFit::residual_norm() const {
-  return std::sqrt(residual) / model.axes.back().scale / std::sqrt(model.unit_weight);
+  return std::sqrt(residual) / model.response_axis().scale / std::sqrt(model.unit_weight);
 }
 
 double LeastSquaresFit::partial_correlation() const {
@@ -306,7 +307,7 @@ double partial_correlation_of(double effect, double residual, double explained) 
 LeastSquaresFit solve_and_refine(const LeastSquares& state, const Design& design, const Source& source) {
   LeastSquaresFit fit = state.solve(design);
   if (fit.rows.checksum != state.rows.checksum) fit.rows = count_rows(design, source, fit.model.axes);
-  if (!design.has_strata() && needs_refinement(fit, state.r)) refine(design, source, fit);
+  if (!design.has_absorbed() && needs_refinement(fit, state.r)) refine(design, source, fit);
   return fit;
 }
 

@@ -28,7 +28,7 @@ std::vector<Index> columns_with(std::span<const Index> predictors, Index width) 
 }
 
 LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) const {
-  if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, r.columns - 2))) return *this;
+  if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, this->predictors()))) return *this;
   const std::vector<Index> columns = columns_with(predictors, r.columns);
   LeastSquares state{{}, triangle_of(r, columns), {}, rows, log_weights, {}, {}};
   state.cofactors = renumbered(cofactors, columns, r.columns);
@@ -55,7 +55,7 @@ LeastSquares LeastSquares::with_levels(std::span<const Index> levels) const {
 }
 
 LeastSquares LeastSquares::with_indicators() const {
-  const Index count = level_means.columns, last = r.columns - 1, width = r.columns + count;
+  const Index count = level_means.columns, last = response_column(), width = r.columns + count;
   if (count == 0) return *this;
   LeastSquares state{axes, {}, precision, rows, log_weights, {}, {}, cofactors};
   state.axes.insert(state.axes.end() - 1, count, Axis{});
@@ -79,9 +79,9 @@ LeastSquares LeastSquares::with_indicators() const {
 
 LeastSquares LeastSquares::with_absorbed(Index count) const {
   if (rows.used == 0) return *this;
-  if (within.columns > 0 || count < 1 || count > r.columns - 2)
+  if (within.columns > 0 || count < 1 || count > predictors())
     throw std::invalid_argument("The state has no such indicators.");
-  LeastSquares state = with_predictors(run_of(count, r.columns - 2));
+  LeastSquares state = with_predictors(run_of(count, predictors()));
   // With the indicators about zero and in front, their rows of R are the levels' means, and the rest is within them.
   Matrix plain = r;
   for (Index j = 1; j <= count; ++j) {

@@ -15,7 +15,7 @@ namespace {
 /// that takes its coefficient to the data's units.
 template <class Visit>
 void for_each_kept(const LinearModel& model, Visit visit) {
-  const int response = std::ilogb(model.axes.back().scale);
+  const int response = std::ilogb(model.response_axis().scale);
   for (const Index j : model.kept)
     visit(j - !model.has_intercept, j, (j ? std::ilogb(model.axes[j].scale) : 0) - response);
 }
@@ -32,7 +32,7 @@ void insert_levels(const LinearModel& model, std::vector<double>& terms, Figure 
   std::vector<double> row(levels.means.rows, 1);
   for (Index level = levels.has_baseline; level < levels.count(); ++level, ++to) {
     std::copy_n(levels.means.column(level) + 1, levels.means.rows - 1, row.begin() + 1);
-    if (!levels.is_pinned(level)) *to = figure(level, row) / model.axes.back().scale;
+    if (!levels.is_pinned(level)) *to = figure(level, row) / model.response_axis().scale;
   }
 }
 
@@ -84,7 +84,7 @@ void require_estimable_within(const LevelEffects& levels, const Design& design, 
   const double* own = std::exchange(tile.data, rows.reader.spare(1));
   std::fill_n(tile.data, tile.stride, 0.0);
   std::copy_n(own + tile.stride, (tile.columns - 1) * tile.stride, tile.column(1));
-  centre_within(tile, rows.reader.strata(), levels.means);
+  centre_within(tile, rows.reader.levels(), levels.means);
   require_estimable(levels.aliases, levels.aliased, design, rows, tile);
 }
 
@@ -96,20 +96,20 @@ void write_link_errors(const LinearModel& model, const Matrix& root, const TileR
   for (Index i = 0; free && i < rows.count; ++i)
     if (free[i] >= 0)
       squares[i] = std::max(squares[i] + level_variance(model, free[i], tile.data + i, tile.stride, 1), 0.0);
-  const double unit = 1 / model.axes.back().scale;
+  const double unit = 1 / model.response_axis().scale;
   for (Index i = 0; i < rows.count; ++i) out[i] = std::sqrt(squares[i]) * unit;
 }
 
 void write_values(const LinearModel& model, const TileRows& rows, const Tile& tile, const std::int32_t* free,
                   Output output, double* out) {
   double* values = rows.reader.spare();
-  const double* response = tile.column(tile.columns);
+  const double* response = rows.response();
   if (output == Output::response)
     std::copy_n(response, rows.count, values);
   else
     write_links(model, tile, free, values);
   if (output == Output::mean || output == Output::residual) model.family->kernels().inverse_link(values, tile.rows);
-  const Axis axis = model.axes.back();
+  const Axis axis = model.response_axis();
   const double unit = 1 / axis.scale;
   if (output == Output::residual)
     for (Index i = 0; i < rows.count; ++i) out[i] = (response[i] - values[i]) * unit;
@@ -171,7 +171,7 @@ double LinearModel::least_robust_spread() const {
 
 std::vector<double> LinearModel::estimates() const {
   std::vector<double> out(term_count(*this), kNaN), at_zero = coefficients;
-  at_zero[0] = intercept + axes.back().origin * axes.back().scale;
+  at_zero[0] = intercept + response_axis().origin * response_axis().scale;
   for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero[0] -= coefficients[j] * (axes[j].origin * axes[j].scale);
   for (const Cofactor& cofactor : cofactors)
     at_zero[cofactor.partner] += gain_of(cofactor) * coefficients[cofactor.column];
@@ -210,19 +210,18 @@ Matrix LinearModel::covariance() const {
 
 void evaluate(const LinearModel& model, const Design& design, const Source& source, Output output,
               const std::optional<RowCount>& fitted, double* out) {
-  const Index terms = design.predictors() + 1;
+  const Index terms = design.coefficient_count();
   const bool needs_response = output == Output::residual || output == Output::response;
-  if (terms != std::ssize(model.coefficients) || (needs_response && design.width() == terms) ||
-      design.strata().count != model.levels.count())
+  if (terms != std::ssize(model.coefficients) || (needs_response && !design.has_response()) ||
+      design.absorbed().level_count != model.levels.count())
     throw std::invalid_argument("The design does not match the model.");
-  const bool has_levels = design.has_strata();
+  const bool has_levels = design.has_absorbed();
   const std::vector<Index> aliased = model.aliased();
   Axes axes = model.axes;
   if (!design.has_weights()) axes[0] = {};
   const Matrix root = output == Output::link_error ? model.covariance_root() : Matrix{};
   const auto write = [&](const TileRows& rows, NoSums&) {
-    Tile tile = rows.tile;
-    tile.columns = terms;
+    const Tile tile = rows.predictors();
     double *constant = tile.column(0), *to = out + rows.first;
     if (output == Output::weight)
       for (Index i = 0; i < rows.count; ++i) to[i] = constant[i] / axes[0].scale;
@@ -232,7 +231,7 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
     const std::int32_t* free = has_levels ? free_levels : nullptr;
     if (!fitted && has_levels) require_estimable_within(model.levels, design, rows, tile);
     if (!fitted && !has_levels) require_estimable(model.aliases, aliased, design, rows, tile);
-    if (has_levels) partial_out(tile, rows.reader.strata(), model.levels, free_levels);
+    if (has_levels) partial_out(tile, rows.reader.levels(), model.levels, free_levels);
     if (output == Output::link_error)
       write_link_errors(model, root, rows, tile, free, to);
     else if (output != Output::weight)

@@ -58,7 +58,7 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   if (!std::isfinite(gain + exact.squares)) return true;
 
   DoubleDouble constant{start[0], change[0]};
-  add(constant, -working_shift(model.axes[terms]));
+  add(constant, -working_shift(model.response_axis()));
   double intercept_change = change[0], largest = 0;
   for (Index j = 1; j < terms; ++j) {
     add_product(constant, working_shift(model.axes[j]), {start[j]});

@@ -82,8 +82,8 @@ class ScatterFitter {
       void merge(const Ranges& other) { x.merge(other.x), y.merge(other.y); }
     };
     const auto add = [](const TileRows& rows, Ranges& own) {
-      own.x.add(rows.tile.column(1), rows.tile.column(0), rows.tile.rows);
-      own.y.add(rows.tile.column(2), rows.tile.column(0), rows.tile.rows);
+      own.x.add(rows.tile.column(1), rows.weights(), rows.tile.rows);
+      own.y.add(rows.tile.column(2), rows.weights(), rows.tile.rows);
     };
     const Ranges found =
         reduce_source(design_, source_, origins_of(fit_.moments), {}, [] { return Ranges{}; }, add).sums;
@@ -148,7 +148,7 @@ class ScatterFitter {
     const double n = double(fit_.moments.n), share = n / (n - 1), aspect = working_aspect();
     const Scatter all = scatter_;
     const auto add = [&](const TileRows& rows, Jackknife& total) {
-      const double *used = rows.tile.column(0), *x = rows.tile.column(1), *y = rows.tile.column(2);
+      const double *used = rows.weights(), *x = rows.tile.column(1), *y = rows.tile.column(2);
       double *turns = rows.reader.spare(0), *rises = rows.reader.spare(1);
       for (Index i = 0; i < rows.count; ++i) {
         const double dx = x[i] - all.x, dy = y[i] - all.y;

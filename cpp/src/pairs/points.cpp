@@ -16,7 +16,7 @@ Points points_of(const Design& design, const Source& source, const Moments& mome
     for (std::vector<double>* values : {&points.x, &points.y}) values->resize(values->size() + batch.rows());
     const auto copy = [&](const TileRows& rows, NoSums&) {
       for (Index i = 0; i < rows.count; ++i) {
-        const double gap = rows.tile.column(0)[i] > 0 ? 0 : kNaN;
+        const double gap = rows.weights()[i] > 0 ? 0 : kNaN;
         points.x[start + rows.first + i] = rows.tile.column(1)[i] + gap;
         points.y[start + rows.first + i] = rows.tile.column(2)[i] + gap;
       }

@@ -131,7 +131,7 @@ Matrix curvature_triangle(const LinearModel& model, const Design& design, const 
                           std::span<const Index> squared) {
   // With an intercept the powers span the same space about any centre, and are best conditioned about the data's.
   std::vector<double> link = model.coefficients;
-  link[0] = model.has_intercept ? -mean_of_slopes(model) : link[0] + model.axes.back().offset();
+  link[0] = model.has_intercept ? -mean_of_slopes(model) : link[0] + model.response_axis().offset();
   if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
   const double size = largest(link);
   for (double& coefficient : link) coefficient /= size > 0 ? size : 1;

@@ -18,8 +18,8 @@ void write_links(const LinearModel& model, const Tile& tile, const std::int32_t*
 FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
     : first(rows.first),
       count(rows.count),
-      predictors(rows.tile),
-      response(rows.tile.column(rows.tile.columns - 1)),
+      predictors(rows.predictors()),
+      response(rows.response()),
       prior(rows.reader.spare(own)),
       link(rows.reader.spare(own + 1)),
       weight(rows.reader.spare(own + 2)),
@@ -29,11 +29,10 @@ FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own
       leverage_(rows.reader.spare(own + 4)) {
   const Index size = predictors.rows;
   double* constant = predictors.column(0);
-  --predictors.columns;
   std::copy_n(constant, size, prior);
   for (Index i = 0; i < size; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
   const bool has_levels = model.levels.count() > 0;
-  if (has_levels) partial_out(predictors, rows.reader.strata(), model.levels, free_levels);
+  if (has_levels) partial_out(predictors, rows.reader.levels(), model.levels, free_levels);
   write_links(model, predictors, has_levels ? free_levels : nullptr, link);
   model.family->kernels().scores({.link = link, .response = response, .prior = prior, .weight = weight, .score = score},
                                  size);

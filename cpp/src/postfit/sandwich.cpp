@@ -134,7 +134,7 @@ Products moving_sums_of_block(const LinearModel& model, const Design& design, co
   TileReader reader(design, batch, model.axes, tile, FittedRows::spare_columns(model, 0));
   Index start = first;  // far enough back to fill the window
   while (start > 0 && reader.seen().used < lags) reader.read(start -= tile, tile);
-  MovingSums window(design.predictors() + 1, lags);
+  MovingSums window(design.coefficient_count(), lags);
   slide(model, reader, tile, start, first, end, window);
   return std::move(window).finish(end == batch.rows());
 }
@@ -183,13 +183,15 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
   set_sandwich(model, meat, variant == 1 ? model.cases / df : 1, std::move(sums.levels.sums));
 }
 
-Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, Index codes) {
+Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index code_count) {
+  if (!fitted.design.has_clusters()) throw std::invalid_argument("The design has no clusters.");
+  const Index input = fitted.design.cluster_input();
   const double df = residual_df(model);
   const Index terms = model.root.rows, levels = model.levels.count();
   const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& own) {
     std::int32_t cluster[kMostTileRows];
     if (!kernels().read_codes(reader.input(input), rows.prior, rows.predictors.rows,
-                              fitted.source.is_streamed ? 0x1p31 - 1 : double(codes), cluster))
+                              fitted.source.is_streamed ? 0x1p31 - 1 : double(code_count), cluster))
       throw ChangedDataError(kChangedRows);
     if (fitted.source.is_streamed) own.clusters.widen(*std::max_element(cluster, cluster + rows.count) + 1);
     Matrix& sums = own.clusters.sums;
@@ -199,19 +201,19 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index input, 
         prefetch_record(sums.column(cluster[i + kAhead]), terms + 1);
       if (i < 0 || cluster[i] < 0) continue;
       add_row(rows.predictors, i, rows.score[i], 1, sums.column(cluster[i]));
-      if (levels) own.add_to_cell({std::uint64_t(reader.strata()[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
+      if (levels) own.add_to_cell({std::uint64_t(reader.levels()[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
     }
     own.nesting.add(fitted.design, reader, cluster, rows.count);
   };
-  const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, codes)}}; };
-  const Pass pass{.spare = 0, .fewest_rows = std::max(4 * codes, levels ? fitted.rows.used / 4 : 0)};
+  const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, code_count)}}; };
+  const Pass pass{.spare = 0, .fewest_rows = std::max(4 * code_count, levels ? fitted.rows.used / 4 : 0)};
   const ClusterSums total = reduce_fitted(model, fitted.design, fitted.source, fitted.rows, pass, empty, add);
   const Matrix& sums = total.clusters.sums;
   RowFolder folder(Matrix(terms, terms));
   Index clusters = 0;
   for (Index code = 0; code < sums.columns; ++code)
     if (sums(terms, code) > 0) folder.add(sums.column(code)), ++clusters;
-  const Culprit culprit{.column = fitted.design.steps()[fitted.design.inputs()[input]].name, .option = "cluster"};
+  const Culprit culprit{.column = fitted.design.steps()[fitted.design.roles().cluster].name, .option = "cluster"};
   const std::string name = quoted(*culprit.column);
   if (clusters < 2)
     throw DataError("All rows in use are in one cluster of " + name +

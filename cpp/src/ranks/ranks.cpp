@@ -93,8 +93,7 @@ std::vector<TiePattern> centred_ranks(const Batch& batch, const Column* partner,
 std::vector<double> rows_in_use(const Design& design, const Batch& batch) {
   std::vector<double> marks(batch.rows());
   const auto mark = [&](const TileRows& rows, NoSums&) {
-    for (Index i = 0; i < rows.count; ++i)
-      marks[rows.first - batch.first_row + i] = rows.tile.column(0)[i] > 0 ? 0 : kNaN;
+    for (Index i = 0; i < rows.count; ++i) marks[rows.first - batch.first_row + i] = rows.weights()[i] > 0 ? 0 : kNaN;
   };
   reduce_tiles(design, batch, Axes(design.width()), {}, [] { return NoSums{}; }, mark);
   return marks;

@@ -17,20 +17,20 @@ namespace covary {
 namespace {
 
 struct Regression {
-  Regression(const LinearModel& fitted, const Design& design, const Source& source, Index cluster_input)
+  Regression(const LinearModel& fitted, const Design& design, const Source& source)
       : model(fitted), weight_kind(design.weight_kind()) {
     if (!model.has_intercept)
       for (Axis& axis : model.axes) axis.shift = 0;
     if (!model.family->estimates_dispersion || weight_kind == WeightKind::frequency)
       model.axes[0].scale /= model.unit_weight;
-    sample = sample_of(design, source, model.axes, cluster_input);
+    sample = sample_of(design, source, model.axes);
     root = Matrix(rank(), rank());
     for (Index k = 0; k < rank(); ++k)
       for (Index i = 0; i <= k; ++i) root(i, k) = model.root(model.kept[i], k);
     for (const Index j : model.kept) {
       coefficients.push_back(model.coefficients[j]);
       offsets.push_back(model.axes[j].offset());
-      units.push_back(model.axes[j].scale / model.axes.back().scale);
+      units.push_back(model.axes[j].scale / model.response_axis().scale);
     }
   }
 
@@ -78,7 +78,7 @@ struct Regression {
       const double unit = units[k];
       for (Index draw = 0; draw < Draws; ++draw) estimates[k * Draws + draw] *= unit;
     }
-    const Axis y = model.axes.back();
+    const Axis y = model.response_axis();
     for (Index draw = 0; model.has_intercept && draw < Draws; ++draw)
       estimates[draw] = (estimates[draw] + y.offset()) / y.scale;
   }
@@ -223,7 +223,7 @@ Regression expanded(Regression counted) {
   const Design& design = individuals.design();
   const LinearModel linear = fit_least_squares(design, individuals.source()).model;
   if (std::ssize(linear.kept) < counted.rank()) throw DataError("The predictors are too nearly collinear to test.");
-  Regression fit(linear, design, individuals.source(), -1);
+  Regression fit(linear, design, individuals.source());
   // The new columns are the old working ones, so each cofactor's gain stands in for its origin.
   for (const Cofactor& cofactor : counted.model.cofactors) {
     if (!std::ranges::binary_search(counted.model.kept, cofactor.column)) continue;
@@ -276,14 +276,13 @@ Permutations permute_residuals(Regression fit, const std::vector<Index>& tested)
 
 }  // namespace
 
-Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, const Source& source,
-                               Index cluster_input, bool is_firth) {
-  const auto fit = std::make_shared<Regression>(model, design, source, cluster_input);
+Bootstrap bootstrap_regression(const LinearModel& model, const Design& design, const Source& source, bool is_firth) {
+  const auto fit = std::make_shared<Regression>(model, design, source);
   const Sample& sample = fit->sample;
   const Index rank = fit->rank();
   Units units{sample.rows, sample.clusters};
   const double cost = double(sample.rows * (rank + 2)) * (0.2 + 0.03 * double(rank)) + 100;
-  if (cluster_input < 0 && design.has_frequencies()) {
+  if (!design.has_clusters() && design.has_frequencies()) {
     units.frequencies.assign(fit->weights().begin(), fit->weights().end());
     std::ranges::fill(fit->weights(), 1.0);  // a draw counts each row's cases itself
   }
@@ -313,7 +312,7 @@ Permutations permute_regression(const LinearModel& model, const Design& design, 
     if (found == model.kept.end()) throw std::invalid_argument("An aliased column cannot be tested.");
     places.push_back(found - model.kept.begin());
   }
-  Regression fit(model, design, source, -1);
+  Regression fit(model, design, source);
   const Family& family = *model.family;
   if (family.is_least_squares() && !design.has_frequencies()) return permute_residuals(std::move(fit), places);
   if (!family.is_least_squares() && !model.has_intercept)

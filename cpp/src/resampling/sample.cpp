@@ -4,16 +4,17 @@
 
 namespace covary {
 
-Sample sample_of(const Design& design, const Source& source, const Axes& axes, Index cluster_input) {
+Sample sample_of(const Design& design, const Source& source, const Axes& axes) {
+  const bool has_clusters = design.has_clusters();
+  const Index cluster_input = design.cluster_input();
   Index total = 0;
   source([&](const Batch& batch) { total += batch.rows(); });
-  Sample sample{0, Matrix(padded(total), design.width()), std::vector<std::int32_t>(cluster_input < 0 ? 0 : total)};
+  Sample sample{0, Matrix(padded(total), design.width()), std::vector<std::int32_t>(has_clusters ? total : 0)};
   const auto copy = [&](const TileRows& rows, NoSums&) {
     for (Index j = 0; j < design.width(); ++j)
       std::copy_n(rows.tile.column(j), rows.count, sample.values.column(j) + rows.first);
-    for (Index i = 0; cluster_input >= 0 && i < rows.count; ++i)
-      if (rows.tile.column(0)[i] > 0)
-        sample.clusters[rows.first + i] = std::int32_t(rows.reader.input(cluster_input)[i]);
+    for (Index i = 0; has_clusters && i < rows.count; ++i)
+      if (rows.weights()[i] > 0) sample.clusters[rows.first + i] = std::int32_t(rows.reader.input(cluster_input)[i]);
   };
   sample.rows = reduce_source(design, source, axes, {}, [] { return NoSums{}; }, copy).rows.used;
 
@@ -21,7 +22,7 @@ Sample sample_of(const Design& design, const Source& source, const Axes& axes, I
     for (Index i = 0; i < total; ++i)
       if (sample.values(i, 0) > 0) *to++ = from[i];
   };
-  if (cluster_input >= 0) {
+  if (has_clusters) {
     compact(sample.clusters.data(), sample.clusters.data());
     sample.clusters.resize(sample.rows);
     std::vector<std::int32_t> numbers(std::ranges::max(sample.clusters) + 1, -1);

@@ -10,11 +10,11 @@ namespace covary {
 struct Sample {
   Index rows = 0;
   Matrix values;                       ///< The model's columns, padded with zeros. Column 0 is the weight.
-  std::vector<std::int32_t> clusters;  ///< Numbered in order of appearance; empty unless asked for.
+  std::vector<std::int32_t> clusters;  ///< Numbered in order of appearance; empty unless the design has them.
 };
 
 /// In the working units of `axes`.
-Sample sample_of(const Design& design, const Source& source, const Axes& axes, Index cluster_input = -1);
+Sample sample_of(const Design& design, const Source& source, const Axes& axes);
 
 /// A view of a matrix's columns, with nothing to prefetch.
 Tile tile_of(const Matrix& values, Index first_column, Index columns);

@@ -200,11 +200,11 @@ class Roller {
 
 void roll(const Design& design, const Batch& batch, const Window& window, bool is_correlation, double* out) {
   design.check(batch);
-  if (design.width() != design.predictors() + 2 || window.rows < 0 || (is_correlation && design.predictors() != 1))
+  if (!design.has_response() || window.rows < 0 || (is_correlation && design.predictors() != 1))
     throw std::invalid_argument("A rolling fit needs a response and a window.");
   if (window.clock && window.clock->times.rows() != batch.rows())
     throw DataError(quoted(window.clock->name) + " has " + rows_text(window.clock->times.rows()) + ", but " +
-                        quoted(design.name(design.width() - 1)) + " has " + std::to_string(batch.rows()) +
+                        quoted(design.response_name()) + " has " + std::to_string(batch.rows()) +
                         ". Give one time for each row.",
                     {.column = window.clock->name});
   if (batch.rows() > 0) Roller(design, batch, window, is_correlation, out).roll();

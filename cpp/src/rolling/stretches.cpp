@@ -35,7 +35,7 @@ bool StretchReader::add_remainders(Index j, Index first, Index count, double sca
 
 void StretchReader::mark_zero_weights(Index first, Index count) {
   double* flags = buffer(Stretch::kExcused, count);
-  batch_.columns[design_.input_of(0)].load(first, count, flags);
+  batch_.columns[design_.input_of(kWeightColumn)].load(first, count, flags);
   for (Index i = 0; i < count; ++i) flags[i] = flags[i] == 0;
 }
 
@@ -46,7 +46,7 @@ Stretch StretchReader::read(Index first, Index end) {
   if (count > capacity_) tiles_.emplace(design_, batch_, axes_, capacity_ = count + count / 2, 0);
   const Tile& tile = tiles_->read(first, count);
   columns_[Stretch::kWeight] = tile.column(0);
-  if (design_.has_weights() && design_.input_of(0) >= 0) mark_zero_weights(first, count);
+  if (design_.has_weights() && design_.input_of(kWeightColumn) >= 0) mark_zero_weights(first, count);
   for (Index j = 1; j < tile.columns; ++j) {
     columns_[Stretch::kValues + j - 1] = tile.column(j);
     rows.has_remainders |= add_remainders(j, first, count, axes_[j].scale);

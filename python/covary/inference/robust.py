@@ -29,7 +29,7 @@ class Errors(NamedTuple):
 
         if self.kind == "cluster":
             codes = len(rows.owners[specification.cluster].labels)
-            return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
+            return self._replace(clusters=allow(_core.allow_for_clusters, codes))
         if self.kind == "HAC":
             fitted = state.model, rows.design, rows.source, state.rows
             return self._replace(lags=_core.allow_for_autocorrelation(*fitted, -1 if self.lags is None else self.lags))
@@ -37,10 +37,9 @@ class Errors(NamedTuple):
             allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
         return self
 
-    def for_groups(self, specification: Specification) -> tuple[int, int, bool, int]:
-        """As the core's `ErrorOptions`."""
-        variant = int(self.kind[-1]) if self.kind[-1].isdigit() else -1
-        return variant, specification.cluster, self.kind == "HAC", -1 if self.lags is None else self.lags
+    def for_groups(self) -> tuple[str, int]:
+        """As the core's `CovarianceOptions`."""
+        return self.kind, -1 if self.lags is None else self.lags
 
     def notes(self, specification: Specification) -> list[str]:
         if self.kind == "cluster":

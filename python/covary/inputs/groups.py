@@ -98,7 +98,7 @@ def _in_order(keys: Keys, orders: Sequence[Sequence[int]]) -> NDArray[np.intp]:
 class SplitRows:
     """A model's rows in memory, with their groups."""
 
-    design: _core.Design  # whose strata are the groups
+    design: _core.Design  # with a group key
     source: Source
     split: Split
 

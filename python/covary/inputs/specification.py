@@ -166,16 +166,25 @@ class Specification:
         return len(inputs), _core.Design(self.steps[: self.predictor_steps], self.predictors, intercept=self.intercept)
 
     def design(self, columns: list[Column], refuse_missing: bool = False) -> _core.Design:
-        return self._design(self.coded_steps(columns), refuse_missing, self._strata(columns))
+        return self._design(self.coded_steps(columns), refuse_missing, absorbed=self._absorbed_factor(columns))
 
     def grouped_design(self, columns: list[Column], key: str, groups: int, refuse_missing: bool) -> _core.Design:
         """It takes one more input than `design`: the code of each row's group."""
         steps = [*self.coded_steps(columns), Step("input", key)]
-        return self._design(steps, refuse_missing, (len(steps) - 1, np.empty(0, np.int32), groups, 0, False, True))
+        return self._design(steps, refuse_missing, groups=_core.GroupKey(step=len(steps) - 1, count=groups))
 
-    def _design(self, steps: list[Step], refuse_missing: bool, strata: Any) -> _core.Design:
-        roles = self.predictors, self.response, self.weights, self.intercept
-        return _core.Design(steps, *roles, refuse_missing, strata, self.weight_kind or "precision")
+    def _design(self, steps: list[Step], refuse_missing: bool, **coded: Any) -> _core.Design:
+        return _core.Design(
+            steps,
+            self.predictors,
+            response=self.response,
+            weights=self.weights,
+            cluster=self.inputs[self.cluster].step if self.cluster >= 0 else -1,
+            intercept=self.intercept,
+            refuse_missing=refuse_missing,
+            weight_kind=self.weight_kind or "precision",
+            **coded,
+        )
 
     def coded_steps(self, columns: list[Column]) -> list[Step]:
         """The steps, with each indicator pointed at its level's code in these columns."""
@@ -197,19 +206,20 @@ class Specification:
         """By the step of each factor. Kept, so that predicting a few rows does not take time for every level."""
         return {item.step: _numbered(item.levels) for item in self.inputs if item.levels is not None}
 
-    def _strata(self, columns: list[Column]) -> Any:
+    def _absorbed_factor(self, columns: list[Column]) -> _core.AbsorbedFactor | None:
         if self.absorbed is None:
             return None
         item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
         assert item.levels is not None
         assert isinstance(column, Factor)
         is_in_order = len(column.labels) == len(item.levels) and tuple(column.labels) == item.levels
-        return (
-            item.step,
-            np.empty(0, np.int32) if is_in_order else _places(column.labels, self._level_places[item.step]),
-            len(item.levels),
-            *self.absorbed[1:],
-            False,
+        codes = np.empty(0, np.int32) if is_in_order else _places(column.labels, self._level_places[item.step])
+        return _core.AbsorbedFactor(
+            step=item.step,
+            level_count=len(item.levels),
+            level_of_code=codes,
+            place=self.absorbed.place,
+            has_baseline=self.absorbed.has_baseline,
         )
 
     def new_rows(self, table: Table, names: list[str]) -> Rows:
@@ -220,7 +230,7 @@ class Specification:
         if not columns:  # an intercept alone still needs to know how many rows there are
             steps.append(Step("input", "rows"))
             columns.append(Numbers(np.broadcast_to(0.0, table.row_count()), np.dtype(float)))
-        design = _core.Design(steps, self.predictors, intercept=self.intercept, strata=self._strata(columns))
+        design = _core.Design(steps, self.predictors, intercept=self.intercept, absorbed=self._absorbed_factor(columns))
         return Rows.of(design, columns, table)
 
     def _new_column(self, table: Table, name: str, fitted: Input) -> Column:

@@ -249,7 +249,7 @@ def _group_plan(request: Request, level: float, method: str, alternative: str) -
         return (
             groups.rank_regressions(design, source)
             if is_ranked
-            else groups.regressions(design, source, CLASSICAL.for_groups(own))
+            else groups.regressions(design, source, CLASSICAL.for_groups())
         )
 
     def alone(own: Request, _: Any) -> Correlation:

@@ -244,7 +244,7 @@ def _group_plan(request: Request, level: float, errors: Errors, interval: str, f
         {"method": errors.kind, "interval": interval, "is_firth": firth},
         None,
         lambda groups, design, source, own: groups.logistic_regressions(
-            design, source, errors.for_groups(own), firth, quantile
+            design, source, errors.for_groups(), firth, quantile
         ),
         alone,
     )

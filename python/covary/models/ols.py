@@ -254,7 +254,7 @@ def _group_plan(request: Request, level: float, errors: Errors) -> GroupPlan:
         "ols",
         {"method": errors.kind},
         _core.GroupedLeastSquares.regressions if errors is CLASSICAL else None,
-        lambda groups, design, source, own: groups.regressions(design, source, errors.for_groups(own)),
+        lambda groups, design, source, own: groups.regressions(design, source, errors.for_groups()),
         lambda own, _: fit_request(own, False, level, errors),
     )
 

@@ -169,9 +169,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
         rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
         if model.family == "binomial" and self.se != "cluster":
             require_weight_kind(self._specification, rows, "What a bootstrap draws depends")
-        sampler = _core.bootstrap_regression(
-            model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
-        )
+        sampler = _core.bootstrap_regression(model, rows.design, rows.source, getattr(self, "firth", False))
 
         def combine(outputs: Floats) -> Floats:
             if self.rank == len(is_kept):
