@@ -39,17 +39,11 @@ void bind_accumulators(py::module_& module) {
            [](const LeastSquares& state, Index count) { return unlocked([&] { return state.with_absorbed(count); }); });
 
   module.def("require_rows", require_rows);
-  module.def("reduce_least_squares", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&] { return reduce_least_squares(design, batches.source()); });
-  });
+  module.def("reduce_least_squares", on_source(reduce_least_squares));
   module.def("solve_least_squares", [](const LeastSquares& state, const Design& design) {
     return unlocked([&] { return state.solve(design); });
   });
-  module.def("solve_and_refine", [](const LeastSquares& state, const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&] { return solve_and_refine(state, design, batches.source()); });
-  });
+  module.def("solve_and_refine", on_source(solve_and_refine));
 }
 
 }  // namespace covary::bindings

@@ -61,8 +61,8 @@ struct OwnedColumn {
 bool add_columns(const py::handle& view, std::vector<Column>& columns);
 
 /// The rows behind a Python source: a list of batches, each a list of Columns and 1-D or 2-D arrays, which must
-/// outlive it. A Relay may come before the batches. If a column is streamed, the one batch stands for all of its
-/// stream's.
+/// outlive it. A Replay, which Python calls a Relay, may come before the batches. If a column is streamed, the one
+/// batch stands for all of its stream's.
 class Batches {
  public:
   explicit Batches(const py::list& batches);
@@ -93,9 +93,35 @@ class Batches {
   py::object explain_;  ///< Gives an error's row its place in a file.
   std::optional<Batch> sample_;
   double sample_share_ = 0;
-  Relay* relay_ = nullptr;
-  bool is_streamed_ = false, is_quick_ = true;
+  Replay* replay_ = nullptr;
+  bool is_streamed_ = false;
+  bool is_quick_ = true;
 };
+
+/// What Python passes for a parameter of the core.
+template <class Parameter>
+using FromPython = std::conditional_t<
+    std::is_same_v<Parameter, const Source&> || std::is_same_v<Parameter, const Batch&>, const py::list&,
+    std::conditional_t<std::is_same_v<Parameter, std::span<const Index>>, const std::vector<Index>&, Parameter>>;
+
+/// Binds a function of the core that takes a Source, or all its rows as one Batch. Python passes a list in its place.
+template <class Result, class... Parameters>
+auto on_source(Result (*function)(Parameters...)) {
+  return [function](FromPython<Parameters>... arguments) {
+    const Batches batches(std::get<const py::list&>(std::tie(arguments...)));
+    constexpr bool kTakesBatch = (std::is_same_v<Parameters, const Batch&> || ...);
+    const Batch* whole = kTakesBatch ? &batches.only() : nullptr;
+    const auto converted = [&]<class Argument>(Argument& argument) -> decltype(auto) {
+      if constexpr (!std::is_same_v<Argument, const py::list>)
+        return argument;
+      else if constexpr (kTakesBatch)
+        return *whole;
+      else
+        return batches.source();
+    };
+    return batches.run([&] { return function(converted(arguments)...); });
+  };
+}
 
 /// The member of an enumeration that has this name. `names` are in its order.
 template <class Enumeration>

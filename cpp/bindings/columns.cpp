@@ -114,7 +114,8 @@ bool add_columns(const py::handle& view, std::vector<Column>& columns) {
 py::array_t<double> to_array(const std::vector<double>& values) { return read_only(copy_of(values)); }
 
 py::array_t<double> to_array(Matrix matrix, bool is_writeable) {
-  const Index rows = matrix.rows, columns = matrix.columns;
+  const Index rows = matrix.rows;
+  const Index columns = matrix.columns;
   const double* values = matrix.values.data();
   const py::array_t<double> array =
       py::array_t<double, py::array::f_style>({rows, columns}, values, py::cast(std::move(matrix)));
@@ -135,7 +136,8 @@ void bind_columns(py::module_& module) {
   module.def("copy_rows", [](const py::object& view) { return OwnedColumn{column_of(view).copy()}; });
   module.def("join_rows", join_rows);
   module.def("blank_like", [](const py::object& view, Index rows) {
-    static constexpr std::uint8_t kZeros[32] = {}, kMissing = 1;
+    static constexpr std::uint8_t kZeros[32] = {};
+    static constexpr std::uint8_t kMissing = 1;
     Column column(column_of(view).encoding());
     if (column.encoding().type == Type::bit) column = Column(Encoding{.type = Type::boolean});
     column.append({.data = reinterpret_cast<const std::byte*>(kZeros), .rows = rows, .mask = &kMissing});
@@ -144,8 +146,9 @@ void bind_columns(py::module_& module) {
   module.def("recode", [](const py::object& view, const py::array_t<std::int32_t, py::array::c_style>& table) {
     const Column column = column_of(view);
     py::array_t<std::int32_t> codes(column.rows());
-    unlocked(
-        [&, out = codes.mutable_data(), own = std::span(table.data(), table.size())] { recode(column, own, out); });
+    unlocked([&, out = codes.mutable_data(), new_codes = std::span(table.data(), table.size())] {
+      recode(column, new_codes, out);
+    });
     OwnedColumn recoded{Column({.type = Type::int32, .null_value = -1}), {codes}};
     recoded.column.append(chunk_of(codes));
     return recoded;

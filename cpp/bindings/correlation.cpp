@@ -18,8 +18,7 @@ Moments pair_moments(const Design& design, const py::list& source) {
 
 template <auto correlate>
 auto correlate_ranks(const Design& design, const py::list& source) {
-  const Batches batches(source);
-  const RankCorrelation result = batches.run([&, &batch = batches.only()] { return correlate(design, batch); });
+  const RankCorrelation result = on_source(correlate)(design, source);
   return std::tuple(result.estimate, result.n, result.dropped, result.statistic, result.has_ties,
                     to_tuple(result.least_p));
 }

@@ -103,10 +103,8 @@ void bind_factors(py::module_& module) {
   });
   module.def("encode_objects", code_objects);
   module.def("levels_in_use", [](const Design& design, const py::list& source, const std::vector<Index>& level_counts) {
-    const Batches batches(source);
     py::list masks;
-    for (const std::vector<bool>& used :
-         batches.run([&] { return levels_in_use(design, batches.source(), level_counts); })) {
+    for (const std::vector<bool>& used : on_source(levels_in_use)(design, source, level_counts)) {
       py::array_t<bool> mask(std::ssize(used));
       std::ranges::copy(used, mask.mutable_data());
       masks.append(mask);

@@ -10,9 +10,13 @@ namespace {
 using TypeAndLags = std::pair<std::string, Index>;
 using LineTuple = std::tuple<std::string, bool, double, bool, double>;
 
-LineOptions line_options(const LineTuple& own) {
-  const auto& [method, robust, error_ratio, relative_ranging, quantile] = own;
-  return {line_method(method), robust, error_ratio, relative_ranging, quantile};
+LineOptions line_options(const LineTuple& given) {
+  const auto& [method, robust, error_ratio, relative_ranging, quantile] = given;
+  return {.method = line_method(method),
+          .robust = robust,
+          .error_ratio = error_ratio,
+          .relative_ranging = relative_ranging,
+          .quantile = quantile};
 }
 
 CovarianceOptions covariance_options(const TypeAndLags& given) {
@@ -57,11 +61,7 @@ void bind_groups(py::module_& module) {
       .field("records", &State::records)
       .field("faults", &State::faults)
       .type.def_readonly("checksum", &State::checksum)
-      .def_static("of",
-                  [](const Design& design, const py::list& source) {
-                    const Batches batches(source);
-                    return batches.run([&, &batch = batches.only()] { return State::of(design, batch); });
-                  })
+      .def_static("of", on_source(State::of))
       .def("merge", [](State& state, const State& other,
                        const Indices& places) { unlocked([&] { state.merge(other, span_of(places)); }); })
       .def("with_predictors",
@@ -80,10 +80,7 @@ void bind_groups(py::module_& module) {
         return to_python(unlocked([&] { return state.lines(design, line_options(options)); }));
       });
 
-  module.def("checksum_of_groups", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&, &batch = batches.only()] { return checksum_of_groups(design, batch); });
-  });
+  module.def("checksum_of_groups", on_source(checksum_of_groups));
 
   using Rows = const GroupedRows&;
   py::class_<GroupedRows>(module, "GroupedRows")

@@ -17,8 +17,9 @@ auto with_fitted(Result (*allow)(LinearModel&, const Fitted&, Options...)) {
   };
 }
 
-auto to_tuple(const CaseInfluence& own) {
-  return std::tuple(own.row, own.leverage, own.student_residual, own.cooks_distance, own.dffits);
+auto to_tuple(const CaseInfluence& measures) {
+  return std::tuple(measures.row, measures.leverage, measures.student_residual, measures.cooks_distance,
+                    measures.dffits);
 }
 
 }  // namespace
@@ -49,30 +50,20 @@ void bind_inference(py::module_& module) {
       });
   module.def("variance_triangle",
              [](const LinearModel& model, const Design& design, const py::list& source, const RowCount& rows) {
-               const Batches batches(source);
-               return to_array(batches.run([&] { return variance_triangle(model, design, batches.source(), rows); }));
+               return to_array(on_source(variance_triangle)(model, design, source, rows));
              });
   module.def("curvature_triangle", [](const LinearModel& model, const Design& design, const py::list& source,
                                       const RowCount& rows, const std::vector<Index>& squared) {
-    const Batches batches(source);
-    return to_array(batches.run([&] { return curvature_triangle(model, design, batches.source(), rows, squared); }));
+    return to_array(on_source(curvature_triangle)(model, design, source, rows, squared));
   });
 
-  module.def("deviance_with",
-             [](const GlmFit& fit, const Design& design, const py::list& source, const std::vector<Index>& columns) {
-               const Batches batches(source);
-               return batches.run([&] { return deviance_with(fit, design, batches.source(), columns); });
+  module.def("deviance_with", on_source(deviance_with));
+  module.def("profile_likelihood",
+             [](const GlmFit& fit, const Design& design, const py::list& source, double quantile) {
+               const Profile profile = on_source(profile_likelihood)(fit, design, source, quantile);
+               return std::tuple(profile.low, profile.high, profile.statistic);
              });
-  module.def("profile_likelihood", [](const GlmFit& fit, const Design& design, const py::list& source,
-                                      double quantile) {
-    const Batches batches(source);
-    const Profile profile = batches.run([&] { return profile_likelihood(fit, design, batches.source(), quantile); });
-    return std::tuple(profile.low, profile.high, profile.statistic);
-  });
-  module.def("area_under_curve", [](const GlmFit& fit, const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&] { return area_under_curve(fit, design, batches.source()); });
-  });
+  module.def("area_under_curve", on_source(area_under_curve));
 }
 
 }  // namespace covary::bindings

@@ -37,9 +37,7 @@ void bind_lines(py::module_& module) {
              });
   module.def("rank_line_score", [](const Design& design, const py::list& source, const std::string& method,
                                    double value, bool is_intercept) {
-    const Batches batches(source);
-    return batches.run(
-        [&] { return rank_line_score(design, batches.source(), line_method(method), value, is_intercept); });
+    return on_source(rank_line_score)(design, source, line_method(method), value, is_intercept);
   });
 }
 

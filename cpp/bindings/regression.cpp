@@ -24,12 +24,6 @@ py::array_t<double> evaluate_rows(const LinearModel& model, const Design& design
 const char* family_name(const LinearModel& model) { return model.family->name; }
 void set_family(LinearModel& model, const std::string& name) { model.family = &family_named(name); }
 
-template <auto fit>
-auto fit_source(const Design& design, const py::list& source) {
-  const Batches batches(source);
-  return batches.run([&] { return fit(design, batches.source()); });
-}
-
 template <class Fit>
 Record<Fit> fit_record(py::module_& module, const char* name) {
   Record<Fit> record(module, name);
@@ -116,10 +110,10 @@ void bind_regression(py::module_& module) {
       .field("trials", &GlmFit::total_weight);
 
   module.attr("CHANGED_ROWS") = kChangedRows;
-  module.def("fit_least_squares", fit_source<fit_least_squares>);
-  module.def("fit_logistic", fit_source<fit_logistic>);
-  module.def("may_be_frequencies", fit_source<may_be_frequencies>);
-  module.def("fit_firth", fit_source<fit_firth>);
+  module.def("fit_least_squares", on_source(fit_least_squares));
+  module.def("fit_logistic", on_source(fit_logistic));
+  module.def("may_be_frequencies", on_source(may_be_frequencies));
+  module.def("fit_firth", on_source(fit_firth));
 }
 
 }  // namespace covary::bindings

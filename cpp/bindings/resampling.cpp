@@ -13,15 +13,6 @@ py::array_t<double> draws(Index count, Index outputs, Fill fill) {
   return values;
 }
 
-/// Binds a function of (design, source, ...).
-template <class Result, class... Options>
-auto from_source(Result (*prepare)(const Design&, const Source&, Options...)) {
-  return [prepare](const Design& design, const py::list& source, Options... options) {
-    const Batches batches(source);
-    return batches.run([&] { return prepare(design, batches.source(), options...); });
-  };
-}
-
 }  // namespace
 
 void bind_resampling(py::module_& module) {
@@ -43,23 +34,15 @@ void bind_resampling(py::module_& module) {
       .def("observed", &Permutations::observed)
       .def("rows", &Permutations::rows);
 
-  module.def("bootstrap_moments", from_source(bootstrap_moments));
-  module.def("bootstrap_ranks", from_source(bootstrap_ranks));
-  module.def("permute_pair", from_source(permute_pair));
+  module.def("bootstrap_moments", on_source(bootstrap_moments));
+  module.def("bootstrap_ranks", on_source(bootstrap_ranks));
+  module.def("permute_pair", on_source(permute_pair));
   module.def("bootstrap_line", [](const Design& design, const py::list& source, const std::string& method, bool robust,
                                   double error_ratio, bool relative_ranging) {
-    return from_source(bootstrap_line)(design, source, {line_method(method), robust, error_ratio, relative_ranging});
+    return on_source(bootstrap_line)(design, source, {line_method(method), robust, error_ratio, relative_ranging});
   });
-  module.def("bootstrap_regression",
-             [](const LinearModel& model, const Design& design, const py::list& source, bool is_firth) {
-               const Batches batches(source);
-               return batches.run([&] { return bootstrap_regression(model, design, batches.source(), is_firth); });
-             });
-  module.def("permute_regression", [](const LinearModel& model, const Design& design, const py::list& source,
-                                      const std::vector<Index>& tested) {
-    const Batches batches(source);
-    return batches.run([&] { return permute_regression(model, design, batches.source(), tested); });
-  });
+  module.def("bootstrap_regression", on_source(bootstrap_regression));
+  module.def("permute_regression", on_source(permute_regression));
 }
 
 }  // namespace covary::bindings

@@ -31,7 +31,8 @@ auto fingerprint_of(const py::list& views, const std::vector<py::iterable>& labe
     if (batch.columns[k].rows() != batch.rows()) throw py::value_error("The columns differ in length.");
     for (const py::handle label : labels.at(k)) hashes[k].push_back(std::hash<std::string>{}(py::str(label)));
   }
-  return unlocked([&] { return fingerprint(batch, hashes); });
+  const Fingerprint found = unlocked([&] { return fingerprint(batch, hashes); });
+  return std::pair(found.values, found.order);
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ Batches::Batches(const py::list& batches) {
   Index rows = 0, width = 0;
   for (const py::handle views : batches) {
     if (!PyList_Check(views.ptr())) {
-      relay_ = &views.cast<Relay&>();
+      replay_ = &views.cast<Replay&>();
       is_streamed_ = true;
       continue;
     }
@@ -55,9 +56,13 @@ Batches::Batches(const py::list& batches) {
       is_streamed_ = true;
       break;
     }
-    rows += batch.rows(), width = std::ssize(batch.columns);
+    rows += batch.rows();
+    width = std::ssize(batch.columns);
   }
-  is_quick_ = !is_streamed_ && rows * width <= 20'000 && width <= 100;
+  // Up to these sizes a call takes microseconds, and giving up the GIL would cost as much again.
+  constexpr Index kMostQuickValues = 20'000;
+  constexpr Index kMostQuickColumns = 100;
+  is_quick_ = !is_streamed_ && rows * width <= kMostQuickValues && width <= kMostQuickColumns;
   if (!reading_) return;
   explain_ = reading_.attr("explain");
   if (reading_.attr("is_held")().cast<bool>()) {
@@ -72,8 +77,11 @@ Batches::Batches(const py::list& batches) {
 Source Batches::source() const {
   Source source = reading_ ? Source([this](const Source::Visitor& visit) { read_stream(visit); }) : source_of(batches_);
   source.is_streamed = is_streamed_;
-  source.relay = relay_;
-  if (sample_ && sample_share_ > 0) source.sample = &*sample_, source.sample_share = sample_share_;
+  source.replay = replay_;
+  if (sample_ && sample_share_ > 0) {
+    source.sample = &*sample_;
+    source.sample_share = sample_share_;
+  }
   return source;
 }
 
@@ -106,8 +114,8 @@ Index Batches::rows() const {
 
 void bind_sources(py::module_& module) {
   module.def("fingerprint", fingerprint_of);
-  py::class_<Relay>(module, "Relay").def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
-    return Relay{std::move(totals), std::move(parts)};
+  py::class_<Replay>(module, "Relay").def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
+    return Replay{std::move(totals), std::move(parts)};
   }));
   static const py::handle unfinished = py::exception<PassState>(module, "PassState").release();
   py::register_local_exception_translator([](std::exception_ptr thrown) {

@@ -13,8 +13,9 @@ using covary::Index;
 /// In standard deviations above its mean.
 double chi_squared_score(double n, double p) {
   constexpr int kDraws = 500'000;
-  const double reach = 10 + 7 * std::sqrt(n * p * (1 - p));
-  const double first = std::max(0.0, std::floor(n * p - reach)), last = std::min(n, std::ceil(n * p + reach));
+  const double half_width = 10 + 7 * std::sqrt(n * p * (1 - p));
+  const double first = std::max(0.0, std::floor(n * p - half_width));
+  const double last = std::min(n, std::ceil(n * p + half_width));
   std::vector<double> masses{1};
   for (double k = first; k < last; ++k) masses.push_back(masses.back() * (n - k) / (k + 1) * p / (1 - p));
   const double total = std::accumulate(masses.begin(), masses.end(), 0.0);
@@ -25,10 +26,12 @@ double chi_squared_score(double n, double p) {
 
   double statistic = 0, cells = 0, expected = 0, seen = 0;
   for (std::size_t k = 0; k < masses.size(); ++k) {
-    expected += kDraws * masses[k] / total, seen += counts[k];
+    expected += kDraws * masses[k] / total;
+    seen += counts[k];
     if (expected < 200) continue;
     statistic += (seen - expected) * (seen - expected) / expected;
-    ++cells, expected = seen = 0;
+    ++cells;
+    expected = seen = 0;
   }
   return (statistic - cells) / std::sqrt(2 * cells);
 }

@@ -17,7 +17,7 @@ struct Axis {
   /// In an interaction, the origin that is taken from a 64-bit integer before it is multiplied.
   double inner_origin = 0;
 
-  /// Where working zero lies, in working units from the column's own zero.
+  /// Where working zero lies, in working units from the zero of the data.
   double offset() const { return (origin + shift) * scale; }
   double value_of(double working) const { return origin + (shift + working / scale); }
   bool operator==(const Axis&) const = default;
@@ -26,8 +26,8 @@ struct Axis {
 /// An axis per model column. That of column 0 scales the weights, by a power of four.
 using Axes = std::vector<Axis>;
 
-/// What an interaction multiplies its 64-bit integer by is the sum of these entries: `sign` times the model column
-/// `partner`, which comes before it.
+/// An interaction t m, where t is a 64-bit integer, is computed as (t - origin) m. To put the origin back, m is
+/// written as a sum of earlier model columns. This is one term of that sum: `sign` times the column `partner`.
 struct Cofactor {
   Index column = 0, partner = 0;
   double sign = 1;
@@ -42,13 +42,13 @@ struct Precision {
 struct RowCount {
   std::int64_t used = 0, dropped = 0;
   std::uint64_t checksum = 0;  ///< Of the values and their positions; a later pass must find the same. 0 if unknown.
-  double reach = 0;            ///< About how far the farthest row lies, in working units.
+  double farthest = 0;         ///< About how far the farthest row lies from the centre, in working units.
 
   void merge(const RowCount& other) {
     used += other.used;
     dropped += other.dropped;
     checksum += other.checksum;
-    reach = std::max(reach, other.reach);
+    farthest = std::max(farthest, other.farthest);
   }
   bool same_rows(const RowCount& other) const {
     return used == other.used && dropped == other.dropped &&

@@ -65,7 +65,7 @@ class Column {
 
   /// A view of some adjacent rows.
   Column slice(Index first, Index count) const;
-  /// These own their values, which keep their encoding.
+  /// These hold copies of the values, in the same encoding.
   Column copy() const;
   Column take(std::span<const Index> rows) const;
 

@@ -14,7 +14,7 @@ enum class CorrelationMethod { pearson, spearman, kendall };
 struct CorrelationMatrix {
   Matrix estimate;
   Matrix n;  ///< A single entry when all pairs have the same rows.
-  /// As in RankCorrelation, for the pairs that were ranked on their own; empty if there are none.
+  /// As in RankCorrelation, for the pairs that were ranked again on their common rows; empty if there are none.
   Matrix statistic, is_untied;
   Matrix least_p = {};  ///< Two-sided, for the same pairs; empty too if no column has a tie.
   /// For Spearman, if any column has a tie: each one's, from which `least_spearman_p` serves the other pairs.

@@ -1,4 +1,4 @@
-// A design is the recipe for a model's columns. It is run on a few rows at a time, never into a matrix.
+// A design lists the steps that make a model's columns. It is run on a few rows at a time, never into a matrix.
 #pragma once
 
 #include <memory>

@@ -19,12 +19,14 @@ struct LikelihoodSums {
   double deviance = 0;
   double weight = 0;
   double response = 0;
-  double invalid = 0;  ///< Not 0 if some response is outside the family's range.
+  double saturated = 0;  ///< The log likelihood of a perfect fit, for the null deviance. It is 0 for a binary response.
+  double invalid = 0;    ///< Not 0 if some response is outside the family's range.
 
   void merge(const LikelihoodSums& other) {
     deviance += other.deviance;
     weight += other.weight;
     response += other.response;
+    saturated += other.saturated;
     invalid += other.invalid;
   }
 };

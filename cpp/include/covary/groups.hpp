@@ -15,12 +15,12 @@ namespace covary {
 struct GroupTable {
   Matrix figures;
   std::vector<std::string> faults;  ///< By group; empty for one that was fitted.
-  /// The groups whose state could not vouch for its figures. Where their rows are at hand, fit those.
+  /// The groups whose figures may have lost digits. Where their rows are at hand, fit them again from those.
   std::vector<Index> doubtful = {};
 };
 
-/// The figures that follow those two. After a regression's come the estimates, then their standard errors.
-/// Those of a line are kLineFigures.
+/// The figures that follow the counts of rows used and dropped. After a regression's come the estimates, then their
+/// standard errors. Those of a line are kLineFigures.
 inline constexpr std::array kLinearFigures{"cases",    "rank",          "clusters",    "explained",
                                            "residual", "residual_norm", "log_weights", "partial_correlation"};
 /// After the standard errors come any lower limits, upper limits and statistics of the profile.
@@ -34,7 +34,7 @@ struct GroupedLeastSquares {
   std::vector<Precision> precision;
   Matrix records;                       ///< A column per group, as src/grouped/group_record.hpp lays it out.
   std::map<Index, std::string> faults;  ///< The first bad row of each group that has one.
-  std::uint64_t checksum = 0;           ///< Of the batch that it was made `of`, as `checksum_of_groups` gives it.
+  std::uint64_t checksum = 0;           ///< Of the batch that it was made from, as `checksum_of_groups` gives it.
 
   static GroupedLeastSquares of(const Design& design, const Batch& batch);
   /// `places` gives the group here of each group of the other; if it is empty, they are numbered alike.

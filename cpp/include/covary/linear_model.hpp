@@ -15,7 +15,7 @@ struct LevelEffects {
   Index place = 0;    ///< As in AbsorbedFactor.
   bool has_baseline = false;
   std::vector<Index> pinned = {};  ///< The levels that have no coefficient, in order.
-  /// The model's `aliases` and their columns, were no level but the baseline pinned.
+  /// What the model's `aliases` and `aliased()` would be if only the baseline were pinned. Predictions check these.
   Matrix aliases = {};
   std::vector<Index> aliased = {};
   /// With robust errors, a column per level: the covariance of its mean response with each coefficient, then its
@@ -36,7 +36,7 @@ struct LinearModel {
   std::vector<Index> kept;           ///< Model columns that are not aliased.
   std::vector<double> coefficients;  ///< 0 where aliased.
   double intercept = 0;              ///< The value where every predictor is at its origin.
-  Matrix root;                       ///< root root' is the inverse of the information matrix.
+  Matrix root;                       ///< Times its transpose, it is the inverse of the information matrix.
   double dispersion_root = 1;        ///< The covariance is its square times that inverse.
   Matrix aliases;                    ///< A combination per aliased column that is within 1 of zero on every fitted row.
 
@@ -52,6 +52,8 @@ struct LinearModel {
   bool are_levels_nested = false;
 
   const Axis& response_axis() const { return axes.back(); }
+  /// A model column's place among the terms, which have no constant unless there is an intercept.
+  Index term_of(Index column) const { return has_intercept ? column : column - 1; }
   /// How many coefficients are not aliased, those of the levels included.
   Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
   /// The model columns that have an entry in `aliases`, in its order.
@@ -91,7 +93,7 @@ inline constexpr const char* kChangedRows =
 
 /// Throws if no row is left to fit.
 void require_rows(const RowCount& rows);
-/// What that would say, or nothing.
+/// The message of that error, or nothing if there are rows.
 std::string rows_fault(const RowCount& rows);
 
 /// Throws unless a later pass saw the rows that were fitted.

@@ -38,7 +38,9 @@ struct LineFit {
   double slope_factor = 1, height_factor = 1;     ///< What robustness multiplies the variances by.
 
   // Standard errors of the slope and of the height at x_centre, with their correlation, where no formula gives them.
-  double slope_error = kNaN, height_error = kNaN, error_correlation = 0;
+  double slope_error = kNaN;
+  double height_error = kNaN;
+  double error_correlation = 0;
 
   // Rank methods. A limit is infinite where there are too few slopes.
   double slope_low = kNaN, slope_high = kNaN, intercept_low = kNaN, intercept_high = kNaN;

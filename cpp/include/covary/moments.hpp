@@ -30,7 +30,7 @@ Moments moments_of(const Matrix& r, const Axes& axes, const RowCount& rows);
 
 /// Throws unless there are `fewest` rows and both columns vary.
 void require_variation(const Moments& moments, const Design& design, Index fewest);
-/// What that would say, or nothing.
+/// The message of that error, or nothing if there is none.
 std::string variation_fault(const Moments& moments, const Design& design, Index fewest);
 
 /// sxy / sqrt(sxx syy), within [-1, 1].

@@ -36,7 +36,7 @@ LeastP least_p(const TiePattern& x, const TiePattern& y, RankScore kind, double 
 void least_spearman_p(std::span<const TiePattern> columns, std::span<const Index> first, std::span<const Index> second,
                       const double* rho, const double* rows, double* out);
 
-/// For a partial Spearman correlation, whose score is not the pair's: the share that reaches the pair's greatest |rho|.
+/// For a partial Spearman correlation, whose score is not the pair's: the share that attains the pair's greatest |rho|.
 LeastP least_partial_p(const TiePattern& x, const TiePattern& y);
 
 }  // namespace covary

@@ -9,7 +9,7 @@ namespace covary {
 /// The most rows that can be ranked.
 inline constexpr Index kMaxRankedRows = std::numeric_limits<std::int32_t>::max();
 
-/// Up to this many rows a Spearman test may be exact, which needs the pair's own statistic.
+/// Up to this many rows a Spearman test may be exact, which needs the pair's statistic S.
 inline constexpr Index kMostExactSpearmanRows = 9;
 
 /// Stands for a missing rank.

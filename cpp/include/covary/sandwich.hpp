@@ -24,7 +24,7 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
 
 /// The design's clusters have codes below `code_count`, unless a stream finds more. Returns how many
 /// clusters have rows. The levels of a factor that is nested in the clusters do not count in the small-sample factor,
-/// and get no errors of their own.
+/// and get no standard errors.
 Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index code_count);
 
 /// Newey and West's estimator, over the rows in use in their order. With `lags` of -1 it takes their rule of

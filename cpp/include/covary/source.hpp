@@ -7,12 +7,12 @@
 
 namespace covary {
 
-/// Runs a fit on rows that are spread over processes, with no code of its own in any fit.
+/// Runs a fit on rows that are spread over processes, without the fit knowing of them.
 ///
 /// A fit is a deterministic function of the totals of its passes. So any process can replay it from the totals so far
-/// to the next pass, and there reduce its own rows, or merge others' states. The replay then ends by throwing the
+/// to the next pass, and there reduce its local rows, or merge others' states. The replay then ends by throwing the
 /// packed state, as a PassState. Once every total is known, a replay returns the fit.
-struct Relay {
+struct Replay {
   std::vector<std::string> totals;
   std::vector<std::string> parts = {};  ///< If any, the next pass merges these instead of reading rows.
   std::size_t passes = 0;               ///< How many totals the replay has used.
@@ -38,7 +38,7 @@ struct Source {
   /// Optionally, for a stream: some of its rows, drawn evenly, for an iterative fit to start from; and their share.
   const Batch* sample = nullptr;
   double sample_share = 0;
-  Relay* relay = nullptr;
+  Replay* replay = nullptr;
 
  private:
   std::function<void(const Visitor&)> show_;
@@ -51,9 +51,12 @@ inline Source source_of(std::span<const Batch> batches) {
   };
 }
 
-/// The sum of a hash of each row, and the sum of each hash times its row's position. A column with `hashes` holds codes
-/// into them.
-std::pair<std::uint64_t, std::uint64_t> fingerprint(const Batch& batch,
-                                                    std::span<const std::vector<std::uint64_t>> hashes);
+struct Fingerprint {
+  std::uint64_t values = 0;  ///< The sum of a hash of each row, which their order does not change.
+  std::uint64_t order = 0;   ///< The sum of each hash times its row's position.
+};
+
+/// A column with `hashes` holds codes into them.
+Fingerprint fingerprint(const Batch& batch, std::span<const std::vector<std::uint64_t>> hashes);
 
 }  // namespace covary

@@ -2,17 +2,21 @@
 
 #include <cmath>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "design/terms.hpp"
 #include "linalg/dense.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "linalg/tolerances.hpp"
-#include "linalg/triangulation.hpp"
 
 namespace covary {
 namespace {
 
-/// The last level before `end` whose means break an alias among the levels of factors that come before this one, or
-/// -1. Those are kept in preference to that level's indicator, as in R, unless this factor determines them.
+/// Rows by which a prefetch leads, since the sums of many levels do not fit the cache.
+constexpr Index kAhead = 16;
+
+/// As in R, an earlier factor keeps its coefficients, and a level of this one is aliased instead. An earlier column
+/// that is aliased only within the levels needs such a level: one whose means break the alias. Returns the last before
+/// `end`, or -1. A column that this factor determines stays aliased.
 Index level_to_pin(const LinearModel& model, const LeastSquares& state, const Design& design, Index end) {
   std::vector<const double*> gaps;
   for (Index k = 0; const Index j : model.aliased()) {
@@ -32,18 +36,19 @@ Index level_to_pin(const LinearModel& model, const LeastSquares& state, const De
 }  // namespace
 
 Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes) {
-  const Index width = design.width(), count = design.absorbed().level_count;
+  const Index width = design.width();
+  const Index count = design.absorbed().level_count;
   const auto add = [&](const TileRows& rows, MatrixSums& totals) {
     const std::int32_t* levels = rows.reader.levels();
     const Tile& tile = rows.tile;
     double* sums = totals.sums.values.data();
     for (Index i = 0; i < rows.count; ++i) {
-      if (i + 16 < rows.count) __builtin_prefetch(sums + std::max(levels[i + 16], 0) * width);
+      if (i + kAhead < rows.count) __builtin_prefetch(sums + std::max(levels[i + kAhead], 0) * width);
       if (levels[i] < 0) continue;
-      double* own = sums + levels[i] * width;
+      double* level_sums = sums + levels[i] * width;
       const double weight = tile.data[i];
-      own[0] += weight;
-      for (Index j = 1; j < width; ++j) own[j] += weight * tile.column(j)[i];
+      level_sums[0] += weight;
+      for (Index j = 1; j < width; ++j) level_sums[j] += weight * tile.column(j)[i];
     }
   };
   const auto empty = [&] { return MatrixSums{Matrix(width, count)}; };
@@ -55,17 +60,17 @@ Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes
 
 void centre_within(const Tile& tile, const std::int32_t* levels, const Matrix& means) {
   for (Index i = 0; i < tile.rows; ++i) {
-    if (i + 16 < tile.rows) __builtin_prefetch(means.column(std::max(levels[i + 16], 0)));
+    if (i + kAhead < tile.rows) __builtin_prefetch(means.column(std::max(levels[i + kAhead], 0)));
     if (levels[i] < 0) continue;
-    const double* own = means.column(levels[i]);
-    for (Index j = 1; j < tile.columns; ++j) tile.column(j)[i] -= own[j];
+    const double* level_means = means.column(levels[i]);
+    for (Index j = 1; j < tile.columns; ++j) tile.column(j)[i] -= level_means[j];
   }
 }
 
 void partial_out(const Tile& tile, const std::int32_t* levels, const LevelEffects& effects, std::int32_t* free) {
   for (Index i = 0; i < tile.rows; ++i) {
     free[i] = effects.is_pinned(levels[i]) ? -1 : levels[i];
-    tile.data[i] *= free[i] < 0;
+    tile.data[i] *= free[i] < 0 ? 1.0 : 0.0;
   }
   centre_within(tile, free, effects.means);
 }
@@ -103,10 +108,10 @@ Solution solve_with_levels(const LeastSquares& state, const Design& design) {
 double level_variance(const LinearModel& model, Index level, const double* combination, Index stride, double sign) {
   const LevelEffects& effects = model.levels;
   if (effects.covariances.rows == 0) return model.dispersion_root * model.dispersion_root / effects.means(0, level);
-  const double* own = effects.covariances.column(level);
+  const double* covariances = effects.covariances.column(level);
   double together = 0;
-  for (Index j = 0; j < model.root.rows; ++j) together += own[j] * combination[j * stride];
-  return own[model.root.rows] + 2 * sign * together;
+  for (Index j = 0; j < model.root.rows; ++j) together += covariances[j] * combination[j * stride];
+  return covariances[model.root.rows] + 2 * sign * together;
 }
 
 }  // namespace covary

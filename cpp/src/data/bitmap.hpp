@@ -17,7 +17,8 @@ inline bool bit_is_set(const std::uint8_t* bits, Index position) { return bits[p
 /// Calls `visit(i)` for each i below `count` where bit offset + i is clear.
 template <class Visit>
 void for_each_clear_bit(const std::uint8_t* bits, Index offset, Index count, Visit visit) {
-  const Index end = offset + count, end_byte = (end + 7) / 8;
+  const Index end = offset + count;
+  const Index end_byte = (end + 7) / 8;
   for (Index start = offset & ~Index{7}; start < end; start += 64) {
     std::uint64_t word = ~0ull;
     if (start / 8 + 8 <= end_byte)

@@ -82,8 +82,8 @@ Column Column::gather(Index count, RowAt row_at) const {
   if (encoding.type == Type::bit) encoding.type = Type::boolean;
   const Index size = size_of(encoding.type);
   const bool has_gaps =
-      std::ranges::any_of(chunks_, [](const Placed& own) { return own.chunk.validity || own.chunk.mask; });
-  const std::shared_ptr<std::byte[]> bytes = allocate<std::byte>(count * (size + has_gaps));
+      std::ranges::any_of(chunks_, [](const Placed& placed) { return placed.chunk.validity || placed.chunk.mask; });
+  const std::shared_ptr<std::byte[]> bytes = allocate<std::byte>(count * (size + (has_gaps ? 1 : 0)));
   std::byte* values = bytes.get();
   std::uint8_t* mask = has_gaps ? reinterpret_cast<std::uint8_t*>(values + count * size) : nullptr;
   const auto fill = [&]<Index Size>() {
@@ -104,10 +104,10 @@ Column Column::gather(Index count, RowAt row_at) const {
   [&]<Index... Sizes>(std::integer_sequence<Index, Sizes...>) {
     ((size == Sizes ? fill.template operator()<Sizes>() : void()), ...);
   }(std::integer_sequence<Index, 1, 2, 4, 8, 16, 32>{});
-  Column own(encoding);
-  own.append({.data = values, .rows = count, .stride = size, .mask = mask, .mask_stride = 1});
-  own.storage_.push_back(bytes);
-  return own;
+  Column gathered(encoding);
+  gathered.append({.data = values, .rows = count, .stride = size, .mask = mask, .mask_stride = 1});
+  gathered.storage_.push_back(bytes);
+  return gathered;
 }
 
 Column Column::copy() const { return gather(rows_, std::identity{}); }

@@ -10,7 +10,7 @@
 #include "data/dictionary.hpp"
 #include "data/keys.hpp"
 #include "data/range.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/buffer.hpp"
 
 namespace covary {
@@ -29,11 +29,13 @@ struct Text {
   std::uint64_t head = 0, tail = 0;
 
   Text(const char* data, std::size_t size) : text(data, size) {
-    if (size >= 8)
-      head = read<std::uint64_t>(data), tail = read<std::uint64_t>(data + size - 8);
-    else if (size >= 4)
-      head = read<std::uint32_t>(data), tail = read<std::uint32_t>(data + size - 4);
-    else if (size > 0)
+    if (size >= 8) {
+      head = read<std::uint64_t>(data);
+      tail = read<std::uint64_t>(data + size - 8);
+    } else if (size >= 4) {
+      head = read<std::uint32_t>(data);
+      tail = read<std::uint32_t>(data + size - 4);
+    } else if (size > 0)
       head = std::uint8_t(data[0]) | std::uint8_t(data[size / 2]) << 8 | std::uint8_t(data[size - 1]) << 16;
   }
   std::uint64_t hash() const {
@@ -51,9 +53,9 @@ std::vector<Key> encode(Index rows, std::int32_t* codes, CodeRows code_rows) {
   const Blocks blocks(rows, 1, std::max<Index>(32768, rows / 8 + 1));
   std::vector<Dictionary<Key>> dictionaries(blocks.count());
   parallel_for(blocks.count(), 4 * double(rows), [&](Index block) {
-    Dictionary<Key> own;
-    code_rows(blocks.first(block), blocks.end(block), own);
-    dictionaries[block] = std::move(own);
+    Dictionary<Key> dictionary;
+    code_rows(blocks.first(block), blocks.end(block), dictionary);
+    dictionaries[block] = std::move(dictionary);
   });
   std::vector<std::vector<std::int32_t>> recodings(blocks.count(), {-1});
   for (Index block = 1; block < blocks.count(); ++block)
@@ -111,10 +113,10 @@ std::vector<std::string> encode_text(std::span<const TextChunk> chunks, std::int
 
 static std::vector<std::uint64_t> encode_by_hash(const Column& column, std::int32_t* codes) {
   const auto code_rows = [&](Index first, Index end, Dictionary<Number>& dictionary) {
-    std::uint64_t keys[kKeyStretch];
-    double values[kKeyStretch];
-    for (; first < end; first += kKeyStretch) {
-      const Index count = std::min(kKeyStretch, end - first);
+    std::uint64_t keys[kLoadRows];
+    double values[kLoadRows];
+    for (; first < end; first += kLoadRows) {
+      const Index count = std::min(kLoadRows, end - first);
       load_keys(column, first, count, keys, values);
       for (Index i = 0; i < count; ++i) codes[first + i] = std::isnan(values[i]) ? -1 : dictionary.code_of({keys[i]});
     }
@@ -129,27 +131,28 @@ static std::vector<std::uint64_t> encode_by_hash(const Column& column, std::int3
 std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* codes) {
   const Index rows = column.rows();
   const Type type = column.encoding().type;
-  if (rows < 4096 || type < Type::int64 || type > Type::boolean || column.encoding().divisor != 1)
+  constexpr Index kFewestRows = 4096;  // below this, the hash table is as quick
+  if (rows < kFewestRows || type < Type::int64 || type > Type::boolean || column.encoding().divisor != 1)
     return encode_by_hash(column, codes);
-  const Blocks blocks(rows, kKeyStretch, 65536);
+  const Blocks blocks(rows, kLoadRows, 65536);
   // Each value is kept as its distance from the first, which is right whenever the range turns out to be small.
   double base = kNaN;
-  for (Index row = 0; std::isnan(base) && row < kKeyStretch; ++row) column.load(row, 1, &base);
+  for (Index row = 0; std::isnan(base) && row < kLoadRows; ++row) column.load(row, 1, &base);
   if (!(std::abs(base) < 0x1p52)) return encode_by_hash(column, codes);
   constexpr std::int32_t kGap = std::numeric_limits<std::int32_t>::min();
   const Range range = parallel_reduce(blocks.count(), double(rows), [&](Index block) {
-    double values[kKeyStretch], ones[kKeyStretch];
-    std::fill_n(ones, kKeyStretch, 1.0);
-    Range own;
-    for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += kKeyStretch) {
-      const Index count = std::min(kKeyStretch, end - first);
+    double values[kLoadRows], ones[kLoadRows];
+    std::fill_n(ones, kLoadRows, 1.0);
+    Range part;
+    for (Index first = blocks.first(block), end = blocks.end(block); first < end; first += kLoadRows) {
+      const Index count = std::min(kLoadRows, end - first);
       column.load(first, count, values);
       std::fill(values + count, values + padded(count), kNaN);
-      own.add(values, ones, padded(count));
+      part.add(values, ones, padded(count));
       for (Index i = 0; i < count; ++i)
         codes[first + i] = std::int32_t(std::abs(values[i] - base) < 0x1p30 ? values[i] - base : kGap);
     }
-    return own;
+    return part;
   });
   if (range.high - range.low > std::min(2.0 * double(rows), 0x1p29)) return encode_by_hash(column, codes);
   const auto least = std::int32_t(range.low - base);
@@ -159,8 +162,8 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
                  [&](Index block) { std::for_each(codes + blocks.first(block), codes + blocks.end(block), visit); });
   };
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  for_each_code([least, own = ranks.data()](std::int32_t code) {
-    if (code != kGap && !own[code - least].load(kRelaxed)) own[code - least].store(1, kRelaxed);
+  for_each_code([least, table = ranks.data()](std::int32_t code) {
+    if (code != kGap && !table[code - least].load(kRelaxed)) table[code - least].store(1, kRelaxed);
   });
   std::vector<std::uint64_t> bits;
   for (Index k = 0; k < std::ssize(ranks); ++k) {
@@ -169,8 +172,9 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
     const double value = range.low + double(k);
     bits.push_back(column.is_wide_integer() ? std::uint64_t(std::int64_t(value)) : std::bit_cast<std::uint64_t>(value));
   }
-  for_each_code(
-      [least, own = ranks.data()](std::int32_t& code) { code = code == kGap ? -1 : own[code - least].load(kRelaxed); });
+  for_each_code([least, table = ranks.data()](std::int32_t& code) {
+    code = code == kGap ? -1 : table[code - least].load(kRelaxed);
+  });
   return bits;
 }
 
@@ -178,12 +182,13 @@ std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& secon
   const Index rows = first.rows();
   if (second.rows() != rows) throw std::invalid_argument("The columns differ in length.");
   const Buffer<std::int64_t> keys = allocate<std::int64_t>(rows);
-  const Blocks blocks(rows, kKeyStretch, 65536);
+  const Blocks blocks(rows, kLoadRows, 65536);
   parallel_for(blocks.count(), double(rows), [&](Index block) {
-    double high[kKeyStretch], low[kKeyStretch];
-    for (Index at = blocks.first(block), end = blocks.end(block); at < end; at += kKeyStretch) {
-      const Index size = std::min(kKeyStretch, end - at);
-      first.load(at, size, high), second.load(at, size, low);
+    double high[kLoadRows], low[kLoadRows];
+    for (Index at = blocks.first(block), end = blocks.end(block); at < end; at += kLoadRows) {
+      const Index size = std::min(kLoadRows, end - at);
+      first.load(at, size, high);
+      second.load(at, size, low);
       for (Index i = 0; i < size; ++i)
         keys[at + i] = std::isnan(high[i] + low[i]) ? -1 : Index(high[i]) * count + Index(low[i]);
     }
@@ -194,28 +199,23 @@ std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& secon
 }
 
 void recode(const Column& codes, std::span<const std::int32_t> table, std::int32_t* out) {
-  double values[kKeyStretch];
-  for (Index first = 0; first < codes.rows(); first += kKeyStretch) {
-    const Index count = std::min(kKeyStretch, codes.rows() - first);
-    codes.load(first, count, values);
-    for (Index i = 0; i < count; ++i) {
-      if (values[i] < 0 || values[i] >= double(table.size()))
-        throw DataError("A code is not one of its column's levels.");
-      out[first + i] = std::isnan(values[i]) ? -1 : table[Index(values[i])];
-    }
-  }
+  for_each_value(codes, [=](Index row, double code) {
+    if (code < 0 || code >= double(table.size())) throw DataError("A code is not one of its column's levels.");
+    out[row] = std::isnan(code) ? -1 : table[Index(code)];
+  });
 }
 
 std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source& source,
                                              std::span<const Index> level_counts) {
   if (design.width() != 1 || level_counts.size() != design.inputs().size())
-    throw std::invalid_argument("A census of levels needs a design of inputs alone, and a count for each.");
+    throw std::invalid_argument("Finding the levels in use needs a design of inputs alone, and a count for each.");
   std::vector<std::vector<std::atomic<bool>>> seen;
   for (const Index count : level_counts) seen.emplace_back(count);
   const auto mark = [&](const TileRows& rows, NoSums&) {
     const double* weights = rows.weights();
     for (Index k = 0; k < std::ssize(seen); ++k) {
-      const double *codes = rows.reader.input(k), levels = double(seen[k].size());
+      const double* codes = rows.reader.input(k);
+      const double levels = double(seen[k].size());
       std::atomic<bool>* marks = seen[k].data();
       for (Index i = 0; i < rows.count && levels > 0; ++i) {
         if (!(weights[i] > 0)) continue;
@@ -230,8 +230,11 @@ std::vector<std::vector<bool>> levels_in_use(const Design& design, const Source&
   source([&](const Batch& batch) {
     const Axes axes(1);
     const auto pass = [&](Index every) { reduce_tiles(design, batch, axes, {every}, [] { return NoSums{}; }, mark); };
-    const Index every = batch.rows() / (16 * tile_rows(design));
-    if (every >= 8) on_sample([&] { pass(every); });
+    // A sample often has every level, which saves the full pass.
+    constexpr Index kSampleTiles = 16;
+    constexpr Index kLeastSaving = 8;
+    const Index every = batch.rows() / (kSampleTiles * tile_rows(design));
+    if (every >= kLeastSaving) on_sample([&] { pass(every); });
     if (!std::ranges::all_of(seen, is_complete)) pass(1);
   });
   std::vector<std::vector<bool>> used;

@@ -7,8 +7,19 @@
 
 namespace covary {
 
-/// The most rows `load_keys` takes at once.
-inline constexpr Index kKeyStretch = 1024;
+/// Rows to load at a time into a buffer on the stack.
+inline constexpr Index kLoadRows = 1024;
+
+/// Calls `visit(row, value)` on each row of a column, in order.
+template <class Visit>
+void for_each_value(const Column& column, Visit visit) {
+  double values[kLoadRows];
+  for (Index first = 0; first < column.rows(); first += kLoadRows) {
+    const Index count = std::min(kLoadRows, column.rows() - first);
+    column.load(first, count, values);
+    for (Index i = 0; i < count; ++i) visit(first + i, values[i]);
+  }
+}
 
 inline std::uint64_t key_of(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value + 0.0);

@@ -4,17 +4,21 @@
 
 namespace covary {
 
-std::pair<std::uint64_t, std::uint64_t> fingerprint(const Batch& batch,
-                                                    std::span<const std::vector<std::uint64_t>> hashes) {
-  constexpr Index kStretch = 1024;
-  std::uint64_t total = 0, placed = 0, rows[kStretch];
-  double buffer[kStretch];
-  for (Index first = 0; first < batch.rows(); first += kStretch) {
-    const Index count = std::min(kStretch, batch.rows() - first);
+Fingerprint fingerprint(const Batch& batch, std::span<const std::vector<std::uint64_t>> hashes) {
+  constexpr Index kPieceRows = 1024;
+  std::uint64_t total = 0;
+  std::uint64_t placed = 0;
+  std::uint64_t rows[kPieceRows];
+  double buffer[kPieceRows];
+  for (Index first = 0; first < batch.rows(); first += kPieceRows) {
+    const Index count = std::min(kPieceRows, batch.rows() - first);
     std::fill_n(rows, count, 1);
     for (std::size_t k = 0; k < batch.columns.size(); ++k) {
       const double* values = batch.columns[k].doubles(first, count);
-      if (!values) batch.columns[k].load(first, count, buffer), values = buffer;
+      if (!values) {
+        batch.columns[k].load(first, count, buffer);
+        values = buffer;
+      }
       const auto add = [&](auto bits_of) {
         for (Index i = 0; i < count; ++i) rows[i] = (rows[i] ^ (rows[i] >> 7)) + bits_of(values[i]);
       };
@@ -25,10 +29,12 @@ std::pair<std::uint64_t, std::uint64_t> fingerprint(const Batch& batch,
     }
     for (Index i = 0; i < count; ++i) {
       const std::uint64_t mixed = (rows[i] ^ (rows[i] >> 32)) * 0x9e3779b97f4a7c15;
-      total += mixed ^ (mixed >> 29), placed += (mixed ^ (mixed >> 29)) * std::uint64_t(first + i);
+      const std::uint64_t hash = mixed ^ (mixed >> 29);
+      total += hash;
+      placed += hash * std::uint64_t(first + i);
     }
   }
-  return {total, placed};
+  return {.values = total, .order = placed};
 }
 
 }  // namespace covary

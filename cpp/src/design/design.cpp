@@ -7,6 +7,15 @@
 
 namespace covary {
 
+namespace {
+
+int operand_count(Operation operation) {
+  if (operation == Operation::input || operation == Operation::constant) return 0;
+  return operation >= Operation::add && operation <= Operation::power ? 2 : 1;
+}
+
+}  // namespace
+
 Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)), roles_(std::move(roles)) {
   if (predictors() > kMaxPredictors)
     throw DataError("The model has " + std::to_string(predictors()) + " predictors, and the limit is " +
@@ -31,9 +40,7 @@ Design::Design(std::vector<Step> steps, Roles roles) : steps_(std::move(steps)),
     const Operation operation = steps_[step].operation;
     if (slots_[step] < 0) slots_[step] = slot_count_++;
     if (operation == Operation::input) inputs_.push_back(step);
-    const int operands = operation <= Operation::constant                               ? 0
-                         : operation >= Operation::add && operation <= Operation::power ? 2
-                                                                                        : 1;
+    const int operands = operand_count(operation);
     for (int k = 0; k < operands; ++k) {
       const Index operand = k == 0 ? steps_[step].left : steps_[step].right;
       if (operand < 0 || operand >= step) throw std::invalid_argument("A step's operands must come before it.");

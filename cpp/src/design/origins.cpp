@@ -75,12 +75,12 @@ std::vector<Cofactor> cofactors_of(const Design& design, const Axes& axes) {
   for (const Terms::Centrable& number : design.terms()->centrable()) {
     const auto has_origin = [&](Index j) { return axes[j].origin != 0 || axes[j].inner_origin != 0; };
     // A column that two numbers share does not say whose origin it has.
-    const auto is_own = [&](Index j) {
+    const auto is_unshared = [&](Index j) {
       return std::ranges::count_if(design.terms()->centrable(), [&](const Terms::Centrable& other) {
                return std::ranges::binary_search(other.columns, j);
              }) == 1;
     };
-    if (std::ranges::any_of(number.columns, [&](Index j) { return has_origin(j) && is_own(j); }))
+    if (std::ranges::any_of(number.columns, [&](Index j) { return has_origin(j) && is_unshared(j); }))
       cofactors.insert(cofactors.end(), number.cofactors.begin(), number.cofactors.end());
   }
   return cofactors;
@@ -88,8 +88,9 @@ std::vector<Cofactor> cofactors_of(const Design& design, const Axes& axes) {
 
 bool needs_aliased_cofactor(const LinearModel& model) {
   const auto is_kept = [&](Index j) { return std::ranges::binary_search(model.kept, j); };
-  return std::ranges::any_of(model.cofactors,
-                             [&](const Cofactor& own) { return is_kept(own.column) && !is_kept(own.partner); });
+  return std::ranges::any_of(model.cofactors, [&](const Cofactor& cofactor) {
+    return is_kept(cofactor.column) && !is_kept(cofactor.partner);
+  });
 }
 
 Axes with_shared_origins(const Design& design, Axes axes, bool keep) {
@@ -105,8 +106,8 @@ Axes with_shared_origins(const Design& design, Axes axes, bool keep) {
 void adopt_origins(Axes& axes, std::vector<Cofactor>& cofactors, const Axes& other_axes,
                    std::span<const Cofactor> other_cofactors) {
   std::vector<bool> is_known(other_cofactors.empty() ? 0 : axes.size());
-  for (const Cofactor& own : cofactors)
-    if (!is_known.empty()) is_known[own.column] = true;
+  for (const Cofactor& cofactor : cofactors)
+    if (!is_known.empty()) is_known[cofactor.column] = true;
   for (const Cofactor& theirs : other_cofactors) {
     if (is_known[theirs.column]) continue;
     cofactors.push_back(theirs);

@@ -15,7 +15,7 @@ Axes origins(const Design& design, const Batch& batch);
 /// Whether a model column is a 64-bit integer that keeps every digit, beside an intercept that can absorb an origin.
 bool keeps_every_digit(const Design& design, const Batch& batch, Index column);
 
-/// That of a number in interactions; 0 if it has none.
+/// The origin of a number that enters interactions; 0 if it has none.
 double origin_in(const Axes& axes, const Terms::Centrable& number);
 
 /// The cofactors of the interactions that have an origin.
@@ -31,7 +31,7 @@ Axes with_shared_origins(const Design& design, Axes axes, bool keep);
 void adopt_origins(Axes& axes, std::vector<Cofactor>& cofactors, const Axes& other_axes,
                    std::span<const Cofactor> other_cofactors);
 
-/// The cofactors of a state that is given these columns of its own, where -1 is a column of zeros.
+/// The cofactors, renumbered for a state that keeps only these columns. -1 is a column of zeros.
 std::vector<Cofactor> renumbered(std::span<const Cofactor> cofactors, std::span<const Index> columns, Index width);
 
 }  // namespace covary

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "design/origins.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/random.hpp"
 
 namespace covary {
@@ -29,8 +29,10 @@ double rounding_of(const Column& column) {
   // Whole numbers that had room for a fraction were not rounded.
   double most = 0;
   bool all_whole = true;
-  for (const double value : sample_of(column))
-    most = std::fmax(most, std::abs(value)), all_whole &= !(std::abs(value - std::trunc(value)) > 0);
+  for (const double value : sample_of(column)) {
+    most = std::fmax(most, std::abs(value));
+    all_whole &= !(std::abs(value - std::trunc(value)) > 0);
+  }
   // A quarter of a narrow type's epsilon is still several times the rounding that its sums show.
   return all_whole && most > 0 && most * epsilon < 1 ? kEpsilon : epsilon / 4;
 }
@@ -47,14 +49,16 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
     std::vector<double>& values = storage.emplace_back(storage.back());
     const double step = kMagnified * rounding_of(column);
     for (double& value : values) {
-      const bool is_exact = value == std::trunc(value) && std::abs(value) * step < kMagnified / 4;  // codes too
+      const bool is_exact = value == std::trunc(value) && std::abs(value) * step < kMagnified / 4;  // or a code
       if (!is_exact) value *= signs() >> 63 ? 1 + step : 1 - step;
     }
     nudged.columns.emplace_back(values);
   }
   const Axes axes(design.width());
-  TileReader first(design, plain, axes, plain.rows()), second(design, nudged, axes, plain.rows());
-  const Tile &before = first.read(0, plain.rows()), &after = second.read(0, plain.rows());
+  TileReader first(design, plain, axes, plain.rows());
+  TileReader second(design, nudged, axes, plain.rows());
+  const Tile& before = first.read(0, plain.rows());
+  const Tile& after = second.read(0, plain.rows());
   for (Index j = 1; j <= design.predictors(); ++j) {
     if (design.input_of(j) >= 0) continue;
     double size = 0, change = 0;

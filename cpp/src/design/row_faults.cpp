@@ -46,7 +46,9 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
         {.row = position, .column = steps[step].name, .option = "missing"});
   }
   for (Index k = 0; k < std::ssize(steps); ++k) {
-    double left[kRowGroup] = {}, right[kRowGroup] = {}, out[kRowGroup] = {values[k]};
+    double left[kRowGroup] = {};
+    double right[kRowGroup] = {};
+    double out[kRowGroup] = {values[k]};
     if (steps[k].left >= 0) left[0] = values[steps[k].left];
     if (steps[k].right >= 0) right[0] = values[steps[k].right];
     kernels().apply(steps[k], left, right, 1, out);
@@ -61,7 +63,7 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
   if (design.has_frequencies() && !is_whole(weight))
     throw DataError(
         "The weight " + quoted(design.name(kWeightColumn)) + " is " + number_text(weight) + where() +
-            ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
+            ", but a frequency counts rows, so it must be a whole number. For choose_axes or propensity weights, "
             "pass `weight_kind=\"sampling\"`.",
         {.row = position, .column = design.name(kWeightColumn), .option = "weight_kind"});
   for (Index k = 0; k < std::ssize(steps); ++k)

@@ -19,15 +19,16 @@ std::vector<std::vector<Index>> parts_of_steps(const std::vector<Step>& steps) {
   std::vector<std::vector<Index>> parts(steps.size());
   for (Index k = 0; k < std::ssize(steps); ++k) {
     const Step& step = steps[k];
-    std::vector<Index>& own = parts[k];
+    std::vector<Index>& product = parts[k];
     if (step.operation == Operation::multiply || step.operation == Operation::interact) {
-      own = joined(parts[step.left], parts[step.right]);
+      product = joined(parts[step.left], parts[step.right]);
     } else if (step.operation == Operation::power && steps[step.right].operation == Operation::constant) {
       const double exponent = steps[step.right].value;
       const bool is_product = exponent == std::trunc(exponent) && exponent <= double(kMostParts);
-      for (int times = 0; is_product && times < exponent; ++times) own = joined(std::move(own), parts[step.left]);
+      for (int times = 0; is_product && times < exponent; ++times)
+        product = joined(std::move(product), parts[step.left]);
     }
-    if (own.empty() || own.size() > kMostParts) own = {k};
+    if (product.empty() || product.size() > kMostParts) product = {k};
   }
   return parts;
 }
@@ -91,7 +92,8 @@ Index Terms::column_of(const std::vector<Index>& parts) const {
   return found == column_of_.end() ? -1 : found->second;
 }
 
-// A level with no column of its own is 1 less the factor's other levels. Each factor is `expanded` at most once.
+// Writes a product as a sum of columns before `before`. A level that has no column is 1 less the factor's other
+// levels. Each factor is `expanded` at most once.
 std::optional<Terms::Combination> Terms::as_columns(const Design& design, const std::vector<Index>& parts, Index before,
                                                     std::vector<Index> expanded) const {
   if (const Index column = column_of(parts); column >= 0 && column < before) return Combination{{column, 1}};

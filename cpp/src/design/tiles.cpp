@@ -19,7 +19,8 @@ void clear_padding(const Tile& tile, Index count) {
 bool lies_beside(const Column& column, const Column& next, Index distance) {
   const Type type = column.encoding().type;
   if (!column.is_plain() || !next.is_plain() || type != next.encoding().type) return false;
-  const Chunk left = column.piece_at(0, column.rows()), right = next.piece_at(0, next.rows());
+  const Chunk left = column.piece_at(0, column.rows());
+  const Chunk right = next.piece_at(0, next.rows());
   return left.rows == column.rows() && right.rows == left.rows && left.stride == right.stride &&
          right.data == left.data + distance * size_of(type);
 }
@@ -27,6 +28,7 @@ bool lies_beside(const Column& column, const Column& next, Index distance) {
 }  // namespace
 
 Index tile_rows(const Design& design) {
+  // A tile of up to 40 slots takes at most 40 KB. Every size is a multiple of kHashedRows.
   const Index slots = design.slot_count();
   return slots <= 6 ? kMostTileRows : slots <= 24 ? 192 : slots <= 40 ? 128 : 64;
 }
@@ -47,16 +49,17 @@ TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axe
     for (const Terms::Centrable& number : design.terms()->centrable())
       scalings_[design.slot(design.inputs()[number.input])].origin = origin_in(axes, number);
   for (Index k = 0; const Index step : design.inputs()) {
-    const Index own = design.slot(step);
-    if (batch.columns[k++].is_wide_integer() || scalings_[own].origin == 0) continue;
+    const Index column = design.slot(step);
+    if (batch.columns[k++].is_wide_integer() || scalings_[column].origin == 0) continue;
     if (design.is_operand(step))
-      late_origins_.push_back(own);
+      late_origins_.push_back(column);
     else
-      scalings_[own] = {0, axes[own].scale, -axes[own].offset()};
+      scalings_[column] = {0, axes[column].scale, -axes[column].offset()};
   }
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
-  const Index stride = padded(capacity) + kLineValues, size = stride * (design.slot_count() + spare_columns);
+  const Index stride = padded(capacity) + kLineValues;
+  const Index size = stride * (design.slot_count() + spare_columns);
   storage_.reset(new double[size + kLineValues]);
   void* start = storage_.get();
   std::size_t room = (size + kLineValues) * sizeof(double);
@@ -107,7 +110,7 @@ RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
   const Kernels& kernel = kernels();
   const bool has_steps = design_.steps().size() > design_.inputs().size();
   RowMajor leading;
-  for (Index k = !design_.has_weights(); k < slots.columns; ++k) values_[k] = slots.column(k);
+  for (Index k = design_.has_weights() ? 0 : 1; k < slots.columns; ++k) values_[k] = slots.column(k);
   for (const auto [first_input, inputs, doubles] : runs_) {
     const Index slot = design_.slot(design_.inputs()[first_input]);
     const Column* columns = &batch_.columns[first_input];
@@ -139,14 +142,18 @@ RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
 }
 
 const Tile& TileReader::read(Index first, Index count) {
+  constexpr Index kWorkBetweenPolls = 10'000'000;  // operations: a few milliseconds
   work_since_poll_ += count * design_.slot_count() * (16 + design_.width());
-  if (work_since_poll_ > 10'000'000) work_since_poll_ = 0, Interruptible::poll();
+  if (work_since_poll_ > kWorkBetweenPolls) {
+    work_since_poll_ = 0;
+    Interruptible::poll();
+  }
   faults_.clear();
   tile_.rows = padded(count);
   Tile slots = tile_;
   slots.columns = design_.slot_count();
   const RowMajor leading = fill(slots, first, count);
-  const auto [checksum, reach, all_usable] =
+  const auto [checksum, farthest, all_usable] =
       kernels().standardise(slots, values_.data(), leading, scalings_.data(), batch_.first_row + first);
   clear_padding(slots, count);
   has_gaps_ = design_.keeps_incomplete() &&
@@ -154,7 +161,7 @@ const Tile& TileReader::read(Index first, Index count) {
   if (has_gaps_) std::fill_n(slot(kWeightColumn), count, 1.0);
   const bool are_counts = !design_.has_frequencies() || mark_fractions(count);
   dropped_ = all_usable && are_counts ? 0 : drop_unusable(first, count);
-  seen_.merge({count - dropped_, dropped_, checksum, reach});
+  seen_.merge({count - dropped_, dropped_, checksum, farthest});
   if (design_.has_absorbed()) find_levels();
   if (design_.has_groups()) read_codes(design_.groups().step, design_.groups().count, groups_);
   return tile_;

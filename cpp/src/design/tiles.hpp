@@ -11,7 +11,7 @@ inline constexpr Index kMostTileRows = 512;
 
 /// Rows per tile: as many as keep a narrow design in the first-level cache and a wide one in the second.
 Index tile_rows(const Design& design);
-/// For cross-products, which have a cost for each pair of columns in each tile, and keep their own parts in cache.
+/// For cross-products, which have a cost for each pair of columns in each tile, and do their own cache blocking.
 Index long_tile_rows(const Design& design);
 
 class TileReader {
@@ -39,7 +39,7 @@ class TileReader {
   std::int32_t group_of(Index row) const;
   /// The bad rows of the last read, where the design has groups.
   std::span<const Index> faults() const { return faults_; }
-  /// Scratch columns, which follow the design's own in the tile.
+  /// Scratch columns, which follow the design's slots in the tile.
   double* spare(Index k = 0) const { return slot(design_.slot_count() + k); }
   /// Whether the last read left missing values in place, as it does for a design that keeps incomplete rows.
   bool has_gaps() const { return has_gaps_; }

@@ -1,7 +1,7 @@
 #include "covary/weights.hpp"
 
 #include "data/keys.hpp"
-#include "data/relay.hpp"
+#include "data/replay.hpp"
 #include "design/row_faults.hpp"
 
 namespace covary {
@@ -21,17 +21,17 @@ struct WeightValues {
 bool may_be_frequencies(const Design& design, const Source& source) {
   if (!design.has_weights() || design.input_of(kWeightColumn) < 0) return false;
   const WeightValues found = total_of(source, [&] {
-    WeightValues own;
+    WeightValues part;
     source([&](const Batch& batch) {
       const Column& column = batch.columns.at(design.input_of(kWeightColumn));
-      double weights[kKeyStretch];
-      for (Index first = 0; first < column.rows() && !own.has_fraction; first += kKeyStretch) {
-        const Index count = std::min(kKeyStretch, column.rows() - first);
+      double weights[kLoadRows];
+      for (Index first = 0; first < column.rows() && !part.has_fraction; first += kLoadRows) {
+        const Index count = std::min(kLoadRows, column.rows() - first);
         column.load(first, count, weights);
-        for (const double weight : std::span(weights, count)) own.merge({weight > 0 && !is_whole(weight), weight > 1});
+        for (const double weight : std::span(weights, count)) part.merge({weight > 0 && !is_whole(weight), weight > 1});
       }
     });
-    return own;
+    return part;
   });
   return found.has_several && !found.has_fraction;
 }

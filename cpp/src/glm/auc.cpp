@@ -8,7 +8,7 @@
 namespace covary {
 namespace {
 
-/// Weighted counts over a stretch of rows in order of their links.
+/// Weighted counts over a range of rows in order of their links.
 struct Ordering {
   double events = 0, others = 0, concordant = 0;
 

@@ -5,8 +5,8 @@
 
 #include "covary/logistic.hpp"
 #include "design/origins.hpp"
+#include "design/pass.hpp"
 #include "design/precision.hpp"
-#include "design/sweep.hpp"
 #include "glm/irls.hpp"
 #include "glm/likelihood.hpp"
 #include "linalg/dense.hpp"
@@ -19,46 +19,71 @@ namespace {
 constexpr int kMostSteps = 1600;  // a step can move a link by as little as 1, out to where exp underflows and back
 constexpr Index kGrowth = 8;      // from one sample to the next
 
+/// A fit that starts near its answer needs few steps; if it takes more, the start was in doubt.
+constexpr int kMostWarmSteps = 12;
+
+// Tolerances are the change in a link below which Newton's method stops.
+constexpr double kTolerance = 1e-8;
+constexpr double kSmallTableTolerance = 1e-11;
+constexpr double kRoughTolerance = 1e-3;  // for a start, or a verdict alone
+constexpr double kSampleTolerance = 0.1;  // below the error of the sample itself
+/// A pass over this many values costs microseconds, so the fit is taken to the last digits.
+constexpr Index kSmallTable = 100'000;
+
 /// The count of all rows, and the working units of the longest batch.
-struct Survey {
-  Index rows = 0, longest = -1;
+struct SourceSummary {
+  Index rows = 0;
+  Index longest = -1;
   Axes axes = {};
   std::vector<Precision> precision = {};
 
-  static Survey of(const Design& design, const Batch& batch) {
-    return {batch.rows(), batch.rows(), survey(design, batch), storage_precision(design, batch)};
+  static SourceSummary of(const Design& design, const Batch& batch) {
+    return {batch.rows(), batch.rows(), choose_axes(design, batch), storage_precision(design, batch)};
   }
   auto fields() { return std::tie(rows, longest, axes, precision); }
-  void merge(Survey other) {
+  void merge(SourceSummary other) {
     if (other.longest > longest) std::swap(*this, other);
     rows += other.rows;
   }
 };
+
+std::string combination_text(const std::vector<std::string>& terms) {
+  constexpr Index kMostShown = 12;
+  const Index shown = std::min(std::ssize(terms), kMostShown);
+  const Index hidden = std::ssize(terms) - shown;
+  std::string text = terms.size() > 1 ? "a combination of " : "";
+  for (Index k = 0; k < shown; ++k) {
+    if (k > 0) text += k + 1 == shown && hidden == 0 ? " and " : ", ";
+    text += quoted(terms[k]);
+  }
+  return hidden > 0 ? text + " and " + std::to_string(hidden) + " more" : text;
+}
 
 class GlmFitter {
  public:
   GlmFitter(const Family& family, const Design& design, const Source& source)
       : family_(family), rules_(*family.irls), design_(design), source_(source), terms_(design.coefficient_count()) {
     if (!design.has_response()) throw std::invalid_argument("A regression needs a response.");
-    Survey all;
+    SourceSummary all;
     if (source.sample) {
-      all = Survey::of(design, *source.sample);
+      all = SourceSummary::of(design, *source.sample);
       all.rows = Index(double(all.rows) / source.sample_share);
     } else {
       all = total_of(source, [&] {
-        Survey own;
-        source([&](const Batch& batch) { own.merge(Survey::of(design, batch)); });
-        return own;
+        SourceSummary local;
+        source([&](const Batch& batch) { local.merge(SourceSummary::of(design, batch)); });
+        return local;
       });
     }
-    row_count_ = all.rows, axes_ = std::move(all.axes), precision_ = std::move(all.precision);
+    row_count_ = all.rows;
+    axes_ = std::move(all.axes);
+    precision_ = std::move(all.precision);
     if (row_count_ == 0) require_rows({});
     axes_[design.response_column()] = {};  // the family takes the response as it is
   }
 
   GlmFit fit() {
-    // A small table costs microseconds a pass, so it is taken to the last digits.
-    const double tolerance = row_count_ * terms_ <= 100'000 ? 1e-11 : 1e-8;
+    const double tolerance = row_count_ * terms_ <= kSmallTable ? kSmallTableTolerance : kTolerance;
     if (std::optional<GlmFit> quick = fit_from_sample(tolerance)) return std::move(*quick);
     const auto [basis, start] = examine();
     if (needs_aliased_cofactor(basis)) return fit_glm(family_, design_.with_uncentred_interactions(), source_);
@@ -70,7 +95,7 @@ class GlmFitter {
 
   /// Only for the binomial family.
   GlmFit fit_penalised() {
-    std::optional<GlmFit> start = fit_from_sample(1e-3);
+    std::optional<GlmFit> start = fit_from_sample(kRoughTolerance);
     if (!start) {
       auto [basis, coefficients] = examine();
       if (needs_aliased_cofactor(basis)) return fit_firth(design_.with_uncentred_interactions(), source_);
@@ -82,10 +107,15 @@ class GlmFitter {
   }
 
  private:
+  struct Start {
+    LinearModel basis;  ///< It has the kept columns, and no coefficients yet.
+    std::vector<double> coefficients;
+  };
+
   GlmRows all_rows() const { return some_rows(1); }
   GlmRows some_rows(Index every) const { return {family_, design_, source_, axes_, every}; }
 
-  Triangulation new_method() const { return {terms_, row_count_ <= std::max<Index>(256, 2 * terms_)}; }
+  QrReduction new_method() const { return QrReduction::for_rows(terms_, row_count_); }
 
   /// The intercept-only fit.
   std::vector<double> null_coefficients(const LikelihoodSums& sums) const {
@@ -106,27 +136,27 @@ class GlmFitter {
     return true;
   }
 
-  bool climb_sample(const GlmRows& sample, const std::vector<Index>& all, double tolerance, Triangulation& method,
+  bool climb_sample(const GlmRows& sample, const std::vector<Index>& all, double tolerance, QrReduction& method,
                     Iterate& iterate) const {
-    return maximise_likelihood(sample, all, tolerance, 12, method, iterate) == Verdict::converged &&
+    return maximise_likelihood(sample, all, tolerance, kMostWarmSteps, method, iterate) == Verdict::converged &&
            solve_ranked(*iterate.at.r, design_, axes_, precision_).model.kept == all;
   }
 
   /// Fits ever larger samples, each from the last. Returns false if any of them is in doubt.
-  bool climb_samples(const std::vector<Index>& all, Triangulation& method, Iterate& iterate) const {
+  bool climb_samples(const std::vector<Index>& all, QrReduction& method, Iterate& iterate) const {
     if (source_.is_streamed) {  // a sample of its tiles would cost a whole pass
       if (!source_.sample) return false;
       const Source held = source_of({source_.sample, 1});
       const GlmRows sample{family_, design_, held, axes_};
-      return start_on(sample, iterate) && climb_sample(sample, all, 1e-3, method, iterate);
+      return start_on(sample, iterate) && climb_sample(sample, all, kRoughTolerance, method, iterate);
     }
-    const Index fewest = std::max<Index>(8192, 100 * terms_);
+    const Index fewest = std::max<Index>(8192, 100 * terms_);  // rows in the first sample
     Index every = 1;
     while (row_count_ / (kGrowth * every) >= fewest) every *= kGrowth;
     while (every > 1 && !start_on(some_rows(every), iterate)) every /= kGrowth;  // for rare events
     if (every == 1) return false;
     for (; every > 1; every /= kGrowth) {
-      if (!climb_sample(some_rows(every), all, 0.1, method, iterate)) return false;
+      if (!climb_sample(some_rows(every), all, kSampleTolerance, method, iterate)) return false;
       scale_by(iterate.root, 1 / std::sqrt(double(kGrowth)));
     }
     return true;
@@ -134,14 +164,15 @@ class GlmFitter {
 
   /// Starts from samples. Any doubt is left for the careful path to settle on all rows, by returning nothing.
   std::optional<GlmFit> fit_from_sample(double tolerance) {
-    std::vector<Index> all(terms_ - !design_.has_intercept());
-    std::iota(all.begin(), all.end(), Index{!design_.has_intercept()});
-    Triangulation method = new_method();
+    const Index first = design_.has_intercept() ? 0 : 1;
+    std::vector<Index> all(terms_ - first);
+    std::iota(all.begin(), all.end(), first);
+    QrReduction method = new_method();
     Iterate iterate;
     bool started = false;
     on_sample([&] { started = climb_samples(all, method, iterate); });
     if (!started) return std::nullopt;
-    const Verdict verdict = maximise_likelihood(all_rows(), all, tolerance, 12, method, iterate);
+    const Verdict verdict = maximise_likelihood(all_rows(), all, tolerance, kMostWarmSteps, method, iterate);
     if (verdict != Verdict::converged || !is_sound_response(iterate.at.sums)) return std::nullopt;
     Axes checked = axes_;
     if (correct_axes(design_, source_, extents_of(*iterate.at.r, iterate.at.rows.used), kFarCentre, checked))
@@ -152,9 +183,9 @@ class GlmFitter {
   }
 
   /// One pass with every link at 0, which checks the response and finds aliased columns.
-  std::pair<LinearModel, std::vector<double>> examine() {
+  Start examine() {
     for (int round = 0;; ++round) {
-      Triangulation method = new_method();
+      QrReduction method = new_method();
       const Evaluation at = evaluate_likelihood(all_rows(), std::vector<double>(terms_), &method);
       require_rows(at.rows);
       if (round < kMostCorrections &&
@@ -167,7 +198,7 @@ class GlmFitter {
 
   Verdict climb(std::span<const Index> kept, const std::vector<double>& start, double tolerance, Iterate& iterate,
                 const Matrix& first_root = {}) const {
-    Triangulation method = new_method();
+    QrReduction method = new_method();
     iterate = {};
     iterate.root = first_root;
     iterate.coefficients = start;
@@ -187,21 +218,18 @@ class GlmFitter {
     std::vector<Index> suspects(kept.begin() + design_.has_intercept(), kept.end());
     const auto part = [&](Index j) { return failed.direction.empty() ? 1 : std::abs(failed.direction[j]); };
     std::ranges::stable_sort(suspects, std::greater{}, part);
-    std::erase_if(suspects, [&, most = part(suspects.at(0))](Index j) { return part(j) < 1e-6 * most; });
+    constexpr double kLeastPart = 1e-6;  // of the largest; less is only the drift of a term that is not involved
+    std::erase_if(suspects, [&, most = part(suspects.at(0))](Index j) { return part(j) < kLeastPart * most; });
     for (Index count = 1; count < std::ssize(suspects); count *= 2) {
       std::vector<Index> few(suspects.begin(), suspects.begin() + count);
       if (design_.has_intercept()) few.push_back(0);
       std::ranges::sort(few);
-      if (Iterate refit; climb(few, start, 1e-3, refit) == verdict) suspects.resize(count);
+      if (Iterate refit; climb(few, start, kRoughTolerance, refit) == verdict) suspects.resize(count);
     }
     std::ranges::sort(suspects);
-    const Index shown = std::min<Index>(std::ssize(suspects), 12), hidden = std::ssize(suspects) - shown;
-    std::string names = suspects.size() > 1 ? "a combination of " : "";
-    for (Index k = 0; k < shown; ++k)
-      names += (k == 0 ? "" : k + 1 == shown && !hidden ? " and " : ", ") + quoted(design_.name(suspects[k]));
-    if (hidden) names += " and " + std::to_string(hidden) + " more";
     std::vector<std::string> terms;
     for (const Index column : suspects) terms.push_back(design_.name(column));
+    const std::string names = combination_text(terms);
     if (verdict == Verdict::saturated)
       throw SeparationError(
           "Near separation: every row that bears on " + names + " has its " + outcome +
@@ -239,7 +267,8 @@ class GlmFitter {
   const IrlsRules& rules_;
   const Design& design_;
   const Source& source_;
-  Index terms_, row_count_ = 0;
+  Index terms_;
+  Index row_count_ = 0;
   Axes axes_;
   std::vector<Precision> precision_;
 };
@@ -257,15 +286,15 @@ GlmFit fit_firth(const Design& design, const Source& source) {
 
 double deviance_with(const GlmFit& fit, const Design& design, const Source& source, std::span<const Index> columns) {
   const Index terms = design.coefficient_count();
-  Triangulation method(terms, false);
+  QrReduction method(terms, false);
   Iterate iterate;
   iterate.coefficients.resize(terms);
   const Family& family = *fit.model.family;
   if (design.has_intercept())
     iterate.coefficients[0] = family.irls->null_link({.weight = fit.total_weight, .response = fit.total_response});
   const std::vector<Precision> precision(terms);
-  const Verdict verdict = maximise_likelihood({family, design, source, fit.model.axes, 1, precision}, columns, 1e-8,
-                                              kMostSteps, method, iterate);
+  const Verdict verdict = maximise_likelihood({family, design, source, fit.model.axes, 1, precision}, columns,
+                                              kTolerance, kMostSteps, method, iterate);
   require_same_rows(fit.rows, iterate.at.rows);
   if (verdict != Verdict::converged && verdict != Verdict::saturated)
     throw ConvergenceError(std::string("A ") + family.adjective + " fit with fewer terms did not converge.");

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "glm/separation.hpp"
 #include "linalg/dense.hpp"
 #include "linalg/newton.hpp"
@@ -32,31 +32,33 @@ double largest_inflation(const Matrix& r, const Matrix& root) {
 /// One run of Newton's method.
 class Climb {
  public:
-  Climb(const GlmRows& rows, std::span<const Index> kept, double tolerance, Triangulation& method, Iterate& iterate)
+  Climb(const GlmRows& rows, std::span<const Index> kept, double tolerance, QrReduction& method, Iterate& iterate)
       : rows_(rows), kept_(kept), tolerance_(tolerance), method_(method), iterate_(iterate) {}
 
   Verdict run(int most_steps) {
     // With many columns the information costs most of a pass, so an old one serves while it converges quickly.
     const bool may_reuse =
-        std::ssize(kept_) > 18 && rows_.every == 1 && iterate_.root.rows > 0 && !rows_.source.is_streamed;
+        std::ssize(kept_) > kManyColumns && rows_.every == 1 && iterate_.root.rows > 0 && !rows_.source.is_streamed;
     iterate_.at = evaluate(iterate_.coefficients, !may_reuse);
     double previous = kInfinity;
     bool was_exact = false;
     for (int steps = 0; steps < most_steps; ++steps) {
       const bool is_exact = iterate_.at.r.has_value();
       if (!find_step()) return Verdict::unfinished;
-      const double move = largest(iterate_.direction), rate = move / previous;
-      const bool has_stalled = was_exact && rate > 0.25 && steps >= 5;
+      const double move = largest(iterate_.direction);
+      const double rate = move / previous;
+      const bool has_stalled = was_exact && rate > kSlowRate && steps >= kFewestStepsToStall;
       if (const std::optional<Verdict> verdict = is_exact ? judge(move, has_stalled) : std::nullopt) {
         if (verdict == Verdict::converged) add_to(iterate_.coefficients, iterate_.direction);
         return *verdict;
       }
       const double next_move = move * (is_exact ? move : rate);
-      const bool reuse = may_reuse && faint_.empty() && rate < (std::ssize(kept_) > 100 ? 0.7 : 0.25) &&
-                         (steps == 0 || next_move > tolerance_);
+      const double slowest_rate = std::ssize(kept_) > kVeryManyColumns ? kSlowRateIfVeryWide : kSlowRate;
+      const bool reuse = may_reuse && faint_.empty() && rate < slowest_rate && (steps == 0 || next_move > tolerance_);
       Evaluation there;
       const auto deviance_at = [&](const std::vector<double>& trial) {
-        return (there = evaluate(trial, !reuse)).sums.deviance;
+        there = evaluate(trial, !reuse);
+        return there.sums.deviance;
       };
       const double share =
           halve_until_better(iterate_.coefficients, iterate_.direction, iterate_.at.sums.deviance, deviance_at);
@@ -70,6 +72,17 @@ class Climb {
   }
 
  private:
+  /// Past these widths the information costs most of a pass, and then nearly all of it.
+  static constexpr Index kManyColumns = 18;
+  static constexpr Index kVeryManyColumns = 100;
+  /// A step's length over the last one's. Near a maximum, Newton's method does far better than this.
+  static constexpr double kSlowRate = 0.25;
+  static constexpr double kSlowRateIfVeryWide = 0.7;
+  /// The first steps may be slow only because they start far away.
+  static constexpr int kFewestStepsToStall = 5;
+  static constexpr int kStepsForFaint = 3;
+  /// In working units. A small step can still move the link of a row this far out.
+  static constexpr double kFarRow = 1e3;
   /// A link that changes by less than this in a step that has stalled is moved by rounding alone.
   static constexpr double kSettled = 1e-3;
   /// Past this variance inflation, rounding in the other rows may hide what saturated ones say.
@@ -83,7 +96,8 @@ class Climb {
   bool find_step() {
     if (const std::optional<Matrix>& r = iterate_.at.r) {
       Axes axes = faint_.empty() ? Axes{} : rows_.axes;
-      for (const NullDirection& own : faint_) axes[own.column] = {};  // a direction holds its own constant
+      // A direction includes its constant, so it has no offset.
+      for (const NullDirection& direction : faint_) axes[direction.column] = {};
       iterate_.root = solve_columns(*r, rows_.design, faint_.empty() ? rows_.axes : axes, kept_).model.root;
       is_inflated_ = !rows_.precision.empty() && largest_inflation(*r, iterate_.root) > kMostInflation;
     }
@@ -104,15 +118,16 @@ class Climb {
   std::optional<Verdict> judge(double move, bool has_stalled) {
     const bool has_underflowed = iterate_.root.columns < std::ssize(kept_);
     // Working columns are about 1 in size, so `move` is about the change in a link, unless some row lies far out.
-    const bool is_small =
-        move <= tolerance_ && (iterate_.at.rows.reach < 1e3 || margins_of(rows_, iterate_).moved <= 10 * tolerance_);
+    const bool is_small = move <= tolerance_ &&
+                          (iterate_.at.rows.farthest < kFarRow || margins_of(rows_, iterate_).moved <= 10 * tolerance_);
     if (is_small && !is_inflated_ && !has_underflowed) return Verdict::converged;
     if (!is_small && !has_stalled) return std::nullopt;
 
     const Margins margins = margins_of(rows_, iterate_);
     if (margins.least_link > 0) iterate_.direction = iterate_.coefficients;
     if (margins.least_link > 0 || margins.least_change > 0) return Verdict::completely_separated;
-    const bool is_still = margins.moved < kSettled, has_settled = margins.unsettled < kSettled;
+    const bool is_still = margins.moved < kSettled;
+    const bool has_settled = margins.unsettled < kSettled;
     if (rows_.precision.empty()) return is_still && !has_underflowed ? std::optional(Verdict::converged) : std::nullopt;
     if (!has_settled && !is_inflated_) return std::nullopt;
 
@@ -124,7 +139,7 @@ class Climb {
       }
     }
     // Faint directions that are new get a few steps, which are free of the other rows' rounding.
-    if (is_still && (faint.empty() || ++still_steps_ > 3)) {
+    if (is_still && (faint.empty() || ++still_steps_ > kStepsForFaint)) {
       if (has_underflowed && !faint.empty()) iterate_.direction = faint.back().combination;
       return has_underflowed ? Verdict::saturated : Verdict::converged;
     }
@@ -144,7 +159,7 @@ class Climb {
   const GlmRows& rows_;
   std::span<const Index> kept_;
   double tolerance_;
-  Triangulation& method_;
+  QrReduction& method_;
   Iterate& iterate_;
   std::vector<NullDirection> faint_;
   bool is_inflated_ = false;
@@ -153,7 +168,7 @@ class Climb {
 
 }  // namespace
 
-Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, QrReduction* method,
                                std::span<const NullDirection> faint) {
   const Kernels& kernel = kernels();
   const FamilyKernels& family = rows.family.kernels();
@@ -162,7 +177,8 @@ Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& c
   };
   const auto add = [&](const TileRows& part, Sums& sums) {
     const Tile tile = part.predictors();
-    double *link = part.reader.spare(), *weights = tile.column(0);
+    double* link = part.reader.spare();
+    double* weights = tile.column(0);
     const bool has_floor = method && rows.least_variance > 0;
     if (has_floor) std::copy_n(weights, tile.rows, part.reader.spare(1));
     kernel.combine(tile, 1, coefficients.data(), coefficients[0], link);
@@ -172,7 +188,7 @@ Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& c
     for (Index i = 0; has_floor && i < tile.rows; ++i) weights[i] += rows.least_variance * part.reader.spare(1)[i];
     if (!faint.empty()) write_directions(tile, faint, part.reader.spare(1));
     kernel.project(tile, score, sums.gradient.data());
-    if (method) method->absorb(tile, true, sums.products);
+    if (method) method->add_tile(tile, true, sums.products);
   };
   while (true) {
     const Pass pass{.every = rows.every,
@@ -185,7 +201,7 @@ Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& c
 }
 
 Verdict maximise_likelihood(const GlmRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
-                            Triangulation& method, Iterate& iterate) {
+                            QrReduction& method, Iterate& iterate) {
   return Climb(rows, kept, tolerance, method, iterate).run(most_steps);
 }
 

@@ -1,8 +1,8 @@
 // Newton's method on a family's likelihood, which is iteratively reweighted least squares.
 #pragma once
 
+#include "linalg/qr_reduction.hpp"
 #include "linalg/solver.hpp"
-#include "linalg/triangulation.hpp"
 
 namespace covary {
 
@@ -29,7 +29,7 @@ struct Evaluation {
 
 /// With no `method`, the information is not computed. It and the gradient have any `faint` directions (see
 /// separation.hpp) in place of their columns.
-Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, Triangulation* method,
+Evaluation evaluate_likelihood(const GlmRows& rows, const std::vector<double>& coefficients, QrReduction* method,
                                std::span<const NullDirection> faint = {});
 
 /// `saturated`: every row that bears on some direction is fitted to beyond the range of a double.
@@ -44,6 +44,6 @@ struct Iterate {
 
 /// Moves the `kept` coefficients until a step would change the link by less than `tolerance`.
 Verdict maximise_likelihood(const GlmRows& rows, std::span<const Index> kept, double tolerance, int most_steps,
-                            Triangulation& method, Iterate& iterate);
+                            QrReduction& method, Iterate& iterate);
 
 }  // namespace covary

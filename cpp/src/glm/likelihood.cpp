@@ -13,6 +13,20 @@
 namespace covary {
 namespace {
 
+// A climb ends when a step would lower the deviance by less than its tolerance.
+constexpr double kFitTolerance = 1e-20;
+constexpr double kProfileTolerance = 1e-13;
+/// A gain below this that no longer shrinks is rounding.
+constexpr double kRoundingGain = 1e-11;
+/// A difference in deviance that no figure would show.
+constexpr double kNegligibleGain = 1e-8;
+/// Above this gain the curvature is still changing, and is computed anew. So it is once in kStepsPerRefresh.
+constexpr double kFarGain = 0.05;
+constexpr int kStepsPerRefresh = 50;
+constexpr int kMostClimbSteps = 2000;
+/// See GlmRows::least_variance. Firth's penalty keeps rows from saturating, and needs none.
+constexpr double kLeastVariance = 1e-10;
+
 /// Values and gradients are in the working units of the weights.
 struct Point {
   std::vector<double> coefficients;
@@ -63,7 +77,7 @@ class Surface {
               .design = design,
               .source = source,
               .axes = fit.model.axes,
-              .least_variance = fit.is_firth ? 0 : 1e-10},
+              .least_variance = fit.is_firth ? 0 : kLeastVariance},
         unit_(fit.model.unit_weight),
         model_(fit.model),
         information_(fit.model.root.rows, false),
@@ -78,11 +92,9 @@ class Surface {
   }
 
   Point at(const std::vector<double>& coefficients, bool with_root) {
-    Point point{coefficients,
-                0,
-                {},
-                {},
-                evaluate_likelihood(rows_, coefficients, with_root || fit_.is_firth ? &information_ : nullptr)};
+    Point point;
+    point.coefficients = coefficients;
+    point.plain = evaluate_likelihood(rows_, coefficients, with_root || fit_.is_firth ? &information_ : nullptr);
     require_same_rows(fit_.rows, point.plain.rows);
     point.value = point.plain.sums.deviance;
     point.gradient = point.plain.gradient;
@@ -95,17 +107,18 @@ class Surface {
   bool try_climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
     Matrix root = holding(first_root, held);
     double previous = kInfinity;
-    for (int steps = 0; steps < 2000; ++steps) {
+    for (int steps = 0; steps < kMostClimbSteps; ++steps) {
       const auto [change, working_gain] = newton_step(root, point.gradient);
       const double gain = working_gain / unit_;
-      if (gain < tolerance || (gain < 1e-11 && gain >= previous)) return true;  // the second is rounding
-      const bool is_far = gain > 0.05 || steps % 50 == 49;
+      if (gain < tolerance || (gain < kRoundingGain && gain >= previous)) return true;
+      const bool is_far = gain > kFarGain || (steps + 1) % kStepsPerRefresh == 0;
       Point there;
       std::vector<double> coefficients = point.coefficients;
       const double share = halve_until_better(coefficients, change, point.value, [&](const std::vector<double>& trial) {
-        return (there = at(trial, is_far)).value;
+        there = at(trial, is_far);
+        return there.value;
       });
-      if (share == 0) return gain < 1e-8;
+      if (share == 0) return gain < kNegligibleGain;
       std::vector<double> step = change;
       for (double& entry : step) entry *= share;
       if (is_far && there.root.rows > 0)
@@ -133,14 +146,15 @@ class Surface {
       }
       Point other = at(start, true);
       if (other.root.rows > 0 && try_climb(other, Matrix(other.root), held, tolerance) &&
-          other.value < point.value - 1e-8 * unit_)
+          other.value < point.value - kNegligibleGain * unit_)
         point = std::move(other);
     }
   }
 
   bool may_have_other_maxima() const {
     const Index terms = fit_.model.root.rows;
-    return fit_.is_firth && fit_.rows.used * terms * terms <= 100'000;
+    constexpr Index kMostWork = 100'000;  // per pass; the search takes many
+    return fit_.is_firth && fit_.rows.used * terms * terms <= kMostWork;
   }
 
   void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
@@ -164,7 +178,8 @@ class Surface {
     point.value -= unit_ * point.log_information;
     const auto add = [&](FittedRows& rows, const TileReader&, PenaltySums& sums) {
       const double* leverage = rows.leverage();
-      double *p = rows.link, *weights = rows.predictors.column(0);
+      double* p = rows.link;
+      double* weights = rows.predictors.column(0);
       kernels().binomial.inverse_link(p, rows.predictors.rows);
       for (Index i = 0; i < rows.predictors.rows; ++i) {
         rows.score[i] = unit_ * leverage[i] * (0.5 - p[i]);
@@ -172,7 +187,7 @@ class Surface {
       }
       sums.most_leverage = std::max(sums.most_leverage, largest({leverage, std::size_t(rows.count)}));
       kernels().project(rows.predictors, rows.score, sums.gradient.data());
-      if (with_root) augmented_.absorb(rows.predictors, true, sums.products);
+      if (with_root) augmented_.add_tile(rows.predictors, true, sums.products);
     };
     PenaltySums sums;
     const auto pass = [&] {
@@ -183,7 +198,7 @@ class Surface {
       return std::move(sums.products);
     };
     if (with_root)
-      point.root = root_of(triangulate(augmented_, pass));
+      point.root = root_of(reduce_to_r(augmented_, pass));
     else
       pass();
     add_to(point.gradient, sums.gradient);
@@ -194,7 +209,7 @@ class Surface {
   GlmRows rows_;
   double unit_;
   LinearModel model_;
-  Triangulation information_, augmented_;
+  QrReduction information_, augmented_;
 };
 
 /// The likelihood along one term, with the others at their best. Distances are in the term's standard errors.
@@ -213,8 +228,9 @@ class TermProfile {
     std::vector<double> start = point_.coefficients;
     for (std::size_t j = 0; j < start.size(); ++j) start[j] += (distance - distance_) * along_[j];
     point_ = surface_.at(start, false);
-    surface_.climb(point_, best_.root, term_, 1e-13);
-    if (surface_.may_have_other_maxima()) surface_.try_starts(point_, rescaled(point_.coefficients), term_, 1e-13);
+    surface_.climb(point_, best_.root, term_, kProfileTolerance);
+    if (surface_.may_have_other_maxima())
+      surface_.try_starts(point_, rescaled(point_.coefficients), term_, kProfileTolerance);
     distance_ = distance;
     return std::max(0.0, point_.value - best_.value) / surface_.unit();
   }
@@ -223,16 +239,22 @@ class TermProfile {
   /// Newton's method on it is quick; a bracket keeps it safe.
   double limit(double target) {
     restart();
+    constexpr int kMostSteps = 200;
+    constexpr double kNewtonTolerance = 1e-6;  // the next error is about its square
+    constexpr double kBracketTolerance = 1e-12;
     const double side = std::copysign(1.0, target);
-    double inside = 0, outside = kInfinity, distance = std::min(std::abs(target), longest_move());
-    for (int steps = 0; steps < 200; ++steps) {
-      const double root = std::sqrt(rise_at(side * distance)), gap = std::abs(target) - root;
+    double inside = 0;
+    double outside = kInfinity;
+    double distance = std::min(std::abs(target), longest_move());
+    for (int steps = 0; steps < kMostSteps; ++steps) {
+      const double root = std::sqrt(rise_at(side * distance));
+      const double gap = std::abs(target) - root;
       const double slope =
           -side * dot(point_.gradient.data(), along_.data(), std::ssize(along_)) / surface_.unit() / root;
       (gap > 0 ? inside : outside) = distance;
       const double next = distance + gap / slope;
-      if (std::abs(next - distance) < 1e-6 * distance) return side * next;
-      if (outside - inside < 1e-12 * distance) return side * distance;
+      if (std::abs(next - distance) < kNewtonTolerance * distance) return side * next;
+      if (outside - inside < kBracketTolerance * distance) return side * distance;
       const bool is_safe = next > inside && next < std::min(outside, 3 * distance);
       distance = is_safe ? next : std::min((inside + outside) / 2, 3 * distance);
     }
@@ -253,8 +275,11 @@ class TermProfile {
 
  private:
   /// Where only saturated rows bear on a term, its standard error is far more than the likelihood allows.
-  double longest_move() const { return (8 + 2 * largest(best_.coefficients)) / largest(along_); }
-  void restart() { point_ = best_, distance_ = 0; }
+  double longest_move() const { return longest_step(best_.coefficients) / largest(along_); }
+  void restart() {
+    point_ = best_;
+    distance_ = 0;
+  }
 
   Surface& surface_;
   const Point& best_;
@@ -266,7 +291,7 @@ class TermProfile {
 /// Points on the way to the plain likelihood's maximum, or towards where it runs off. A row that lies far out can hold
 /// the penalised fit flat, but is saturated along there.
 std::vector<std::vector<double>> plain_path(const GlmRows& rows, const LinearModel& model) {
-  Triangulation method(model.root.rows, false);
+  QrReduction method(model.root.rows, false);
   Iterate iterate;
   iterate.coefficients = model.coefficients;
   std::vector<std::vector<double>> points;
@@ -290,7 +315,7 @@ void search_for_better(Surface& surface, const LinearModel& model, Point& best) 
       starts.push_back(along.point().coefficients);
     }
     before = best.value;
-    surface.try_starts(best, starts, {}, 1e-20);
+    surface.try_starts(best, starts, {}, kFitTolerance);
   }
 }
 
@@ -300,12 +325,13 @@ void maximise_penalised(const Design& design, const Source& source, GlmFit& fit)
   fit.is_firth = true;
   Surface surface(design, source, fit);
   Point point = surface.at(fit.model.coefficients, true);
-  surface.climb(point, Matrix(point.root), {}, 1e-20);
+  surface.climb(point, Matrix(point.root), {}, kFitTolerance);
   if (surface.may_have_other_maxima()) {
-    surface.try_starts(point, plain_path({kBinomial, design, source, fit.model.axes}, fit.model), {}, 1e-20);
+    surface.try_starts(point, plain_path({kBinomial, design, source, fit.model.axes}, fit.model), {}, kFitTolerance);
     search_for_better(surface, fit.model, point);
-  } else if (point.most_leverage > 0.5) {
-    surface.try_starts(point, {plain_path({kBinomial, design, source, fit.model.axes}, fit.model).back()}, {}, 1e-20);
+  } else if (point.most_leverage > 0.5) {  // one row decides most of some direction
+    surface.try_starts(point, {plain_path({kBinomial, design, source, fit.model.axes}, fit.model).back()}, {},
+                       kFitTolerance);
   }
   point = surface.at(point.coefficients, true);
 
@@ -313,7 +339,8 @@ void maximise_penalised(const Design& design, const Source& source, GlmFit& fit)
   const Matrix& r = *point.plain.r;
   model.coefficients = point.coefficients;
   model.root = surface.root_of(r);
-  model.sandwich = product(transposed(product(r, model.root)), product(r, point.root));  // root * this = point.root
+  // Chosen so that root * sandwich is the root of the penalised curvature's inverse.
+  model.sandwich = product(transposed(product(r, model.root)), product(r, point.root));
   scale_by(model.sandwich, model.dispersion_root);
   derive_intercept(model);
   fit.deviance = point.plain.sums.deviance / surface.unit();
@@ -324,7 +351,8 @@ void maximise_penalised(const Design& design, const Source& source, GlmFit& fit)
 
 Profile profile_likelihood(const GlmFit& fit, const Design& design, const Source& source, double quantile) {
   const LinearModel& model = fit.model;
-  const std::vector<double> estimates = model.estimates(), undefined(estimates.size(), kNaN);
+  const std::vector<double> estimates = model.estimates();
+  const std::vector<double> undefined(estimates.size(), kNaN);
   Profile profile{undefined, undefined, undefined};
   const Point best = Surface(design, source, fit).at(model.coefficients, true);
   const Index terms = model.root.rows;
@@ -332,7 +360,8 @@ Profile profile_likelihood(const GlmFit& fit, const Design& design, const Source
   const double cost =
       fit.rows.used * terms < 200'000 && !source.is_streamed ? 30 * double(fit.rows.used * terms * terms) : 0;
   parallel_for(std::ssize(model.kept), cost, [&](Index k) {
-    const Index j = model.kept[k], place = j - !model.has_intercept;
+    const Index j = model.kept[k];
+    const Index place = model.term_of(j);
     Surface surface(design, source, fit);
     TermProfile along(surface, best, model.combination_of(j));
     const double error = along.standard_error * (j ? model.axes[j].scale : 1);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 namespace {
@@ -69,14 +69,14 @@ Margins margins_of(const GlmRows& rows, const Iterate& iterate) {
 
 std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const Index> kept, const Iterate& iterate,
                                             double still) {
-  const Triangulation method(rows.design.coefficient_count(), true);
+  const QrReduction method(rows.design.coefficient_count(), true);
   const auto add = [&](const TileRows& part, const double* links, const double* changes, Products& products) {
     double* weights = part.weights();
     for (Index i = 0; i < part.count; ++i) {
       const bool is_settled = links[i] < kUnderflow && std::abs(changes[i]) < still;
       weights[i] = weights[i] > 0 && (links[i] < kSaturated || is_settled);
     }
-    method.absorb(part.tile, true, products);
+    method.add_tile(part.tile, true, products);
   };
   const Matrix r = reduce_margins(rows, iterate, true, [&] { return method.empty(); }, add).matrix;
   if (r(0, 0) == 0) return {};

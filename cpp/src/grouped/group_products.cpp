@@ -10,6 +10,11 @@ namespace {
 /// What is left of a column's sum of squares must be at least this share of it, so at most eight bits cancel.
 constexpr double kLeastShare = 1.0 / 256;
 
+/// The sums are not scaled, so those beyond this, or below its inverse, go to the rotations, which are.
+constexpr double kMostSquares = 1e60;
+/// Beside a first value this large, no difference from it can vanish when squared.
+constexpr double kLeastShift = 1e-30;
+
 }  // namespace
 
 GroupProducts::GroupProducts(Index width, Index groups)
@@ -28,7 +33,9 @@ double* GroupProducts::counts(Index group) {
 template <Index Fixed>
 void GroupProducts::add_rows(const TileRows& rows, const double* logs) {
   constexpr Index kAhead = 24;
-  const Index width = Fixed ? Fixed : width_, stride = rows.tile.stride, count = rows.count;
+  const Index width = Fixed ? Fixed : width_;
+  const Index stride = rows.tile.stride;
+  const Index count = rows.count;
   const Index size = Fixed ? (Fixed - 1 + Fixed * (Fixed + 1) / 2 + 3) / 4 * 4 : size_;
   const std::int32_t* groups = rows.reader.groups();
   const double* values = rows.tile.data;
@@ -53,7 +60,10 @@ void GroupProducts::add_rows(const TileRows& rows, const double* logs) {
       const double weighted = weight * x[a];
       for (Index b = a; b < width; ++b) *sums++ += weighted * x[b];
     }
-    if (logs) ++counts(groups[i])[0], counts(groups[i])[2] += logs[i];
+    if (logs) {
+      ++counts(groups[i])[0];
+      counts(groups[i])[2] += logs[i];
+    }
   }
 }
 
@@ -68,8 +78,11 @@ void GroupProducts::merge(const GroupProducts& other) {
   std::vector<double> gap(width_);
   for (Index group = 0; group < groups_; ++group) {
     for (Index k = 0; k < 3 && other.counts_.columns; ++k) counts(group)[k] += other.counts_(k, group);
-    double *shifts = own(group), *sums = shifts + width_ - 1;
-    const double *their_shifts = other.own(group), *totals = their_shifts + width_ - 1, *theirs = totals;
+    double* shifts = entries_of(group);
+    double* sums = shifts + width_ - 1;
+    const double* their_shifts = other.entries_of(group);
+    const double* totals = their_shifts + width_ - 1;
+    const double* theirs = totals;
     if (totals[0] == 0) continue;
     if (sums[0] == 0) std::copy_n(their_shifts, width_ - 1, shifts);
     for (Index j = 1; j < width_; ++j) gap[j] = their_shifts[j - 1] - shifts[j - 1];
@@ -84,14 +97,16 @@ void GroupProducts::merge(const GroupProducts& other) {
 }
 
 bool GroupProducts::write(Index group, GroupRecord<> record, std::vector<double>& scratch) const {
-  const double *shifts = own(group), *sums = shifts + width_ - 1;
+  const double* shifts = entries_of(group);
+  const double* sums = shifts + width_ - 1;
   const Index entries = width_ * (width_ + 1) / 2;
   scratch.assign(sums, sums + entries);
   double* row = scratch.data();
   for (Index a = 0; a < width_ && sums[0] != 0; row += width_ - a++) {
-    const double whole = sums[row - scratch.data()], left = row[0];
-    if (whole == 0 && std::abs(shifts[a - 1]) > 1e-30) continue;  // constant, and not by underflow
-    if (!(whole > 1e-60 && whole < 1e60 && left >= kLeastShare * whole)) return false;
+    const double whole = sums[row - scratch.data()];
+    const double left = row[0];
+    if (whole == 0 && std::abs(shifts[a - 1]) > kLeastShift) continue;  // constant, and not by underflow
+    if (!(whole > 1 / kMostSquares && whole < kMostSquares && left >= kLeastShare * whole)) return false;
     const double inverse = 1 / left;
     double* later = row + width_ - a;
     for (Index b = 1; b < width_ - a; ++b) {
@@ -105,8 +120,10 @@ bool GroupProducts::write(Index group, GroupRecord<> record, std::vector<double>
     if (j > 0) record.shift(j) = shifts[j - 1];
     record.scale(j) = j > 0 && record.row(j)[j] == 0 && sums[0] != 0 ? scale_for(std::abs(shifts[j - 1])) : 1;
   }
-  const double none[3] = {}, *counted = counts_.columns ? counts_.column(group) : none;
-  record.used() = counted[0] > 0 ? counted[0] : sums[0], record.dropped() = counted[1],
+  const double none[3] = {};
+  const double* counted = counts_.columns ? counts_.column(group) : none;
+  record.used() = counted[0] > 0 ? counted[0] : sums[0];
+  record.dropped() = counted[1];
   record.log_weights() = counted[2];
   return true;
 }

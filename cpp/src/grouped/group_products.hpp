@@ -2,7 +2,7 @@
 // accepted only where they prove to be well conditioned.
 #pragma once
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "grouped/group_record.hpp"
 
 namespace covary {
@@ -24,7 +24,7 @@ class GroupProducts {
   template <Index Fixed>
   void add_rows(const TileRows& rows, const double* logs);
   /// A shift per column after the constant, then the rows of the upper triangle.
-  double* own(Index group) const { return first_ + group * size_; }
+  double* entries_of(Index group) const { return first_ + group * size_; }
   double* counts(Index group);
 
   Index width_, groups_, size_;

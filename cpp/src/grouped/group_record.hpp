@@ -4,9 +4,12 @@
 // and has a scale of its own that falls when a far larger value comes, so no group's units depend on another's.
 #pragma once
 
-#include "design/survey.hpp"
+#include "design/scaling.hpp"
 
 namespace covary {
+
+/// The scale of a column that has been 0 so far. Any other value will lower it.
+inline constexpr double kScaleOfZeros = 0x1p1000;
 
 /// A view of a record: three counts, a shift per column after the constant, a scale per column, and the rows of U with
 /// D on the diagonal. `Fixed` is the width, where it is known when compiling, or 0.
@@ -31,7 +34,7 @@ class GroupRecord {
     scale(0) = first[0] == 1 ? 1 : scale_for(first[0]);
     for (Index j = 1; j < width(); ++j) {
       shift(j) = first[j];
-      scale(j) = first[j] == 0 ? 0x1p1000 : scale_for(std::abs(first[0] * first[j]));
+      scale(j) = first[j] == 0 ? kScaleOfZeros : scale_for(std::abs(first[0] * first[j]));
     }
   }
 
@@ -66,7 +69,10 @@ class GroupRecord {
   }
 
  private:
+  /// A scaled row may be this large before squares are at risk.
   static constexpr double kMostSize = 0x1p100;
+  /// A sum of squares below this is nothing, or rounding residue, and its inverse could overflow.
+  static constexpr double kLeastSquares = 1e-200;
 
   [[gnu::always_inline]] void rotate(double* __restrict x) const {
     const Index count = width();
@@ -74,9 +80,14 @@ class GroupRecord {
 #pragma GCC unroll 8
     for (Index i = 0; i < count; ++i) {
       double* __restrict u = row(i);
-      const double lead = x[i], pull = weight * lead, before = u[i], after = before + pull * lead;
-      if (after < 1e-200) continue;  // nothing, or rounding residue
-      const double inverse = 1 / after, keep = before * inverse, take = pull * inverse;
+      const double lead = x[i];
+      const double pull = weight * lead;
+      const double before = u[i];
+      const double after = before + pull * lead;
+      if (after < kLeastSquares) continue;
+      const double inverse = 1 / after;
+      const double keep = before * inverse;
+      const double take = pull * inverse;
       u[i] = after;
       weight *= keep;
       for (Index j = i + 1; j < width(); ++j) {

@@ -6,9 +6,9 @@
 
 #include "data/keys.hpp"
 #include "design/origins.hpp"
+#include "design/pass.hpp"
 #include "design/precision.hpp"
 #include "design/row_faults.hpp"
-#include "design/sweep.hpp"
 #include "grouped/group_products.hpp"
 #include "linear/least_squares_columns.hpp"
 #include "runtime/buffer.hpp"
@@ -24,7 +24,9 @@ GroupRecord<> record_of(const GroupedLeastSquares& state, Index group) {
 template <Index Fixed>
 void add_rows(const TileRows& rows, const double* logs, Matrix& records) {
   constexpr Index kAhead = 12;
-  const Index width = Fixed ? Fixed : rows.tile.columns, size = GroupRecord<>::size(width), stride = rows.tile.stride;
+  const Index width = Fixed ? Fixed : rows.tile.columns;
+  const Index size = GroupRecord<>::size(width);
+  const Index stride = rows.tile.stride;
   const std::int32_t* groups = rows.reader.groups();
   const double* values = rows.tile.data;
   double* const first = records.values.data();
@@ -72,7 +74,9 @@ void add_record(GroupRecord<> from, const ColumnMap& map, GroupRecord<> to, doub
   to.dropped() += from.dropped();
   if (from.used() == 0) return;
   const Index width = to.width();
-  double *x = scratch, *moves = scratch + width, *own = scratch + 2 * width;
+  double* x = scratch;
+  double* moves = scratch + width;
+  double* source_row = scratch + 2 * width;
   const std::span<const Index> columns = map.columns;
   const auto shift = [&](Index j) { return columns[j] < 0 ? 0 : from.shift(columns[j]); };
   std::ranges::copy(map.moves, moves);
@@ -80,13 +84,14 @@ void add_record(GroupRecord<> from, const ColumnMap& map, GroupRecord<> to, doub
   if (to.used() == 0)
     for (Index j = 0; j < width; ++j) {
       if (j > 0) to.shift(j) = shift(j) + moves[j];
-      to.scale(j) = columns[j] < 0 ? 0x1p1000 : from.scale(columns[j]);
+      to.scale(j) = columns[j] < 0 ? kScaleOfZeros : from.scale(columns[j]);
     }
-  to.used() += from.used(), to.log_weights() += from.log_weights();
+  to.used() += from.used();
+  to.log_weights() += from.log_weights();
   for (Index i = 0; i < from.width(); ++i) {
     if (from.row(i)[i] == 0) continue;
-    from.write_row(i, own);
-    for (Index j = 0; j < width; ++j) x[j] = columns[j] < 0 ? 0 : own[columns[j]];
+    from.write_row(i, source_row);
+    for (Index j = 0; j < width; ++j) x[j] = columns[j] < 0 ? 0 : source_row[columns[j]];
     for (const auto& [j, partner, gain] : map.gains) x[j] += partner ? gain * x[partner] : 0;
     for (Index j = 1; i == 0 && j < width; ++j) x[j] += x[0] * ((moves[j] - to.shift(j)) + shift(j));
     to.add(x);
@@ -95,7 +100,8 @@ void add_record(GroupRecord<> from, const ColumnMap& map, GroupRecord<> to, doub
 
 void add_records(const GroupedLeastSquares& from, std::span<const Index> columns, std::span<const Index> places,
                  GroupedLeastSquares& to) {
-  const Index width = std::ssize(to.origins), groups = from.records.columns;
+  const Index width = std::ssize(to.origins);
+  const Index groups = from.records.columns;
   const auto origins_of = [&](Index j) { return columns[j] < 0 ? Axis{} : from.origins[columns[j]]; };
   ColumnMap map{columns, std::vector<double>(width), {}};
   for (Index j = 0; j < width; ++j) map.moves[j] = origins_of(j).origin - to.origins[j].origin;
@@ -122,7 +128,10 @@ struct WithFaults {
   Sums sums;
   std::map<Index, std::string> faults = {};
 
-  void merge(WithFaults&& other) { sums.merge(other.sums), faults.merge(other.faults); }
+  void merge(WithFaults&& other) {
+    sums.merge(other.sums);
+    faults.merge(other.faults);
+  }
 };
 
 /// Calls `add(TileRows, logs, Sums&)`, where `logs` are those of any weights. A merge costs as much as `merge_rows` per
@@ -131,15 +140,15 @@ template <class MakeSums, class Add>
 auto reduce_groups(const Design& design, const Batch& batch, const Axes& axes, Index merge_rows, MakeSums make_sums,
                    Add add) {
   // With more groups than make merges cheap, two blocks still beat one.
-  const Index merge = merge_rows * design.groups().count,
-              fewest = std::min(50 * merge, std::max(batch.rows() / 2, merge));
+  const Index merge = merge_rows * design.groups().count;
+  const Index fewest = std::min(50 * merge, std::max(batch.rows() / 2, merge));
   const auto empty = [&] { return WithFaults<decltype(make_sums())>{make_sums()}; };
   return reduce_tiles(design, batch, axes, {.quadratic = true, .spare = 8, .fewest_rows = fewest}, empty,
-                      [&](const TileRows& rows, auto& own) {
+                      [&](const TileRows& rows, auto& part) {
                         for (const Index i : rows.reader.faults())
-                          if (const Index group = rows.reader.group_of(i); group >= 0 && !own.faults.contains(group))
-                            own.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
-                        add(rows, logs_of_weights(design, rows), own.sums);
+                          if (const Index group = rows.reader.group_of(i); group >= 0 && !part.faults.contains(group))
+                            part.faults[group] = fault_of(design, batch, rows.first - batch.first_row + i);
+                        add(rows, logs_of_weights(design, rows), part.sums);
                       });
 }
 
@@ -175,25 +184,27 @@ struct RowList {
 /// The rows of the marked groups; or nothing, if they are so many that all rows had better be read again.
 std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& batch,
                                           const std::vector<char>& is_marked) {
-  if (8 * std::ranges::count(is_marked, 1) > std::ssize(is_marked)) return std::nullopt;
+  constexpr Index kCopyCost = 8;  // copying a row out costs about as much as reading this many in place
+  if (kCopyCost * std::ranges::count(is_marked, 1) > std::ssize(is_marked)) return std::nullopt;
   const GroupKey& key = design.groups();
   const Column& codes = batch.columns[design.input_at(key.step)];
-  const Blocks blocks(batch.rows(), kKeyStretch, 65536);
+  const Blocks blocks(batch.rows(), kLoadRows, 65536);
   std::atomic<Index> found = 0;
   RowList list = parallel_reduce(blocks.count(), double(batch.rows()), [&](Index block) {
-    RowList own;
-    double values[kKeyStretch];
-    for (Index first = blocks.first(block), end = blocks.end(block); first < end && 8 * found <= batch.rows();
-         first += kKeyStretch) {
-      const Index count = std::min(kKeyStretch, end - first), before = std::ssize(own.rows);
+    RowList part;
+    double values[kLoadRows];
+    for (Index first = blocks.first(block), end = blocks.end(block); first < end && kCopyCost * found <= batch.rows();
+         first += kLoadRows) {
+      const Index count = std::min(kLoadRows, end - first);
+      const Index before = std::ssize(part.rows);
       codes.load(first, count, values);
       for (Index i = 0; i < count; ++i)
-        if (const Index group = key.group_of(values[i]); group >= 0 && is_marked[group]) own.rows.push_back(first + i);
-      if (std::ssize(own.rows) > before) found += std::ssize(own.rows) - before;
+        if (const Index group = key.group_of(values[i]); group >= 0 && is_marked[group]) part.rows.push_back(first + i);
+      if (std::ssize(part.rows) > before) found += std::ssize(part.rows) - before;
     }
-    return own;
+    return part;
   });
-  return 8 * found > batch.rows() ? std::nullopt : std::optional(std::move(list.rows));
+  return kCopyCost * found > batch.rows() ? std::nullopt : std::optional(std::move(list.rows));
 }
 
 }  // namespace
@@ -202,16 +213,18 @@ GroupedLeastSquares GroupedLeastSquares::of(const Design& design, const Batch& b
   if (!design.has_response() || !design.has_groups())
     throw std::invalid_argument("Grouped least squares needs a response and groups.");
   design.check(batch);
-  const Index width = design.width(), groups = design.groups().count;
+  const Index width = design.width();
+  const Index groups = design.groups().count;
   const Axes axes = covary::origins(design, batch);
   GroupedLeastSquares state{axes, cofactors_of(design, axes), storage_precision(design, batch), {}, {}};
+  // With few rows in each group, cross-products would mostly be refused.
   if (batch.rows() < 3 * width * groups || groups == 0) return rotated(design, batch, axes, state);
 
-  auto swept = reduce_groups(
+  auto total = reduce_groups(
       design, batch, axes, width, [&] { return GroupProducts(width, groups); },
-      [](const TileRows& rows, const double* logs, GroupProducts& own) { own.add(rows, logs); });
-  auto& products = swept.sums;
-  state.checksum = swept.rows.checksum;
+      [](const TileRows& rows, const double* logs, GroupProducts& part) { part.add(rows, logs); });
+  auto& products = total.sums;
+  state.checksum = total.rows.checksum;
   state.records = Matrix(GroupRecord<>::size(width), groups);
   state.faults = std::move(products.faults);
   std::vector<char> is_doubtful(groups);
@@ -241,7 +254,8 @@ std::uint64_t checksum_of_groups(const Design& design, const Batch& batch) {
 }
 
 void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<const Index> places) {
-  const Index width = std::ssize(origins), groups = other.records.columns;
+  const Index width = std::ssize(origins);
+  const Index groups = other.records.columns;
   if (this == &other || other.origins.size() != origins.size() ||
       (!places.empty() && (std::ssize(places) != groups || std::ranges::min(places) < 0)))
     throw std::invalid_argument("The states do not match.");

@@ -4,7 +4,7 @@
 #include "covary/ranks.hpp"
 #include "covary/sandwich.hpp"
 #include "data/keys.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "grouped/group_figures.hpp"
 
 namespace covary {
@@ -16,7 +16,7 @@ Column column_of(std::span<const std::int32_t> values, std::int32_t missing) {
   return column;
 }
 
-/// A group's own numbering of its clusters, which is put in its batch.
+/// Numbers a group's clusters from 0, and puts those codes in its batch.
 struct Clusters {
   std::vector<std::int32_t> codes;
   Index count = 0;
@@ -48,7 +48,7 @@ constexpr Index kLeastPFigures = 3;
 void write_least_p(const LeastP& least, double* out) { write_all({least.two_sided, least.less, least.greater}, out); }
 
 RowCount rows_of_failed_fit(const Design& design, const Batch& batch) {
-  RowCount rows{batch.rows()};  // if one is bad, none was found missing
+  RowCount rows{batch.rows()};  // if a bad row stops the count, all are reported as used
   on_sample([&] { rows = count_rows(design, source_of({&batch, 1}), Axes(design.width())); });
   return rows;
 }
@@ -60,16 +60,11 @@ GroupedRows::GroupedRows(const Column& codes, Index groups, std::span<const Inde
   std::vector<std::int32_t> places(only.empty() ? 0 : groups, -1);
   for (std::int32_t place = 0; const Index group : only) places.at(group) = place++;
   const auto for_each_row = [&](auto visit) {
-    double values[kKeyStretch];
-    for (Index first = 0; first < codes.rows(); first += kKeyStretch) {
-      const Index count = std::min(kKeyStretch, codes.rows() - first);
-      codes.load(first, count, values);
-      for (Index i = 0; i < count; ++i) {
-        if (!(values[i] >= 0 && values[i] < double(groups))) continue;
-        const Index place = only.empty() ? Index(values[i]) : places[Index(values[i])];
-        if (place >= 0) visit(place, first + i);
-      }
-    }
+    for_each_value(codes, [&](Index row, double code) {
+      if (!(code >= 0 && code < double(groups))) return;
+      const Index place = only.empty() ? Index(code) : places[Index(code)];
+      if (place >= 0) visit(place, row);
+    });
   };
   for_each_row([&](Index group, Index) { ++starts_[group + 2]; });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
@@ -82,16 +77,16 @@ Batch GroupedRows::copy_of(const Batch& batch, Index group) const {
   const std::span<const Index> rows = rows_of(group);
   const auto is_short = [&](const Column& column) { return !rows.empty() && rows.back() >= column.rows(); };
   if (std::ranges::any_of(batch.columns, is_short)) throw std::invalid_argument("The groups have other rows.");
-  Batch own{std::vector<Column>(batch.columns.size(), Column(Encoding{})), 0, rows.data()};
-  parallel_for(std::ssize(own.columns), 4.0 * double(rows.size() * own.columns.size()),
-               [&](Index k) { own.columns[k] = batch.columns[k].take(rows); });
-  return own;
+  Batch group_batch{std::vector<Column>(batch.columns.size(), Column(Encoding{})), 0, rows.data()};
+  parallel_for(std::ssize(group_batch.columns), 4.0 * double(rows.size() * group_batch.columns.size()),
+               [&](Index k) { group_batch.columns[k] = batch.columns[k].take(rows); });
+  return group_batch;
 }
 
 std::uint64_t GroupedRows::checksum(const Batch& batch, Index group) const {
-  const auto [values, places] =
+  const auto [values, order] =
       fingerprint(copy_of(batch, group), std::vector<std::vector<std::uint64_t>>(batch.columns.size()));
-  return values + places;
+  return values + order;
 }
 
 GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index figures,
@@ -106,13 +101,13 @@ GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index
   return tabulate_groups(groups, figures, cost, [&] {
     return [&](Index group, double* out) -> std::string {
       if (rows_of(group).empty()) return rows_fault({});
-      const Batch own = copy_of(batch, group);
+      const Batch group_batch = copy_of(batch, group);
       try {
-        Batch changing = own;
+        Batch changing = group_batch;
         fit(changing, out);
         return {};
       } catch (const DataError& error) {
-        const RowCount counted = rows_of_failed_fit(design, own);
+        const RowCount counted = rows_of_failed_fit(design, group_batch);
         write_all({double(counted.used), double(counted.dropped)}, out);
         return error.what();
       }
@@ -123,25 +118,28 @@ GroupTable GroupedRows::fit_each(const Design& design, const Batch& batch, Index
 GroupTable GroupedRows::regressions(const Design& whole, const Batch& batch,
                                     const CovarianceOptions& covariance) const {
   const Design design = whole.for_some_rows();
-  return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design), [&](Batch& own, double* out) {
-    const Clusters clusters(own, design);
-    const Source source = source_of({&own, 1});
-    LeastSquaresFit fit = fit_least_squares(design, source);
-    write_figures(fit, allow_for(covariance, clusters, fit.model, {design, source, fit.rows}), out);
-  });
+  return fit_each(design, batch, std::ssize(kLinearFigures) + 2 * term_count(design),
+                  [&](Batch& group_batch, double* out) {
+                    const Clusters clusters(group_batch, design);
+                    const Source source = source_of({&group_batch, 1});
+                    LeastSquaresFit fit = fit_least_squares(design, source);
+                    write_figures(fit, allow_for(covariance, clusters, fit.model, {design, source, fit.rows}), out);
+                  });
 }
 
 GroupTable GroupedRows::rank_regressions(const Design& design, const Batch& batch) const {
   const Index figures = std::ssize(kLinearFigures) + 2 * term_count(design);
-  return fit_each(design, batch, figures + kLeastPFigures, [&](Batch& own, double* out) {
-    const std::vector<double> marks = rows_in_use(design, own);
+  return fit_each(design, batch, figures + kLeastPFigures, [&](Batch& group_batch, double* out) {
+    const std::vector<double> marks = rows_in_use(design, group_batch);
     const Column partner(marks);
-    const std::size_t rows = own.rows();
-    std::vector<std::int32_t> ranks(rows * own.columns.size());
-    const std::vector<TiePattern> ties = centred_ranks(own, &partner, ranks.data());
-    for (std::size_t k = 0; k < own.columns.size(); ++k) own.columns[k] = column_of({&ranks[k * rows], rows}, kNoRank);
-    write_figures(fit_least_squares(design, source_of({&own, 1})), 0, out);
-    const Index x = design.input_of(design.predictors()), y = design.input_of(design.response_column());
+    const std::size_t rows = group_batch.rows();
+    std::vector<std::int32_t> ranks(rows * group_batch.columns.size());
+    const std::vector<TiePattern> ties = centred_ranks(group_batch, &partner, ranks.data());
+    for (std::size_t k = 0; k < group_batch.columns.size(); ++k)
+      group_batch.columns[k] = column_of({&ranks[k * rows], rows}, kNoRank);
+    write_figures(fit_least_squares(design, source_of({&group_batch, 1})), 0, out);
+    const Index x = design.input_of(design.predictors());
+    const Index y = design.input_of(design.response_column());
     write_least_p(least_partial_p(ties.at(x), ties.at(y)), out + 2 + figures);
   });
 }
@@ -150,34 +148,34 @@ GroupTable GroupedRows::glms(const Family& family, const Design& whole, const Ba
                              const CovarianceOptions& covariance, bool is_firth, double quantile) const {
   const Design design = whole.for_some_rows();
   const bool has_profile = quantile > 0;
-  return fit_each(design, batch, std::ssize(kGlmFigures) + (has_profile ? 5 : 2) * term_count(design),
-                  [&](Batch& own, double* out) {
-                    const Clusters codes(own, design);
-                    const Source source = source_of({&own, 1});
-                    GlmFit fit = is_firth ? fit_firth(design, source) : fit_glm(family, design, source);
-                    const Index clusters = allow_for(covariance, codes, fit.model, {design, source, fit.rows});
-                    out = write_all(
-                        {double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),
-                         double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
-                        out);
-                    out = write_terms(fit.model, out);
-                    if (!has_profile) return;
-                    const Profile profile = profile_likelihood(fit, design, source, quantile);
-                    for (const std::vector<double>* values : {&profile.low, &profile.high, &profile.statistic})
-                      out = std::ranges::copy(*values, out).out;
-                  });
+  const Index per_term = has_profile ? 5 : 2;  // the estimate and its error; then two limits and a statistic
+  const Index figures = std::ssize(kGlmFigures) + per_term * term_count(design);
+  return fit_each(design, batch, figures, [&](Batch& group_batch, double* out) {
+    const Clusters codes(group_batch, design);
+    const Source source = source_of({&group_batch, 1});
+    GlmFit fit = is_firth ? fit_firth(design, source) : fit_glm(family, design, source);
+    const Index clusters = allow_for(covariance, codes, fit.model, {design, source, fit.rows});
+    out = write_all({double(fit.rows.used), double(fit.rows.dropped), fit.model.cases, double(fit.model.rank()),
+                     double(clusters), fit.deviance, fit.null_deviance, fit.penalty},
+                    out);
+    out = write_terms(fit.model, out);
+    if (!has_profile) return;
+    const Profile profile = profile_likelihood(fit, design, source, quantile);
+    for (const std::vector<double>* values : {&profile.low, &profile.high, &profile.statistic})
+      out = std::ranges::copy(*values, out).out;
+  });
 }
 
 GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, CorrelationMethod method) const {
   const Index figures = std::ssize(kCorrelationFigures) + (method == CorrelationMethod::pearson ? 0 : kLeastPFigures);
-  return fit_each(design, batch, figures, [&](Batch& own, double* out) {
+  return fit_each(design, batch, figures, [&](Batch& group_batch, double* out) {
     if (method == CorrelationMethod::pearson) {
-      const Moments moments = moments_of(design, source_of({&own, 1}));
+      const Moments moments = moments_of(design, source_of({&group_batch, 1}));
       require_variation(moments, design, 3);
       write_all({double(moments.n), double(moments.dropped), moments.correlation(), kNaN, 1}, out);
       return;
     }
-    const RankCorrelation r = (method == CorrelationMethod::kendall ? kendall : spearman)(design, own);
+    const RankCorrelation r = (method == CorrelationMethod::kendall ? kendall : spearman)(design, group_batch);
     out = write_all({double(r.n), double(r.dropped), r.estimate, r.statistic, double(r.has_ties)}, out);
     write_least_p(r.least_p, out);
   });
@@ -185,8 +183,8 @@ GroupTable GroupedRows::correlations(const Design& design, const Batch& batch, C
 
 GroupTable GroupedRows::lines(const Design& design, const Batch& batch, const LineOptions& options) const {
   check_line_options(design, options);
-  return fit_each(design, batch, std::ssize(kLineFigures), [&](Batch& own, double* out) {
-    write_figures(fit_line(design, source_of({&own, 1}), options), out);
+  return fit_each(design, batch, std::ssize(kLineFigures), [&](Batch& group_batch, double* out) {
+    write_figures(fit_line(design, source_of({&group_batch, 1}), options), out);
   });
 }
 

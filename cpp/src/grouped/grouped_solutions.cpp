@@ -26,12 +26,13 @@ class Unpacker {
     const double root_scale = record.scale(0);
     state_.axes[0] = {.scale = root_scale * root_scale};
     for (Index i = 0; i < width_; ++i) {
-      const double *u = record.row(i), root = state_.r(i, i) = std::sqrt(u[i]);
+      const double* u = record.row(i);
+      const double root = state_.r(i, i) = std::sqrt(u[i]);
       for (Index j = i + 1; j < width_; ++j) state_.r(i, j) = root * u[j];
       if (i > 0)
         state_.axes[i] = {groups_.origins[i].origin, record.shift(i), record.scale(i) / root_scale,
                           groups_.origins[i].inner_origin};
-      if (i > 0 && record.scale(i) == 0x1p1000 &&
+      if (i > 0 && record.scale(i) == kScaleOfZeros &&
           std::all_of(state_.r.column(i), state_.r.column(i + 1), std::logical_not{}))
         state_.axes[i].scale = 1;  // a column of zeros
     }
@@ -68,15 +69,17 @@ bool is_doubtful(const LeastSquares& state, const Design& design, const LeastSqu
   return fit.df_residual() > 0 && is_close(fit.explained, std::pow(fit.model.dispersion_root, 2));
 }
 
-/// The usual group is far from an aliased column or an exact fit, and needs none of the solver's care or allocations.
+/// The usual group is far from an aliased column or an exact fit, and so can skip the general solver's checks and
+/// allocations.
 class PlainSolver {
  public:
   explicit PlainSolver(Index terms) : terms_(terms), inverse_(terms, terms) {}
 
-  /// Returns false if the group is not such a one. The model must have an intercept, and any weights be precisions.
+  /// Returns false for any other group. The model must have an intercept, and any weights be precisions.
   bool write_figures(const LeastSquares& state, double* out) {
     const Matrix& r = state.r;
-    const double df = double(state.rows.used - terms_), *effects = r.column(terms_);
+    const double df = double(state.rows.used - terms_);
+    const double* effects = r.column(terms_);
     if (df <= 0) return false;
     for (Index j = 0; j < terms_; ++j) {
       if (r(j, j) == 0) return false;
@@ -89,11 +92,14 @@ class PlainSolver {
       }
     }
     const Axis& y = state.response_axis();
-    const double residual = effects[terms_] * effects[terms_], sigma = effects[terms_] / std::sqrt(df),
-                 unit = 1 / y.scale;
-    double *estimates = out + 2 + kLinearFigures.size(), *errors = estimates + terms_;
+    const double residual = effects[terms_] * effects[terms_];
+    const double sigma = effects[terms_] / std::sqrt(df);
+    const double unit = 1 / y.scale;
+    double* estimates = out + 2 + kLinearFigures.size();
+    double* errors = estimates + terms_;
     double explained = 0, parts = 0;
-    double intercept = y.shift * y.scale, at_origins = y.origin * y.scale;
+    double intercept = y.shift * y.scale;
+    double at_origins = y.origin * y.scale;
     for (Index j = terms_ - 1; j >= 0; --j) {
       const Axis& x = state.axes[j];
       double estimate = 0, variance = 0, centred = 0;
@@ -107,9 +113,11 @@ class PlainSolver {
       const double top = r(0, j) + r(0, 0) * x.offset();
       if (!is_clear_column(variance, centred, centred + top * top, terms_, state.precision[j])) return false;
       parts += estimate * estimate * centred;
-      estimates[j] = estimate * x.scale * unit, errors[j] = sigma * std::sqrt(variance) * x.scale * unit;
+      estimates[j] = estimate * x.scale * unit;
+      errors[j] = sigma * std::sqrt(variance) * x.scale * unit;
       explained += effects[j] * effects[j];
-      intercept -= estimate * (x.shift * x.scale), at_origins -= estimate * (x.origin * x.scale);
+      intercept -= estimate * (x.shift * x.scale);
+      at_origins -= estimate * (x.origin * x.scale);
     }
     const double response = effects[0] + r(0, 0) * y.offset();
     if (is_close(explained + parts, sigma * sigma) ||
@@ -137,7 +145,8 @@ class PlainSolver {
 /// `make_fit()` gives a function of a state, a column of figures and a flag that it may set for a doubtful group.
 template <class MakeFit>
 GroupTable solve_each(const GroupedLeastSquares& groups, const Design& design, Index figures, MakeFit make_fit) {
-  const Index width = design.width(), count = groups.records.columns;
+  const Index width = design.width();
+  const Index count = groups.records.columns;
   if (width != std::ssize(groups.origins) || design.has_groups() || design.has_absorbed())
     throw std::invalid_argument("The design does not match the state.");
   std::vector<char> doubts(count);

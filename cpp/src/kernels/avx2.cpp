@@ -6,7 +6,8 @@ COVARY_BEGIN_TARGET("avx2,fma")
 namespace covary::avx2 {
 
 constexpr const char* kName = "avx2";
-constexpr int kLanes = 4, kGramDepth = 3;
+constexpr int kLanes = 4;
+constexpr int kGramDepth = 3;
 using Vec = double __attribute__((vector_size(32)));
 
 COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_pd(a, b, c); }

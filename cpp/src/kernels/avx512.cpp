@@ -6,7 +6,8 @@ COVARY_BEGIN_TARGET("avx512f,avx512dq,avx512vl,avx512bw,avx2,fma")
 namespace covary::avx512 {
 
 constexpr const char* kName = "avx512";
-constexpr int kLanes = 8, kGramDepth = 4;
+constexpr int kLanes = 8;
+constexpr int kGramDepth = 4;
 using Vec = double __attribute__((vector_size(64)));
 
 COVARY_INLINE Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_pd(a, b, c); }

@@ -1,5 +1,6 @@
 // exp and log of a vector, each to about one unit in the last place.
-constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
+constexpr double kLn2High = 0x1.62e42feep-1;
+constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
 
 /// The polynomial with these coefficients, lowest first, as two interleaved Horner chains.
 template <std::size_t N>
@@ -22,7 +23,8 @@ COVARY_INLINE Vec exp_of_minus_abs(Vec x) {
                                        1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
   constexpr double kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
   x = -abs(x);
-  const Vec rounded = fma(x, splat(0x1.71547652b82fep0), splat(kRounder)), k = rounded - kRounder;
+  const Vec rounded = fma(x, splat(0x1.71547652b82fep0), splat(kRounder));
+  const Vec k = rounded - kRounder;
   const Vec r = fma(k, splat(-kLn2Low), fma(k, splat(-kLn2High), x));
   const Vec series = 1.0 + fma(r * r, polynomial(r, kSeries), r);
   return where(x > -708.0, (Vec)((Bits)series + ((Bits)rounded << 52)));
@@ -32,7 +34,8 @@ COVARY_INLINE Vec exp_of_minus_abs(Vec x) {
 COVARY_INLINE Vec log_near_one(Vec f) {
   static constexpr double kSeries[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
                                        2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
-  const Vec s = f / (2.0 + f), square = s * s;
+  const Vec s = f / (2.0 + f);
+  const Vec square = s * s;
   return fma(s, fma(square, polynomial(square, kSeries), -f), f);
 }
 
@@ -46,15 +49,17 @@ struct LogBase {
   double two_high, two_low;  ///< log 2, split so that its product with an exponent is exact.
   double e;                  ///< log e.
 };
-constexpr LogBase kNatural{kLn2High, kLn2Low, 1}, kBinary{1, 0, 0x1.71547652b82fep0},
-    kDecimal{0x1.34413508p-2, 0x1.f79fef311f12bp-34, 0x1.bcb7b1526e50ep-2};
+constexpr LogBase kNatural{kLn2High, kLn2Low, 1};
+constexpr LogBase kBinary{1, 0, 0x1.71547652b82fep0};
+constexpr LogBase kDecimal{0x1.34413508p-2, 0x1.f79fef311f12bp-34, 0x1.bcb7b1526e50ep-2};
 
 struct Split {
   Vec exponent, mantissa;  ///< The mantissa lies between the roots of 1/2 and 2.
 };
 
 COVARY_INLINE Split split(Vec positive) {
-  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
+  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd;
+  constexpr std::uint64_t kOne = 0x3ff0000000000000;
   const Mask subnormal = positive < 0x1p-1022;
   const Bits moved = (Bits)(subnormal ? positive * 0x1p54 : positive) + (kOne - kRootHalf);
   return {(Vec)((moved >> 52) | 0x4330000000000000) - (0x1p52 + 1023) - where(subnormal, splat(54)),

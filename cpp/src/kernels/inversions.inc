@@ -15,7 +15,8 @@ COVARY_INLINE void count_below(std::uint16_t* counters, std::uint32_t count) {
 std::int64_t digit_inversions(const std::uint32_t* values, Index count, int shift, std::uint32_t mask) {
   static_assert(kDigitBits == 10);
   // How many so far have a larger upper half; and the same upper half with a larger lower half.
-  alignas(kCacheLine) std::uint16_t coarse[32] = {}, fine[1024];
+  alignas(kCacheLine) std::uint16_t coarse[32] = {};
+  alignas(kCacheLine) std::uint16_t fine[1024];
   std::memset(fine, 0, (mask | 31) * sizeof *fine + sizeof *fine);
   std::int64_t inversions = 0;
   for (Index i = 0; i < count; ++i) {

@@ -55,12 +55,14 @@ struct RowMajor {
 
 /// An axis as the loops apply it: working = (value - origin) * scale + offset.
 struct Scaling {
-  double origin = 0, scale = 1, offset = -0.0;
+  double origin = 0;
+  double scale = 1;
+  double offset = -0.0;
 };
 
 struct Inspection {
   std::uint64_t checksum;  ///< Of the values and their positions.
-  double reach;            ///< The largest sum of a row's working values.
+  double farthest;         ///< The largest sum of a row's working values.
   bool all_usable;         ///< Every row is finite and has a positive weight.
 };
 
@@ -68,8 +70,12 @@ struct PairSums {
   double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
 
   void merge(const PairSums& other, double times = 1) {
-    n += times * other.n, x += times * other.x, y += times * other.y;
-    xx += times * other.xx, xy += times * other.xy, yy += times * other.yy;
+    n += times * other.n;
+    x += times * other.x;
+    y += times * other.y;
+    xx += times * other.xx;
+    xy += times * other.xy;
+    yy += times * other.yy;
   }
 };
 
@@ -80,8 +86,9 @@ struct Ellipse {
 /// The squared distance beyond which Huber's weights fall.
 inline constexpr double kHuberLimit = 3;
 
-/// A point's level, per_x x + per_y y + constant; and the centre that its sums are taken about.
-struct Level {
+/// Weighted Deming regression's estimate of a point's true value, per_x x + per_y y + constant; and the centre that
+/// its sums are taken about.
+struct TrueValue {
   double per_x, per_y, constant, x_shift, y_shift;
 };
 
@@ -155,8 +162,8 @@ struct Kernels {
   PairSums (*weighted_pair_sums)(const double* x, const double* y, const double* weights, Index rows);
   /// About the ellipse's centre, with Huber's weights: min(1, limit / d^2) on products, and its root on the rest.
   PairSums (*huber_sums)(const double* x, const double* y, Index rows, const Ellipse& ellipse);
-  /// With weights of 1 / level^2.
-  PairSums (*level_sums)(const double* x, const double* y, Index rows, const Level& level);
+  /// With weights of 1 / true value^2.
+  PairSums (*deming_sums)(const double* x, const double* y, Index rows, const TrueValue& truth);
   /// y - slope x in double-double.
   void (*exact_residuals)(const double* x, const double* y, Index rows, double slope, double* high, double* low);
   /// out = constant + the tile's columns from `first` on, times their coefficients.

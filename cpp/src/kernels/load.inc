@@ -45,7 +45,8 @@ void convert_as(const Chunk& chunk, const Encoding& encoding, double origin, dou
 template <bool IsBoolean>
 void convert_bytes(const Chunk& chunk, double* out) {
   const std::byte* data = chunk.data;
-  const Index rows = chunk.rows, stride = chunk.stride;
+  const Index rows = chunk.rows;
+  const Index stride = chunk.stride;
   Index i = 0;
   for (; stride == 1 && i + kTurn <= rows; i += kTurn) {
     COVARY_UNROLL
@@ -137,7 +138,8 @@ COVARY_INLINE Vec load_twos_as(const std::byte* from, Index step) {
 /// A vector of rows from each of two adjacent columns of a row-major array.
 template <class T>
 COVARY_INLINE void load_two_columns(const std::byte* from, Index stride, Vec& left, Vec& right) {
-  left = load_twos_as<T>(from, 2 * stride), right = load_twos_as<T>(from + stride, 2 * stride);
+  left = load_twos_as<T>(from, 2 * stride);
+  right = load_twos_as<T>(from + stride, 2 * stride);
   butterfly<1>(left, right);
 }
 

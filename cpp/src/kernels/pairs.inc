@@ -18,7 +18,8 @@ struct PairLanes {
 /// Calls `add(lanes, x, y, present)` on every vector of rows. The last is padded with rows that are not present.
 template <class Add>
 COVARY_INLINE PairSums sum_pairs(const double* x, const double* y, Index rows, const Add add) {
-  constexpr Index kDistance = 256, kLineValues = kCacheLine / sizeof(double);
+  constexpr Index kDistance = 256;
+  constexpr Index kLineValues = kCacheLine / sizeof(double);
   PairLanes lanes{};
   Index i = 0;
   for (; i + kLineValues <= rows; i += kLineValues) {
@@ -32,7 +33,10 @@ COVARY_INLINE PairSums sum_pairs(const double* x, const double* y, Index rows, c
   }
   for (; i < rows; i += kLanes) {
     Vec a = splat(kNaN), b = splat(kNaN);
-    for (int k = 0; k < kLanes && i + k < rows; ++k) a[k] = x[i + k], b[k] = y[i + k];
+    for (int k = 0; k < kLanes && i + k < rows; ++k) {
+      a[k] = x[i + k];
+      b[k] = y[i + k];
+    }
     add(lanes, a, b, (a == a) & (b == b));
   }
   return lanes.total();
@@ -42,8 +46,8 @@ struct AddPlain {
   Axis x_axis, y_axis;
 
   COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
-    const Vec dx = where(present, (x - x_axis.shift) * x_axis.scale),
-              dy = where(present, (y - y_axis.shift) * y_axis.scale);
+    const Vec dx = where(present, (x - x_axis.shift) * x_axis.scale);
+    const Vec dy = where(present, (y - y_axis.shift) * y_axis.scale);
     lanes.n += where(present, splat(1));
     lanes.x += dx;
     lanes.y += dy;
@@ -57,19 +61,22 @@ struct AddHuber {
   Ellipse ellipse;
 
   COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
-    const Vec dx = where(present, x - ellipse.x), dy = where(present, y - ellipse.y), off = dy - ellipse.slope * dx;
+    const Vec dx = where(present, x - ellipse.x);
+    const Vec dy = where(present, y - ellipse.y);
+    const Vec off = dy - ellipse.slope * dx;
     const Vec square = dx * dx * ellipse.along + off * off * ellipse.across;
     const Vec weight = where(present, kHuberLimit / (square > kHuberLimit ? square : splat(kHuberLimit)));
     lanes.add(dx, dy, sqrt(weight), weight);
   }
 };
 
-struct AddByLevel {
-  Level level;
+struct AddDeming {
+  TrueValue truth;
 
   COVARY_INLINE void operator()(PairLanes& lanes, Vec x, Vec y, Mask present) const {
-    const Vec size = level.per_x * x + level.per_y * y + level.constant, weight = where(present, 1.0 / (size * size));
-    lanes.add(where(present, x - level.x_shift), where(present, y - level.y_shift), weight, weight);
+    const Vec size = truth.per_x * x + truth.per_y * y + truth.constant;
+    const Vec weight = where(present, 1.0 / (size * size));
+    lanes.add(where(present, x - truth.x_shift), where(present, y - truth.y_shift), weight, weight);
   }
 };
 
@@ -83,13 +90,18 @@ PairSums weighted_pair_sums(const double* x, const double* y, const double* weig
     COVARY_UNROLL
     for (int u = 0; u < 2; ++u) {
       const Index at = i + u * kLanes;
-      const Vec weight = in_register(load(weights + at)), a = in_register(load(x + at)), b = in_register(load(y + at));
+      const Vec weight = in_register(load(weights + at));
+      const Vec a = in_register(load(x + at));
+      const Vec b = in_register(load(y + at));
       const Vec weighted_a = weight * a;
-      PairLanes& own = lanes[u];
-      own.n += weight, own.x += weighted_a;
-      own.xx = fma(weighted_a, a, own.xx), own.xy = fma(weighted_a, b, own.xy);
+      PairLanes& sums = lanes[u];
+      sums.n += weight;
+      sums.x += weighted_a;
+      sums.xx = fma(weighted_a, a, sums.xx);
+      sums.xy = fma(weighted_a, b, sums.xy);
       const Vec weighted_b = weight * b;
-      own.y += weighted_b, own.yy = fma(weighted_b, b, own.yy);
+      sums.y += weighted_b;
+      sums.yy = fma(weighted_b, b, sums.yy);
     }
   }
   const PairLanes &a = lanes[0], &b = lanes[1];
@@ -100,6 +112,6 @@ PairSums huber_sums(const double* x, const double* y, Index rows, const Ellipse&
   return sum_pairs(x, y, rows, AddHuber{ellipse});
 }
 
-PairSums level_sums(const double* x, const double* y, Index rows, const Level& level) {
-  return sum_pairs(x, y, rows, AddByLevel{level});
+PairSums deming_sums(const double* x, const double* y, Index rows, const TrueValue& truth) {
+  return sum_pairs(x, y, rows, AddDeming{truth});
 }

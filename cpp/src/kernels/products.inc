@@ -26,7 +26,8 @@ COVARY_INLINE void project_some(const double* columns, Index stride, Index rows,
                                 Lookahead& ahead) {
   Vec total[Count][2] = {};
   for (Index i = 0; i < rows; i += 2 * kLanes) {
-    const Vec first = load(values + i), second = load(values + i + kLanes);
+    const Vec first = load(values + i);
+    const Vec second = load(values + i + kLanes);
     prefetch(ahead);
     COVARY_UNROLL
     for (int j = 0; j < Count; ++j) {
@@ -50,7 +51,10 @@ void project_columns(const Tile& tile, Index first, const double* values, double
 
 void project(const Tile& tile, const double* values, double* sums) {
   Vec first = {}, second = {};
-  for (Index i = 0; i < tile.rows; i += 2 * kLanes) first += load(values + i), second += load(values + i + kLanes);
+  for (Index i = 0; i < tile.rows; i += 2 * kLanes) {
+    first += load(values + i);
+    second += load(values + i + kLanes);
+  }
   sums[0] += sum(first + second);
   project_columns(tile, 1, values, sums);
 }
@@ -59,12 +63,15 @@ void project(const Tile& tile, const double* values, double* sums) {
 template <int Count>
 COVARY_INLINE void multiply_some(const Tile& tile, const double* matrix, Index height, double* out, Lookahead& ahead) {
   const auto [data, stride, rows, columns, lookahead] = tile;
-  Index first = columns, end = 0;
+  Index first = columns;
+  Index end = 0;
   for (int k = 0; k < Count; ++k) {
-    Index top = 0, bottom = columns;
+    Index top = 0;
+    Index bottom = columns;
     while (top < bottom && matrix[k * height + top] == 0) ++top;
     while (top < bottom && matrix[k * height + bottom - 1] == 0) --bottom;
-    first = top < first ? top : first, end = bottom > end ? bottom : end;
+    first = top < first ? top : first;
+    end = bottom > end ? bottom : end;
   }
   for (Index i = 0; i < rows; i += kTurn) {
     Vec total[Count][kWays] = {};
@@ -119,7 +126,8 @@ void sum_rows(const double* table, Index width, std::span<const std::int32_t> li
     for (const std::int32_t row : listed) {
       COVARY_UNROLL
       for (int u = 0; u < 2; ++u) {
-        const Vec raw = load(table + row * width + j + u * kLanes), value = where(raw == raw, raw);
+        const Vec raw = load(table + row * width + j + u * kLanes);
+        const Vec value = where(raw == raw, raw);
         sums[0][u] += where(raw == raw, splat(1));
         sums[1][u] += value;
         sums[2][u] = fma(value, value, sums[2][u]);

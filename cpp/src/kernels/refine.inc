@@ -3,7 +3,8 @@ struct Compensated {
   Vec high = {}, low = {};
 
   COVARY_INLINE void add(Vec value) {
-    const Vec total = high + value, taken = total - high;
+    const Vec total = high + value;
+    const Vec taken = total - high;
     low += (high - (total - taken)) + (value - taken);
     high = total;
   }
@@ -55,7 +56,8 @@ double exact_gradient(const Tile& tile, const double* coefficients, DoubleDouble
       for (int u = 0; u < 2; ++u) {
         Compensated tidy{residual[u].high, Vec{}};
         tidy.add(residual[u].low);
-        const Vec weight = load(row + u * kLanes), product = weight * tidy.high;
+        const Vec weight = load(row + u * kLanes);
+        const Vec product = weight * tidy.high;
         weighted[i / kLanes + u] = {product, fma(weight, tidy.low, exact_fma(weight, tidy.high, -product))};
         squares = fma(product, tidy.high, squares);
       }
@@ -71,17 +73,23 @@ void exact_residuals(const double* x, const double* y, Index rows, double slope,
   for (Index i = 0; i < rows; i += kLanes) {
     const std::size_t bytes = (rows - i < kLanes ? rows - i : kLanes) * sizeof(double);
     Vec along = {}, up = {};
-    if (bytes == sizeof(Vec))
-      along = load(x + i), up = load(y + i);
-    else
-      std::memcpy(&along, x + i, bytes), std::memcpy(&up, y + i, bytes);
+    if (bytes == sizeof(Vec)) {
+      along = load(x + i);
+      up = load(y + i);
+    } else {
+      std::memcpy(&along, x + i, bytes);
+      std::memcpy(&up, y + i, bytes);
+    }
     Compensated rough{up, Vec{}};
     rough.add_product(along, splat(-slope));
     Compensated tidy{rough.high, Vec{}};
     tidy.add(rough.low);
-    if (bytes == sizeof(Vec))
-      store(high + i, tidy.high), store(low + i, tidy.low);
-    else
-      std::memcpy(high + i, &tidy.high, bytes), std::memcpy(low + i, &tidy.low, bytes);
+    if (bytes == sizeof(Vec)) {
+      store(high + i, tidy.high);
+      store(low + i, tidy.low);
+    } else {
+      std::memcpy(high + i, &tidy.high, bytes);
+      std::memcpy(low + i, &tidy.low, bytes);
+    }
   }
 }

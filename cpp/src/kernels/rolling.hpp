@@ -16,7 +16,8 @@
 namespace covary {
 
 /// A sum of squares is trusted if centring shrinks it by less than this, and leaves it too large to underflow.
-inline constexpr double kMostCancellation = 64, kLeastSum = 1e-140;
+inline constexpr double kMostCancellation = 64;
+inline constexpr double kLeastSum = 1e-140;
 
 /// The windows that end at rows `first` to `end`. Rows before row 0 count as missing.
 struct Run {
@@ -25,7 +26,7 @@ struct Run {
 
 /// Some consecutive rows. Their columns are the weight, a flag for rows given a weight of zero, the values (the
 /// response last), and then what rounding to a double took from each value. A null column is zero.
-struct Stretch {
+struct RowRange {
   enum : Index { kWeight, kExcused, kValues };
 
   Index first = 0, end = 0;
@@ -69,7 +70,7 @@ void solve_window(const Rolling& rolling, const double* state, double* figures, 
 
 struct RunGroup {
   std::span<const Run> list;
-  Stretch tails, heads;
+  RowRange tails, heads;
   const Index* starts;  ///< Of each window, from the first run's on. Null if they slide a row at a time, or stay at 0.
 };
 
@@ -78,12 +79,12 @@ struct RollingKernels {
   /// The doubles of scratch that the others need, for tails and heads of up to these lengths.
   Index (*room)(const Rolling& rolling, Index tail_rows, Index head_rows);
   /// Whether any value is as large as `size`. The rows are padded as a tile's are.
-  bool (*reaches)(const double* values, Index rows, double size);
+  bool (*has_as_large)(const double* values, Index rows, double size);
   /// Writes what the values lost when 64-bit integers were rounded, divided and scaled.
   void (*remainders)(const std::uint64_t* ordered, const Encoding& encoding, double scale, const double* values,
                      Index rows, double* out);
   /// Writes the leaf of each block of the rows.
-  void (*summarise)(const Rolling& rolling, const Stretch& rows, double* scratch);
+  void (*summarise)(const Rolling& rolling, const RowRange& rows, double* scratch);
   /// Writes the states above the leaves.
   void (*grow_tree)(const Rolling& rolling, double* scratch);
   /// Writes each window's figures by orthogonal transformations, which suit any data.

@@ -13,16 +13,16 @@ Index rolling_room(const Rolling& rolling, Index tail_rows, Index head_rows) {
   const StateLayout layout = rolling.layout;
   const Index packed = whole_vectors(tail_rows + (rolling.period ? head_rows : 0)) + whole_vectors(head_rows);
   return kLanes * (States<0>::room(layout) + (tail_rows + 4) * layout.size() +
-                   packed * (Stretch::kValues + 2 * layout.width) + (head_rows + 8) * (figure_count(rolling) + 1));
+                   packed * (RowRange::kValues + 2 * layout.width) + (head_rows + 8) * (figure_count(rolling) + 1));
 }
 
-/// Rows in lanes, each with the columns of a stretch.
+/// Rows in lanes, each with the columns of a range.
 struct PackedRows {
   Index columns;
   Vec* data;
 
-  PackedRows(const Stretch& rows, Index width, const Index* first, Index steps, Arena& arena)
-      : columns(Stretch::kValues + (1 + rows.has_remainders) * width),
+  PackedRows(const RowRange& rows, Index width, const Index* first, Index steps, Arena& arena)
+      : columns(RowRange::kValues + (1 + rows.has_remainders) * width),
         data(arena.take(whole_vectors(steps) * columns)) {
     for (Index k = 0; k < columns; ++k) pack_column(rows, k, first, steps, 0, data + k, columns);
   }
@@ -31,7 +31,7 @@ struct PackedRows {
 
 template <int Width>
 struct Summarise {
-  static void run(const Rolling& rolling, const Stretch& rows, double* scratch) {
+  static void run(const Rolling& rolling, const RowRange& rows, double* scratch) {
     for (Index first = rows.first; first < rows.end; first += kLanes * rolling.block) {
       Index from[kLanes], nodes[kLanes];
       for (int lane = 0; lane < kLanes; ++lane) {
@@ -60,7 +60,8 @@ struct GrowTree {
       Index nodes[kLanes], lefts[kLanes], rights[kLanes];
       for (int lane = 0; lane < kLanes; ++lane) {
         nodes[lane] = std::min(first + lane, end - 1);
-        lefts[lane] = 2 * nodes[lane], rights[lane] = lefts[lane] + 1;
+        lefts[lane] = 2 * nodes[lane];
+        rights[lane] = lefts[lane] + 1;
       }
       gather_states(rolling, lefts, left);
       gather_states(rolling, rights, right);
@@ -93,11 +94,14 @@ struct FitRuns {
 
   static void fit(const Rolling& rolling, const RunGroup& runs, const Bundle& bundle, Arena arena) {
     const States<Width> states(rolling, arena);
-    const Index size = states.size(), depth = bundle.depth, count = figure_count(rolling);
+    const Index size = states.size();
+    const Index depth = bundle.depth;
+    const Index count = figure_count(rolling);
     const PackedRows tail_rows(runs.tails, states.width(), bundle.tail_from, bundle.tail_steps, arena);
     const PackedRows head_rows(runs.heads, states.width(), bundle.head_from, bundle.steps, arena);
     Vec *head = arena.take(size), *tail = arena.take(size), *window = arena.take(size);
-    Vec *suffixes = arena.take((depth + 1) * size), *figures = arena.take(bundle.steps * count);
+    Vec* suffixes = arena.take((depth + 1) * size);
+    Vec* figures = arena.take(bundle.steps * count);
     states.clear(suffixes);
     for (Index first = 0; first < bundle.steps; first += bundle.period) {
       for (Index k = 1; k <= depth; ++k)
@@ -140,9 +144,9 @@ bool correlate_windows(const Rolling& rolling, const RunGroup& runs, double* scr
 
 constexpr RollingKernels kRollingKernels{.lanes = kLanes,
                                          .room = rolling_room,
-                                         .reaches = reaches,
+                                         .has_as_large = has_as_large,
                                          .remainders = remainders,
-                                         .summarise = at_width<Summarise, const Stretch&, double*>,
+                                         .summarise = at_width<Summarise, const RowRange&, double*>,
                                          .grow_tree = at_width<GrowTree, double*>,
                                          .fit = at_width<FitRuns, const RunGroup&, double*>,
                                          .correlate = correlate_windows};

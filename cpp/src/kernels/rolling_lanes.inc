@@ -17,15 +17,18 @@ struct Arena {
   COVARY_INLINE Vec* take(Index count) { return (next += count) - count; }
 };
 
-/// Writes `steps` values, and a few more, from each lane's first row on. Rows outside the stretch are `absent`.
-void pack_column(const Stretch& rows, Index column, const Index* first, Index steps, double absent, Vec* out,
+/// Writes `steps` values, and a few more, from each lane's first row on. Rows outside the range are `absent`.
+void pack_column(const RowRange& rows, Index column, const Index* first, Index steps, double absent, Vec* out,
                  Index stride) {
   const double* values = rows.columns[column];
   const Index size = values ? rows.end - rows.first : 0;
-  Index at[kLanes], lowest = size, highest = 0;
+  Index at[kLanes];
+  Index lowest = size;
+  Index highest = 0;
   for (int lane = 0; lane < kLanes; ++lane) {
     at[lane] = first[lane] - rows.first;
-    lowest = std::min(lowest, at[lane]), highest = std::max(highest, at[lane]);
+    lowest = std::min(lowest, at[lane]);
+    highest = std::max(highest, at[lane]);
   }
   for (Index t = 0; t < steps; t += kLanes, out += kLanes * stride) {
     if (lowest + t >= 0 && highest + t + kLanes <= size) [[likely]] {
@@ -58,36 +61,42 @@ struct Bundle {
       : starts(all.starts), first_start(all.list[0].first) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const Run& run = runs[lane] = all.list[std::min(first + lane, std::ssize(all.list) - 1)];
-      depth = std::max(depth, run.tail_end - run.tail_first), steps = std::max(steps, run.end - run.head);
+      depth = std::max(depth, run.tail_end - run.tail_first);
+      steps = std::max(steps, run.end - run.head);
     }
-    for (int lane = 0; lane < kLanes; ++lane)
-      tail_from[lane] = runs[lane].tail_end - depth, head_from[lane] = runs[lane].head;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      tail_from[lane] = runs[lane].tail_end - depth;
+      head_from[lane] = runs[lane].head;
+    }
     period = rolling.period ? rolling.period : steps;
     tail_steps = depth + (rolling.period ? (steps - 1) / period * period : 0);
   }
 
-  /// Copies to `out` each lane's own entry of `states`, which are those of its last 0, 1, ... tail rows.
+  /// Copies to `out` each lane's entry of `states`, which are those of its last 0, 1, ... tail rows.
   COVARY_INLINE void gather_tail(const Vec* states, Index size, Index step, Vec* out) const {
-    const Vec* own[kLanes];
+    const Vec* chosen[kLanes];
     COVARY_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
       const Run& run = runs[lane];
       const Index row = std::min(std::max(run.head + step, run.first), run.end - 1);
-      own[lane] = states + (run.tail_end - starts[row - first_start]) * size;
+      chosen[lane] = states + (run.tail_end - starts[row - first_start]) * size;
     }
     for (Index k = 0; k < size; ++k) {
-      Vec entry = own[0][k];
+      Vec entry = chosen[0][k];
       COVARY_UNROLL
-      for (int lane = 1; lane < kLanes; ++lane) entry[lane] = own[lane][k][lane];
+      for (int lane = 1; lane < kLanes; ++lane) entry[lane] = chosen[lane][k][lane];
       out[k] = entry;
     }
   }
 
   /// Writes a figure to the rows that its windows end at.
   void unpack(const Vec* figures, Index stride, double* out) const {
-    Index all_from = 0, all_to = steps;
-    for (const Run& run : runs)
-      all_from = std::max(all_from, run.first - run.head), all_to = std::min(all_to, run.end - run.head);
+    Index all_from = 0;
+    Index all_to = steps;
+    for (const Run& run : runs) {
+      all_from = std::max(all_from, run.first - run.head);
+      all_to = std::min(all_to, run.end - run.head);
+    }
     Index t = all_from;
     for (; t + kLanes <= all_to; t += kLanes) {
       Vec square[kLanes];
@@ -98,7 +107,8 @@ struct Bundle {
       for (int lane = 0; lane < kLanes; ++lane) store(out + head_from[lane] + t, square[lane]);
     }
     for (int lane = 0; lane < kLanes; ++lane) {
-      const Index head = head_from[lane], count = runs[lane].end - head;
+      const Index head = head_from[lane];
+      const Index count = runs[lane].end - head;
       for (Index k = runs[lane].first - head; k < std::min(all_from, count); ++k)
         out[head + k] = figures[k * stride][lane];
       for (Index k = t; k < count; ++k) out[head + k] = figures[k * stride][lane];
@@ -123,7 +133,7 @@ void scatter_states(const Rolling& rolling, const Vec* state, const Index* nodes
     for (Index k = 0; k < size; ++k) rolling.tree[nodes[lane] * size + k] = state[k][lane];
 }
 
-bool reaches(const double* values, Index rows, double size) {
+bool has_as_large(const double* values, Index rows, double size) {
   Mask found = {};
   for (Index i = 0; i < rows; i += kLanes) found |= abs(load(values + i)) >= size;
   return any(found);
@@ -131,14 +141,16 @@ bool reaches(const double* values, Index rows, double size) {
 
 void remainders(const std::uint64_t* ordered, const Encoding& encoding, double scale, const double* values, Index rows,
                 double* out) {
-  const double bias = 0x1p84 + (encoding.type == Type::int64 ? 0x1p63 : 0), per_tick = scale / encoding.divisor;
+  const double bias = 0x1p84 + (encoding.type == Type::int64 ? 0x1p63 : 0);
+  const double per_tick = scale / encoding.divisor;
   const Vec ticks = splat(encoding.divisor / scale);
   for (Index i = 0; i < rows; i += kLanes) {
     // Each half converts exactly, by being placed in a mantissa.
     const Bits bits = (Bits)load(ordered + i);
     const Vec high = (Vec)(bits >> 32 | 0x4530000000000000) - bias;
     const Vec low = (Vec)((bits & 0xffffffff) | 0x4330000000000000) - 0x1p52;
-    const Vec value = load(values + i), product = value * ticks;
+    const Vec value = load(values + i);
+    const Vec product = value * ticks;
     const Vec lost = ((high - product) + low) - exact_fma(value, ticks, -product);
     store(out + i, where(value != 0.0, lost * per_tick));  // a row that is left out stays zero
   }

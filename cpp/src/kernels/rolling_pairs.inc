@@ -3,14 +3,16 @@ struct LaneSums {
   Vec n, x, y, xx, xy, yy;
 };
 
-/// The caller's memory for the rows after a stretch, which is asked for while the stretch is worked on.
+/// The caller's memory for the rows after a range, which is asked for while the range is worked on.
 struct Upcoming {
   std::uintptr_t at[2] = {}, step[2] = {};
 
   Upcoming() = default;
-  Upcoming(const Stretch& rows, Index done) {
-    for (int k = 0; k < 2; ++k)
-      at[k] = std::uintptr_t(rows.next[k]) + done * rows.next_stride[k], step[k] = kLanes * rows.next_stride[k];
+  Upcoming(const RowRange& rows, Index done) {
+    for (int k = 0; k < 2; ++k) {
+      at[k] = std::uintptr_t(rows.next[k]) + done * rows.next_stride[k];
+      step[k] = kLanes * rows.next_stride[k];
+    }
   }
   COVARY_INLINE void prefetch(Index t) const {
     for (int k = 0; k < 2; ++k) __builtin_prefetch(reinterpret_cast<const void*>(at[k] + t * step[k]), 0, 2);
@@ -21,7 +23,8 @@ struct Upcoming {
 template <bool Remainders>
 class PairRoller {
  public:
-  static constexpr Index kColumns = Remainders ? 4 : 2, kSums = sizeof(LaneSums) / sizeof(Vec);
+  static constexpr Index kColumns = Remainders ? 4 : 2;
+  static constexpr Index kSums = sizeof(LaneSums) / sizeof(Vec);
 
   PairRoller(const Rolling& rolling, const RunGroup& runs, const Bundle& bundle, Arena arena)
       : rolling_(rolling), bundle_(bundle), states_(rolling, arena) {
@@ -43,15 +46,19 @@ class PairRoller {
   template <bool Uneven>
   bool roll() {
     states_.middle(bundle_, middle_);
-    const Index depth = bundle_.depth, steps = bundle_.steps, period = bundle_.period;
+    const Index depth = bundle_.depth;
+    const Index steps = bundle_.steps;
+    const Index period = bundle_.period;
     const Vec min_rows = splat(double(rolling_.min_rows));
-    Bits trusted = ~Bits{}, flat = {};
+    Bits trusted = ~Bits{};
+    Bits flat = {};
     put(LaneSums{}, suffixes_[0]);
     for (Index t = -2 * kLag; t < 0; ++t) figures_[t] = lengths_[t] = splat(1);
     for (Index first = 0; first < steps; first += period) {
       const Index end = std::min(steps, first + period);
       Vec centre[kColumns];
-      LaneSums head = start(first, end, centre), tail = {};
+      LaneSums head = start(first, end, centre);
+      LaneSums tail = {};
       for (Index k = 1; k <= depth; ++k) {
         if (rolling_.tree) next_tails_.prefetch(k);
         add(tail_ + (first + depth - k) * kColumns, centre, tail);
@@ -85,37 +92,59 @@ class PairRoller {
   /// A root is taken this many steps after its sums, and divided by as many after that, so that neither is waited for.
   static constexpr Index kLag = 2;
 
-  static Vec* pack(const Stretch& rows, const Index* first, Index steps, Arena& arena) {
+  static Vec* pack(const RowRange& rows, const Index* first, Index steps, Arena& arena) {
     Vec* packed = arena.take(whole_vectors(steps) * kColumns);
     for (Index k = 0; k < kColumns; ++k)
-      pack_column(rows, Stretch::kValues + k, first, steps, k < 2 ? kNaN : 0, packed + k, kColumns);
+      pack_column(rows, RowRange::kValues + k, first, steps, k < 2 ? kNaN : 0, packed + k, kColumns);
     return packed;
   }
 
   COVARY_INLINE static Mask is_complete(const Vec* row) { return (row[0] == row[0]) & (row[1] == row[1]); }
 
   COVARY_INLINE static void put(const LaneSums& from, LaneSums& to) {
-    to.n = from.n, to.x = from.x, to.y = from.y, to.xx = from.xx, to.xy = from.xy, to.yy = from.yy;
+    to.n = from.n;
+    to.x = from.x;
+    to.y = from.y;
+    to.xx = from.xx;
+    to.xy = from.xy;
+    to.yy = from.yy;
   }
 
   COVARY_INLINE static void add(const Vec* row, const Vec* centre, LaneSums& sums) {
     const Mask complete = is_complete(row);
     Vec x = row[0] - centre[0], y = row[1] - centre[1];
-    if constexpr (Remainders) x += row[2] - centre[2], y += row[3] - centre[3];
-    x = where(complete, x), y = where(complete, y);
-    sums.n += where(complete, splat(1)), sums.x += x, sums.y += y;
-    sums.xx = fma(x, x, sums.xx), sums.xy = fma(x, y, sums.xy), sums.yy = fma(y, y, sums.yy);
+    if constexpr (Remainders) {
+      x += row[2] - centre[2];
+      y += row[3] - centre[3];
+    }
+    x = where(complete, x);
+    y = where(complete, y);
+    sums.n += where(complete, splat(1));
+    sums.x += x;
+    sums.y += y;
+    sums.xx = fma(x, x, sums.xx);
+    sums.xy = fma(x, y, sums.xy);
+    sums.yy = fma(y, y, sums.yy);
   }
 
   /// Writes the numerator of r and the square of its denominator.
   COVARY_INLINE void centre_sums(const LaneSums& a, const LaneSums& b, Vec min_rows, Index step, Bits& trusted,
                                  Bits& flat) const {
-    const Vec n = a.n + b.n, x = a.x + b.x, y = a.y + b.y, raw_xx = n * (a.xx + b.xx), raw_yy = n * (a.yy + b.yy);
-    const Vec xx = fma(-x, x, raw_xx), yy = fma(-y, y, raw_yy), xy = fma(-x, y, n * (a.xy + b.xy)), both = xx * yy;
-    const Vec share = splat(1 / kMostCancellation), least = splat(kLeastSum);
+    const Vec n = a.n + b.n;
+    const Vec x = a.x + b.x;
+    const Vec y = a.y + b.y;
+    const Vec raw_xx = n * (a.xx + b.xx);
+    const Vec raw_yy = n * (a.yy + b.yy);
+    const Vec xx = fma(-x, x, raw_xx);
+    const Vec yy = fma(-y, y, raw_yy);
+    const Vec xy = fma(-x, y, n * (a.xy + b.xy));
+    const Vec both = xx * yy;
+    const Vec share = splat(1 / kMostCancellation);
+    const Vec least = splat(kLeastSum);
     const Bits sound =
         (Bits)(xx > fma(raw_xx, share, least)) & (Bits)(yy > fma(raw_yy, share, least)) & (Bits)(both < kInfinity);
-    const Bits is_flat = (Bits)(smaller(raw_xx, raw_yy) == 0.0), is_short = (Bits)(n < min_rows);
+    const Bits is_flat = (Bits)(smaller(raw_xx, raw_yy) == 0.0);
+    const Bits is_short = (Bits)(n < min_rows);
     trusted &= sound | is_flat | is_short;
     flat |= is_flat;
     figures_[step] = (Vec)((Bits)xy | is_flat | is_short);
@@ -132,16 +161,25 @@ class PairRoller {
       const double unit[] = {1 / rolling_.axes[1].scale, 1 / rolling_.axes[2].scale};
       Vec mean[2];
       for (Index k = 0; k < 2; ++k) {
-        const Vec anchor = middle_[StateLayout::kAnchors + k] * unit[k],
-                  offset = middle_[kLayout.offsets() + k] * unit[k];
+        const Vec anchor = middle_[StateLayout::kAnchors + k] * unit[k];
+        const Vec offset = middle_[kLayout.offsets() + k] * unit[k];
         centre[k] = anchor + offset;
         mean[k] = (anchor - centre[k]) + offset;
-        if constexpr (Remainders) centre[2 + k] = mean[k], mean[k] = Vec{};
+        if constexpr (Remainders) {
+          centre[2 + k] = mean[k];
+          mean[k] = Vec{};
+        }
       }
       const Vec* r = middle_ + kLayout.column(0);
-      const Vec n = middle_[StateLayout::kUsed], x = r[0] * unit[0], along = r[1] * unit[1], across = r[2] * unit[1];
-      sums.n = n, sums.x = n * mean[0], sums.y = n * mean[1];
-      sums.xx = x * x + sums.x * mean[0], sums.xy = x * along + sums.x * mean[1];
+      const Vec n = middle_[StateLayout::kUsed];
+      const Vec x = r[0] * unit[0];
+      const Vec along = r[1] * unit[1];
+      const Vec across = r[2] * unit[1];
+      sums.n = n;
+      sums.x = n * mean[0];
+      sums.y = n * mean[1];
+      sums.xx = x * x + sums.x * mean[0];
+      sums.xy = x * along + sums.x * mean[1];
       sums.yy = along * along + across * across + sums.y * mean[1];
       found = n > 0.0;
     }

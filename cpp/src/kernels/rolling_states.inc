@@ -41,14 +41,15 @@ class States {
     for (Index k = 0; k < size(); ++k) to[k] = in_register(from[k]);
   }
 
-  /// `row` has the columns of a stretch. `to` may be `from`.
+  /// `row` has the columns of a range. `to` may be `from`.
   void add_row(const Vec* from, const Vec* row, bool has_remainders, Vec* to) const {
-    const Vec weight = row[Stretch::kWeight], used = where(weight > 0.0, splat(1));
-    const Vec* values = row + Stretch::kValues;
-    Vec own[Width ? Width : 1];
-    Vec* gap = Width ? own : row_;
+    const Vec weight = row[RowRange::kWeight];
+    const Vec used = where(weight > 0.0, splat(1));
+    const Vec* values = row + RowRange::kValues;
+    Vec on_stack[Width ? Width : 1];
+    Vec* gap = Width ? on_stack : row_;
     to[kUsed] = from[kUsed] + used;
-    to[kComplete] = from[kComplete] + (used + row[Stretch::kExcused]);
+    to[kComplete] = from[kComplete] + (used + row[RowRange::kExcused]);
     join_means(from, weight, weight, values, has_remainders ? values + width() : zeros_, to, gap);
     rotate_in(from, gap, to);
   }
@@ -59,8 +60,8 @@ class States {
     to[kComplete] = a[kComplete] + b[kComplete];
     join_means(a, b[kWeight], b[kHeaviest], b + kAnchors, b + layout().offsets(), to, row_);
     // Under a's triangle go the gap between the means and b's triangle: j + 2 entries in column j.
-    Vec own[Width ? Width * (Width + 3) / 2 : 1];
-    Vec* lower = Width ? own : lower_;
+    Vec on_stack[Width ? Width * (Width + 3) / 2 : 1];
+    Vec* lower = Width ? on_stack : lower_;
     for (Index j = 0; j < width(); ++j) {
       Vec* column = lower + j * (j + 3) / 2;
       column[0] = row_[j];
@@ -79,10 +80,15 @@ class States {
       high[lane] = rolling_.leaves + bundle.runs[lane].head / rolling_.block;
     }
     for (bool is_first = true;; is_first = false) {
-      Index nodes[kLanes], found = 0;
+      Index nodes[kLanes];
+      Index found = 0;
       for (int lane = 0; lane < kLanes; ++lane) {
-        Index &from = low[lane], &to = high[lane];
-        while (from < to && !((from | to) & 1)) from /= 2, to /= 2;
+        Index& from = low[lane];
+        Index& to = high[lane];
+        while (from < to && !((from | to) & 1)) {
+          from /= 2;
+          to /= 2;
+        }
         found |= nodes[lane] = from >= to ? 0 : from & 1 ? from++ : --to;
       }
       if (!found) return;
@@ -93,40 +99,50 @@ class States {
 
   Vec correlation(const Vec* state) const {
     const Vec *x = state + layout().column(0), *y = state + layout().column(1);
-    const Vec scale = Magnitude(larger(abs(y[0]), y[1])).inverse, along = y[0] * scale, across = y[1] * scale;
+    const Vec scale = Magnitude(larger(abs(y[0]), y[1])).inverse;
+    const Vec along = y[0] * scale;
+    const Vec across = y[1] * scale;
     return or_nan((x[0] > 0.0) & is_wanted(state), along / sqrt(fma(along, along, across * across)));
   }
 
-  /// Writes the figures of a least-squares fit, and destroys the state. It is not 0 in the lanes that it cannot vouch
-  /// for: those where a column that is not constant may be aliased, or the fit may be exact.
+  /// Writes the figures of a least-squares fit, and destroys the state. The result is not 0 in the lanes that need the
+  /// ordinary solver: those where a column that is not constant may be aliased, or the fit may be exact.
   Vec solve(Vec* state, Vec* figures) const {
-    const Index last = width() - 1, terms = last + rolling_.has_intercept;
-    const Vec used = figures[kRollingRows] = state[kUsed], root_weight = sqrt(state[kWeight]);
+    const Index last = width() - 1;
+    const Index terms = last + rolling_.has_intercept;
+    const Vec used = figures[kRollingRows] = state[kUsed];
+    const Vec root_weight = sqrt(state[kWeight]);
     if (!any(is_wanted(state))) {
       for (Index k = kRollingRows + 1; k < kRollingEstimates + 2 * terms; ++k) figures[k] = splat(kNaN);
       return Vec{};
     }
     normalise(state, root_weight);
-    const Vec rank = invert(state) + double(rolling_.has_intercept), df = used - rank;
+    const Vec rank = invert(state) + double(rolling_.has_intercept);
+    const Vec df = used - rank;
     const Mask wanted = is_wanted(state) & (rank > 0.0);
 
     Vec* effects = state + layout().column(last);
     Vec explained = {};
     for (Index j = 0; j < last; ++j) explained = fma(effects[j], effects[j], explained);
-    const Vec residual = where(df > 0.0, effects[last]), sigma = or_nan(wanted & (df > 0.0), residual / sqrt(df));
+    const Vec residual = where(df > 0.0, effects[last]);
+    const Vec sigma = or_nan(wanted & (df > 0.0), residual / sqrt(df));
     const Vec y_unit = columns_[last].unit;
     figures[kRollingRSquared] = or_nan(wanted, explained / fma(residual, residual, explained));
     figures[kRollingSigma] = sigma * (y_unit * (1 / rolling_.axes[width()].scale)) * sigma_unit_;
 
-    Vec *estimates = figures + kRollingEstimates + rolling_.has_intercept, *errors = estimates + terms;
-    Vec intercept = columns_[last].mean, intercept_variance = splat(1), terms_squared = uncentred(last);
+    Vec* estimates = figures + kRollingEstimates + rolling_.has_intercept;
+    Vec* errors = estimates + terms;
+    Vec intercept = columns_[last].mean;
+    Vec intercept_variance = splat(1);
+    Vec terms_squared = uncentred(last);
     Vec doubts = {};
     for (Index j = 0; j < last; ++j) doubts += doubt_of(j);
     if (!rolling_.cofactors.empty()) [[unlikely]]
       add_origins_to_means(root_weight);
     for (Index done = 0; done < last; ++done) {
       const Index j = last - 1 - done;
-      const Vec *column = state + layout().column(j), *inverse = inverse_ + j * (j + 1) / 2;
+      const Vec* column = state + layout().column(j);
+      const Vec* inverse = inverse_ + j * (j + 1) / 2;
       const Vec estimate = effects[j] * inverse[j];
       Vec leverage = inverse[j] * columns_[j].mean;
       for (Index i = 0; i < j; ++i) {
@@ -173,14 +189,17 @@ class States {
   /// Chan, Golub and LeVeque's update. `gap` is the row that joining the two parts adds to their scatter.
   COVARY_INLINE void join_means(const Vec* a, Vec weight, Vec heaviest, const Vec* anchors, const Vec* offsets, Vec* to,
                                 Vec* gap) const {
-    const Vec own = a[kWeight], total = own + weight, inverse = where(total > 0.0, 1 / total);
-    const Vec root = sqrt(smaller(own, weight) * (larger(own, weight) * inverse));
+    const Vec earlier = a[kWeight];
+    const Vec total = earlier + weight;
+    const Vec inverse = where(total > 0.0, 1 / total);
+    const Vec root = sqrt(smaller(earlier, weight) * (larger(earlier, weight) * inverse));
     const Mask moves = heaviest > a[kHeaviest];
-    const Vec share = (moves ? -own : weight) * inverse;
+    const Vec share = (moves ? -earlier : weight) * inverse;
     to[kWeight] = total;
     to[kHeaviest] = larger(heaviest, a[kHeaviest]);
     for (Index j = 0; j < width(); ++j) {
-      const Vec anchor = a[kAnchors + j], offset = a[layout().offsets() + j];
+      const Vec anchor = a[kAnchors + j];
+      const Vec offset = a[layout().offsets() + j];
       const Vec difference = (anchors[j] - anchor) + (offsets[j] - offset);
       gap[j] = difference * root;
       to[kAnchors + j] = moves ? anchors[j] : anchor;
@@ -193,9 +212,12 @@ class States {
     for (Index j = 0; j < width(); ++j) {
       const Vec pivot = from[layout().column(j) + j];
       const Magnitude size(larger(pivot, abs(row[j])));
-      const Vec a = pivot * size.inverse, b = row[j] * size.inverse, length = sqrt(fma(a, a, b * b));
+      const Vec a = pivot * size.inverse;
+      const Vec b = row[j] * size.inverse;
+      const Vec length = sqrt(fma(a, a, b * b));
       to[layout().column(j) + j] = length * size.unit;
-      const Vec inverse = where(length != 0.0, 1 / length), sine = b * inverse;
+      const Vec inverse = where(length != 0.0, 1 / length);
+      const Vec sine = b * inverse;
       const Vec cosine = b != 0.0 ? a * inverse : splat(1);
       for (Index k = j + 1; k < width(); ++k) {
         const Vec above = from[layout().column(k) + j];
@@ -210,20 +232,28 @@ class States {
     for (Index j = 0; j < width(); ++j) {
       Vec* direction = lower + j * (j + 3) / 2;
       const Vec pivot = from[layout().column(j) + j];
-      Vec most = pivot, squares = {};
+      Vec most = pivot;
+      Vec squares = {};
       for (Index i = 0; i < j + 2; ++i) most = larger(most, abs(direction[i]));
       const Magnitude size(most);
-      for (Index i = 0; i < j + 2; ++i)
-        direction[i] *= size.inverse, squares = fma(direction[i], direction[i], squares);
-      const Vec a = pivot * size.inverse, length = sqrt(fma(a, a, squares));
+      for (Index i = 0; i < j + 2; ++i) {
+        direction[i] *= size.inverse;
+        squares = fma(direction[i], direction[i], squares);
+      }
+      const Vec a = pivot * size.inverse;
+      const Vec length = sqrt(fma(a, a, squares));
       to[layout().column(j) + j] = length * size.unit;
       const Mask turns = squares != 0.0;
-      const Vec inverse = where(turns, 1 / length), share = where(turns, -1 / (a + length));
+      const Vec inverse = where(turns, 1 / length);
+      const Vec share = where(turns, -1 / (a + length));
       const Vec cosine = turns ? a * inverse : splat(1);
       const Reflection reflection{direction, cosine, inverse, share};
       Index k = j + 1;
       for (; k + kWays <= width(); k += kWays) reflect<kWays>(reflection, j, k, from, lower, to);
-      if (k + 2 <= width()) reflect<2>(reflection, j, k, from, lower, to), k += 2;
+      if (k + 2 <= width()) {
+        reflect<2>(reflection, j, k, from, lower, to);
+        k += 2;
+      }
       if (k < width()) reflect<1>(reflection, j, k, from, lower, to);
     }
   }
@@ -233,7 +263,10 @@ class States {
   COVARY_INLINE void reflect(const Reflection& by, Index j, Index first, const Vec* from, Vec* lower, Vec* to) const {
     Vec *columns[Count], steps[Count];
     COVARY_UNROLL
-    for (int u = 0; u < Count; ++u) columns[u] = lower + (first + u) * (first + u + 3) / 2, steps[u] = Vec{};
+    for (int u = 0; u < Count; ++u) {
+      columns[u] = lower + (first + u) * (first + u + 3) / 2;
+      steps[u] = Vec{};
+    }
     for (Index i = 0; i < j + 2; ++i) {
       COVARY_UNROLL
       for (int u = 0; u < Count; ++u) steps[u] = fma(by.direction[i], columns[u][i], steps[u]);
@@ -241,7 +274,8 @@ class States {
     COVARY_UNROLL
     for (int u = 0; u < Count; ++u) {
       const Index at = layout().column(first + u) + j;
-      const Vec before = from[at], after = to[at] = fma(by.cosine, before, steps[u] * by.inverse);
+      const Vec before = from[at];
+      const Vec after = to[at] = fma(by.cosine, before, steps[u] * by.inverse);
       steps[u] = (before + after) * by.share;
     }
     for (Index i = 0; i < j + 2; ++i) {
@@ -255,12 +289,19 @@ class States {
   COVARY_INLINE void normalise(Vec* state, Vec root_weight) const {
     for (Index j = 0; j < width(); ++j) {
       Vec* column = state + layout().column(j);
-      Vec mean = (state[kAnchors + j] + state[layout().offsets() + j]) * root_weight, most = abs(mean), squares = {};
+      Vec mean = (state[kAnchors + j] + state[layout().offsets() + j]) * root_weight;
+      Vec most = abs(mean);
+      Vec squares = {};
       for (Index i = 0; i <= j; ++i) most = larger(most, abs(column[i]));
       const Magnitude size(most);
-      for (Index i = 0; i <= j; ++i) column[i] *= size.inverse, squares = fma(column[i], column[i], squares);
+      for (Index i = 0; i <= j; ++i) {
+        column[i] *= size.inverse;
+        squares = fma(column[i], column[i], squares);
+      }
       row_[j] = mean *= size.inverse;
-      columns_[j].unit = size.unit, columns_[j].mean = mean, columns_[j].centred = squares;
+      columns_[j].unit = size.unit;
+      columns_[j].mean = mean;
+      columns_[j].centred = squares;
     }
     if (!rolling_.has_intercept) fold_row(state);
   }
@@ -271,21 +312,23 @@ class States {
   template <int Count>
   COVARY_INLINE void add_inverse_columns(Index first, const Vec* factors, Vec* sum) const {
     const Vec* columns[Count];
-    Vec own[Count];
+    Vec factor[Count];
     COVARY_UNROLL
-    for (int u = 0; u < Count; ++u)
-      columns[u] = inverse_ + (first + u) * (first + u + 1) / 2, own[u] = factors[first + u];
+    for (int u = 0; u < Count; ++u) {
+      columns[u] = inverse_ + (first + u) * (first + u + 1) / 2;
+      factor[u] = factors[first + u];
+    }
     for (Index i = 0; i < first; ++i) {
       Vec total = sum[i];
       COVARY_UNROLL
-      for (int u = 0; u < Count; ++u) total = fma(columns[u][i], own[u], total);
+      for (int u = 0; u < Count; ++u) total = fma(columns[u][i], factor[u], total);
       sum[i] = total;
     }
     COVARY_UNROLL
     for (int i = 0; i < Count; ++i) {
       Vec total = {};
       COVARY_UNROLL
-      for (int u = i; u < Count; ++u) total = fma(columns[u][first + i], own[u], total);
+      for (int u = i; u < Count; ++u) total = fma(columns[u][first + i], factor[u], total);
       sum[first + i] = total;
     }
   }
@@ -310,17 +353,19 @@ class States {
     for (Index j = 1; j < width(); ++j) {
       const Axis& axis = rolling_.axes[j];
       double origin = axis.origin;
-      for (const Cofactor& own : rolling_.cofactors)
-        if (own.column == j && own.partner == 0) origin += own.sign * axis.inner_origin;
+      for (const Cofactor& cofactor : rolling_.cofactors)
+        if (cofactor.column == j && cofactor.partner == 0) origin += cofactor.sign * axis.inner_origin;
       columns_[j - 1].mean += origin * axis.scale * root_weight / columns_[j - 1].unit;
     }
   }
 
-  /// As `LinearModel::about_zero`, for the other partners. It is not 0 where one is aliased but its interaction is not.
+  /// As `LinearModel::about_zero`, for the other partners. Returns non-zero where one is aliased and its interaction
+  /// not.
   [[gnu::noinline]] Vec restore_interactions(Vec* estimates, Vec* errors) const {
     Vec doubts = {};
     for (const Cofactor& cofactor : rolling_.cofactors) {
-      const Index j = cofactor.column - 1, m = cofactor.partner - 1;
+      const Index j = cofactor.column - 1;
+      const Index m = cofactor.partner - 1;
       if (m < 0) continue;
       const double gain = -cofactor.sign * rolling_.axes[j + 1].inner_origin;
       const Vec factor =

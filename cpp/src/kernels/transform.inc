@@ -46,7 +46,8 @@ struct Standardiser {
   }
 
   COVARY_INLINE void column(const double* from, const Scaling& scaling, double* to) {
-    const Vec scale = splat(scaling.scale), offset = splat(scaling.offset);
+    const Vec scale = splat(scaling.scale);
+    const Vec offset = splat(scaling.offset);
     // Columns are too many for the processor to follow by itself.
     COVARY_UNROLL
     for (Index i = 0; i < kTurn; i += kCacheLine / sizeof(double)) __builtin_prefetch(from + kTurn + i);
@@ -73,7 +74,11 @@ struct Standardiser {
   COVARY_INLINE Bits take_hash() {
     Bits lanes = {};
     COVARY_UNROLL
-    for (Bits& part : hash) lanes += part, lanes ^= lanes >> 11, part = Bits{};
+    for (Bits& part : hash) {
+      lanes += part;
+      lanes ^= lanes >> 11;
+      part = Bits{};
+    }
     return lanes;
   }
 };
@@ -86,31 +91,40 @@ Inspection standardise_as(const Tile& tile, const double* const* values, const R
   Lookahead ahead = *lookahead;
   Standardiser turn{};
   Mask usable = ~Mask{};
-  Vec reach = {};
+  Vec farthest = {};
   Bits checksum = {};
   for (Index i = 0; i < rows; i += kTurn) {
     COVARY_UNROLL
     for (Vec& total : turn.total) total = Vec{};
-    if (has_weights) prefetch(ahead), turn.column(values[0] + i, scalings[0], data + i);
+    if (has_weights) {
+      prefetch(ahead);
+      turn.column(values[0] + i, scalings[0], data + i);
+    }
     const std::byte* from = static_cast<const std::byte*>(leading.data) + i * leading.stride;
     double* to = data + stride + i;
     Index j = 1;
     for (; j < leading.columns; j += 2, from += 2 * sizeof(T), to += 2 * stride) {
-      prefetch(ahead), prefetch(ahead);
+      prefetch(ahead);
+      prefetch(ahead);
       turn.two_columns<T, true>(from, leading.stride, scalings + j, to, stride);
     }
     if (j == leading.columns) {
       prefetch(ahead);
       turn.two_columns<T, false>(from - sizeof(T), leading.stride, scalings + j - 1, to - stride, stride);
-      ++j, to += stride;
+      ++j;
+      to += stride;
     }
-    for (; j < columns; ++j, to += stride) prefetch(ahead), turn.column(values[j] + i, scalings[j], to);
+    for (; j < columns; ++j, to += stride) {
+      prefetch(ahead);
+      turn.column(values[j] + i, scalings[j], to);
+    }
     COVARY_UNROLL
     for (int u = 0; u < kWays; ++u) {
-      const Vec given = has_weights ? load(data + i + u * kLanes) : splat(1), total = turn.total[u];
+      const Vec given = has_weights ? load(data + i + u * kLanes) : splat(1);
+      const Vec total = turn.total[u];
       const Vec weight = (Vec)((Bits)given | (Bits)where(total * 0.0 != 0.0, splat(-0.0)));
       usable &= weight > 0.0;
-      reach = abs(total) > reach ? abs(total) : reach;
+      farthest = abs(total) > farthest ? abs(total) : farthest;
       store(data + i + u * kLanes, weight);
     }
     if (const Index end = i + kTurn; end % kHashedRows == 0 || end == rows)
@@ -120,7 +134,7 @@ Inspection standardise_as(const Tile& tile, const double* const* values, const R
   Inspection seen{0, 0, true};
   for (int k = 0; k < kLanes; ++k) {
     seen.checksum = seen.checksum * 0x9e3779b97f4a7c15 + checksum[k];
-    seen.reach = reach[k] > seen.reach ? reach[k] : seen.reach;
+    seen.farthest = farthest[k] > seen.farthest ? farthest[k] : seen.farthest;
     seen.all_usable &= usable[k] != 0;
   }
   return seen;
@@ -147,20 +161,25 @@ void weigh(const Tile& tile) {
 }
 
 void widen_range(const double* values, const double* weights, Index rows, double& low, double& high) {
-  Vec least = splat(low), most = splat(high);
+  Vec least = splat(low);
+  Vec most = splat(high);
   for (Index i = 0; i < rows; i += kLanes) {
     const Vec value = load(weights + i) > 0.0 ? load(values + i) : splat(kNaN);
     least = value < least ? value : least;
     most = value > most ? value : most;
   }
-  for (int k = 0; k < kLanes; ++k) low = least[k] < low ? least[k] : low, high = most[k] > high ? most[k] : high;
+  for (int k = 0; k < kLanes; ++k) {
+    low = least[k] < low ? least[k] : low;
+    high = most[k] > high ? most[k] : high;
+  }
 }
 
 bool read_codes(const double* codes, const double* weights, Index rows, double end, std::int32_t* out) {
   using Integers = std::int32_t __attribute__((vector_size(sizeof(Vec) / 2)));
   Mask unknown = {};
   for (Index i = 0; i < rows; i += kLanes) {
-    const Vec code = load(codes + i), used = load(weights + i) > 0.0 ? (code >= 0.0 ? code : splat(-2)) : splat(-1);
+    const Vec code = load(codes + i);
+    const Vec used = load(weights + i) > 0.0 ? (code >= 0.0 ? code : splat(-2)) : splat(-1);
     const Vec known = used >= 0.0 ? (used < end ? used : splat(-1)) : splat(-1);
     unknown |= known != used;
     const Integers whole = __builtin_convertvector(known, Integers);
@@ -173,11 +192,13 @@ bool read_codes(const double* codes, const double* weights, Index rows, double e
 double sum_logs(const double* values, Index rows) {
   Vec total = {};
   for (Index first = 0; first < rows; first += 256 * kLanes) {
-    Vec product = splat(1), exponents = {};
+    Vec product = splat(1);
+    Vec exponents = {};
     for (Index i = first; i < rows && i < first + 256 * kLanes; i += kLanes) {
       const Vec value = load(values + i);
       const auto [exponent, mantissa] = split(value > 0.0 ? value : splat(1));
-      exponents += exponent, product *= mantissa;
+      exponents += exponent;
+      product *= mantissa;
     }
     total += fma(exponents, splat(kLn2High + kLn2Low), logarithm(product, kNatural));
   }

@@ -6,7 +6,7 @@ struct Gram {
   const double *data, *weights;
   Index stride, rows, width;
   double* sums;
-  Lookahead ahead;  ///< Unused with weights: those tiles are read from memory of our own.
+  Lookahead ahead;  ///< Unused with weights: those tiles are read from a copy, not from the caller's memory.
   /// The share of the next tile that each block requests, so that reading is spread over all the arithmetic.
   std::uint32_t lines_per_block = pending_lines(ahead) / (width * width / (8 * kGramDepth) + width / 4 + 1) + 1;
 
@@ -41,7 +41,8 @@ struct Gram {
   /// The products of the four columns from `later` on with `Depth` earlier ones, `gap` apart, all summed in registers.
   template <int Depth>
   COVARY_INLINE void block(Index later, Index earlier, Index gap) {
-    const double *four = data + later * stride, *others = data + earlier * stride;
+    const double* four = data + later * stride;
+    const double* others = data + earlier * stride;
     double* const to = sums + earlier * width + later;
     Requests next_tile = requests();
     COVARY_UNROLL
@@ -128,7 +129,8 @@ void weighted_gram(const Tile& tile, const double* weights, double* sums) {
 template <int Count>
 COVARY_INLINE void reflect(double* columns, Index stride, Index rows, const double* pivot, const double* next,
                            double* multiples, Lookahead& ahead) {
-  Vec multiple[Count], total[Count][2] = {};
+  Vec multiple[Count];
+  Vec total[Count][2] = {};
   COVARY_UNROLL
   for (int j = 0; j < Count; ++j) multiple[j] = splat(-multiples[j]);
   for (Index i = 0; i < rows; i += 2 * kLanes) {
@@ -158,17 +160,19 @@ void householder(const Tile& tile, double* r) {
   project_columns(tile, 0, data, products);
   Lookahead ahead = *lookahead;
   for (Index k = 0; k < width; ++k) {
-    // Values this small are rounding residue, and their squares would underflow.
-    const bool negligible = products[k] < 1e-280;
+    constexpr double kLeastSquares = 1e-280;  // less is rounding residue, whose inverse could overflow
+    const bool negligible = products[k] < kLeastSquares;
     double& diagonal = r[k * width + k];
     const double norm = __builtin_copysign(__builtin_sqrt(diagonal * diagonal + products[k]), diagonal);
-    const double head = diagonal + norm, factor = negligible ? 0 : 1 / (norm * head);
+    const double head = diagonal + norm;
+    const double factor = negligible ? 0 : 1 / (norm * head);
     if (!negligible) diagonal = -norm;
     for (Index j = k + 1; j < width; ++j) {
       products[j] = (head * r[j * width + k] + products[j]) * factor;
       r[j * width + k] -= products[j] * head;
     }
-    const double *pivot = data + k * stride, *next = pivot + stride;
+    const double* pivot = data + k * stride;
+    const double* next = pivot + stride;
     Index j = k + 1;
     for (; j + 4 <= width; j += 4) reflect<4>(data + j * stride, stride, rows, pivot, next, products + j, ahead);
     for (; j + 2 <= width; j += 2) reflect<2>(data + j * stride, stride, rows, pivot, next, products + j, ahead);

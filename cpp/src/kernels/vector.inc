@@ -78,14 +78,16 @@ COVARY_INLINE double sum(Vec v) {
 /// Adds the sum of each vector to its own entry of `to`.
 template <int Lanes = kLanes>
 COVARY_INLINE void add_four_sums(double* to, Vec a, Vec b, Vec c, Vec d) {
-  const Vec ab = fold<1>(a, b), cd = fold<1>(c, d);
+  const Vec ab = fold<1>(a, b);
+  const Vec cd = fold<1>(c, d);
   if constexpr (Lanes == 2) {
     store(to, load(to) + ab);
     store(to + 2, load(to + 2) + cd);
   } else if constexpr (Lanes == 4) {
     store(to, load(to) + fold<Lanes / 2>(ab, cd));
   } else {
-    const Vec halves = fold<Lanes / 4>(ab, cd), sums = fold<Lanes / 2>(halves, halves);
+    const Vec halves = fold<Lanes / 4>(ab, cd);
+    const Vec sums = fold<Lanes / 2>(halves, halves);
     for (int i = 0; i < 4; ++i) to[i] += sums[i];
   }
 }
@@ -114,7 +116,10 @@ COVARY_INLINE void prefetch(Lookahead& ahead) {
 /// since memory could not keep up with a new line each time.
 struct Requests {
   static constexpr int kFractionBits = 8;
-  std::uintptr_t first, step, pace = 0, progress = 0;
+  std::uintptr_t first;
+  std::uintptr_t step;
+  std::uintptr_t pace = 0;
+  std::uintptr_t progress = 0;
 
   /// Takes `lines` of the current span; or what is left of it, if that is not enough for two. With nothing pending,
   /// it asks for `idle`, which should be in cache.

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "linalg/dense.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "linalg/tolerances.hpp"
-#include "linalg/triangulation.hpp"
 
 namespace covary {
 namespace {
@@ -15,13 +15,13 @@ std::vector<double> left_after(const Matrix& r, const std::vector<Index>& basis,
   columns.insert(columns.end(), basis.begin(), basis.end());
   const Index first_target = std::ssize(columns);
   columns.insert(columns.end(), targets.begin(), targets.end());
-  Matrix own = triangle_of(r, columns);
+  Matrix reordered = triangle_of(r, columns);
   Index rank = 1;
-  const auto left = [&](Index k) { return norm(own.column(k) + rank, k + 1 - rank); };
+  const auto left = [&](Index k) { return norm(reordered.column(k) + rank, k + 1 - rank); };
   for (Index k = 1; k < first_target; ++k)
-    if (left(k) > tolerance::kLeastShare * norm(own.column(k), k + 1)) zero_below(own, rank++, k, k);
+    if (left(k) > tolerance::kLeastShare * norm(reordered.column(k), k + 1)) zero_below(reordered, rank++, k, k);
   std::vector<double> lengths;
-  for (Index k = first_target; k < own.columns; ++k) lengths.push_back(left(k));
+  for (Index k = first_target; k < reordered.columns; ++k) lengths.push_back(left(k));
   return lengths;
 }
 
@@ -52,18 +52,18 @@ double AliasingRule::rounding(Index j, std::span<const Index> kept, const double
 double AliasingRule::limit(Index j, double left, std::span<const Index> kept, const double* combination) {
   const double least = rounding(j, kept, combination);
   const double most = std::max(least, tolerance::kNegligible * sizes_[j].centred);
-  // Only between those two does it matter how much of the spread is the column's own.
-  return left <= least || left > most ? most : std::max(least, tolerance::kNegligible * own_spread(j));
+  // What the marginal terms leave is costly to find, and matters only between those two limits.
+  return left <= least || left > most ? most : std::max(least, tolerance::kNegligible * spread_beyond_margins(j));
 }
 
-double AliasingRule::own_spread(Index j) {
+double AliasingRule::spread_beyond_margins(Index j) {
   if (!design_.terms() || design_.terms()->parts(j).size() == 1) return sizes_[j].centred;
-  if (std::isnan(sizes_[j].own)) {
+  if (std::isnan(sizes_[j].beyond_margins)) {
     const Terms::Term& term = design_.terms()->of(j);
     const std::vector<double> lengths = left_after(r_, marginal_columns(term), term.columns);
-    for (std::size_t k = 0; k < lengths.size(); ++k) sizes_[term.columns[k]].own = lengths[k];
+    for (std::size_t k = 0; k < lengths.size(); ++k) sizes_[term.columns[k]].beyond_margins = lengths[k];
   }
-  return sizes_[j].own;
+  return sizes_[j].beyond_margins;
 }
 
 std::vector<Index> AliasingRule::marginal_columns(const Terms::Term& term) const {
@@ -78,7 +78,8 @@ bool AliasingRule::is_clear(const LinearModel& model) const {
   const Index terms = std::ssize(sizes_);
   for (Index j = 1; j < terms; ++j) {
     const double centred = sizes_[j].centred, uncentred = sizes_[j].uncentred;
-    const bool is_kept = variances[j] > 0, is_constant = (model.has_intercept ? centred : uncentred) == 0;
+    const bool is_kept = variances[j] > 0;
+    const bool is_constant = (model.has_intercept ? centred : uncentred) == 0;
     if (is_kept ? !is_clear_column(variances[j], centred * centred, uncentred * uncentred, terms, precision_[j])
                 : !is_constant)
       return false;
@@ -102,7 +103,8 @@ std::vector<Index> AliasingRule::determined_levels(const LinearModel& model) con
   for (const Terms::Term& larger : terms) {
     if (!larger.is_categorical || std::ranges::none_of(larger.columns, was_displaced)) continue;
     const Index cells = cells_of(larger);
-    std::vector<Index> basis = marginal_columns(larger), candidates;
+    std::vector<Index> basis = marginal_columns(larger);
+    std::vector<Index> candidates;
     basis.insert(basis.end(), larger.columns.begin(), larger.columns.end());
     for (const Terms::Term& other : terms)
       if (other.is_categorical && !larger.has_marginal(other) && cells_of(other) < cells)
@@ -115,8 +117,9 @@ std::vector<Index> AliasingRule::determined_levels(const LinearModel& model) con
   return determined;
 }
 
-/// The indicator of the first level that has rows, for each factor whose baseline has none. The factor's other levels
-/// then add up to the column that they are crossed with, which for a main effect is the constant.
+/// In a group or a window, a factor's baseline may have no rows, and the first level that has some takes its place.
+/// Returns those levels' indicators. The sign of it is that the factor's other levels
+/// add up to the column that they are crossed with, which for a main effect is the constant.
 std::vector<Index> AliasingRule::stand_in_baselines() const {
   const Terms& terms = *design_.terms();
   const auto add_values = [&](Index j, double sign, std::vector<double>& total) {
@@ -148,13 +151,22 @@ std::vector<Index> AliasingRule::stand_in_baselines() const {
   return stand_ins;
 }
 
-std::vector<Index> AliasingRule::turns(const LinearModel& model) const {
+std::vector<Index> AliasingRule::judging_order(const LinearModel& model) const {
   enum Stage { kFactor, kDeterminedLevel, kNumber };
   const Terms& terms = *design_.terms();
   std::vector<Index> determined = determined_levels(model);
   std::ranges::sort(determined);
   const std::vector<Index> stand_ins = design_.roles().may_lack_levels ? stand_in_baselines() : std::vector<Index>{};
-  std::vector<std::tuple<Stage, Index, Index, bool, Index>> keys;
+  struct SortKey {
+    Stage stage;
+    Index minus_cells;  ///< Among determined levels, those of larger terms come first.
+    Index term_start;
+    bool is_baseline;
+    Index column;
+
+    auto operator<=>(const SortKey&) const = default;
+  };
+  std::vector<SortKey> keys;
   for (const Terms::Term& term : terms.all()) {
     const Index cells = term.is_categorical && !determined.empty() ? cells_of(term) : 0;
     for (const Index j : term.columns) {
@@ -163,12 +175,12 @@ std::vector<Index> AliasingRule::turns(const LinearModel& model) const {
                                                                       : kFactor;
       const bool is_baseline =
           std::ranges::any_of(terms.parts(j), [&](Index part) { return contains(stand_ins, part); });
-      keys.emplace_back(stage, stage == kDeterminedLevel ? -cells : 0, term.columns.front(), is_baseline, j);
+      keys.push_back({stage, stage == kDeterminedLevel ? -cells : 0, term.columns.front(), is_baseline, j});
     }
   }
   std::ranges::sort(keys);
   std::vector<Index> order;
-  for (const auto& key : keys) order.push_back(std::get<4>(key));
+  for (const SortKey& key : keys) order.push_back(key.column);
   return order;
 }
 

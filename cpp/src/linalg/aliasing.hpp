@@ -3,9 +3,9 @@
 // Columns are judged in turn, each against those kept before it. No single tolerance would do: column j is aliased if
 // what they leave of it is negligible beside its spread, or is no more than the rounding with which it and they were
 // stored. A timestamp times an indicator gets its spread from the offset but its information from the rest, so the
-// spread of a product is what its own variables leave of it.
+// spread of a product is what its marginal terms leave of it.
 //
-// The turns are the model's order, as in R, except that no figure goes to a term that a factor makes meaningless:
+// They are judged in the model's order, as in R, except that no figure goes to a term that a factor makes meaningless:
 // factors come before numbers, and a level comes after any larger factor that determines it.
 #pragma once
 
@@ -29,16 +29,16 @@ class AliasingRule {
   /// Whether a model has the columns that it would have in any order: all but the constant ones, by a wide margin.
   bool is_clear(const LinearModel& model) const;
 
-  /// The predictors in their turns, given the model that their own order led to.
-  std::vector<Index> turns(const LinearModel& model) const;
+  /// The order in which to judge the predictors, given the model that their written order led to.
+  std::vector<Index> judging_order(const LinearModel& model) const;
 
  private:
   struct Size {
     double centred = 0, uncentred = 0;
-    double own = kNaN;  ///< Of a product, once it is needed: what its marginal terms leave.
+    double beyond_margins = kNaN;  ///< Of a product, once it is needed: what its marginal terms leave.
   };
 
-  double own_spread(Index j);
+  double spread_beyond_margins(Index j);
   std::vector<Index> marginal_columns(const Terms::Term& term) const;
   std::vector<Index> stand_in_baselines() const;
   std::vector<Index> determined_levels(const LinearModel& model) const;
@@ -51,7 +51,7 @@ class AliasingRule {
   std::vector<Size> sizes_;
 };
 
-/// The condition that `is_clear` puts to each column, for a solver that has its own inverse. `variance` is the
+/// The condition that `is_clear` puts to each column, for a solver that has already inverted R. `variance` is the
 /// column's diagonal entry there, and the others are its sums of squares.
 bool is_clear_column(double variance, double centred, double uncentred, Index terms, const Precision& precision);
 

@@ -22,7 +22,8 @@ constexpr Index kTiny = 16;
 bool tiny_cholesky(Matrix& a) {
   for (Index j = 0; j < a.rows; ++j) {
     if (!(a(j, j) > 0)) return false;
-    const double inverse = 1 / a(j, j), root = std::sqrt(a(j, j));
+    const double inverse = 1 / a(j, j);
+    const double root = std::sqrt(a(j, j));
     for (Index k = j + 1; k < a.rows; ++k)
       for (Index i = k; i < a.rows; ++i) a(i, k) -= a(i, j) * (a(k, j) * inverse);
     for (Index i = j; i < a.rows; ++i) a(i, j) *= inverse * root;

@@ -17,12 +17,17 @@ NewtonStep newton_step(const Matrix& root, std::span<const double> gradient) {
   return step;
 }
 
+double longest_step(std::span<const double> coefficients) { return 8 + 2 * largest(coefficients); }
+
 double halve_until_better(std::vector<double>& coefficients, const std::vector<double>& step, double deviance,
                           const std::function<double(const std::vector<double>&)>& deviance_at) {
-  const double longest = 8 + 2 * largest(coefficients), allowed = deviance + 1e-10 * std::abs(deviance);
+  constexpr double kRounding = 1e-10;  // of a sum over many rows
+  constexpr int kMostHalvings = 60;    // past a double's 53 bits
+  const double longest = longest_step(coefficients);
+  const double allowed = deviance + kRounding * std::abs(deviance);
   std::vector<double> trial(coefficients.size());
   double share = std::min(1.0, longest / largest(step));
-  for (int halvings = 0; halvings < 60; ++halvings, share /= 2) {
+  for (int halvings = 0; halvings < kMostHalvings; ++halvings, share /= 2) {
     for (std::size_t j = 0; j < trial.size(); ++j) trial[j] = coefficients[j] + share * step[j];
     if (deviance_at(trial) <= allowed) {
       coefficients = std::move(trial);

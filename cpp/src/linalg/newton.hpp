@@ -8,12 +8,14 @@
 
 namespace covary {
 
-/// The step for a gradient, and the square of its length in standard errors.
 struct NewtonStep {
   std::vector<double> change;
-  double gain = 0;
+  double gain = 0;  ///< The step's squared length in standard errors, which is about the fall in deviance.
 };
 NewtonStep newton_step(const Matrix& root, std::span<const double> gradient);
+
+/// The most that one step may change a coefficient, in working units. A longer one may leap to where exp overflows.
+double longest_step(std::span<const double> coefficients);
 
 /// Takes as much of a step as does not raise the deviance beyond rounding. Returns the share taken, 0 if none will do.
 double halve_until_better(std::vector<double>& coefficients, const std::vector<double>& step, double deviance,

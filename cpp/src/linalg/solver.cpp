@@ -7,8 +7,8 @@
 #include "design/origins.hpp"
 #include "linalg/aliasing.hpp"
 #include "linalg/dense.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "linalg/tolerances.hpp"
-#include "linalg/triangulation.hpp"
 #include "runtime/messages.hpp"
 
 namespace covary {
@@ -17,7 +17,7 @@ namespace {
 /// Takes the columns of a triangle in turn, and keeps or drops each. It inverts the kept ones as it goes.
 class Elimination {
  public:
-  /// What the columns kept so far make of another.
+  /// A column's regression on those kept so far: the length of its residual, and its coefficients.
   struct Remainder {
     double length;
     const double* combination;
@@ -32,8 +32,10 @@ class Elimination {
     for (Index place = 1; place < r_.columns && !model_.has_intercept; ++place)
       r_(0, place) += r_(0, 0) * axes[column_at(place)].offset();
     // Until a column is dropped, the triangle stays as it is, and a large one is much quicker to invert in one go.
-    is_inverted_ = model_.has_intercept && terms_ >= 24;
-    for (Index j = 0; j < terms_ && is_inverted_; ++j) is_inverted_ = std::abs(r_(j, j)) > 1e-50;
+    constexpr Index kFewestToInvert = 24;
+    constexpr double kLeastPivot = 1e-50;  // so that the inverse cannot overflow
+    is_inverted_ = model_.has_intercept && terms_ >= kFewestToInvert;
+    for (Index j = 0; j < terms_ && is_inverted_; ++j) is_inverted_ = std::abs(r_(j, j)) > kLeastPivot;
     inverse_ = is_inverted_ ? invert_upper(r_, terms_) : Matrix(terms_, terms_);
   }
 
@@ -58,7 +60,7 @@ class Elimination {
   void keep(Index place) {
     const Index rank = std::ssize(model_.kept);
     zero_below(r_, rank, place, place);
-    if (rank != place) std::copy_n(r_.column(place), rank + 1, r_.column(rank));  // kept columns close ranks
+    if (rank != place) std::copy_n(r_.column(place), rank + 1, r_.column(rank));  // move up over dropped ones
     const double pivot = r_(rank, rank);
     double* inverse = inverse_.column(rank);
     for (Index i = 0; i < rank; ++i) inverse[i] /= -pivot;
@@ -79,7 +81,10 @@ class Elimination {
     Matrix& aliases = model_.aliases;
     aliases.rows = terms_;
     aliases.values.resize(++aliases.columns * terms_);
-    const double allowed = std::max(1e-6, 100 * limit);  // single rows get a wide margin
+    // One row's gap may be far more than the root mean square.
+    constexpr double kRowMargin = 100;
+    constexpr double kLeastAllowed = 1e-6;
+    const double allowed = std::max(kLeastAllowed, kRowMargin * limit);
     write_gap(j, combination, -1 / allowed, aliases.column(aliases.columns - 1));
   }
 
@@ -91,7 +96,7 @@ class Elimination {
     Solution solution;
     if (r_.columns > terms_) {
       double* effects = r_.column(terms_);
-      const Index skip = model_.has_intercept;
+      const Index skip = model_.has_intercept ? 1 : 0;
       solution.explained = dot(effects + skip, effects + skip, rank - skip);
       solution.residual = dot(effects + rank, effects + rank, terms_ + 1 - rank);
       solve_upper(r_, rank, effects);
@@ -135,9 +140,9 @@ class RankedSolver {
   Solution solve() {
     Solution in_order = eliminate({r_, design_, axes_});
     if (!design_.terms() || !design_.terms()->has_factors() || rule_.is_clear(in_order.model)) return in_order;
-    const std::vector<Index> turns = rule_.turns(in_order.model);
-    if (std::ranges::is_sorted(turns)) return in_order;
-    std::vector<Index> kept = eliminate_in(turns).model.kept;
+    const std::vector<Index> order = rule_.judging_order(in_order.model);
+    if (std::ranges::is_sorted(order)) return in_order;
+    std::vector<Index> kept = eliminate_in(order).model.kept;
     std::ranges::sort(kept);
     if (kept == in_order.model.kept) return in_order;
     // The root must be a triangle in the model's order, and an alias may involve any kept column.
@@ -157,12 +162,13 @@ class RankedSolver {
 
   /// Given the `rank`, it keeps that many columns without asking the rule.
   Solution eliminate(Elimination elimination, std::optional<Index> rank = {}) {
-    const Index first = !design_.has_intercept();
+    const Index first = design_.has_intercept() ? 0 : 1;
     for (Index place = first; place <= design_.predictors(); ++place) {
       const Index j = elimination.column_at(place);
       const auto [left, combination] = elimination.regress(place);
       const double limit = rule_.limit(j, left, elimination.kept(), combination);
-      if (rank ? place - first < *rank && left > 0 : left > limit)
+      const bool is_kept = rank ? place - first < *rank && left > 0 : left > limit;
+      if (is_kept)
         elimination.keep(place);
       else
         elimination.record_alias(j, combination, limit / root_weight_);
@@ -214,7 +220,7 @@ std::vector<NullDirection> null_directions(const Matrix& r, const Design& design
   std::vector<NullDirection> directions;
   for (const Index j : columns) {
     const auto [left, combination] = elimination.regress(j);
-    // These rows may lie far from the centre of the working units, so the arithmetic has a rounding of its own.
+    // These rows may lie far from the centre of the working units, so the arithmetic adds rounding too.
     double size = length(j);
     for (Index k = 0; const Index i : elimination.kept()) size += std::abs(combination[k++]) * length(i);
     const double limit = std::max(rule.rounding(j, elimination.kept(), combination), tolerance::kClearResidual * size);

@@ -6,12 +6,12 @@
 
 #include "absorb/levels.hpp"
 #include "design/origins.hpp"
+#include "design/pass.hpp"
 #include "design/precision.hpp"
-#include "design/sweep.hpp"
 #include "linalg/dense.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "linalg/solver.hpp"
 #include "linalg/tolerances.hpp"
-#include "linalg/triangulation.hpp"
 #include "linear/refinement.hpp"
 
 namespace covary {
@@ -28,38 +28,45 @@ struct Sums {
 };
 
 /// The batch's R, in `sums.products`; about the level means, if there are any.
-Swept<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes, const Matrix& level_means) {
+PassTotal<Sums> reduce(const Design& design, const Batch& batch, const Axes& axes, const Matrix& level_means) {
   const Index width = design.width();
-  Triangulation method(width, batch.rows() <= std::max<Index>(256, 2 * width));
+  QrReduction method = QrReduction::for_rows(width, batch.rows());
   const auto pass = [&](Index every) {
     return reduce_tiles(
         design, batch, axes, {every, true}, [&] { return Sums{method.empty()}; },
         [&](const TileRows& rows, Sums& sums) {
           if (design.has_weights()) sums.log_weights += kernels().sum_logs(rows.weights(), rows.tile.rows);
-          if (!design.has_absorbed()) return method.absorb(rows.tile, design.has_weights(), sums.products);
+          if (!design.has_absorbed()) return method.add_tile(rows.tile, design.has_weights(), sums.products);
           centre_within(rows.tile, rows.reader.levels(), level_means);
           if (design.has_weights()) kernels().weigh(rows.tile);
           std::fill_n(rows.weights(), rows.tile.rows, 0.0);
-          method.absorb(rows.tile, false, sums.products);
+          method.add_tile(rows.tile, false, sums.products);
         });
   };
-  const Index every = batch.rows() / std::max({16 * tile_rows(design), Index{3072}, 4 * width});
-  if (every >= 16) on_sample([&] { method.plan(pass(every).sums.products); });
-  Swept<Sums> swept;
-  Matrix r = triangulate(method, [&] { return std::move((swept = pass(1)).sums.products); });
-  swept.sums.products = {std::move(r), true};
-  return swept;
+  // A pilot on a sample chooses the method, if it costs little beside the full pass.
+  constexpr Index kLeastSaving = 16;
+  const Index pilot_rows = std::max({16 * tile_rows(design), Index{3072}, 4 * width});
+  const Index every = batch.rows() / pilot_rows;
+  if (every >= kLeastSaving) on_sample([&] { method.plan(pass(every).sums.products); });
+  PassTotal<Sums> total;
+  Matrix r = reduce_to_r(method, [&] {
+    total = pass(1);
+    return std::move(total.sums.products);
+  });
+  total.sums.products = {std::move(r), true};
+  return total;
 }
 
 LeastSquares state_of(const Design& design, const Batch& batch) {
   LeastSquares state;
-  state.axes = survey(design, batch);
+  state.axes = choose_axes(design, batch);
   for (int round = 0;; ++round) {
     if (design.has_absorbed()) state.level_means = level_means_of(design, batch, state.axes);
     auto [sums, rows] = reduce(design, batch, state.axes, state.level_means);
     state.r = std::move(sums.products.matrix);
     if (design.has_absorbed()) {
-      RowFolder whole(state.within = state.r);
+      state.within = state.r;
+      RowFolder whole(state.within);
       for (Index level = 0; level < state.level_means.columns; ++level) whole.add_mean(state.level_means.column(level));
       state.r = std::move(whole).finish();
     }
@@ -74,17 +81,18 @@ LeastSquares state_of(const Design& design, const Batch& batch) {
   return state;
 }
 
-/// Reflects a few rows straight into the triangle, in its own units. Returns false if those turn out not to suit them.
+/// Reflects a few rows straight into the triangle, in the state's units. Returns false if those turn out not to suit
+/// them.
 bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   const Index width = design.width();
   if (state.rows.used == 0 || state.r.columns != width || design.has_absorbed() ||
       batch.rows() > long_tile_rows(design) || batch.rows() == 0)
     return false;
-  const Axes own = origins(design, batch);
-  if (!state.cofactors.empty() || !cofactors_of(design, own).empty()) return false;
+  const Axes batch_origins = origins(design, batch);
+  if (!state.cofactors.empty() || !cofactors_of(design, batch_origins).empty()) return false;
   TileReader reader(design, batch, state.axes, batch.rows(), 0);
   for (Index j = 1; j < width; ++j)
-    if (own[j].origin != 0 && state.axes[j].origin == 0) return false;
+    if (batch_origins[j].origin != 0 && state.axes[j].origin == 0) return false;
   const Tile& tile = reader.read(0, batch.rows());
   RowCount rows = state.rows;
   rows.merge(reader.seen());
@@ -98,7 +106,9 @@ bool fold_in(LeastSquares& state, const Design& design, const Batch& batch) {
   kernels().householder(tile, r.values.data());
   if (!are_sound(extents_of(r, rows.used), kFarCentre, state.axes)) return false;
   keep_coarser(state.precision, storage_precision(design, batch));
-  state.r = std::move(r), state.rows = rows, state.log_weights += log_weights;
+  state.r = std::move(r);
+  state.rows = rows;
+  state.log_weights += log_weights;
   return true;
 }
 
@@ -110,7 +120,7 @@ void move_to(LeastSquares& state, const Axes& axes) {
     for (Matrix* r : {&state.r, &state.within}) {
       if (r->columns == 0) continue;
       for (Index i = 0; i <= j; ++i)
-        (*r)(i, j) = std::ldexp((*r)(i, j), (j > 0) * change.exponent + weight_exponent / 2);
+        (*r)(i, j) = std::ldexp((*r)(i, j), (j == kWeightColumn ? 0 : change.exponent) + weight_exponent / 2);
       (*r)(0, j) += (*r)(0, 0) * change.offset;
     }
     for (Index level = 0; level < state.level_means.columns; ++level)
@@ -190,7 +200,8 @@ Matrix merged_within(const LeastSquares& state, const LeastSquares& other, std::
   std::vector<double> row(state.r.columns);
   for (Index level = 0; level < other.level_means.columns; ++level) {
     if (places[level] >= state.level_means.columns) continue;
-    const double *mine = state.level_means.column(places[level]), *theirs = other.level_means.column(level);
+    const double* mine = state.level_means.column(places[level]);
+    const double* theirs = other.level_means.column(level);
     if (mine[0] == 0 || theirs[0] == 0) continue;
     const double root = std::sqrt(mine[0] * (theirs[0] / (mine[0] + theirs[0])));
     for (Index j = 1; j < state.r.columns; ++j) row[j] = root * (theirs[j] - mine[j]);
@@ -202,13 +213,16 @@ Matrix merged_within(const LeastSquares& state, const LeastSquares& other, std::
 void merge_means(Matrix& means, const Matrix& other, std::span<const Index> places) {
   const Index count = std::max(means.columns, std::ranges::max(places) + 1);
   means.values.resize(other.rows * count);
-  means.rows = other.rows, means.columns = count;
+  means.rows = other.rows;
+  means.columns = count;
   for (Index level = 0; level < other.columns; ++level) {
     double* mine = means.column(places[level]);
     const double* theirs = other.column(level);
     if (theirs[0] == 0) continue;
-    const double total = mine[0] + theirs[0], share = std::min(mine[0], theirs[0]) / total;
-    const double *heavier = mine[0] > theirs[0] ? mine : theirs, *lighter = heavier == mine ? theirs : mine;
+    const double total = mine[0] + theirs[0];
+    const double share = std::min(mine[0], theirs[0]) / total;
+    const double* heavier = mine[0] > theirs[0] ? mine : theirs;
+    const double* lighter = heavier == mine ? theirs : mine;
     for (Index j = 1; j < means.rows; ++j) mine[j] = heavier[j] + share * (lighter[j] - heavier[j]);
     mine[0] = total;
   }
@@ -243,16 +257,18 @@ void LeastSquares::merge(LeastSquares other, std::span<const Index> places) {
   const auto root_weight = [](const LeastSquares& state) {
     return std::abs(state.r(0, 0)) / std::sqrt(state.axes[0].scale);
   };
-  const LeastSquares &heavier = root_weight(other) > root_weight(*this) ? other : *this,
-                     &lighter = &heavier == this ? other : *this;
+  // The heavier state keeps its centre, so that the rounding of a move falls on the lighter.
+  const bool is_other_heavier = root_weight(other) > root_weight(*this);
+  const LeastSquares& heavier = is_other_heavier ? other : *this;
+  const LeastSquares& lighter = is_other_heavier ? *this : other;
   Axes shared = heavier.axes;
   std::vector<Cofactor> all_cofactors = heavier.cofactors;
   adopt_origins(shared, all_cofactors, lighter.axes, lighter.cofactors);
   move_interactions(*this, all_cofactors, shared);
   move_interactions(other, all_cofactors, shared);
   cofactors = std::move(all_cofactors);
-  const std::vector<Extent> most = extents_of(heavier.r, heavier.rows.used),
-                            least = extents_of(lighter.r, lighter.rows.used);
+  const std::vector<Extent> most = extents_of(heavier.r, heavier.rows.used);
+  const std::vector<Extent> least = extents_of(lighter.r, lighter.rows.used);
   for (Index j = 1; j < r.columns; ++j) shared[j] = shared_axis(heavier.axes[j], most[j], lighter.axes[j], least[j]);
   move_to(*this, shared);
   move_to(other, shared);
@@ -276,10 +292,10 @@ LeastSquaresFit LeastSquares::solve(const Design& design) const {
     throw std::invalid_argument("The design does not match the state.");
   if (std::ranges::none_of(axes, &Axis::inner_origin) && cofactors_of(design, axes).empty())
     return solve_as_it_is(*this, design);
-  const std::vector<Cofactor> own = cofactors_of(design, axes);
-  LeastSquaresFit fit = solve_as_it_is(with_origins(*this, design, own, true), design);
+  const std::vector<Cofactor> needed = cofactors_of(design, axes);
+  LeastSquaresFit fit = solve_as_it_is(with_origins(*this, design, needed, true), design);
   if (!needs_aliased_cofactor(fit.model)) return fit;
-  fit = solve_as_it_is(with_origins(*this, design, own, false), design);
+  fit = solve_as_it_is(with_origins(*this, design, needed, false), design);
   fit.rows.checksum = 0;  // it is of the values less their origins
   return fit;
 }

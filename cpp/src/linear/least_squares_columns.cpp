@@ -4,7 +4,7 @@
 
 #include "covary/least_squares.hpp"
 #include "design/origins.hpp"
-#include "linalg/triangulation.hpp"
+#include "linalg/qr_reduction.hpp"
 
 namespace covary {
 namespace {
@@ -13,6 +13,17 @@ std::vector<Index> run_of(Index first, Index end) {
   std::vector<Index> run;
   while (first < end) run.push_back(first++);
   return run;
+}
+
+LeastSquares without_levels(const LeastSquares& state) {
+  return {.axes = state.axes,
+          .r = state.r,
+          .precision = state.precision,
+          .rows = state.rows,
+          .log_weights = state.log_weights,
+          .level_means = {},
+          .within = {},
+          .cofactors = state.cofactors};
 }
 
 }  // namespace
@@ -30,7 +41,10 @@ std::vector<Index> columns_with(std::span<const Index> predictors, Index width) 
 LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) const {
   if (rows.used == 0 || std::ranges::equal(predictors, run_of(0, this->predictors()))) return *this;
   const std::vector<Index> columns = columns_with(predictors, r.columns);
-  LeastSquares state{{}, triangle_of(r, columns), {}, rows, log_weights, {}, {}};
+  LeastSquares state;
+  state.r = triangle_of(r, columns);
+  state.rows = rows;
+  state.log_weights = log_weights;
   state.cofactors = renumbered(cofactors, columns, r.columns);
   for (const Index j : columns) {
     state.axes.push_back(j < 0 ? Axis{} : axes[j]);
@@ -46,7 +60,9 @@ LeastSquares LeastSquares::with_predictors(std::span<const Index> predictors) co
 }
 
 LeastSquares LeastSquares::with_levels(std::span<const Index> levels) const {
-  LeastSquares state{axes, r, precision, rows, log_weights, Matrix(r.columns, std::ssize(levels)), within, cofactors};
+  LeastSquares state = without_levels(*this);
+  state.within = within;
+  state.level_means = Matrix(r.columns, std::ssize(levels));
   for (Index k = 0; const Index level : levels) {
     if (level < 0 || level >= level_means.columns) throw std::invalid_argument("The state has no such level.");
     std::copy_n(level_means.column(level), r.columns, state.level_means.column(k++));
@@ -55,9 +71,11 @@ LeastSquares LeastSquares::with_levels(std::span<const Index> levels) const {
 }
 
 LeastSquares LeastSquares::with_indicators() const {
-  const Index count = level_means.columns, last = response_column(), width = r.columns + count;
+  const Index count = level_means.columns;
+  const Index last = response_column();
+  const Index width = r.columns + count;
   if (count == 0) return *this;
-  LeastSquares state{axes, {}, precision, rows, log_weights, {}, {}, cofactors};
+  LeastSquares state = without_levels(*this);
   state.axes.insert(state.axes.end() - 1, count, Axis{});
   state.precision.insert(state.precision.end() - 1, count, Precision{});
   RowFolder folder(Matrix(width, width));
@@ -90,7 +108,8 @@ LeastSquares LeastSquares::with_absorbed(Index count) const {
   }
   const Matrix split = triangle_of(plain, run_of(1, r.columns));
   const Index width = state.r.columns;
-  state.level_means = Matrix(width, count), state.within = Matrix(width, width);
+  state.level_means = Matrix(width, count);
+  state.within = Matrix(width, width);
   for (Index level = 0; level < count; ++level) {
     state.level_means(0, level) = split(level, level) * split(level, level);
     for (Index j = 1; j < width; ++j) state.level_means(j, level) = split(level, count + j - 1) / split(level, level);

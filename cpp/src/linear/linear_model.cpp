@@ -16,21 +16,20 @@ namespace {
 template <class Visit>
 void for_each_kept(const LinearModel& model, Visit visit) {
   const int response = std::ilogb(model.response_axis().scale);
-  for (const Index j : model.kept)
-    visit(j - !model.has_intercept, j, (j ? std::ilogb(model.axes[j].scale) : 0) - response);
+  for (const Index j : model.kept) visit(model.term_of(j), j, (j ? std::ilogb(model.axes[j].scale) : 0) - response);
 }
 
-Index term_count(const LinearModel& model) { return std::ssize(model.coefficients) - !model.has_intercept; }
+Index term_count(const LinearModel& model) { return model.term_of(std::ssize(model.coefficients)); }
 
 /// Puts `figure(level, row)` among the terms for each level that has a coefficient. The row is 1, then its means.
 template <class Figure>
 void insert_levels(const LinearModel& model, std::vector<double>& terms, Figure figure) {
   const LevelEffects& levels = model.levels;
   if (levels.count() == 0) return;
-  auto to =
-      terms.insert(terms.begin() + model.has_intercept + levels.place, levels.count() - levels.has_baseline, kNaN);
+  const Index first_level = levels.has_baseline ? 1 : 0;
+  auto to = terms.insert(terms.begin() + model.term_of(levels.place + 1), levels.count() - first_level, kNaN);
   std::vector<double> row(levels.means.rows, 1);
-  for (Index level = levels.has_baseline; level < levels.count(); ++level, ++to) {
+  for (Index level = first_level; level < levels.count(); ++level, ++to) {
     std::copy_n(levels.means.column(level) + 1, levels.means.rows - 1, row.begin() + 1);
     if (!levels.is_pinned(level)) *to = figure(level, row) / model.response_axis().scale;
   }
@@ -47,7 +46,8 @@ double squared_length(const std::vector<double>& row, const Matrix& matrix) {
 Matrix term_root(const LinearModel& model, Matrix covariance_root) {
   Matrix spread = model.about_zero(std::move(covariance_root));
   if (model.sandwich.rows == 0) return spread;
-  const std::vector<double> robust = squared_row_norms(spread), plain = squared_row_norms(model.about_zero(model.root));
+  const std::vector<double> robust = squared_row_norms(spread);
+  const std::vector<double> plain = squared_row_norms(model.about_zero(model.root));
   const auto fill_row = [&](Index j, double value) {
     for (Index k = 0; k < spread.columns; ++k) spread(j, k) = value;
   };
@@ -65,9 +65,11 @@ void require_estimable(const Matrix& aliases, std::span<const Index> aliased, co
     kernels().combine(tile, 0, aliases.column(k), 0, gap);
     for (Index i = 0; i < rows.count; ++i) {
       if (std::abs(gap[i]) <= 1) continue;
-      double reach = 1;  // rounding grows with the distance from the data
-      for (Index j = 1; j < tile.columns; ++j) reach = std::max(reach, 1e-3 * std::abs(tile.column(j)[i]));
-      if (std::abs(gap[i]) > reach)
+      constexpr double kAllowancePerUnit = 1e-3;  // rounding grows with the distance from the data
+      double allowed = 1;
+      for (Index j = 1; j < tile.columns; ++j)
+        allowed = std::max(allowed, kAllowancePerUnit * std::abs(tile.column(j)[i]));
+      if (std::abs(gap[i]) > allowed)
         throw DataError(
             "Row " + std::to_string(rows.first + i) + " (counting from 0) cannot be predicted. `" +
                 design.name(aliased[k]) +
@@ -81,9 +83,9 @@ void require_estimable(const Matrix& aliases, std::span<const Index> aliased, co
 /// With levels, what matters is how a row differs from its level's means.
 void require_estimable_within(const LevelEffects& levels, const Design& design, const TileRows& rows, Tile tile) {
   if (levels.aliased.empty()) return;
-  const double* own = std::exchange(tile.data, rows.reader.spare(1));
+  const double* original = std::exchange(tile.data, rows.reader.spare(1));
   std::fill_n(tile.data, tile.stride, 0.0);
-  std::copy_n(own + tile.stride, (tile.columns - 1) * tile.stride, tile.column(1));
+  std::copy_n(original + tile.stride, (tile.columns - 1) * tile.stride, tile.column(1));
   centre_within(tile, rows.reader.levels(), levels.means);
   require_estimable(levels.aliases, levels.aliased, design, rows, tile);
 }
@@ -121,7 +123,7 @@ void write_values(const LinearModel& model, const TileRows& rows, const Tile& ti
 
 std::vector<Index> LinearModel::aliased() const {
   std::vector<Index> columns;
-  for (Index j = !has_intercept; j < std::ssize(coefficients); ++j)
+  for (Index j = has_intercept ? 0 : 1; j < std::ssize(coefficients); ++j)
     if (!std::ranges::binary_search(kept, j)) columns.push_back(j);
   return columns;
 }
@@ -143,15 +145,17 @@ Matrix LinearModel::covariance_root() const {
 }
 
 double LinearModel::gain_of(const Cofactor& cofactor) const {
-  const Axis& own = axes[cofactor.column];
-  return -cofactor.sign * own.inner_origin * (cofactor.partner ? own.scale / axes[cofactor.partner].scale : own.scale);
+  const Axis& axis = axes[cofactor.column];
+  return -cofactor.sign * axis.inner_origin *
+         (cofactor.partner ? axis.scale / axes[cofactor.partner].scale : axis.scale);
 }
 
 Matrix LinearModel::about_zero(Matrix combinations) const {
   for (Index k = 0; k < combinations.columns; ++k) {
-    double* own = combinations.column(k);
-    for (Index j = 1; j < combinations.rows; ++j) own[0] -= axes[j].offset() * own[j];
-    for (const Cofactor& cofactor : cofactors) own[cofactor.partner] += gain_of(cofactor) * own[cofactor.column];
+    double* combination = combinations.column(k);
+    for (Index j = 1; j < combinations.rows; ++j) combination[0] -= axes[j].offset() * combination[j];
+    for (const Cofactor& cofactor : cofactors)
+      combination[cofactor.partner] += gain_of(cofactor) * combination[cofactor.column];
   }
   return combinations;
 }
@@ -170,7 +174,8 @@ double LinearModel::least_robust_spread() const {
 }
 
 std::vector<double> LinearModel::estimates() const {
-  std::vector<double> out(term_count(*this), kNaN), at_zero = coefficients;
+  std::vector<double> out(term_count(*this), kNaN);
+  std::vector<double> at_zero = coefficients;
   at_zero[0] = intercept + response_axis().origin * response_axis().scale;
   for (Index j = 1; j < std::ssize(coefficients); ++j) at_zero[0] -= coefficients[j] * (axes[j].origin * axes[j].scale);
   for (const Cofactor& cofactor : cofactors)
@@ -222,7 +227,8 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
   const Matrix root = output == Output::link_error ? model.covariance_root() : Matrix{};
   const auto write = [&](const TileRows& rows, NoSums&) {
     const Tile tile = rows.predictors();
-    double *constant = tile.column(0), *to = out + rows.first;
+    double* constant = tile.column(0);
+    double* to = out + rows.first;
     if (output == Output::weight)
       for (Index i = 0; i < rows.count; ++i) to[i] = constant[i] / axes[0].scale;
     if (design.has_weights())
@@ -241,7 +247,7 @@ void evaluate(const LinearModel& model, const Design& design, const Source& sour
       for (Index i = 0; i < rows.count; ++i) constant[i] += free[i] >= 0;
     for (Index i = 0; i < rows.count; ++i) to[i] += constant[i] > 0 ? 0.0 : kNaN;
   };
-  const Pass pass{.quadratic = root.rows > 0, .spare = 1 + std::max(root.columns, has_levels * terms)};
+  const Pass pass{.quadratic = root.rows > 0, .spare = 1 + std::max(root.columns, has_levels ? terms : 0)};
   const RowCount seen = reduce_source(design, source, axes, pass, [] { return NoSums{}; }, write).rows;
   if (fitted) require_same_rows(*fitted, seen);
 }

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "linalg/dense.hpp"
 #include "linalg/newton.hpp"
 
@@ -10,7 +10,8 @@ namespace covary {
 namespace {
 
 void add(DoubleDouble& total, double value) {
-  const double high = total.high + value, taken = high - total.high;
+  const double high = total.high + value;
+  const double taken = high - total.high;
   total = {high, total.low + ((total.high - (high - taken)) + (value - taken))};
 }
 
@@ -41,13 +42,11 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   for (Axis& axis : unshifted) axis.shift = 0;
   std::vector<double> start = model.coefficients;
   start[0] = model.intercept;
-  const Gradient exact = reduce_source(
-                             design, source, unshifted, {}, [&] { return Gradient{std::vector<DoubleDouble>(terms)}; },
-                             [&](const TileRows& rows, Gradient& gradient) {
-                               gradient.squares +=
-                                   kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
-                             })
-                             .sums;
+  const auto empty = [&] { return Gradient{std::vector<DoubleDouble>(terms)}; };
+  const auto add_tile = [&](const TileRows& rows, Gradient& gradient) {
+    gradient.squares += kernels().exact_gradient(rows.tile, start.data(), gradient.sums.data());
+  };
+  const Gradient exact = reduce_source(design, source, unshifted, {}, empty, add_tile).sums;
   std::vector<double> centred(terms);
   for (Index j = 0; j < terms; ++j) {
     DoubleDouble sum = exact.sums[j];
@@ -59,7 +58,8 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
 
   DoubleDouble constant{start[0], change[0]};
   add(constant, -working_shift(model.response_axis()));
-  double intercept_change = change[0], largest = 0;
+  double intercept_change = change[0];
+  double largest = 0;
   for (Index j = 1; j < terms; ++j) {
     add_product(constant, working_shift(model.axes[j]), {start[j]});
     intercept_change -= working_shift(model.axes[j]) * change[j];
@@ -68,9 +68,11 @@ bool refine_once(const Design& design, const Source& source, LeastSquaresFit& fi
   }
   model.coefficients[0] = constant.high + constant.low;
   if (model.has_intercept) model.intercept += intercept_change;
+  constexpr double kLeastShareLeft = 1e-6;  // of the squares; less is the rounding of their difference
+  constexpr double kLastChange = 1e-7;      // the next would be about its square
   const bool mostly_error = gain > 0.5 * exact.squares;
-  fit.set_residual(gain > (1 - 1e-6) * exact.squares ? 0 : exact.squares - gain);
-  return largest < 1e-7 && !mostly_error;
+  fit.set_residual(gain > (1 - kLeastShareLeft) * exact.squares ? 0 : exact.squares - gain);
+  return largest < kLastChange && !mostly_error;
 }
 
 }  // namespace
@@ -86,7 +88,9 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
     for (Index j = 1; j < terms; ++j) at_origin -= working_shift(model.axes[j]) * model.root(j, k);
     intercept_variance += at_origin * at_origin;
   }
-  double size = norm(r.column(terms), terms + 1), condition = 0, intercept_parts = 0;
+  double size = norm(r.column(terms), terms + 1);
+  double condition = 0;
+  double intercept_parts = 0;
   size *= size;
   for (Index j = 1; j < terms; ++j) {
     const double squares = dot(r.column(j), r.column(j), j + 1);
@@ -99,12 +103,16 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
   // A pass over a small table costs microseconds, so there the aim is the last digits of every figure. Over
   // millions of values it triples the time, and is taken only when fewer than seven digits are assured of a
   // coefficient that is not negligible in the fit.
+  constexpr double kTightest = 2e-14;
   constexpr double kLoosest = 1e-7;
-  const double rows = double(fit.rows.used), excess = std::max(1.0, rows * double(terms) / 20'000);
-  const double tolerance = std::min(kLoosest, 2e-14 * excess * excess * excess);
+  constexpr double kSmallTable = 20'000;  // values
+  constexpr double kNegligibleShare = 1e-3;
+  const double rows = double(fit.rows.used);
+  const double excess = std::max(1.0, rows * double(terms) / kSmallTable);
+  const double tolerance = std::min(kLoosest, kTightest * excess * excess * excess);
   const bool is_large = tolerance == kLoosest;
   const auto is_doubtful = [&](Index j, double estimate, double variance, double cancellation) {
-    const double negligible = is_large ? 1e-3 * std::sqrt(size) / norm(r.column(j), j + 1) : 0;
+    const double negligible = is_large ? kNegligibleShare * std::sqrt(size) / norm(r.column(j), j + 1) : 0;
     return noise * std::sqrt(variance) + cancellation > tolerance * std::max(std::abs(estimate), negligible);
   };
   if (!is_large && fit.df_residual() > 0 && kEpsilon * std::sqrt(size / rows) > tolerance * std::sqrt(fit.residual))
@@ -116,7 +124,9 @@ bool needs_refinement(const LeastSquaresFit& fit, const Matrix& r) {
 }
 
 void refine(const Design& design, const Source& source, LeastSquaresFit& fit) {
-  for (int step = 0; step < 3 && !refine_once(design, source, fit); ++step) continue;
+  constexpr int kMostSteps = 3;
+  for (int step = 0; step < kMostSteps; ++step)
+    if (refine_once(design, source, fit)) return;
 }
 
 }  // namespace covary

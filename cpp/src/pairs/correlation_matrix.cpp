@@ -4,7 +4,7 @@
 
 #include "covary/moments.hpp"
 #include "covary/ranks.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "pairs/pair_sums.hpp"
 #include "runtime/buffer.hpp"
 
@@ -41,11 +41,21 @@ class Pearson {
     const auto [n, x, y, xx, xy, yy] = sums_.of(i, j);
     const double sxx = xx - x * x / n, syy = yy - y * y / n;
     if (is_sound(sxx, std::max(xx, n * mean_squares_[i])) && is_sound(syy, std::max(yy, n * mean_squares_[j])))
-      return {std::int64_t(n), 0, sums_.axis(i), sums_.axis(j), x / n, y / n, sxx, xy - x * y / n, syy};
+      return {.n = std::int64_t(n),
+              .x_axis = sums_.axis(i),
+              .y_axis = sums_.axis(j),
+              .x_mean = x / n,
+              .y_mean = y / n,
+              .sxx = sxx,
+              .sxy = xy - x * y / n,
+              .syy = syy};
     if (n == 0 && i != j) return {};
     Batch two{{batch_.columns[i], batch_.columns[j]}, batch_.first_row};
     std::vector<std::string> names{names_[i], names_[j]};
-    if (!marks_.empty()) two.columns.emplace_back(marks_), names.emplace_back();
+    if (!marks_.empty()) {
+      two.columns.emplace_back(marks_);
+      names.emplace_back();
+    }
     return moments_of(Design::of_inputs(names, 1, true), source_of({&two, 1}));
   }
 
@@ -56,18 +66,20 @@ class Pearson {
     std::vector<double> scales(columns, kNaN);  // 1 / root of each centred sum, where all pairs share it
     std::vector<double> diagonal(columns);
     for (Index j = 0; j < columns; ++j) {
-      const PairSums own = sums_.of(j, j);
-      const double centred = own.xx - own.x * own.x / own.n;
-      if (counts == 1 && own.n >= 3 && is_sound(centred, own.xx)) scales[j] = 1 / std::sqrt(centred);
+      const PairSums alone = sums_.of(j, j);
+      const double centred = alone.xx - alone.x * alone.x / alone.n;
+      if (counts == 1 && alone.n >= 3 && is_sound(centred, alone.xx)) scales[j] = 1 / std::sqrt(centred);
       std::tie(diagonal[j], result.n(j % counts, j % counts)) = pair(j, j);
     }
     // Each estimate takes the place of its pair's product, which nothing else needs.
     parallel_for(columns, double(columns * columns) * (counts == 1 ? 1 : 5), [&](Index j) {
       double* const products = sums_.products(j);
-      const double mean = sums_.sum(j) / result.n(0, 0), scale = scales[j];
+      const double mean = sums_.sum(j) / result.n(0, 0);
+      const double scale = scales[j];
       for (Index i = j + 1; i < columns; ++i) {
         double estimate = (products[i] - sums_.sum(i) * mean) * scales[i] * scale;
-        if (!(std::abs(estimate) < 1 - 1e-14)) {
+        constexpr double kNearlyOne = 1 - 1e-14;  // rounding could take it past 1
+        if (!(std::abs(estimate) < kNearlyOne)) {
           const bool is_lost = std::isnan(diagonal[i] + diagonal[j]);
           double n = 0;
           std::tie(estimate, n) = is_lost ? std::pair(kNaN, sums_.of(i, j).n) : pair(i, j);
@@ -83,7 +95,9 @@ class Pearson {
 
  private:
   static bool is_sound(double centred, double magnitude) {
-    return centred > 1e-100 && centred < 1e100 && 64 * centred > magnitude;
+    constexpr double kMostSquares = 1e100;  // the product of two such sums is still a double
+    constexpr double kMostShrinkage = 64;   // centring may cancel six bits
+    return centred > 1 / kMostSquares && centred < kMostSquares && kMostShrinkage * centred > magnitude;
   }
 
   std::pair<double, double> pair(Index i, Index j) const {
@@ -113,7 +127,8 @@ void require_finite(const Batch& batch, const std::vector<std::string>& names) {
 
 CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>& names, bool is_kendall,
                               bool pairwise) {
-  const Index rows = batch.rows(), columns = std::ssize(names);
+  const Index rows = batch.rows();
+  const Index columns = std::ssize(names);
   std::vector<double> marks;
   if (pairwise)
     require_finite(batch, names);
@@ -129,23 +144,23 @@ CorrelationMatrix rank_matrix(const Batch& batch, const std::vector<std::string>
         .append({.data = std::as_bytes(ranks_of(j)).data(), .rows = rows, .stride = sizeof(std::int32_t)});
 
   CorrelationMatrix result = Pearson(ranked, names, pairwise).matrix();
-  const bool has_ties = std::ranges::any_of(ties, [](const TiePattern& own) { return !own.ties.empty(); });
+  const bool has_ties = std::ranges::any_of(ties, [](const TiePattern& column) { return !column.ties.empty(); });
   if (has_ties && !is_kendall) result.ties = std::move(ties);
   // Pearson's r of the ranks is Spearman's only where the pair has all the rows that each column was ranked on.
-  const auto needs_own = [&](Index i, Index j) {
+  const auto needs_ranking = [&](Index i, Index j) {
     const double n = result.rows_of(i, j);
     return !std::isnan(result.estimate(i, j)) &&
            (is_kendall || n <= kMostExactSpearmanRows || n < std::max(result.rows_of(i, i), result.rows_of(j, j)));
   };
   bool any = false;
   for (Index j = 0; j < columns; ++j)
-    for (Index i = j + 1; i < columns; ++i) any = any || needs_own(i, j);
+    for (Index i = j + 1; i < columns; ++i) any = any || needs_ranking(i, j);
   if (!any) return result;
   result.statistic = result.is_untied = Matrix(columns, columns);
   if (has_ties) result.least_p = Matrix(columns, columns);
   parallel_for(columns, (is_kendall ? 20 : 2) * double(rows * columns * columns), [&](Index j) {
     for (Index i = j + 1; i < columns; ++i) {
-      if (!needs_own(i, j)) continue;
+      if (!needs_ranking(i, j)) continue;
       const RankCorrelation pair =
           is_kendall ? kendall_of(ranked.columns[i], ranked.columns[j], result.rows_of(i, j) < double(rows))
                      : spearman_of_ranks(ranks_of(i), ranks_of(j));
@@ -186,7 +201,8 @@ CorrelationMatrix pearson_matrix(const Source& source, const std::vector<std::st
   for (Index j = 0; j < columns; ++j)
     for (Index i = j; i < columns; ++i)
       std::tie(result.estimate(i, j), result.n(i, j)) = estimate_and_count(totals[j][i - j], i == j);
-  mirror(result.estimate), mirror(result.n);
+  mirror(result.estimate);
+  mirror(result.n);
   return result;
 }
 

@@ -1,7 +1,7 @@
 #include "covary/lines.hpp"
 
 #include "data/range.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "pairs/reweighted_lines.hpp"
 #include "ranks/rank_lines.hpp"
 #include "runtime/messages.hpp"
@@ -19,9 +19,12 @@ class ScatterFitter {
     const Moments& m = fit.moments;
     scatter_ = {m.x_mean, m.y_mean, m.sxx, m.sxy, m.syy};
     if (!design.has_intercept()) {
-      const double n = double(m.n), x = x_.offset() + m.x_mean, y = y_.offset() + m.y_mean;
+      const double n = double(m.n);
+      const double x = x_.offset() + m.x_mean;
+      const double y = y_.offset() + m.y_mean;
       scatter_ = {0, 0, m.sxx + n * x * x, m.sxy + n * x * y, m.syy + n * y * y};
-      x_ = {.scale = x_.scale}, y_ = {.scale = y_.scale};
+      x_ = {.scale = x_.scale};
+      y_ = {.scale = y_.scale};
     }
   }
 
@@ -30,7 +33,7 @@ class ScatterFitter {
     if (method == deming || method == weighted_deming) fit_.aspect = 1 / std::sqrt(options_.error_ratio);
     if (method == ranged_ma) fit_.aspect = ranging_aspect();
     if (options_.robust) make_robust();
-    if (method == weighted_deming) weigh_by_level();
+    if (method == weighted_deming) weigh_by_true_value();
     describe_scatter();
     const double slope = working_slope();
     fit_.model.axes = {Axis{}, x_, y_};
@@ -60,8 +63,10 @@ class ScatterFitter {
 
   void describe_scatter() {
     const double r = fit_.correlation = correlation_of(scatter_.xx, scatter_.xy, scatter_.yy);
-    fit_.x_centre = x_.value_of(scatter_.x), fit_.y_centre = y_.value_of(scatter_.y);
-    fit_.x_size = std::sqrt(scatter_.xx) / x_.scale, fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
+    fit_.x_centre = x_.value_of(scatter_.x);
+    fit_.y_centre = y_.value_of(scatter_.y);
+    fit_.x_size = std::sqrt(scatter_.xx) / x_.scale;
+    fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
     if (!std::isnan(fit_.unexplained)) return;
     const bool is_reweighted = options_.robust || options_.method == weighted_deming;
     fit_.unexplained = is_reweighted || std::isnan(fit_.moments.residual) ? (1 - r) * (1 + r)
@@ -79,22 +84,25 @@ class ScatterFitter {
   double ranging_aspect() const {
     struct Ranges {
       Range x, y;
-      void merge(const Ranges& other) { x.merge(other.x), y.merge(other.y); }
+      void merge(const Ranges& other) {
+        x.merge(other.x);
+        y.merge(other.y);
+      }
     };
-    const auto add = [](const TileRows& rows, Ranges& own) {
-      own.x.add(rows.tile.column(1), rows.weights(), rows.tile.rows);
-      own.y.add(rows.tile.column(2), rows.weights(), rows.tile.rows);
+    const auto add = [](const TileRows& rows, Ranges& part) {
+      part.x.add(rows.tile.column(1), rows.weights(), rows.tile.rows);
+      part.y.add(rows.response(), rows.weights(), rows.tile.rows);
     };
     const Ranges found =
         reduce_source(design_, source_, origins_of(fit_.moments), {}, [] { return Ranges{}; }, add).sums;
-    const auto range = [&](const Range& own, Index column) {
-      const double low = origin(column) + own.low;
+    const auto range = [&](const Range& seen, Index column) {
+      const double low = origin(column) + seen.low;
       if (options_.relative_ranging && low < 0)
         throw DataError(
             quoted(design_.name(column)) + " goes down to " + number_text(low) +
                 ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".",
             {.column = design_.name(column), .option = "ranging"});
-      return options_.relative_ranging ? origin(column) + own.high : own.high - own.low;
+      return options_.relative_ranging ? origin(column) + seen.high : seen.high - seen.low;
     };
     return range(found.y, 2) / range(found.x, 1);
   }
@@ -119,7 +127,7 @@ class ScatterFitter {
     scatter_ = *robust;
   }
 
-  void weigh_by_level() {
+  void weigh_by_true_value() {
     Points points = points_of(design_, source_, fit_.moments);
     for (const Index column : {1, 2})
       if (const double low = origin(column) + std::ranges::min(column == 1 ? points.x : points.y); low <= 0)
@@ -145,18 +153,22 @@ class ScatterFitter {
 
   /// The jackknife in one pass: each row's share is taken from the sums.
   Jackknife downdate(double slope) const {
-    const double n = double(fit_.moments.n), share = n / (n - 1), aspect = working_aspect();
+    const double n = double(fit_.moments.n);
+    const double share = n / (n - 1);
+    const double aspect = working_aspect();
     const Scatter all = scatter_;
     const auto add = [&](const TileRows& rows, Jackknife& total) {
-      const double *used = rows.weights(), *x = rows.tile.column(1), *y = rows.tile.column(2);
+      const double* used = rows.weights();
+      const double* x = rows.tile.column(1);
+      const double* y = rows.tile.column(2);
       double *turns = rows.reader.spare(0), *rises = rows.reader.spare(1);
       for (Index i = 0; i < rows.count; ++i) {
         const double dx = x[i] - all.x, dy = y[i] - all.y;
-        const double own =
+        const double slope_without =
             Scatter{0, 0, all.xx - share * dx * dx, all.xy - share * dx * dy, all.yy - share * dy * dy}.major_axis(
                 aspect);
-        turns[i] = used[i] > 0 ? (std::isnan(own) ? kInfinity : own - slope) : kNaN;
-        rises[i] = std::isfinite(own) ? (own * dx - dy) / (n - 1) : kInfinity;
+        turns[i] = used[i] > 0 ? (std::isnan(slope_without) ? kInfinity : slope_without - slope) : kNaN;
+        rises[i] = std::isfinite(slope_without) ? (slope_without * dx - dy) / (n - 1) : kInfinity;
       }
       total.merge(kernels().pair_sums(turns, rises, rows.count, {}, {}));
     };

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "design/survey.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
+#include "design/scaling.hpp"
 #include "linalg/dense.hpp"
-#include "linalg/triangulation.hpp"
+#include "linalg/qr_reduction.hpp"
 
 namespace covary {
 namespace {
@@ -19,7 +19,7 @@ struct Sums {
   Index columns() const { return products.matrix.rows - 1; }
   Index padded() const { return (columns() + 15) / 16 * 16; }
 
-  /// Until the first gap, every partner's sums are the columns' own.
+  /// Until the first gap, a column has the same sums with every partner.
   void expect_gaps() {
     if (by_partner.rows > 0) return;
     by_partner = Matrix(3 * padded(), columns());
@@ -56,7 +56,10 @@ struct Sums {
   }
 
   void merge(Sums other) {
-    if (by_partner.rows + other.by_partner.rows > 0) expect_gaps(), other.expect_gaps();
+    if (by_partner.rows + other.by_partner.rows > 0) {
+      expect_gaps();
+      other.expect_gaps();
+    }
     add_to(by_partner.values, other.by_partner.values);
     products.merge(other.products);
   }
@@ -64,7 +67,7 @@ struct Sums {
 
 }  // namespace
 
-AllPairSums::AllPairSums(const Design& design, const Batch& batch) : axes_(survey(design, batch)) {
+AllPairSums::AllPairSums(const Design& design, const Batch& batch) : axes_(choose_axes(design, batch)) {
   const auto add = [](const TileRows& rows, Sums& sums) {
     if (rows.reader.has_gaps()) sums.expect_gaps();
     if (sums.by_partner.rows > 0) sums.add_gaps(rows.tile, rows.count);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "linalg/newton.hpp"
 #include "ranks/selection.hpp"
 
@@ -37,7 +37,8 @@ double intercept_of(const Axis& x, const Axis& y, double height, double slope) {
 }
 
 double normalise(std::span<double> values) {
-  const double most = largest(values), scale = most > 0 ? std::ldexp(1.0, -std::max(-1000, std::ilogb(most))) : 1;
+  const double most = largest(values);
+  const double scale = most > 0 ? std::ldexp(1.0, -std::max(-1000, std::ilogb(most))) : 1;
   for (double& value : values) value *= scale;
   return scale;
 }

@@ -10,7 +10,7 @@ namespace covary {
 /// Returns nothing if the scatter collapses, as when most points lie exactly on a line.
 std::optional<Scatter> huber_scatter(const Points& points, Scatter start, LineFit& fit);
 
-/// Linnet's fit for errors in proportion to the level, of positive points that share their units.
+/// Linnet's fit for errors in proportion to the true value, of positive points that share their units.
 class WeightedDeming {
  public:
   /// The points, and so all lines, are measured from the origins.
@@ -36,8 +36,10 @@ class WeightedDeming {
   const Points& points_;
   double ratio_;
   double base_;  ///< x + ratio y at the origins.
-  double lowest_, x_shift_ = 0, y_shift_ = 0;
-  double reach_ = 0;  ///< The farthest a point lies from the centre, relative to its level.
+  double lowest_;
+  double x_shift_ = 0;
+  double y_shift_ = 0;
+  double farthest_ = 0;  ///< The farthest a point lies from the centre, relative to its true value.
   Line line_;
   Scatter scatter_;
   bool has_converged_ = false;

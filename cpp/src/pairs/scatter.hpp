@@ -24,7 +24,10 @@ struct Scatter {
 
   /// The slope of the major axis of (aspect x, y). The root is taken on the side that does not cancel.
   double major_axis(double aspect) const {
-    const double along = aspect * xx, up = yy / aspect, gap = along - up, size = std::abs(gap) + 2 * std::abs(xy);
+    const double along = aspect * xx;
+    const double up = yy / aspect;
+    const double gap = along - up;
+    const double size = std::abs(gap) + 2 * std::abs(xy);
     const double far = std::abs(gap) + size * std::sqrt((gap / size) * (gap / size) + 4 * (xy / size) * (xy / size));
     return aspect * (gap >= 0 ? 2 * xy / far : far / (2 * xy));
   }

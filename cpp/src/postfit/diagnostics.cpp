@@ -4,7 +4,7 @@
 
 #include "linalg/dense.hpp"
 #include "linalg/newton.hpp"
-#include "linalg/triangulation.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "postfit/fitted_rows.hpp"
 
 namespace covary {
@@ -28,13 +28,14 @@ static_assert(kDfbetas - kLeverage == kInfluenceMeasures);
 template <class Sums, class Take>
 Sums reduce_measures(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                      const Matrix& to_changes, Take take) {
-  const Index rank = model.rank(), columns = kDfbetas + to_changes.columns;
+  const Index rank = model.rank();
+  const Index columns = kDfbetas + to_changes.columns;
   const FitSummary fit{double(rank), model.cases - double(rank), model.dispersion_root,
                        model.family->estimates_dispersion};
   const auto add = [&](FittedRows& rows, const TileReader& reader, Sums& sums) {
     const Tile measures{reader.spare(), rows.predictors.stride, rows.predictors.rows, columns, rows.predictors.ahead};
     if (design.has_frequencies()) rows.take_one_case();
-    std::copy_n(rows.reach(), measures.rows, measures.column(kLeverage));
+    std::copy_n(rows.unit_leverage(), measures.rows, measures.column(kLeverage));
     if (to_changes.columns > 0) kernels().multiply(rows.whitened, to_changes, measures.column(kDfbetas));
     model.family->kernels().influence(measures, {rows.prior, rows.weight, rows.response, rows.link, rows.score}, fit);
     take(measures, rows, sums);
@@ -46,7 +47,8 @@ Sums reduce_measures(const LinearModel& model, const Design& design, const Sourc
 /// The influence of one of the cases that a row's weight stands for.
 CaseInfluence share_of(const CaseInfluence& row, double pearson, double cases, Index rank) {
   const double moved = row.leverage < 1 ? row.dffits * (1 - row.leverage) : pearson;
-  const double leverage = row.leverage / cases, dffits = moved / cases / (1 - leverage);
+  const double leverage = row.leverage / cases;
+  const double dffits = moved / cases / (1 - leverage);
   return {row.row, leverage, row.student_residual / std::sqrt(cases), dffits * dffits / double(rank), dffits};
 }
 
@@ -63,16 +65,16 @@ double mean_of_slopes(const LinearModel& model) {
 template <class Fill>
 Matrix augmented_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                           Index extras, Fill fill) {
-  Triangulation method(model.root.rows + extras, false);
+  QrReduction method(model.root.rows + extras, false);
   const auto pass = [&] {
     return reduce_fitted(
         model, design, source, fitted, {.quadratic = true, .spare = extras}, [&] { return method.empty(); },
         [&](const FittedRows& rows, const TileReader&, Products& products) {
           fill(rows, rows.predictors.column(model.root.rows));
-          method.absorb(rows.predictors, true, products);
+          method.add_tile(rows.predictors, true, products);
         });
   };
-  return triangulate(method, pass);
+  return reduce_to_r(method, pass);
 }
 
 }  // namespace
@@ -103,13 +105,13 @@ Outliers examine_rows(const LinearModel& model, const Design& design, const Sour
     for (Index i = 0; i < rows.count; ++i) is_used[rows.first + i] = rows.prior[i] > 0;
     for (Index i = 0; i < rows.count; ++i) {  // a row that is left out is NaN, so never the greater
       const auto at = [&](Measure measure) { return measures.column(measure)[i]; };
-      CaseInfluence own{rows.first + i, at(kLeverage), at(kStudentised), at(kCooksDistance), at(kDffits)};
+      CaseInfluence measured{rows.first + i, at(kLeverage), at(kStudentised), at(kCooksDistance), at(kDffits)};
       if (const double cases = rows.prior[i] * cases_per_weight; cases > 1)
-        own = share_of(own, at(kPearson), cases, rank);
-      if (own.leverage == 1) own.cooks_distance = kInfinity;
-      if (own.cooks_distance > found.most_influential.cooks_distance ||
-          std::abs(own.student_residual) > std::abs(found.most_extreme.student_residual)) [[unlikely]]
-        found.merge({own, own});
+        measured = share_of(measured, at(kPearson), cases, rank);
+      if (measured.leverage == 1) measured.cooks_distance = kInfinity;
+      if (measured.cooks_distance > found.most_influential.cooks_distance ||
+          std::abs(measured.student_residual) > std::abs(found.most_extreme.student_residual)) [[unlikely]]
+        found.merge({measured, measured});
     }
   };
   return reduce_measures<Outliers>(model, design, source, fitted, {}, take);
@@ -135,15 +137,17 @@ Matrix curvature_triangle(const LinearModel& model, const Design& design, const 
   if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
   const double size = largest(link);
   for (double& coefficient : link) coefficient /= size > 0 ? size : 1;
+  static constexpr double kLeastWeight = 1e-300;  // so that a row that is left out gives 0, not NaN
   const Index extras = std::ssize(squared) + 3;
   return augmented_triangle(model, design, source, fitted, extras, [&](const FittedRows& rows, double* first) {
     const Tile& tile = rows.predictors;
-    double *second = first + tile.stride, *last = first + (extras - 1) * tile.stride;
+    double* second = first + tile.stride;
+    double* last = first + (extras - 1) * tile.stride;
     kernels().combine(tile, 0, link.data(), 0, second);
     for (Index i = 0; i < tile.rows; ++i) {
       first[i] = second[i] * second[i];
       second[i] *= first[i];
-      last[i] = rows.score[i] / std::max(rows.weight[i], 1e-300);
+      last[i] = rows.score[i] / std::max(rows.weight[i], kLeastWeight);
     }
     for (double* to = second; const Index j : squared) {
       to += tile.stride;

@@ -15,18 +15,18 @@ void write_links(const LinearModel& model, const Tile& tile, const std::int32_t*
     if (free[i] >= 0) out[i] += model.levels.means(tile.columns, free[i]);
 }
 
-FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
+FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index reserved)
     : first(rows.first),
       count(rows.count),
       predictors(rows.predictors()),
       response(rows.response()),
-      prior(rows.reader.spare(own)),
-      link(rows.reader.spare(own + 1)),
-      weight(rows.reader.spare(own + 2)),
-      score(rows.reader.spare(own + 3)),
-      whitened{rows.reader.spare(own + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
+      prior(rows.reader.spare(reserved)),
+      link(rows.reader.spare(reserved + 1)),
+      weight(rows.reader.spare(reserved + 2)),
+      score(rows.reader.spare(reserved + 3)),
+      whitened{rows.reader.spare(reserved + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
       model_(model),
-      leverage_(rows.reader.spare(own + 4)) {
+      leverage_(rows.reader.spare(reserved + 4)) {
   const Index size = predictors.rows;
   double* constant = predictors.column(0);
   std::copy_n(constant, size, prior);
@@ -47,7 +47,7 @@ void FittedRows::take_one_case() {
   }
 }
 
-const double* FittedRows::reach() {
+const double* FittedRows::unit_leverage() {
   squared_lengths(predictors, model_.root, whitened.data, leverage_);
   for (Index i = 0; model_.levels.count() > 0 && i < count; ++i)
     if (free_levels[i] >= 0) leverage_[i] += 1 / model_.levels.means(0, free_levels[i]);
@@ -55,7 +55,7 @@ const double* FittedRows::reach() {
 }
 
 const double* FittedRows::leverage() {
-  reach();
+  unit_leverage();
   for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
   return leverage_;
 }

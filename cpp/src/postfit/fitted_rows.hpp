@@ -2,7 +2,7 @@
 #pragma once
 
 #include "covary/linear_model.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 
@@ -15,14 +15,14 @@ void write_links(const LinearModel& model, const Tile& tile, const std::int32_t*
 /// A tile of fitted rows. Every quantity is in working units, and is 0 in the rows left out, the link aside.
 class FittedRows {
  public:
-  /// The spare columns it takes. They come after the `own` that the caller may use.
-  static Index spare_columns(const LinearModel& model, Index own) { return own + 5 + model.root.columns; }
+  /// The spare columns it takes. They come after the `reserved` that the caller may use.
+  static Index spare_columns(const LinearModel& model, Index reserved) { return reserved + 5 + model.root.columns; }
 
-  FittedRows(const LinearModel& model, const TileRows& rows, Index own);
+  FittedRows(const LinearModel& model, const TileRows& rows, Index reserved);
 
   /// Fills `whitened`, the rows times the model's root, and returns each row's leverage per unit of weight.
-  const double* reach();
-  /// The same, times the weight. It overwrites the reach.
+  const double* unit_leverage();
+  /// The same, times the weight. It overwrites that.
   const double* leverage();
   /// Where weights are frequencies, makes the weights and scores those of one of each row's cases.
   void take_one_case();
@@ -45,14 +45,14 @@ class FittedRows {
 template <class MakeSums, class Add>
 auto reduce_fitted(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                    Pass pass, MakeSums make_sums, Add add) {
-  const Index own = pass.spare;
-  pass.spare = FittedRows::spare_columns(model, own);
-  auto swept = reduce_source(design, source, model.axes, pass, make_sums, [&](const TileRows& tile, auto& sums) {
-    FittedRows rows(model, tile, own);
+  const Index reserved = pass.spare;
+  pass.spare = FittedRows::spare_columns(model, reserved);
+  auto total = reduce_source(design, source, model.axes, pass, make_sums, [&](const TileRows& tile, auto& sums) {
+    FittedRows rows(model, tile, reserved);
     add(rows, tile.reader, sums);
   });
-  require_same_rows(fitted, swept.rows);
-  return std::move(swept.sums);
+  require_same_rows(fitted, total.rows);
+  return std::move(total.sums);
 }
 
 }  // namespace covary

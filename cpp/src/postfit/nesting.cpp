@@ -35,7 +35,7 @@ void Nesting::merge(const Nesting& other) {
 
 Index Nesting::mark_nested(const Design& design, LinearModel& model) const {
   const std::span<const Terms::Term> terms = design.terms() ? design.terms()->all() : std::span<const Terms::Term>{};
-  // The cells of an interaction are spelt by its marginal terms too.
+  // If an interaction is nested, so are its marginal terms, whose columns help to make up its cells.
   const auto is_nested = [&](const Terms::Term& term) {
     for (std::size_t k = 0; k < crosses_.size(); ++k)
       if (terms[k].is_categorical && !crosses_[k] && (&terms[k] == &term || terms[k].has_marginal(term))) return true;
@@ -53,12 +53,12 @@ Index Nesting::mark_nested(const Design& design, LinearModel& model) const {
       std::ssize(model.nested) + (model.are_levels_nested ? levels.count() - std::ssize(levels.pinned) : 0);
   if (count == 0) return 0;
 
-  // Whatever holds the constant holds a nested level's effect: the intercept, or else the first factor.
+  // The baseline of a nested factor has its effect in the intercept, or without one, in the first factor.
   if (model.has_intercept) {
     model.nested.push_back(0);
     return count;
   }
-  if (levels.count() > 0 && !levels.has_baseline) return count - model.are_levels_nested;
+  if (levels.count() > 0 && !levels.has_baseline) return model.are_levels_nested ? count - 1 : count;
   const auto first = std::ranges::find_if(terms, &Terms::Term::is_categorical);
   if (first == terms.end()) return count;
   if (is_nested(*first)) return count - 1;

@@ -5,8 +5,8 @@
 
 #include "data/dictionary.hpp"
 #include "linalg/dense.hpp"
+#include "linalg/qr_reduction.hpp"
 #include "linalg/tolerances.hpp"
-#include "linalg/triangulation.hpp"
 #include "postfit/fitted_rows.hpp"
 #include "postfit/nesting.hpp"
 #include "runtime/buffer.hpp"
@@ -52,7 +52,10 @@ struct RowSums {
   MatrixSums levels;
 
   auto fields() { return std::tie(products, levels); }
-  void merge(const RowSums& other) { products.merge(other.products), levels.merge(other.levels); }
+  void merge(const RowSums& other) {
+    products.merge(other.products);
+    levels.merge(other.levels);
+  }
 };
 
 struct ClusterSums {
@@ -64,7 +67,8 @@ struct ClusterSums {
   auto fields() { return std::tie(clusters, cells, scores, nesting); }
   void add_to_cell(Number cell, double score) {
     const std::size_t code = cells.code_of(cell);
-    (code < scores.size() ? scores[code] : scores.emplace_back()) += score;
+    if (code == scores.size()) scores.push_back(0);
+    scores[code] += score;
   }
   void merge(const ClusterSums& other) {
     clusters.merge(other.clusters);
@@ -77,9 +81,9 @@ struct ClusterSums {
     Matrix sums(terms + 1, levels);
     for (std::size_t k = 0; k < scores.size(); ++k) {
       const std::uint64_t key = cells.keys()[k].key;
-      double* own = sums.column(Index(key >> 32));
-      for (Index j = 0; j < terms; ++j) own[j] += scores[k] * clusters.sums(j, std::uint32_t(key));
-      own[terms] += scores[k] * scores[k];
+      double* level = sums.column(Index(key >> 32));
+      for (Index j = 0; j < terms; ++j) level[j] += scores[k] * clusters.sums(j, std::uint32_t(key));
+      level[terms] += scores[k] * scores[k];
     }
     return sums;
   }
@@ -91,7 +95,7 @@ class MovingSums {
   MovingSums(Index terms, Index lags) : recent_(terms, lags + 1), total_(terms), folder_(Matrix(terms, terms)) {}
 
   /// Moves on by one row, whose score is `factor` times the values.
-  void add(const double* values, Index stride, double factor, bool is_own) {
+  void add(const double* values, Index stride, double factor, bool is_counted) {
     double* oldest = recent_.column(place_);
     for (Index j = 0; j < recent_.rows; ++j) {
       const double score = factor * values[j * stride];
@@ -99,7 +103,7 @@ class MovingSums {
       oldest[j] = score;
     }
     if (++place_ == recent_.columns) place_ = 0;
-    if (is_own) folder_.add(total_.data());
+    if (is_counted) folder_.add(total_.data());
   }
 
   /// With `is_last`, first lets the window run off the end of the data.
@@ -116,15 +120,16 @@ class MovingSums {
   Index place_ = 0;
 };
 
-/// Moves the window over some rows of a batch. Those before `own` only fill it.
-void slide(const LinearModel& model, TileReader& reader, Index tile, Index first, Index own, Index end,
+/// Moves the window over some rows of a batch. Those before `first_counted` only fill it.
+void slide(const LinearModel& model, TileReader& reader, Index tile, Index first, Index first_counted, Index end,
            MovingSums& window) {
   for (Index at = first; at < end; at += tile) {
     const Index count = std::min(tile, end - at);
     reader.expect(at + tile, std::min(tile, end - at - tile));
     const FittedRows rows(model, {reader.read(at, count), reader, at, count}, 0);
     for (Index i = 0; i < count; ++i)
-      if (rows.prior[i] > 0) window.add(rows.predictors.data + i, rows.predictors.stride, rows.score[i], at >= own);
+      if (rows.prior[i] > 0)
+        window.add(rows.predictors.data + i, rows.predictors.stride, rows.score[i], at >= first_counted);
   }
 }
 
@@ -143,12 +148,13 @@ Products moving_sums_of_block(const LinearModel& model, const Design& design, co
 
 void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int variant) {
   const double df = residual_df(model);
-  const Index terms = model.root.rows, levels = model.levels.count();
+  const Index terms = model.root.rows;
+  const Index levels = model.levels.count();
   const bool has_frequencies = fitted.design.has_frequencies();
-  Triangulation method(terms, false);
+  QrReduction method(terms, false);
   const auto add = [&](FittedRows& rows, const TileReader& reader, RowSums& sums) {
     double* squares = levels ? reader.spare() : rows.predictors.column(0);
-    double cases[kMostTileRows];  // a frequency stands for that many, each with a score of its own
+    double cases[kMostTileRows];  // a frequency stands for that many, each with its score
     if (has_frequencies) {
       for (Index i = 0; i < rows.count; ++i) cases[i] = rows.prior[i] / model.unit_weight;
       rows.take_one_case();
@@ -164,17 +170,17 @@ void allow_for_heteroscedasticity(LinearModel& model, const Fitted& fitted, int 
                         {.row = rows.first + i, .option = "se"});
       squares[i] /= variant == 2 ? 1 - leverage[i] : (1 - leverage[i]) * (1 - leverage[i]);
     }
-    if (!levels) return method.absorb(rows.predictors, true, sums.products);
+    if (!levels) return method.add_tile(rows.predictors, true, sums.products);
     for (Index i = 0; i < rows.count; ++i)
       if (const Index level = rows.free_levels[i]; level >= 0)
         add_row(rows.predictors, i, squares[i], squares[i], sums.levels.sums.column(level));
     std::copy_n(squares, rows.predictors.rows, rows.predictors.data);
     kernels().weigh(rows.predictors);
-    for (Index i = 0; i < rows.count; ++i) rows.predictors.data[i] *= rows.free_levels[i] < 0;
-    method.absorb(rows.predictors, false, sums.products);
+    for (Index i = 0; i < rows.count; ++i) rows.predictors.data[i] *= rows.free_levels[i] < 0 ? 1.0 : 0.0;
+    method.add_tile(rows.predictors, false, sums.products);
   };
   RowSums sums;
-  const Matrix meat = triangulate(method, [&] {
+  const Matrix meat = reduce_to_r(method, [&] {
     const auto empty = [&] { return RowSums{method.empty(), {Matrix(terms + 1, levels)}}; };
     sums = reduce_fitted(model, fitted.design, fitted.source, fitted.rows,
                          {.quadratic = true, .fewest_rows = 2 * levels}, empty, add);
@@ -187,32 +193,37 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index code_co
   if (!fitted.design.has_clusters()) throw std::invalid_argument("The design has no clusters.");
   const Index input = fitted.design.cluster_input();
   const double df = residual_df(model);
-  const Index terms = model.root.rows, levels = model.levels.count();
-  const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& own) {
+  const Index terms = model.root.rows;
+  const Index levels = model.levels.count();
+  const auto add = [&](const FittedRows& rows, const TileReader& reader, ClusterSums& part) {
     std::int32_t cluster[kMostTileRows];
     if (!kernels().read_codes(reader.input(input), rows.prior, rows.predictors.rows,
                               fitted.source.is_streamed ? 0x1p31 - 1 : double(code_count), cluster))
       throw ChangedDataError(kChangedRows);
-    if (fitted.source.is_streamed) own.clusters.widen(*std::max_element(cluster, cluster + rows.count) + 1);
-    Matrix& sums = own.clusters.sums;
+    if (fitted.source.is_streamed) part.clusters.widen(*std::max_element(cluster, cluster + rows.count) + 1);
+    Matrix& sums = part.clusters.sums;
     constexpr Index kAhead = 24;  // the sums of many clusters do not fit the cache
     for (Index i = -kAhead; i < rows.count; ++i) {
       if (i + kAhead < rows.count && cluster[i + kAhead] >= 0)
         prefetch_record(sums.column(cluster[i + kAhead]), terms + 1);
       if (i < 0 || cluster[i] < 0) continue;
       add_row(rows.predictors, i, rows.score[i], 1, sums.column(cluster[i]));
-      if (levels) own.add_to_cell({std::uint64_t(reader.levels()[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
+      if (levels)
+        part.add_to_cell({std::uint64_t(reader.levels()[i]) << 32 | std::uint32_t(cluster[i])}, rows.score[i]);
     }
-    own.nesting.add(fitted.design, reader, cluster, rows.count);
+    part.nesting.add(fitted.design, reader, cluster, rows.count);
   };
   const auto empty = [&] { return ClusterSums{{Matrix(terms + 1, code_count)}}; };
-  const Pass pass{.spare = 0, .fewest_rows = std::max(4 * code_count, levels ? fitted.rows.used / 4 : 0)};
+  const Pass pass{.spare = 0, .fewest_rows = std::max<Index>(4 * code_count, levels ? fitted.rows.used / 4 : 0)};
   const ClusterSums total = reduce_fitted(model, fitted.design, fitted.source, fitted.rows, pass, empty, add);
   const Matrix& sums = total.clusters.sums;
   RowFolder folder(Matrix(terms, terms));
   Index clusters = 0;
   for (Index code = 0; code < sums.columns; ++code)
-    if (sums(terms, code) > 0) folder.add(sums.column(code)), ++clusters;
+    if (sums(terms, code) > 0) {
+      folder.add(sums.column(code));
+      ++clusters;
+    }
   const Culprit culprit{.column = fitted.design.steps()[fitted.design.roles().cluster].name, .option = "cluster"};
   const std::string name = quoted(*culprit.column);
   if (clusters < 2)
@@ -236,6 +247,7 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index code_co
 }
 
 Index allow_for_autocorrelation(LinearModel& model, const Fitted& fitted, Index lags) {
+  // Newey and West's rule of thumb.
   if (lags == -1) lags = Index(4 * std::pow(model.cases / 100, 2.0 / 9));
   const double df = residual_df(model);
   if (lags < 0 || lags >= fitted.rows.used)

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/buffer.hpp"
 
 namespace covary {
@@ -29,7 +29,8 @@ std::int64_t count_by_digits(std::uint32_t* values, std::uint32_t* scratch, Inde
   if (size < 2 || bits == 0) return 0;
   if (size <= 64) return count_directly(values, size);
   const int shift = std::max(0, bits - kDigitBits);
-  const std::uint32_t digits = 1u << (bits - shift), mask = digits - 1;
+  const std::uint32_t digits = 1u << (bits - shift);
+  const std::uint32_t mask = digits - 1;
   if (shift == 0 && size <= kMostDigits) return kernels().digit_inversions(values, size, 0, mask);
 
   const Index blocks = (size + kMostDigits - 1) / kMostDigits;
@@ -40,7 +41,8 @@ std::int64_t count_by_digits(std::uint32_t* values, std::uint32_t* scratch, Inde
     for (Index i = start(block), end = start(block + 1); i < end; ++i) ++counts[values[i] >> shift & mask];
     return Count{kernels().digit_inversions(values + start(block), start(block + 1) - start(block), shift, mask)};
   });
-  std::vector<std::uint32_t> earlier(digits), starts(digits + 1);
+  std::vector<std::uint32_t> earlier(digits);
+  std::vector<std::uint32_t> starts(digits + 1);
   for (Index block = 0; block < blocks; ++block)
     for (std::int64_t digit = mask, greater = 0; digit >= 0; --digit) {
       std::uint32_t& count = places[block * digits + digit];

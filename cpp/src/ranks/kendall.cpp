@@ -22,7 +22,10 @@ struct Ties {
     triples += Wide(size * (size - 1)) * (size - 2);
   }
   void merge(const Ties& other) {
-    rows += other.rows, pairs += other.pairs, triples += other.triples, joint_pairs += other.joint_pairs;
+    rows += other.rows;
+    pairs += other.pairs;
+    triples += other.triples;
+    joint_pairs += other.joint_pairs;
   }
   /// The sum of t (t - 1) (2 t + 5).
   Wide spread() const { return 2 * triples + 18 * Wide(pairs); }
@@ -73,13 +76,13 @@ RankCorrelation count_pairs(const Column& x, const Column& y, bool has_gaps, boo
   const double variance = double(all.spread() - in_x.spread() - in_y.spread()) / 18 +
                           double(in_x.pairs) * double(in_y.pairs) / double(all.pairs) +
                           double(in_x.triples) * double(in_y.triples) / (9 * double(all.triples));
-  return {n,
-          x.rows() - n,
-          correlation_of(double(all.pairs - in_x.pairs), score, double(all.pairs - in_y.pairs)),
-          score / std::sqrt(variance),
-          in_x.pairs + in_y.pairs > 0,
-          double(in_x.spread() + in_y.spread()),
-          least_p(x_recorder.take(n), y_recorder.take(n), RankScore::kendall, score)};
+  return {.n = n,
+          .dropped = x.rows() - n,
+          .estimate = correlation_of(double(all.pairs - in_x.pairs), score, double(all.pairs - in_y.pairs)),
+          .statistic = score / std::sqrt(variance),
+          .has_ties = in_x.pairs + in_y.pairs > 0,
+          .tie_spread = double(in_x.spread() + in_y.spread()),
+          .least_p = least_p(x_recorder.take(n), y_recorder.take(n), RankScore::kendall, score)};
 }
 
 }  // namespace

@@ -46,12 +46,12 @@ struct Extreme {
   double score = 0;  ///< Its size.
 };
 
-/// A share below `negligible` is taken as 0, which ends the work early.
-///
-/// Pairs the sorted columns. In each cell of their table, the rows left of the shorter tie must all fall among those
-/// of the longer, which has a hypergeometric chance.
+/// The share of orderings that pair the columns in sorted order, or with y reversed; and the score of that pairing.
+/// It walks both columns a tie at a time. The remaining rows of the shorter tie must all fall within the longer, which
+/// has a hypergeometric chance. A share below `negligible` is taken as 0, which ends the work early.
 Extreme extreme_of(const TiePattern& x, const TiePattern& y, bool is_reversed, RankScore kind, double negligible) {
-  ValueWalk along_x(x, false), along_y(y, is_reversed);
+  ValueWalk along_x(x, false);
+  ValueWalk along_y(y, is_reversed);
   double share = 1;
   Wide score = 0;
   for (Index place = 0; place < x.rows;) {
@@ -103,10 +103,11 @@ void least_spearman_p(std::span<const TiePattern> columns, std::span<const Index
   const Blocks blocks(std::ssize(first), 1, 1024);
   parallel_for(blocks.count(), 50 * double(first.size()), [&](Index block) {
     for (Index k = blocks.first(block); k < blocks.end(block); ++k) {
-      const TiePattern &x = columns[first[k]], &y = columns[second[k]];
+      const TiePattern& x = columns[first[k]];
+      const TiePattern& y = columns[second[k]];
       out[k] = 0;
       if (std::isnan(rho[k]) || rows[k] != double(x.rows) || rows[k] != double(y.rows)) continue;
-      // Each tail of t is above its series' first term, and so above this. Most shares soon fall below it.
+      // A lower bound on the p-value from t. A share below it cannot matter, and most fall below it within a few ties.
       const double df = rows[k] - 2;
       const double below_tail = std::pow((1 - rho[k]) * (1 + rho[k]), df / 2) / (4 * std::sqrt(df));
       if (least_p_above(std::max(below_tail, kNegligible), x, y, RankScore::spearman, 0).two_sided == 0) continue;

@@ -51,7 +51,8 @@ class RankLine {
               "fall together; otherwise use method=\"theil_sen\".",
           {.option = "method"});
     std::vector<double> residuals = residuals_at(slope);
-    const double intercept = median_of(residuals), unit = x_scale_ / y_scale_;
+    const double intercept = median_of(residuals);
+    const double unit = x_scale_ / y_scale_;
     fit.slope = slope * unit;
     fit.intercept = at_true_zero(intercept, slope);
     if (options.estimate_only) return;
@@ -89,7 +90,7 @@ class RankLine {
   /// Slopes equal to the hypothesis count for it, so that the test agrees with the interval.
   double slope_score(double hypothesis) const {
     const double slope = hypothesis * y_scale_ / x_scale_;
-    const double slack = std::max(kDecimalSlack * std::abs(slope), 1e-250);
+    const double slack = std::max(kDecimalSlack * std::abs(slope), kLeastSlopeGap);
     const auto before = [&](double threshold) {
       const std::int64_t below = slopes_.below(threshold);
       return is_theil_sen_ || threshold > minus_one() ? below - skipped_ : count_ - moved_ + below;
@@ -104,7 +105,8 @@ class RankLine {
   /// Each intercept belongs to one slope: the median of those from it to the points.
   double intercept_score(double hypothesis) const {
     if (!intercept_follows_slope()) return kNaN;
-    const double x_zero = -x_origin_ * x_scale_, height = (hypothesis - y_origin_) * y_scale_;
+    const double x_zero = -x_origin_ * x_scale_;
+    const double height = (hypothesis - y_origin_) * y_scale_;
     std::vector<double> slopes(points_.size());
     for (Index i = 0; i < points_.size(); ++i) slopes[i] = (points_.y[i] - height) / std::abs(points_.x[i] - x_zero);
     std::erase_if(slopes, [](double slope) { return std::isnan(slope); });  // a point at the intercept has any slope
@@ -122,7 +124,8 @@ class RankLine {
 
   /// The estimate and its limits. A half position is the mean of its neighbours.
   std::array<double, 3> slopes_at(double quantile) const {
-    const double count = double(count_), width = quantile * deviation_;
+    const double count = double(count_);
+    const double width = quantile * deviation_;
     std::array<double, 3> places{(count + 1) / 2, (count + 1 - std::nearbyint(width)) / 2,
                                  (count + 1 + std::nearbyint(width)) / 2};
     if (is_theil_sen_)
@@ -134,8 +137,10 @@ class RankLine {
         slopes[k] = k == 1 ? -kInfinity : kInfinity;
         continue;
       }
-      for (const double place : {std::floor(places[k]), std::ceil(places[k])})
-        positions.push_back(std::int64_t(place) - 1 + skipped_), owners.push_back(k);
+      for (const double place : {std::floor(places[k]), std::ceil(places[k])}) {
+        positions.push_back(std::int64_t(place) - 1 + skipped_);
+        owners.push_back(k);
+      }
     }
     for (std::size_t k = 0; const double slope : slopes_.select(positions)) slopes[owners[k++]] += slope / 2;
     return slopes;
@@ -177,9 +182,10 @@ class RankLine {
 
   /// The standard error of a median, from the order statistics of its 95% interval.
   static double median_error(std::vector<double>& values) {
+    constexpr double kHalfQuantile = 1.96 / 2;
     const double n = double(values.size());
-    const auto lower = Index(std::max(0.0, std::nearbyint((n - 1) / 2 - 0.98 * std::sqrt(n)))),
-               upper = std::ssize(values) - 1 - lower;
+    const auto lower = Index(std::max(0.0, std::nearbyint((n - 1) / 2 - kHalfQuantile * std::sqrt(n))));
+    const auto upper = std::ssize(values) - 1 - lower;
     std::nth_element(values.begin(), values.begin() + lower, values.end());
     std::nth_element(values.begin() + lower + 1, values.begin() + upper, values.end());
     return (values[upper] - values[lower]) * std::sqrt(n) / (2 * double(upper - lower));
@@ -189,14 +195,17 @@ class RankLine {
   double cusum(double intercept, double slope) const {
     std::vector<double> along = residuals_at(slope);
     std::vector<std::int32_t> sides(along.size());
-    const double stretch = slope * (x_scale_ / y_scale_) * (x_scale_ / y_scale_);  // along the line in the data's units
+    const double tilt = slope * (x_scale_ / y_scale_) * (x_scale_ / y_scale_);  // along the line in the data's units
     double above = 0, below = 0;
     for (Index i = 0; i < points_.size(); ++i) {
-      const double residual = along[i] - intercept, x = points_.x[i], y = points_.y[i];
+      const double residual = along[i] - intercept;
+      const double x = points_.x[i];
+      const double y = points_.y[i];
       const double rounding = 16 * kEpsilon * (std::abs(y) + std::abs(slope * x) + std::abs(intercept));
       sides[i] = (residual > rounding) - (residual < -rounding);
-      above += sides[i] > 0, below += sides[i] < 0;
-      along[i] = std::abs(stretch) > 1 ? x / stretch + y : x + stretch * y;
+      above += sides[i] > 0;
+      below += sides[i] < 0;
+      along[i] = std::abs(tilt) > 1 ? x / tilt + y : x + tilt * y;
     }
     if (above == 0 || below == 0) return 0;
     std::vector<KeyedRow> ordered(along.size());
@@ -217,8 +226,10 @@ class RankLine {
   RankCorrelation tau_;
   double x_scale_, y_scale_;
   PairwiseSlopes slopes_;
-  std::int64_t count_, moved_ = 0, skipped_ = 0;  ///< All slopes in use; those below -1; those not above -1.
-  double deviation_;                              ///< Of the count above a true slope less the count below it.
+  std::int64_t count_;        ///< All slopes in use.
+  std::int64_t moved_ = 0;    ///< Those below -1.
+  std::int64_t skipped_ = 0;  ///< Those not above -1.
+  double deviation_;          ///< Of the count above a true slope less the count below it.
 };
 
 }  // namespace

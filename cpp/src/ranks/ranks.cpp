@@ -1,7 +1,7 @@
 #include "covary/ranks.hpp"
 
 #include "covary/moments.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "ranks/sorting.hpp"
 #include "ranks/tie_recorder.hpp"
 
@@ -13,7 +13,12 @@ struct RankSums {
   std::int64_t rows = 0;
   Wide xx = 0, xy = 0, yy = 0;
 
-  void merge(const RankSums& other) { rows += other.rows, xx += other.xx, xy += other.xy, yy += other.yy; }
+  void merge(const RankSums& other) {
+    rows += other.rows;
+    xx += other.xx;
+    xy += other.xy;
+    yy += other.yy;
+  }
 };
 
 /// Calls `visit(i, rank)` on each row of a run, with 2 rank - (n + 1): an integer even for the mean rank of a tie.
@@ -58,7 +63,8 @@ TiePattern ties_of_sizes(std::span<const std::int32_t> sizes) {
 }
 
 RankCorrelation correlate(const RankSums& sums, const TiePattern& x, const TiePattern& y, std::int64_t dropped) {
-  const Wide n = x.rows, untied = (n * n * n - n) / 3;
+  const Wide n = x.rows;
+  const Wide untied = (n * n * n - n) / 3;
   const bool has_ties = sums.xx != untied || sums.yy != untied;
   const double rho = correlation_of(double(sums.xx), double(sums.xy), double(sums.yy));
   return {.n = x.rows,
@@ -72,7 +78,8 @@ RankCorrelation correlate(const RankSums& sums, const TiePattern& x, const TiePa
 }  // namespace
 
 std::vector<TiePattern> centred_ranks(const Batch& batch, const Column* partner, std::int32_t* out) {
-  const Index rows = batch.rows(), columns = std::ssize(batch.columns);
+  const Index rows = batch.rows();
+  const Index columns = std::ssize(batch.columns);
   // Long columns are sorted one at a time, each on all threads; short ones share the threads out.
   const Blocks groups(columns, 1, rows > 1 << 18 ? columns : std::max<Index>(1, columns / 32));
   std::vector<TiePattern> ties(columns);
@@ -106,7 +113,11 @@ RankCorrelation spearman_of_ranks(std::span<const std::int32_t> x, std::span<con
   std::vector<std::int32_t> x_ranks(rows), y_ranks(rows);
   std::int64_t n = 0;
   for (Index i = 0; i < rows; ++i)
-    if (x[i] != kNoRank && y[i] != kNoRank) ++x_ranks[place(x[i])], ++y_ranks[place(y[i])], ++n;
+    if (x[i] != kNoRank && y[i] != kNoRank) {
+      ++x_ranks[place(x[i])];
+      ++y_ranks[place(y[i])];
+      ++n;
+    }
   const TiePattern x_ties = ties_of_sizes(x_ranks), y_ties = ties_of_sizes(y_ranks);
   sizes_to_ranks(x_ranks, n);
   sizes_to_ranks(y_ranks, n);
@@ -122,7 +133,8 @@ RankCorrelation spearman_of_ranks(std::span<const std::int32_t> x, std::span<con
 RankCorrelation spearman(const Design& design, const Batch& batch) {
   const Moments moments = moments_of(design, source_of({&batch, 1}));
   require_variation(moments, design, 3);
-  const Column &x = batch.columns.front(), &y = batch.columns.back();
+  const Column& x = batch.columns.front();
+  const Column& y = batch.columns.back();
   RowSorter sorter(batch.rows());
   const Buffer<std::int32_t> x_ranks = allocate<std::int32_t>(batch.rows());
   SharedTotal<RankSums> total;

@@ -28,25 +28,28 @@ std::vector<std::uint32_t> order_by(const std::vector<double>& first, const std:
 }
 
 /// Merge-sorts distinct values, numbering their inversions as it meets them. Calls `report(larger, smaller)` on one
-/// inversion in each stretch of `spacing`, at a random place in it.
+/// inversion in each interval of `spacing`, at a random place in it.
 template <class Report>
 void sample_inversions(std::vector<std::uint32_t> values, std::int64_t spacing, Report report) {
   const Index size = std::ssize(values);
   std::vector<std::uint32_t> merged(size);
   Random random(0, std::uint64_t(spacing));
-  std::int64_t seen = 0, stretch = 0;
-  const auto pick = [&] { return spacing * stretch++ + std::int64_t(Wide(random()) * spacing >> 64); };
+  std::int64_t seen = 0, interval = 0;
+  const auto pick = [&] { return spacing * interval++ + std::int64_t(Wide(random()) * spacing >> 64); };
   std::int64_t next = pick();
   for (Index width = 1; width < size; width *= 2, values.swap(merged)) {
     const std::uint32_t* from = values.data();
     std::uint32_t* to = merged.data();
     for (Index start = 0; start < size; start += 2 * width) {
       if (start % (1 << 20) == 0 && size > 1 << 16) Interruptible::poll();
-      const Index middle = std::min(start + width, size), end = std::min(middle + width, size);
-      Index left = start, right = middle;
+      const Index middle = std::min(start + width, size);
+      const Index end = std::min(middle + width, size);
+      Index left = start;
+      Index right = middle;
       if (middle < end && from[middle - 1] > from[middle]) {
         while (left < middle && right < end) {
-          const std::uint32_t a = from[left], b = from[right];
+          const std::uint32_t a = from[left];
+          const std::uint32_t b = from[right];
           const Index is_inverted = b < a;
           *to++ = std::min(a, b);
           seen += -is_inverted & (middle - left);
@@ -74,7 +77,7 @@ void list_inversions(std::vector<std::uint32_t> values, Report report) {
 }
 
 /// Thresholds either side of a slope as computed, between which lies the true slope.
-double just_below(double slope) { return slope - std::max(3 * kEpsilon * std::abs(slope), 1e-250); }
+double just_below(double slope) { return slope - std::max(3 * kEpsilon * std::abs(slope), kLeastSlopeGap); }
 double just_above(double slope) { return -just_below(-slope); }
 
 double nth(std::vector<double>& values, double place) {
@@ -85,9 +88,12 @@ double nth(std::vector<double>& values, double place) {
 
 PairwiseSlopes::PairwiseSlopes(const Points& points) {
   const std::int64_t n = points.size();
-  points_.x.reserve(n), points_.y.reserve(n);
-  for (const std::uint32_t row : order_by(points.x, points.y))
-    points_.x.push_back(points.x[row]), points_.y.push_back(points.y[row]);
+  points_.x.reserve(n);
+  points_.y.reserve(n);
+  for (const std::uint32_t row : order_by(points.x, points.y)) {
+    points_.x.push_back(points.x[row]);
+    points_.y.push_back(points.y[row]);
+  }
   for (std::int64_t i = 1, same_x = 0, same_point = 0; i < n; ++i) {
     same_x = points_.x[i] == points_.x[i - 1] ? same_x + 1 : 0;
     same_point = same_x && points_.y[i] == points_.y[i - 1] ? same_point + 1 : 0;
@@ -139,11 +145,15 @@ std::vector<double> PairwiseSlopes::sample(const Cut& low, const Cut& high, std:
 }
 
 void PairwiseSlopes::narrow(const Cut& low, const Cut& high, std::span<const Wanted> wanted, int depth) const {
-  const std::int64_t count = high.below - low.below, n = points_.size();
+  const std::int64_t count = high.below - low.below;
+  const std::int64_t n = points_.size();
   const bool can_list = count <= std::max<std::int64_t>(6 * n, 4096);
   std::vector<double> slopes = sample(low, high, can_list ? count : std::max<std::int64_t>(n, 1024));
-  if (slopes.empty() || depth > 200) throw DataError("The pairwise slopes are too extreme in size to be ordered.");
-  const double size = double(slopes.size()), share = can_list ? 1 : size / double(count);
+  constexpr int kMostDepth = 200;  // a few levels are usual; more means that the bracket has stopped narrowing
+  if (slopes.empty() || depth > kMostDepth)
+    throw DataError("The pairwise slopes are too extreme in size to be ordered.");
+  const double size = double(slopes.size());
+  const double share = can_list ? 1 : size / double(count);
   const bool is_one_value =
       std::isfinite(high.slope - low.slope) && just_below(just_below(high.slope)) <= just_above(just_above(low.slope));
   if (can_list || is_one_value) {
@@ -154,7 +164,9 @@ void PairwiseSlopes::narrow(const Cut& low, const Cut& high, std::span<const Wan
   // Cut three standard errors either side of each position. A value that repeats is cut on both sides of itself.
   std::vector<double> thresholds;
   const auto cut_beside = [&](double place, bool is_upper) {
-    const double slope = nth(slopes, place), lower = just_below(slope), upper = just_above(slope);
+    const double slope = nth(slopes, place);
+    const double lower = just_below(slope);
+    const double upper = just_above(slope);
     const bool repeats = depth > 4 || std::ranges::count_if(slopes, [&](double other) {
                                         return other >= lower && other <= upper;
                                       }) > 1 + std::sqrt(size) / 4;
@@ -181,7 +193,8 @@ void PairwiseSlopes::narrow(const Cut& low, const Cut& high, std::span<const Wan
   };
   std::vector<Part> parts;
   for (std::size_t k = 0; k <= inner.size(); ++k) {
-    const Cut *from = k ? &inner[k - 1] : &low, *to = k < inner.size() ? &inner[k] : &high;
+    const Cut* from = k ? &inner[k - 1] : &low;
+    const Cut* to = k < inner.size() ? &inner[k] : &high;
     const std::size_t within = std::ranges::lower_bound(wanted, to->below, {}, &Wanted::position) - wanted.begin();
     if (within > 0) parts.push_back({from, to, wanted.first(within)});
     wanted = wanted.subspan(within);

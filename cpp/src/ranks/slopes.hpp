@@ -10,6 +10,9 @@
 
 namespace covary {
 
+/// Slopes closer to 0 than this count as 0, since their products with a point could underflow.
+inline constexpr double kLeastSlopeGap = 1e-250;
+
 class PairwiseSlopes {
  public:
   /// The values should be near 1 in size.

@@ -7,7 +7,7 @@
 #include "covary/interrupt.hpp"
 #include "covary/ranks.hpp"
 #include "data/keys.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/messages.hpp"
 
 namespace covary {
@@ -31,8 +31,12 @@ void insertion_sort(const KeyedRow* from, KeyedRow* to, Index count) {
 void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std::uint32_t>& bins, std::size_t base) {
   if (count <= kInsertionLimit) return insertion_sort(rows, rows, count);
   if (std::is_sorted(rows, rows + count, is_before)) return;
-  std::uint64_t low = ~0ull, high = 0;
-  for (Index i = 0; i < count; ++i) low = std::min(low, +rows[i].key), high = std::max(high, +rows[i].key);
+  std::uint64_t low = ~0ull;
+  std::uint64_t high = 0;
+  for (Index i = 0; i < count; ++i) {
+    low = std::min(low, +rows[i].key);
+    high = std::max(high, +rows[i].key);
+  }
   const int bits = count > 1 << 16 ? 8 : int(std::bit_width(std::uint64_t(count))) + 1;
   const int shift = std::max(0, int(std::bit_width(high - low)) - bits);
   const std::size_t used = ((high - low) >> shift) + 1;
@@ -58,10 +62,10 @@ void radix_sort(KeyedRow* rows, KeyedRow* scratch, Index count, std::vector<std:
 /// Calls `take(key, row)` on each complete row of a range.
 template <class Take>
 void for_each_key(const Column& values, const Column* partner, Index first, Index end, Take take) {
-  std::uint64_t keys[kKeyStretch];
-  double numbers[kKeyStretch], others[kKeyStretch];
-  for (; first < end; first += kKeyStretch) {
-    const Index count = std::min(kKeyStretch, end - first);
+  std::uint64_t keys[kLoadRows];
+  double numbers[kLoadRows], others[kLoadRows];
+  for (; first < end; first += kLoadRows) {
+    const Index count = std::min(kLoadRows, end - first);
     load_keys(values, first, count, keys, numbers);
     if (partner) partner->load(first, count, others);
     const double* other = partner ? others : numbers;
@@ -75,10 +79,13 @@ void for_each_key(const Column& values, const Column* partner, Index first, Inde
 class Partition {
  public:
   Partition(const Column& values, const Column* partner) {
-    constexpr Index kStops = 2048, kRowsPerStop = 4, kFewestRows = 256, kCachedRows = 16384;
+    constexpr Index kStops = 2048;
+    constexpr Index kRowsPerStop = 4;
+    constexpr Index kFewestRows = 256;
+    constexpr Index kCachedRows = 16384;
     // More buckets than this would scatter over more lines than the cache holds.
-    const Index rows = values.rows(),
-                wanted = std::min(rows / kFewestRows, std::clamp<Index>(rows / kCachedRows, 512, 2048));
+    const Index rows = values.rows();
+    const Index wanted = std::min(rows / kFewestRows, std::clamp<Index>(rows / kCachedRows, 512, 2048));
     std::vector<std::uint64_t> sample;
     for (Index stop = 0, stops = std::min(kStops, 4 * wanted); stop < stops; ++stop) {
       const Index first = stop * (rows - kRowsPerStop) / stops;
@@ -107,14 +114,16 @@ class Partition {
   /// The function from key to bucket. It holds copies, which stay in registers.
   auto map() const {
     return [low = low_, high = high_, shift = Index{shift_}, starts = starts_.data()](std::uint64_t key) {
-      const std::uint64_t along = clamp(key, low, high) - low, cell = along >> shift;
+      const std::uint64_t along = clamp(key, low, high) - low;
+      const std::uint64_t cell = along >> shift;
       const std::uint64_t within = along << 1 << (63 - shift) >> 32;  // a fraction of the cell, of 2^32
       return (starts[cell] + ((starts[cell + 1] - starts[cell]) * within >> 32)) >> kFractionBits;
     };
   }
 
  private:
-  static constexpr int kCellBits = 12, kFractionBits = 16;
+  static constexpr int kCellBits = 12;
+  static constexpr int kFractionBits = 16;
 
   static std::uint64_t clamp(std::uint64_t key, std::uint64_t low, std::uint64_t high) {
     key = key < low ? low : key;
@@ -149,31 +158,35 @@ std::vector<Index> RowSorter::distribute(const Column& values, const Column* par
   const auto keyed = [tags](std::uint64_t key, Index row) {
     return KeyedRow{key, tags ? tags[row] : std::int32_t(row)};
   };
-  // A short column is one bucket. So is one that proves to be in order, but for cuts that let threads share it.
+  // A short column is one bucket. One that proves to be in order is only cut into runs, for threads to share.
+  constexpr Index kShortColumn = 512;
+  constexpr Index kSortedRunRows = 8192;
   Index count = 0;
   bool is_in_order = true;
   for (Index first = 0, end = 0; first < rows && is_in_order; first = end) {
-    end = std::min(rows, rows <= 512 ? rows : first + std::clamp<Index>(first, 16, 4 * kKeyStretch));
+    end = std::min(rows, rows <= kShortColumn ? rows : first + std::clamp<Index>(first, 16, 4 * kLoadRows));
     const Index before = count;
     for_each_key(values, partner, first, end, [&](std::uint64_t key, Index row) { items[count++] = keyed(key, row); });
-    is_in_order = rows <= 512 || std::is_sorted(items + std::max<Index>(0, before - 1), items + count, is_before);
+    is_in_order =
+        rows <= kShortColumn || std::is_sorted(items + std::max<Index>(0, before - 1), items + count, is_before);
     if (end % (1 << 20) == 0) Interruptible::poll();
   }
   if (is_in_order) {
     std::vector<Index> starts{0};
-    for (Index last = 8191; last < count - 1; last = starts.back() + 8191)
+    for (Index last = kSortedRunRows - 1; last < count - 1; last = starts.back() + kSortedRunRows - 1)
       starts.push_back(std::upper_bound(items + last, items + count, items[last], is_before) - items);
     starts.push_back(count);
     return starts;
   }
   const Partition partition(values, partner);
   const Index buckets = partition.buckets();
-  const Blocks blocks(rows, kKeyStretch, std::max<Index>(16384, rows / 16));
+  const Blocks blocks(rows, kLoadRows, std::max<Index>(16384, rows / 16));
   const Index bins = buckets + 1;  // the last counts the rows left out
   std::vector<std::uint32_t> places(blocks.count() * bins);
   std::uint16_t* const bucket_of = bucket_of_.get();
   parallel_for(blocks.count(), 3 * double(rows), [&](Index block) {
-    const Index first = blocks.first(block), end = blocks.end(block);
+    const Index first = blocks.first(block);
+    const Index end = blocks.end(block);
     std::fill(bucket_of + first, bucket_of + end, buckets);
     for_each_key(values, partner, first, end, [bucket_of, map = partition.map()](std::uint64_t key, Index row) {
       bucket_of[row] = std::uint16_t(map(key));

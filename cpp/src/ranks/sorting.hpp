@@ -16,7 +16,7 @@ struct [[gnu::packed, gnu::aligned(4)]] KeyedRow {
   std::int32_t tag;
 };
 
-/// A stretch of the sorted order. Equal keys always share one, in row order.
+/// A range of the sorted order. Equal keys always share one, in row order.
 struct SortedRun {
   std::span<KeyedRow> rows;
   Index before;  ///< Rows in earlier runs.
@@ -45,7 +45,7 @@ class RowSorter {
 /// Sorts a few rows on the calling thread. Equal keys keep their order.
 void sort_by_key(std::span<KeyedRow> rows);
 
-/// Calls `visit(first, end)` on each stretch of equal keys.
+/// Calls `visit(first, end)` on each range of equal keys.
 template <class Visit>
 void for_each_tie(std::span<const KeyedRow> rows, Visit visit) {
   for (Index first = 0, end = 0, count = std::ssize(rows); first < count; first = end) {

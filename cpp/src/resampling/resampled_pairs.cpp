@@ -6,7 +6,7 @@
 #include "covary/least_squares.hpp"
 #include "covary/ranks.hpp"
 #include "covary/resampled_fits.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "pairs/points.hpp"
 #include "pairs/scatter.hpp"
 #include "ranks/sorting.hpp"
@@ -21,17 +21,24 @@ Shared share(const Design& design, const Source& source, const Axes& axes) {
   return std::make_shared<const Sample>(sample_of(design, source, axes));
 }
 
-/// The scatter of a draw, and its number of rows; nothing if the sums cannot be trusted.
-std::optional<std::pair<Scatter, double>> scatter_of(const Matrix& values, const double* counts) {
+struct DrawnScatter {
+  Scatter scatter;
+  double n;
+};
+
+/// Nothing if centring has cancelled so much that the sums cannot be trusted.
+std::optional<DrawnScatter> scatter_of(const Matrix& values, const double* counts) {
   const PairSums sums = kernels().weighted_pair_sums(values.column(1), values.column(2), counts, values.rows);
   const Scatter scatter = Scatter::about_means(sums);
-  if (!(scatter.xx > 1e-5 * sums.xx && scatter.yy > 1e-5 * sums.yy)) return std::nullopt;
-  return std::pair(scatter, sums.n);
+  constexpr double kLeastShareLeft = 1e-5;
+  if (!(scatter.xx > kLeastShareLeft * sums.xx && scatter.yy > kLeastShareLeft * sums.yy)) return std::nullopt;
+  return DrawnScatter{scatter, sums.n};
 }
 
 void describe(const Axis& x, const Axis& y, const Scatter& scatter, double n, double* out) {
-  out[0] = x.value_of(scatter.x), out[1] = y.value_of(scatter.y);
-  out[2] = std::sqrt(std::max(0.0, scatter.xx) / (n - 1)) / x.scale,
+  out[0] = x.value_of(scatter.x);
+  out[1] = y.value_of(scatter.y);
+  out[2] = std::sqrt(std::max(0.0, scatter.xx) / (n - 1)) / x.scale;
   out[3] = std::sqrt(std::max(0.0, scatter.yy) / (n - 1)) / y.scale;
   out[4] = correlation_of(scatter.xx, scatter.xy, scatter.yy);
 }
@@ -66,11 +73,12 @@ Bootstrap::Estimator spearman_estimator(const Sample& sample) {
     for (Index j = 1; j <= columns; ++j) rankers[j - 1].rank(counts, ranks->values.column(j));
     if (columns == 2) {
       const auto drawn = scatter_of(ranks->values, counts);
-      if (drawn) *out = correlation_of(drawn->first.xx, drawn->first.xy, drawn->first.yy);
+      if (drawn) *out = correlation_of(drawn->scatter.xx, drawn->scatter.xy, drawn->scatter.yy);
       return drawn.has_value();
     }
     rows.take(counts);
-    return !std::isnan(*out = fit_least_squares(rows.design(), rows.source()).partial_correlation());
+    *out = fit_least_squares(rows.design(), rows.source()).partial_correlation();
+    return !std::isnan(*out);
   };
 }
 
@@ -81,14 +89,17 @@ Bootstrap bootstrap_moments(const Design& design, const Source& source) {
   const Shared sample = share(design, source, {Axis{}, whole.x_axis, whole.y_axis});
   return {{sample->rows}, 5, 50, [sample, whole]() -> Bootstrap::Estimator {
             return [&, rows = DrawnRows(*sample, {1, 2}, true)](const double* counts, double* out) mutable {
-              if (const auto drawn = scatter_of(sample->values, counts))
-                return describe(whole.x_axis, whole.y_axis, drawn->first, drawn->second, out), true;
+              if (const auto drawn = scatter_of(sample->values, counts)) {
+                describe(whole.x_axis, whole.y_axis, drawn->scatter, drawn->n, out);
+                return true;
+              }
               rows.take(counts);
               const Moments m = moments_of(rows.design(), rows.source());
               const double x = m.x_axis.scale, y = m.y_axis.scale;
               const Scatter scatter{m.x_axis.value_of(m.x_mean), m.y_axis.value_of(m.y_mean), m.sxx / x / x,
                                     m.sxy / x / y, m.syy / y / y};
-              return describe(whole.x_axis, whole.y_axis, scatter, double(m.n), out), true;
+              describe(whole.x_axis, whole.y_axis, scatter, double(m.n), out);
+              return true;
             };
           }};
 }
@@ -109,10 +120,12 @@ Bootstrap bootstrap_line(const Design& design, const Source& source, const LineO
   return {{raw->rows}, 2, from_sums ? 50 : 5000 + 50 * double(raw->rows), [=]() -> Bootstrap::Estimator {
             return [&, rows = DrawnRows(*raw, {1, 2}, true, intercept)](const double* counts, double* out) mutable {
               const auto drawn = working ? scatter_of(working->values, counts) : std::nullopt;
-              if (drawn && std::abs(drawn->first.xy) > 1e-12 * std::sqrt(drawn->first.xx * drawn->first.yy)) {
+              constexpr double kLeastCorrelation = 1e-12;  // below this, rounding may decide the slope's sign
+              if (drawn &&
+                  std::abs(drawn->scatter.xy) > kLeastCorrelation * std::sqrt(drawn->scatter.xx * drawn->scatter.yy)) {
                 const Axis &x = whole.x_axis, &y = whole.y_axis;
-                const double slope = drawn->first.slope(method, y.scale / x.scale / std::sqrt(options.error_ratio));
-                out[0] = intercept_of(x, y, drawn->first.y - slope * drawn->first.x, slope);
+                const double slope = drawn->scatter.slope(method, y.scale / x.scale / std::sqrt(options.error_ratio));
+                out[0] = intercept_of(x, y, drawn->scatter.y - slope * drawn->scatter.x, slope);
                 out[1] = slope * (x.scale / y.scale);
                 return true;
               }
@@ -135,7 +148,8 @@ Bootstrap bootstrap_ranks(const Design& design, const Source& source, bool is_ke
             if (!is_kendall) return spearman_estimator(*sample);
             return [rows = DrawnRows(*sample, {1, 2}, true)](const double* counts, double* out) mutable {
               const Batch& batch = rows.take(counts);
-              return !std::isnan(*out = kendall_estimate(batch.columns[0], batch.columns[1]));
+              *out = kendall_estimate(batch.columns[0], batch.columns[1]);
+              return !std::isnan(*out);
             };
           }};
 }

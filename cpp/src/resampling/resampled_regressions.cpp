@@ -8,8 +8,8 @@
 #include "covary/least_squares.hpp"
 #include "covary/logistic.hpp"
 #include "covary/resampled_fits.hpp"
+#include "design/pass.hpp"
 #include "design/row_faults.hpp"
-#include "design/sweep.hpp"
 #include "linalg/dense.hpp"
 #include "resampling/sample.hpp"
 
@@ -60,9 +60,10 @@ struct Regression {
   void restore_interactions(double* values, Index count) const {
     for (const Cofactor& cofactor : model.cofactors) {
       if (!std::ranges::binary_search(model.kept, cofactor.column)) continue;
-      const double *own = values + place_of(cofactor.column) * count, gain = model.gain_of(cofactor);
+      const double* interaction = values + place_of(cofactor.column) * count;
+      const double gain = model.gain_of(cofactor);
       double* partner = values + place_of(cofactor.partner) * count;
-      for (Index k = 0; k < count; ++k) partner[k] += gain * own[k];
+      for (Index k = 0; k < count; ++k) partner[k] += gain * interaction[k];
     }
   }
 
@@ -70,8 +71,9 @@ struct Regression {
   template <Index Draws>
   void to_data_units(double* estimates) const {
     for (Index k = 1; model.has_intercept && k < rank(); ++k) {
-      const double *own = estimates + k * Draws, offset = offsets[k];
-      for (Index draw = 0; draw < Draws; ++draw) estimates[draw] -= own[draw] * offset;
+      const double* slopes = estimates + k * Draws;
+      const double offset = offsets[k];
+      for (Index draw = 0; draw < Draws; ++draw) estimates[draw] -= slopes[draw] * offset;
     }
     restore_interactions(estimates, Draws);
     for (Index k = model.has_intercept; k < rank(); ++k) {
@@ -131,7 +133,10 @@ class LinearEstimator {
 
   void operator()(const Matrix& counts, Index draws, double* out) {
     const bool is_narrow = products_.columns > 0;
-    if (is_narrow) sum_products(counts, draws), solve(draws);
+    if (is_narrow) {
+      sum_products(counts, draws);
+      solve(draws);
+    }
     for (Index draw = 0; draw < draws; ++draw, out += width_) {
       if (is_narrow && solved(width_ - 1, width_ - 1)[draw] > 0)
         for (Index k = 0; k < width_; ++k) out[k] = estimates_(draw, k);
@@ -176,11 +181,14 @@ class LinearEstimator {
     const Index rank = width_ - 1;
     for (Index k = 0; k < rank; ++k) std::copy_n(solved(rank, k), kRowGroup, changes_.column(k));
     kernels().multiply(tile_of(changes_, 0, width_), from_basis_, estimates_.column(0));
-    const double *last = estimates_.column(rank - 1), *own = solved(rank - 1, rank - 1), *left = solved(rank, rank);
+    const double* last = estimates_.column(rank - 1);
+    const double* last_squares = solved(rank - 1, rank - 1);
+    const double* left = solved(rank, rank);
     const double pivot = 1 / fit_.root(rank - 1, rank - 1);
     double* const correlation = estimates_.column(rank);
     for (Index draw = 0; draw < draws; ++draw) {
-      const double effect = last[draw] * pivot, explained = effect * effect * own[draw];
+      const double effect = last[draw] * pivot;
+      const double explained = effect * effect * last_squares[draw];
       correlation[draw] = std::copysign(std::sqrt(explained / (explained + left[draw])), last[draw]);
     }
     fit_.to_data_units<kRowGroup>(estimates_.column(0));
@@ -189,24 +197,26 @@ class LinearEstimator {
   bool refit(const double* counts, double* out) {
     rows_.take(counts, true);
     return on_sample([&] {
-      const LeastSquaresFit own = fit_least_squares(rows_.design(), rows_.source());
-      out[width_ - 1] = own.partial_correlation();
-      return fit_.report(own.model, out);
+      const LeastSquaresFit drawn = fit_least_squares(rows_.design(), rows_.source());
+      out[width_ - 1] = drawn.partial_correlation();
+      return fit_.report(drawn.model, out);
     });
   }
 
   const Regression& fit_;
   Index width_;
   DrawnRows rows_;
-  Matrix products_, square_;  ///< A packed triangle for each draw; scratch for one.
+  Matrix products_;  ///< A packed triangle for each draw.
+  Matrix square_;    ///< Scratch for one draw's products.
   /// Draws are solved in the orthonormal basis; `from_basis_` maps their changes back to the model's terms.
   Matrix changes_, from_basis_, estimates_;
-  Matrix by_row_, row_products_;  ///< With few rows: the counts transposed; each row's own packed triangle.
+  Matrix by_row_;        ///< With few rows: the counts, transposed.
+  Matrix row_products_;  ///< With few rows: the packed triangle of each.
 };
 
 /// Each row as many times as its weight, under the linear model that has the same columns.
 Regression expanded(Regression counted) {
-  constexpr double kMostValues = 2e8;
+  constexpr double kMostValues = 2e8;  // 1.6 GB for each copy
   const std::span<const double> weights = counted.weights();
   const bool is_plain = std::ranges::all_of(weights, [](double weight) { return weight == 1; });
   if (!is_plain && (counted.weight_kind == WeightKind::sampling || !std::ranges::all_of(weights, is_whole)))
@@ -224,7 +234,8 @@ Regression expanded(Regression counted) {
   const LinearModel linear = fit_least_squares(design, individuals.source()).model;
   if (std::ssize(linear.kept) < counted.rank()) throw DataError("The predictors are too nearly collinear to test.");
   Regression fit(linear, design, individuals.source());
-  // The new columns are the old working ones, so each cofactor's gain stands in for its origin.
+  // The new columns are the old working ones, which have no origins. With an origin of -1, `gain_of` gives back the
+  // sign, so the old gain is stored there.
   for (const Cofactor& cofactor : counted.model.cofactors) {
     if (!std::ranges::binary_search(counted.model.kept, cofactor.column)) continue;
     const Index column = counted.place_of(cofactor.column);
@@ -237,9 +248,12 @@ Regression expanded(Regression counted) {
 /// `tested` are places among the kept columns.
 Permutations permute_residuals(Regression fit, const std::vector<Index>& tested) {
   fit.rotate();
-  const Index rank = fit.rank(), count = std::ssize(tested), n = fit.sample.rows;
+  const Index rank = fit.rank();
+  const Index count = std::ssize(tested);
+  const Index n = fit.sample.rows;
   // Reflect the basis so that its first columns span what the tested terms add to the others.
-  Matrix turn(rank, count + rank), terms = transposed(fit.root);
+  Matrix turn(rank, count + rank);
+  Matrix terms = transposed(fit.root);
   fit.restore_interactions(terms.values.data(), rank);
   for (Index k = 0; k < rank; ++k) {
     for (Index t = 0; t < count; ++t) turn(k, t) = terms(k, tested[t]);
@@ -265,10 +279,12 @@ Permutations permute_residuals(Regression fit, const std::vector<Index>& tested)
                     total](const double* shuffled) mutable {
               std::ranges::fill(scores, 0.0);
               kernels().project_columns(columns, 0, shuffled, scores.data());
-              double own = 0, left = total;
-              for (Index k = 0; k < std::ssize(scores); ++k)
-                (k < count ? own : left) += (k < count ? 1 : -1) * scores[k] * scores[k];
-              const double size = left > 1e-12 * total ? std::sqrt(std::min(1.0, own / left)) : 0;
+              double tested_squares = 0;
+              for (Index k = 0; k < count; ++k) tested_squares += scores[k] * scores[k];
+              double left = total;  // by the terms that are not tested
+              for (Index k = count; k < std::ssize(scores); ++k) left -= scores[k] * scores[k];
+              constexpr double kLeastShareLeft = 1e-12;  // less is the rounding of those subtractions
+              const double size = left > kLeastShareLeft * total ? std::sqrt(std::min(1.0, tested_squares / left)) : 0;
               return count == 1 ? std::copysign(size, scores[0]) : size;
             };
           }};

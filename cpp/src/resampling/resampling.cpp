@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/binomial.hpp"
 #include "runtime/random.hpp"
 
@@ -18,8 +18,8 @@ void require_indexable(Index rows) {
 
 /// Shares the draws among the threads; `work(from, to)` sets up once for many.
 void share_draws(Index first, Index count, double cost, const std::function<void(Index, Index)>& work) {
-  const Index workers = workers_for(count, cost * double(count)),
-              tasks = workers == 1 ? 1 : std::min(count, 2 * workers);
+  const Index workers = workers_for(count, cost * double(count));
+  const Index tasks = workers == 1 ? 1 : std::min(count, 2 * workers);
   parallel_for(tasks, cost * double(count),
                [&](Index task) { work(first + count * task / tasks, first + count * (task + 1) / tasks); });
 }
@@ -34,11 +34,13 @@ void count_draws(Random& random, std::span<std::uint8_t> counts) {
 
 /// A multinomial draw, as a binomial per row on what the earlier rows left.
 void draw_individuals(Random& random, const std::vector<double>& frequencies, double* counts) {
-  double pool = std::accumulate(frequencies.begin(), frequencies.end(), 0.0), left = pool;
+  double pool = std::accumulate(frequencies.begin(), frequencies.end(), 0.0);
+  double left = pool;
   for (const double frequency : frequencies) {
     const double drawn = frequency >= pool ? left : draw_binomial(random, left, frequency / pool);
     *counts++ = drawn;
-    left -= drawn, pool -= frequency;
+    left -= drawn;
+    pool -= frequency;
   }
 }
 
@@ -73,10 +75,11 @@ void Bootstrap::run(Index first, Index count, double* out, Fill fill) const {
       const Index draws = std::min(group_, to - start);
       std::ranges::fill(by_unit, 0);
       for (Index k = 0; k < draws; ++k) {
-        const std::span own = std::span(by_unit).subspan(k * stride, unit_count_);
+        const std::span unit_counts = std::span(by_unit).subspan(k * stride, unit_count_);
         double* const counts = group.column(k);
-        fill(start + k, own, counts);
-        for (Index i = 0, rows = std::ssize(units_.clusters); i < rows; ++i) counts[i] = own[units_.clusters[i]];
+        fill(start + k, unit_counts, counts);
+        for (Index i = 0, rows = std::ssize(units_.clusters); i < rows; ++i)
+          counts[i] = unit_counts[units_.clusters[i]];
       }
       if (units_.clusters.empty() && units_.frequencies.empty())
         kernels().convert({std::as_bytes(std::span(by_unit)).data(), draws * stride, 1}, {Type::uint8}, 0,
@@ -107,7 +110,7 @@ void Bootstrap::jackknife(Index first, Index count, double* out) const {
       // Each run of 1,000 units is dealt to the groups from a random start, so no pattern in the rows matters.
       const std::uint64_t start = unit < kMostJackknives ? 0 : Random(0, unit / kMostJackknives)() >> 1;
       by_unit[unit] = Index((start + unit) % kMostJackknives) != sample;
-      if (!units_.frequencies.empty()) counts[unit] = units_.frequencies[unit] - !by_unit[unit];
+      if (!units_.frequencies.empty()) counts[unit] = units_.frequencies[unit] - (by_unit[unit] ? 0 : 1);
     }
   });
 }

@@ -1,6 +1,6 @@
 #include "resampling/sample.hpp"
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 
@@ -26,8 +26,10 @@ Sample sample_of(const Design& design, const Source& source, const Axes& axes) {
     compact(sample.clusters.data(), sample.clusters.data());
     sample.clusters.resize(sample.rows);
     std::vector<std::int32_t> numbers(std::ranges::max(sample.clusters) + 1, -1);
-    for (std::int32_t next = 0; std::int32_t& cluster : sample.clusters)
-      cluster = numbers[cluster] < 0 ? numbers[cluster] = next++ : numbers[cluster];
+    for (std::int32_t next = 0; std::int32_t& cluster : sample.clusters) {
+      if (numbers[cluster] < 0) numbers[cluster] = next++;
+      cluster = numbers[cluster];
+    }
   }
   if (sample.rows < total) {
     Matrix kept(padded(sample.rows), design.width());
@@ -49,7 +51,8 @@ Matrix rotate_rows(const Matrix& values, const Matrix& rotation, bool weighted) 
   const Blocks blocks(values.rows, kRows, 1'000'000 / std::ssize(rotation.values) + 1);
   parallel_for(blocks.count(), double(values.rows * values.columns) * (1 + 0.05 * double(rotation.columns)),
                [&](Index block) {
-                 Matrix before(std::min(kRows, values.rows), values.columns), after(before.rows, rotation.columns);
+                 Matrix before(std::min(kRows, values.rows), values.columns);
+                 Matrix after(before.rows, rotation.columns);
                  Tile tile = tile_of(before, 0, before.columns);
                  for (Index first = blocks.first(block); first < blocks.end(block); first += kRows) {
                    tile.rows = std::min(kRows, values.rows - first);
@@ -68,7 +71,7 @@ DrawnRows::DrawnRows(const Sample& sample, std::vector<Index> columns, bool repe
     : sample_(sample),
       columns_(std::move(columns)),
       repeated_(repeated),
-      storage_(columns_.size() + !repeated),
+      storage_(columns_.size() + (repeated ? 0 : 1)),
       design_(Design::of_inputs(std::vector<std::string>(storage_.size()), std::ssize(columns_) - 1, true,
                                 {.intercept = intercept, .weighted = !repeated})) {}
 

@@ -30,7 +30,7 @@ class DrawnRows {
   /// follows.
   DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated, bool intercept = true);
 
-  /// The weight is the count, times the sample's own weight if `with_weights`.
+  /// The weight is the count, times the row's weight if `with_weights`.
   const Batch& take(const double* counts, bool with_weights = false);
   const Design& design() const { return design_; }
   Source source() const { return source_of({&batch_, 1}); }

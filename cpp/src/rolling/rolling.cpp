@@ -4,10 +4,10 @@
 
 #include "covary/interrupt.hpp"
 #include "design/origins.hpp"
+#include "design/pass.hpp"
 #include "design/precision.hpp"
-#include "design/survey.hpp"
-#include "design/sweep.hpp"
-#include "rolling/stretches.hpp"
+#include "design/scaling.hpp"
+#include "rolling/row_ranges.hpp"
 #include "rolling/windows.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/messages.hpp"
@@ -15,14 +15,15 @@
 namespace covary {
 namespace {
 
-/// Windows find their own shifts and scales. These only keep sums clear of the very ends of a double's range.
+/// Each window is shifted and scaled by the kernels. These only keep sums clear of the very ends of a double's range.
 Axes headroom(const Design& design, const Batch& batch) {
   Axes axes(design.width());
-  on_sample([&] { axes = survey(design, batch); });
+  on_sample([&] { axes = choose_axes(design, batch); });
   if (design.has_weights()) axes[0].scale = axes[0].scale < 0x1p-800 ? 0x1p-64 : 0x1p64;
   for (Index j = 1; j < design.width(); ++j) {
-    const bool is_tiny = std::max(std::abs(axes[j].origin + axes[j].shift), 1 / axes[j].scale) < 1e-200;
-    const bool interacts = design.is_operand(design.step_of(j));  // any other origin is each window's own
+    constexpr double kTiny = 1e-200;  // scaling such a column down could make it subnormal
+    const bool is_tiny = std::max(std::abs(axes[j].origin + axes[j].shift), 1 / axes[j].scale) < kTiny;
+    const bool interacts = design.is_operand(design.step_of(j));  // otherwise each window has an origin
     axes[j] = {interacts ? axes[j].origin : 0, 0, is_tiny ? 0x1p128 : 0x1p-32, axes[j].inner_origin};
   }
   return axes;
@@ -43,7 +44,7 @@ class Scratch {
 
 /// What one task reads and works with.
 struct Workspace {
-  StretchReader tails, heads;
+  RowRangeReader tails, heads;
   Scratch scratch = {};
 };
 
@@ -81,7 +82,8 @@ class Roller {
     if (tries_sums_ && design_.refuses_missing())
       reduce_tiles(design_, batch_, axes_, {}, [] { return NoSums{}; }, [](const TileRows&, NoSums&) {});
     if (plan_.has_middles()) plant_tree();
-    const double width = double(width_), row_cost = tries_sums_ ? 3 : 10 * width + 0.1 * width * width * width;
+    const double width = double(width_);
+    const double row_cost = tries_sums_ ? 3 : 10 * width + 0.1 * width * width * width;
     in_parallel(batch_.rows(), row_cost, [&](Index first, Index end, Workspace& space) {
       std::vector<Run> runs;
       std::vector<Index> starts;
@@ -111,7 +113,8 @@ class Roller {
   }
 
   void plant_tree() {
-    const Index block = plan_.block(), size = rolling_.layout.size();
+    const Index block = plan_.block();
+    const Index size = rolling_.layout.size();
     tree_.resize(2 * rolling_.leaves * size);
     rolling_.tree = tree_.data();
     const Index room = kernel_.room(rolling_, 0, block);
@@ -127,13 +130,13 @@ class Roller {
   }
 
   /// A correlation's leaves, from sums about one of their rows. Returns false where those would not be accurate.
-  bool summarise_by_sums(const Stretch& rows) const {
+  bool summarise_by_sums(const RowRange& rows) const {
     if (rows.has_remainders) return false;
     const Index block = plan_.block();
     const StateLayout layout = rolling_.layout;
     for (Index first = rows.first; first < rows.end; first += block) {
-      const double* x = rows.columns[Stretch::kValues] + (first - rows.first);
-      const double* y = rows.columns[Stretch::kValues + 1] + (first - rows.first);
+      const double* x = rows.columns[RowRange::kValues] + (first - rows.first);
+      const double* y = rows.columns[RowRange::kValues + 1] + (first - rows.first);
       Index anchor = 0;
       while (anchor < block && (std::isnan(x[anchor]) || std::isnan(y[anchor]))) ++anchor;
       if (anchor == block) continue;
@@ -144,8 +147,12 @@ class Roller {
         return centred > raw / kMostCancellation + kLeastSum && raw < 1 / kLeastSum;
       };
       if (!is_sound(xx, sums.xx) || !is_sound(yy, sums.yy)) return false;
-      const double length = std::sqrt(xx), along = (sums.xy - sums.x * y_mean) / length;
-      const double across = std::sqrt(std::max(0.0, yy - along * along)), a = axes_[1].scale, b = axes_[2].scale;
+      const double length = std::sqrt(xx);
+      const double along = (sums.xy - sums.x * y_mean) / length;
+      const double across = std::sqrt(std::max(0.0, yy - along * along));
+      const double a = axes_[1].scale;
+      const double b = axes_[2].scale;
+      // In the order of StateLayout: four counts and weights, two anchors, two offsets, then the triangle.
       const double state[] = {sums.n,     sums.n,     sums.n,     1,         x[anchor] * a, y[anchor] * b,
                               x_mean * a, y_mean * b, length * a, along * b, across * b};
       std::ranges::copy(state, rolling_.tree + (rolling_.leaves + first / block) * layout.size());
@@ -157,7 +164,9 @@ class Roller {
   std::size_t read_together(std::span<const Run> runs) const {
     const Index enough = 4096 / width_;
     for (std::size_t count = 1; count < runs.size(); ++count) {
-      const Run &first = runs[0], &last = runs[count - 1], &next = runs[count];
+      const Run& first = runs[0];
+      const Run& last = runs[count - 1];
+      const Run& next = runs[count];
       if (next.tail_first > last.tail_end + plan_.block()) return count;
       if (count % kernel_.lanes == 0 && std::max(last.end - first.head, last.tail_end - first.tail_first) >= enough)
         return count;
@@ -166,23 +175,28 @@ class Roller {
   }
 
   void fit(std::span<const Run> list, const Index* starts, Workspace& space) const {
-    const Index tail_first = std::max<Index>(0, list.front().tail_first), end = list.back().end;
-    Index tail_end = 0, head = end, tail_rows = 0, head_rows = 0;
+    const Index tail_first = std::max<Index>(0, list.front().tail_first);
+    const Index end = list.back().end;
+    Index tail_end = 0;
+    Index head = end;
+    Index tail_rows = 0;
+    Index head_rows = 0;
     for (const Run& run : list) {
-      tail_end = std::max(tail_end, run.tail_end), head = std::min(head, run.head);
-      tail_rows = std::max(tail_rows, run.tail_end - run.tail_first),
+      tail_end = std::max(tail_end, run.tail_end);
+      head = std::min(head, run.head);
+      tail_rows = std::max(tail_rows, run.tail_end - run.tail_first);
       head_rows = std::max(head_rows, run.end - run.head);
     }
     const auto read = [&](auto how) {
       if (tail_end >= head) {
-        const Stretch rows = (space.heads.*how)(std::min(tail_first, head), end);
+        const RowRange rows = (space.heads.*how)(std::min(tail_first, head), end);
         return RunGroup{list, rows, rows, starts};
       }
       return RunGroup{list, (space.tails.*how)(tail_first, tail_end), (space.heads.*how)(head, end), starts};
     };
     double* scratch = space.scratch.of(kernel_.room(rolling_, tail_rows, head_rows));
-    if (tries_sums_ && kernel_.correlate(rolling_, read(&StretchReader::read_pair), scratch)) return;
-    kernel_.fit(rolling_, read(&StretchReader::read), scratch);
+    if (tries_sums_ && kernel_.correlate(rolling_, read(&RowRangeReader::read_pair), scratch)) return;
+    kernel_.fit(rolling_, read(&RowRangeReader::read), scratch);
   }
 
   const RollingKernels& kernel_ = kernels().rolling;

@@ -1,9 +1,9 @@
-// Gives a window that the rolling kernels cannot vouch for to the ordinary solver.
+// Gives a window that may be aliased or exact to the ordinary solver.
 #include <cmath>
 
 #include "covary/least_squares.hpp"
-#include "design/survey.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
+#include "design/scaling.hpp"
 #include "kernels/rolling.hpp"
 
 namespace covary {
@@ -18,7 +18,8 @@ LeastSquares state_of(const Rolling& rolling, const double* lane, Index stride) 
   state.precision.assign(rolling.precision, rolling.precision + width);
   state.rows.used = std::int64_t(at(StateLayout::kUsed));
   state.r = Matrix(width, width);
-  const double root_weight = std::sqrt(at(StateLayout::kWeight)), root_scale = scale_for(root_weight);
+  const double root_weight = std::sqrt(at(StateLayout::kWeight));
+  const double root_scale = scale_for(root_weight);
   state.axes[0].scale = state.axes[0].scale * root_scale * root_scale;
   state.r(0, 0) = root_weight * root_scale;
   for (Index j = 0; j < layout.width; ++j) {

@@ -3,13 +3,15 @@
 #include <cmath>
 
 #include "data/keys.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/messages.hpp"
 
 namespace covary {
 namespace {
 
 constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
+
+constexpr double kNanosecondsPerDay = 864e11;
 
 /// 64-bit integers are compared exactly.
 struct Ticks {
@@ -18,9 +20,9 @@ struct Ticks {
 
   explicit Ticks(const Clock& clock) {
     // A decimal span may round up as it becomes ticks: 0.07 * 100 is over 7.
-    const double divisor = clock.times.encoding().divisor,
-                 ticks = std::ceil(clock.span * divisor * (divisor == 1 ? 1 : 1 - 2 * kEpsilon));
-    span = clock.nanoseconds ? (clock.nanoseconds - 1) / Time(864e11 / divisor) + 1
+    const double divisor = clock.times.encoding().divisor;
+    const double ticks = std::ceil(clock.span * divisor * (divisor == 1 ? 1 : 1 - 2 * kEpsilon));
+    span = clock.nanoseconds ? (clock.nanoseconds - 1) / Time(kNanosecondsPerDay / divisor) + 1
            : ticks < 0x1p64  ? Time(ticks)
                              : ~Time{};
   }
@@ -39,7 +41,8 @@ class Reals {
   explicit Reals(const Clock& clock) : span_(clock.span) {
     const Type type = clock.times.encoding().type;
     const double epsilon = type == Type::float32 ? 0x1p-23 : type == Type::float16 ? 0x1p-10 : kEpsilon;
-    rounding_ = std::max(epsilon, 2 * kEpsilon), whole_limit_ = 2 / epsilon;
+    rounding_ = std::max(epsilon, 2 * kEpsilon);
+    whole_limit_ = 2 / epsilon;
     // Times that count up from far below zero still have the rounding of their start as they pass it.
     double first;
     clock.times.load(0, 1, &first);
@@ -47,7 +50,8 @@ class Reals {
   }
   static void load(const Column& column, Index first, Index count, Time* out) { column.load(first, count, out); }
   Time earliest(Time time) const {
-    const double edge = time - span_, size = std::max(std::abs(time), span_);
+    const double edge = time - span_;
+    const double size = std::max(std::abs(time), span_);
     const double most = size < whole_limit_ ? 0.25 : kInfinity;  // whole numbers are exact
     const double slack = std::min(most, std::max(rounding_ * size, inherited_));
     return std::min(time, edge + std::max(slack, 0.51 * kEpsilon * std::abs(edge)));  // at least the next double
@@ -91,7 +95,8 @@ class Timeline {
             const Index size = std::min(kPiece, end - start);
             Scale::load(clock_.times, start, size, behind);
             std::fill(behind + size, behind + kPiece, std::numeric_limits<Time>::max());
-            loaded_first = start, loaded_end = start + kPiece;
+            loaded_first = start;
+            loaded_end = start + kPiece;
           }
           passed = 0;  // counting several at once leaves no branch for uneven times to upset
           for (Index k = 0; k < kLook; ++k) passed += behind[start - loaded_first + k] < earliest;
@@ -102,7 +107,8 @@ class Timeline {
   }
 
  private:
-  static constexpr Index kPiece = 512, kLook = 4;
+  static constexpr Index kPiece = 512;
+  static constexpr Index kLook = 4;
 
   Time at(Index row) const {
     Time time;

@@ -23,7 +23,9 @@ class WindowPlan {
   void divide_by_starts(Index first, const std::vector<Index>& starts, std::vector<Run>& runs) const;
 
   const Clock* clock_;
-  Index window_rows_, block_, period_ = 0;
+  Index window_rows_;
+  Index block_;
+  Index period_ = 0;
   bool has_middles_ = false;
 };
 

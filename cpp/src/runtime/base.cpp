@@ -9,8 +9,10 @@ Matrix::Matrix(Index row_count, Index column_count) : rows(row_count), columns(c
   values.reserve(rows * columns);
   advise_huge_pages(values.data(), rows * columns * sizeof(double));
   constexpr Index kBetweenPolls = 1 << 22;  // new pages can take a millisecond a megabyte
-  for (Index filled = kBetweenPolls; filled < rows * columns; filled += kBetweenPolls)
-    values.resize(filled), Interruptible::poll();
+  for (Index filled = kBetweenPolls; filled < rows * columns; filled += kBetweenPolls) {
+    values.resize(filled);
+    Interruptible::poll();
+  }
   values.resize(rows * columns);
 }
 

@@ -74,11 +74,18 @@ class OrderedRun {
     }
     lock.lock();
     --running_;
-    if (error && task < end_) end_ = task, error_ = error;
+    if (error && task < end_) {
+      end_ = task;
+      error_ = error;
+    }
     return !error;
   }
 
-  Index end_, window_, next_ = 0, folded_ = 0, running_ = 0;
+  Index end_;
+  Index window_;
+  Index next_ = 0;
+  Index folded_ = 0;
+  Index running_ = 0;
   const Task &work_, &fold_;
   std::vector<bool> done_;
   bool folding_ = false;
@@ -107,7 +114,8 @@ void run_in_order(Index tasks, Index workers, Index window, const std::function<
   if (workers == 1) {
     for (Index task = 0; task < tasks; ++task) {
       if (task > 0) Interruptible::poll();
-      work(task), fold(task);
+      work(task);
+      fold(task);
     }
     return;
   }

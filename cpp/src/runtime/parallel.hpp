@@ -59,7 +59,8 @@ template <class Map>
 auto parallel_reduce(Index tasks, double nanoseconds, Map map) {
   using Result = decltype(map(0));
   if (tasks == 1) return map(0);
-  const Index workers = workers_for(tasks, nanoseconds), window = 8 * workers;
+  const Index workers = workers_for(tasks, nanoseconds);
+  const Index window = 8 * workers;
   std::vector<std::optional<Result>> pending(window);
   std::optional<Result> total;
   run_in_order(

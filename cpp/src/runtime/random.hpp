@@ -50,7 +50,8 @@ class Random {
     asm("mulq %2" : "+a"(word), "=d"(high) : "r"(factor) : "cc");  // in a loop, GCC's own code takes 40% longer
 #else
     __extension__ const unsigned __int128 product = static_cast<unsigned __int128>(word) * factor;
-    word = std::uint64_t(product), high = std::uint64_t(product >> 64);
+    word = std::uint64_t(product);
+    high = std::uint64_t(product >> 64);
 #endif
     return high;
   }

@@ -69,7 +69,8 @@ double cgroup_quota(const std::string& root) {
   double least = kInfinity;
   for (std::size_t start = 0, end; (end = groups.find('\n', start)) != groups.npos; start = end + 1) {
     const std::string line = groups.substr(start, end - start);
-    const std::size_t first = line.find(':'), second = line.find(':', first + 1);
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
     const std::string controllers = line.substr(first + 1, second - first - 1);
     if (controllers.empty() || ("," + controllers + ",").find(",cpu,") != line.npos)
       least = std::min(least, quota_along(root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu"),

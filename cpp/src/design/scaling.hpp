@@ -1,4 +1,5 @@
-// Chooses working units. A few rows nearly always give good ones; the sums show when they did not.
+// Scaling: chooses each column's working units. A few rows nearly always give good ones; the sums show when they did
+// not.
 #pragma once
 
 #include <cmath>
@@ -8,12 +9,17 @@
 
 namespace covary {
 
+/// Scales stay within this power of two either way, so that each has an inverse.
+inline constexpr int kMostExponent = 1000;
+
 /// The power of two that brings a positive size to between 1/2 and 1.
-inline double scale_for(double size) { return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000) - 1); }
+inline double scale_for(double size) {
+  return std::ldexp(1.0, -std::clamp(std::ilogb(size), -kMostExponent, kMostExponent) - 1);
+}
 
 /// Axes from a few rows spread over the batch. Each shift is a median of them, and so a value of the data:
 /// a constant column becomes exactly zero.
-Axes survey(const Design& design, const Batch& batch);
+Axes choose_axes(const Design& design, const Batch& batch);
 
 /// The size of a column in working units, as a pass found it.
 struct Extent {

@@ -1,9 +1,10 @@
-#include "design/survey.hpp"
+#include "design/scaling.hpp"
 
 #include <cmath>
 
+#include "data/range.hpp"
 #include "design/origins.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 namespace {
@@ -12,58 +13,59 @@ double median_of(double a, double b, double c) { return std::max(std::min(a, b),
 
 /// The least and greatest value of each column, over the rows in use.
 struct Ranges {
-  struct Range {
-    double low = kInfinity, high = -kInfinity;
-  };
   std::vector<Range> of;
 
   auto fields() { return std::tie(of); }
   void add(const Tile& tile) {
-    for (Index j = 0; j < tile.columns; ++j)
-      kernels().widen_range(tile.column(j), tile.column(0), tile.rows, of[j].low, of[j].high);
+    for (Index j = 0; j < tile.columns; ++j) of[j].add(tile.column(j), tile.column(kWeightColumn), tile.rows);
   }
   void merge(const Ranges& other) {
-    for (std::size_t j = 0; j < of.size(); ++j)
-      of[j] = {std::min(of[j].low, other.of[j].low), std::max(of[j].high, other.of[j].high)};
+    for (std::size_t j = 0; j < of.size(); ++j) of[j].merge(other.of[j]);
   }
 
   /// Fits the scale to the range, and moves the shift into the range if it is outside.
   void fit(Index j, Axis& axis) const {
     const auto [low, high] = of[j];
     if (low > high) return;
-    if (j == 0) {
-      axis.scale = std::ldexp(1.0, -2 * (std::clamp(std::ilogb(high), -1000, 1000) / 2));
+    if (j == kWeightColumn) {  // a power of four, so that its root is exact too
+      axis.scale = std::ldexp(1.0, -2 * (std::clamp(std::ilogb(high), -kMostExponent, kMostExponent) / 2));
       return;
     }
     axis.shift = std::isinf(high - low) ? 0 : std::clamp(axis.shift, low, high);
-    const double reach = std::max(high - axis.shift, axis.shift - low);
-    axis.scale = reach > 0 ? scale_for(reach) : axis.shift != 0 ? scale_for(axis.shift) : 1;
+    const double largest = std::max(high - axis.shift, axis.shift - low);
+    axis.scale = largest > 0 ? scale_for(largest) : axis.shift != 0 ? scale_for(axis.shift) : 1;
   }
 };
 
 bool is_out_of_range(const Extent& extent, const Axis& axis) {
+  constexpr double kSafeSize = 1e50;  // products of a few such sizes, or of their inverses, are still doubles
   const double size = std::abs(extent.mean) + extent.spread;
   // Beside a shift that is not zero, no difference is small enough to vanish when squared.
-  return size == 0 ? axis.shift == 0 : !(size > 1e-50 && size < 1e50);
+  return size == 0 ? axis.shift == 0 : !(size > 1 / kSafeSize && size < kSafeSize);
 }
 
 }  // namespace
 
-Axes survey(const Design& design, const Batch& batch) {
+Axes choose_axes(const Design& design, const Batch& batch) {
   design.check(batch);
   Axes axes = origins(design, batch);
-  const Index rows = batch.rows(), width = design.width();
-  // Each shift's error adds to the constant's variance inflation, and hundreds would put cross-products out of reach.
-  const bool is_wide = width > 256 && rows > 2 * width && design.has_response();
-  const Index pick_count = is_wide ? 243 : 9, stops = rows >= 2048 || is_wide ? 9 : rows >= 512 ? 3 : 1;
+  const Index rows = batch.rows();
+  const Index width = design.width();
+  // A shift is a median of medians of three. Its error adds to the constant's variance inflation, so with hundreds of
+  // columns it takes more values; otherwise the fit could not use cross-products.
+  constexpr Index kWideColumns = 256;
+  const bool is_wide = width > kWideColumns && rows > 2 * width && design.has_response();
+  const Index pick_count = is_wide ? 243 : 9;
+  const Index stops = rows >= 2048 || is_wide ? 9 : rows >= 512 ? 3 : 1;  // places in the batch that are looked at
   TileReader reader(design, batch, axes, kRowGroup);
-  Ranges ranges{std::vector<Ranges::Range>(width)};
+  Ranges ranges{std::vector<Range>(width)};
   Matrix picks(pick_count, width);
   Index picked = 0;
   const auto look = [&](Index first) {
     const Index count = std::min(kRowGroup, rows - first);
     const Tile& tile = reader.read(first, count);
-    Index usable[kRowGroup], found = 0;
+    Index usable[kRowGroup];
+    Index found = 0;
     for (Index i = 0; i < count; ++i)
       if (tile.column(0)[i] > 0) usable[found++] = i;
     ranges.add(tile);
@@ -111,7 +113,7 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
         Axes plain(axes.size());
         for (std::size_t k = 0; k < axes.size(); ++k)
           plain[k] = {.origin = axes[k].origin, .inner_origin = axes[k].inner_origin};
-        const auto empty = [&] { return Ranges{std::vector<Ranges::Range>(axes.size())}; };
+        const auto empty = [&] { return Ranges{std::vector<Range>(axes.size())}; };
         const auto add = [](const TileRows& rows, Ranges& found) { found.add(rows.tile); };
         ranges = reduce_source(design, source, plain, {}, empty, add).sums;
       }
@@ -125,10 +127,10 @@ bool correct_axes(const Design& design, const Source& source, std::span<const Ex
 }
 
 Axis shared_axis(const Axis& first, const Extent& first_extent, const Axis& second, const Extent& second_extent) {
-  const double reach = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
-                                 (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
-                                 std::abs((second.origin - first.origin) + (second.shift - first.shift))});
-  return {first.origin, first.shift, reach > 0 ? scale_for(reach) : first.scale, first.inner_origin};
+  const double largest = std::max({(std::abs(first_extent.mean) + first_extent.spread) / first.scale,
+                                   (std::abs(second_extent.mean) + second_extent.spread) / second.scale,
+                                   std::abs((second.origin - first.origin) + (second.shift - first.shift))});
+  return {first.origin, first.shift, largest > 0 ? scale_for(largest) : first.scale, first.inner_origin};
 }
 
 AxisChange::AxisChange(const Axis& from, const Axis& to)

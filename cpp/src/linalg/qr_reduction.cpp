@@ -1,4 +1,4 @@
-#include "linalg/triangulation.hpp"
+#include "linalg/qr_reduction.hpp"
 
 #include <cmath>
 #include <utility>
@@ -57,12 +57,12 @@ void Products::merge(const Products& other) {
     for (Index i = j; i < matrix.rows; ++i) matrix(i, j) += other.matrix(i, j);
 }
 
-void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
+void QrReduction::add_tile(Tile tile, bool weighted, Products& products) const {
   const Kernels& kernel = kernels();
   tile.columns = width_;
   if (weighted) kernel.weigh(tile);
   if (reflect_) return kernel.householder(tile, products.matrix.values.data());
-  for (const auto& [column, multipliers] : reductions_) {
+  for (const auto& [column, multipliers] : combinations_) {
     Tile earlier = tile;
     earlier.columns = column + 1;
     kernel.combine(earlier, 0, multipliers.data(), 0, tile.column(column));
@@ -70,22 +70,21 @@ void Triangulation::absorb(Tile tile, bool weighted, Products& products) const {
   add_gram(tile, products.matrix);
 }
 
-// Each column is its reduced self less the multiples of earlier reduced columns, so the last is restored
-// first.
-void Triangulation::restore(Matrix& r) const {
-  for (auto reduction = reductions_.rbegin(); reduction != reductions_.rend(); ++reduction)
-    for (Index k = 0; k < reduction->column; ++k)
-      for (Index i = 0; i <= k; ++i) r(i, reduction->column) -= reduction->multipliers[k] * r(i, k);
+// Undoes the pilot combinations on R. Each was made from columns that had already had theirs, so it goes backwards.
+void QrReduction::restore(Matrix& r) const {
+  for (auto combination = combinations_.rbegin(); combination != combinations_.rend(); ++combination)
+    for (Index k = 0; k < combination->column; ++k)
+      for (Index i = 0; i <= k; ++i) r(i, combination->column) -= combination->multipliers[k] * r(i, k);
 }
 
-void Triangulation::plan(Products sample) {
+void QrReduction::plan(Products sample) {
   Matrix& r = sample.matrix;
   std::vector<double> squares;
   reflect_ = reflect_ || !factorise(r, kRidge, squares);
   if (reflect_) return;
   clear_zero_columns(r, squares);
   restore(r);
-  reductions_.clear();
+  combinations_.clear();
   const auto share_left = [&](Index j) { return r(j, j) * r(j, j) / dot(r.column(j), r.column(j), j + 1); };
   double inflation = 0;  // a lower bound, which leaves out the effect of later columns
   for (Index j = 0; j < width_; ++j) inflation = std::fmax(inflation, 1 / share_left(j));
@@ -99,12 +98,12 @@ void Triangulation::plan(Products sample) {
     solve_upper(r, j, multipliers.data());
     for (double& multiplier : multipliers) multiplier = -multiplier;
     multipliers[j] = 1;
-    reductions_.push_back({j, std::move(multipliers)});
+    combinations_.push_back({j, std::move(multipliers)});
     std::fill_n(r.column(j), j, 0.0);
   }
 }
 
-std::optional<Matrix> Triangulation::finish(Products products) {
+std::optional<Matrix> QrReduction::finish(Products products) {
   if (products.is_triangle) return std::move(products.matrix);
   Matrix r = products.matrix;
   std::vector<double> squares;

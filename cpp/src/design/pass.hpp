@@ -1,7 +1,7 @@
 // One pass over a batch: tiles are reduced into blocks, and blocks are merged in order.
 #pragma once
 
-#include "data/relay.hpp"
+#include "data/replay.hpp"
 #include "design/tiles.hpp"
 #include "linalg/dense.hpp"
 #include "runtime/parallel.hpp"
@@ -25,7 +25,7 @@ struct TileRows {
 struct Pass {
   Index every = 1;         ///< Reads one tile in this many, for a sample spread over the rows.
   bool quadratic = false;  ///< Whether the work per row grows as the square of the width.
-  Index spare = 1;         ///< Columns of scratch after the reader's own.
+  Index spare = 1;         ///< Columns of scratch after the design's.
   Index fewest_rows = 0;   ///< In a block, when its sums are costly to make and merge.
 };
 
@@ -45,9 +45,10 @@ struct Schedule {
 template <class Work>
 bool on_sample(Work work) {
   try {
-    if constexpr (std::is_void_v<decltype(work())>)
-      return work(), true;
-    else
+    if constexpr (std::is_void_v<decltype(work())>) {
+      work();
+      return true;
+    } else
       return work();
   } catch (const DataError&) {
     return false;
@@ -65,7 +66,10 @@ struct MatrixSums {
 
   auto fields() { return std::tie(sums); }
   void widen(Index columns) {
-    if (columns > sums.columns) sums.values.resize(sums.rows * columns), sums.columns = columns;
+    if (columns > sums.columns) {
+      sums.values.resize(sums.rows * columns);
+      sums.columns = columns;
+    }
   }
   void merge(const MatrixSums& other) {
     widen(other.sums.columns);
@@ -74,12 +78,12 @@ struct MatrixSums {
 };
 
 template <class Sums>
-struct Swept {
+struct PassTotal {
   Sums sums;
   RowCount rows;
 
   auto fields() { return std::tie(sums, rows); }
-  void merge(Swept&& other) {
+  void merge(PassTotal&& other) {
     sums.merge(std::move(other.sums));
     rows.merge(other.rows);
   }
@@ -90,7 +94,8 @@ template <class MakeSums, class Add>
 auto reduce_tiles(const Design& design, const Batch& batch, const Axes& axes, Pass pass, MakeSums make_sums, Add add) {
   const Schedule schedule = Schedule::of(design, batch.rows(), pass);
   const Blocks& blocks = schedule.blocks;
-  const Index tile = schedule.tile, step = tile * pass.every;
+  const Index tile = schedule.tile;
+  const Index step = tile * pass.every;
   return parallel_reduce(blocks.count(), schedule.nanoseconds, [&](Index block) {
     TileReader reader(design, batch, axes, std::min(tile, blocks.rows), pass.spare);
     auto sums = make_sums();
@@ -102,7 +107,7 @@ auto reduce_tiles(const Design& design, const Batch& batch, const Axes& axes, Pa
       if (schedule.prefetch_late) reader.expect(first + step, next_count);
       add(TileRows{values, reader, batch.first_row + first, count}, sums);
     }
-    return Swept<decltype(sums)>{std::move(sums), reader.seen()};
+    return PassTotal<decltype(sums)>{std::move(sums), reader.seen()};
   });
 }
 
@@ -111,8 +116,8 @@ template <class MakeSums, class Add>
 auto reduce_source(const Design& design, const Source& source, const Axes& axes, Pass pass, MakeSums make_sums,
                    Add add) {
   using Sums = decltype(make_sums());
-  const auto reduce_own = [&] {
-    std::optional<Swept<Sums>> total;
+  const auto reduce_local = [&] {
+    std::optional<PassTotal<Sums>> total;
     source([&](const Batch& batch) {
       auto part = reduce_tiles(design, batch, axes, pass, make_sums, add);
       if (total)
@@ -125,10 +130,10 @@ auto reduce_source(const Design& design, const Source& source, const Axes& axes,
     return std::move(*total);
   };
   if constexpr (HasFields<Sums> || (std::is_trivially_copyable_v<Sums> && !std::is_empty_v<Sums>)) {
-    return total_of(source, reduce_own);
+    return total_of(source, reduce_local);
   } else {
-    if (source.relay) throw std::invalid_argument("This pass needs all rows in one process.");
-    return reduce_own();
+    if (source.replay) throw std::invalid_argument("This pass needs all rows in one process.");
+    return reduce_local();
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include <tuple>
 
-#include "design/survey.hpp"
+#include "design/scaling.hpp"
 #include "kernels/kernels.hpp"
 
 namespace covary {
@@ -25,29 +25,36 @@ struct Products {
   void merge(const Products& other);
 };
 
-class Triangulation {
+class QrReduction {
  public:
-  Triangulation(Index width, bool reflect) : width_(width), reflect_(reflect) {}
+  QrReduction(Index width, bool reflect) : width_(width), reflect_(reflect) {}
+
+  /// With few rows, reflections cost less than checking cross-products would.
+  static QrReduction for_rows(Index width, Index rows) {
+    constexpr Index kFewRows = 256;
+    return {width, rows <= std::max(kFewRows, 2 * width)};
+  }
 
   Products empty() const { return {Matrix(width_, width_), reflect_}; }
   /// Takes the tile's first `width` columns, with weights in column 0, and destroys them.
-  void absorb(Tile tile, bool weighted, Products& products) const;
+  void add_tile(Tile tile, bool weighted, Products& products) const;
 
   /// Chooses the method from the products of a sample.
   void plan(Products sample);
-  /// R; or nothing, when the rows must be absorbed again by the method that this has now changed to.
+  /// R; or nothing, when the rows must be added again by the method that this has now changed to.
   std::optional<Matrix> finish(Products products);
 
  private:
-  struct Reduction {
+  struct PilotCombination {
     Index column;
-    std::vector<double> multipliers;  ///< Added to the column; the last is its own, 1.
+    std::vector<double> multipliers;  ///< Of the columns up to it. The last is 1.
   };
   void restore(Matrix& r) const;
 
   Index width_;
-  bool reflect_, replanned_ = false;
-  std::vector<Reduction> reductions_;
+  bool reflect_;
+  bool replanned_ = false;
+  std::vector<PilotCombination> combinations_;
 };
 
 /// Folds rows, given one at a time, into a triangle by Householder reflections.
@@ -86,7 +93,7 @@ inline constexpr double kFarCentre = 16;
 
 /// Runs `pass()`, which returns Products, until the method accepts them; and gives their R.
 template <class RunPass>
-Matrix triangulate(Triangulation& method, RunPass pass) {
+Matrix reduce_to_r(QrReduction& method, RunPass pass) {
   while (true)
     if (std::optional<Matrix> r = method.finish(pass())) return std::move(*r);
 }

@@ -1,4 +1,4 @@
-// A pass over a whole source, wherever its rows are. See Relay.
+// A pass over a whole source, wherever its rows are. See Replay.
 #pragma once
 
 #include <cstring>
@@ -22,7 +22,9 @@ void walk(T& state, Transfer& transfer) {
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     transfer(&state, sizeof state);
   } else if constexpr (std::is_same_v<T, Matrix>) {
-    walk(state.rows, transfer), walk(state.columns, transfer), walk(state.values, transfer);
+    walk(state.rows, transfer);
+    walk(state.columns, transfer);
+    walk(state.values, transfer);
   } else {
     static_assert(std::is_trivially_copyable_v<typename T::value_type>);
     std::size_t size = state.size();
@@ -59,15 +61,15 @@ T unpack(std::string_view bytes) {
   return state;
 }
 
-/// The total of a pass, where `reduce_own()` gives the state of the rows in this process.
-template <class ReduceOwn>
-auto total_of(const Source& source, ReduceOwn reduce_own) {
-  using State = decltype(reduce_own());
-  Relay* relay = source.relay;
-  if (!relay) return reduce_own();
-  if (relay->passes < relay->totals.size()) return unpack<State>(relay->totals[relay->passes++]);
-  State total = relay->parts.empty() ? reduce_own() : unpack<State>(relay->parts.front());
-  for (std::size_t k = 1; k < relay->parts.size(); ++k) total.merge(unpack<State>(relay->parts[k]));
+/// The total of a pass, where `reduce_local()` gives the state of the rows in this process.
+template <class ReduceLocal>
+auto total_of(const Source& source, ReduceLocal reduce_local) {
+  using State = decltype(reduce_local());
+  Replay* replay = source.replay;
+  if (!replay) return reduce_local();
+  if (replay->passes < replay->totals.size()) return unpack<State>(replay->totals[replay->passes++]);
+  State total = replay->parts.empty() ? reduce_local() : unpack<State>(replay->parts.front());
+  for (std::size_t k = 1; k < replay->parts.size(); ++k) total.merge(unpack<State>(replay->parts[k]));
   throw PassState{pack(std::move(total))};
 }
 

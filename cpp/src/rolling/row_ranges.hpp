@@ -5,15 +5,15 @@
 
 namespace covary {
 
-/// A stretch lasts until the next read.
-class StretchReader {
+/// A range lasts until the next read.
+class RowRangeReader {
  public:
-  StretchReader(const Design& design, const Batch& batch, const Axes& axes);
+  RowRangeReader(const Design& design, const Batch& batch, const Axes& axes);
 
   /// The model's columns, scaled. Rows left out are zero, and bad rows throw.
-  Stretch read(Index first, Index end);
+  RowRange read(Index first, Index end);
   /// The two inputs of a correlation as they are, in place if possible.
-  Stretch read_pair(Index first, Index end);
+  RowRange read_pair(Index first, Index end);
 
  private:
   double* buffer(Index column, Index count);
