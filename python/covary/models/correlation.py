@@ -158,7 +158,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
             sampler = _core.bootstrap_ranks(rows.design, rows.source, self.method == "kendall")
         elif self.given:
             model = _core.fit_least_squares(rows.design, rows.source).model
-            sampler = _core.bootstrap_regression(model, rows.design, rows.source, -1, False)
+            sampler = _core.bootstrap_regression(model, rows.design, rows.source, False)
         else:
             sampler = _core.bootstrap_moments(rows.design, rows.source)
         return BootstrapPlan(
