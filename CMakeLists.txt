@@ -41,8 +41,8 @@ endif()
 
 if(COVARY_TESTS)
   enable_testing()
-  # Of what Python cannot reach. Each is a program that fails by its exit status.
-  foreach(name binomial thread_limits)
+  # Of what Python cannot reach, and of each model where there is no Python. Each fails by its exit status.
+  foreach(name binomial family models thread_limits)
     add_executable(test_${name} cpp/tests/test_${name}.cpp)
     target_include_directories(test_${name} PRIVATE cpp/src)
     target_link_libraries(test_${name} PRIVATE covary::covary)

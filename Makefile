@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet
 CPP := $(shell find cpp -type f)
 
 .PHONY: build demo test lint format bench clean
-.PHONY: instructions package soak fuzz test-oldest test-clang test-address test-thread wheels
+.PHONY: instructions package soak fuzz test-oldest test-clang test-address test-thread wheels platforms
 build: .venv/built
 
 demo: build
@@ -33,6 +33,10 @@ package: .venv/group-build
 
 wheels: .venv/group-build
 	.ci/wheels $(ARGS)
+
+# Cross-compiles the core for macOS, Windows and Arm Linux, and runs its C++ tests under Wine and qemu.
+platforms: .venv/group-build
+	.ci/platforms $(ARGS)
 
 soak: build .venv/group-test
 	$(BIN)/python -m pytest -m slow

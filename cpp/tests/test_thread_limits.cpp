@@ -18,7 +18,7 @@ bool has_quota(const char* host, double cpus, const char* groups, const std::map
   std::filesystem::remove_all(root);
   write("proc/self/cgroup", groups);
   for (const auto& [path, text] : files) write("sys/fs/cgroup/" + path, text);
-  const double found = covary::cgroup_quota(root);
+  const double found = covary::cgroup_quota(root.string());
   std::printf("%s: %g CPUs, expected %g\n", host, found, cpus);
   return found == cpus;
 }

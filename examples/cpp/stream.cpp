@@ -25,11 +25,14 @@ Totals stream(unsigned seed) {
   Totals totals;
   for (int batch = 0; batch < 100; ++batch) {
     for (std::size_t i = 0; i < load.size(); ++i) {
-      load[i] = normal(random), heat[i] = normal(random);
+      load[i] = normal(random);
+      heat[i] = normal(random);
       delay[i] = 5 + 2 * load[i] - heat[i] + 2 * normal(random);
     }
     // A column is a view, and is needed only until `update` returns.
-    const covary::Column x(load), z(heat), y(delay);
+    const covary::Column x(load);
+    const covary::Column z(heat);
+    const covary::Column y(delay);
     totals.regression.update(kModel, {{x, z, y}});
     totals.pair.update(kPair, {{x, y}});
   }
@@ -46,9 +49,11 @@ int main() try {
   totals.pair.merge(other.pair);
 
   const covary::LeastSquaresFit fit = totals.regression.solve(kModel);
-  const std::vector<double> estimates = fit.model.estimates(), errors = fit.model.standard_errors();
+  const std::vector<double> estimates = fit.model.estimates();
+  const std::vector<double> errors = fit.model.standard_errors();
   const char* const terms[] = {"Intercept", "load", "heat"};
-  const double truth[] = {5, 2, -1}, r = totals.pair.correlation();
+  const double truth[] = {5, 2, -1};
+  const double r = totals.pair.correlation();
   bool is_right = fit.rows.used == 2'000'000 && std::abs(r - 2.0 / 3) < 0.003;
   for (int j = 0; j < 3; ++j) {
     std::printf("%-10s %8.4f +- %.4f\n", terms[j], estimates[j], errors[j]);

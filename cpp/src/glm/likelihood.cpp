@@ -16,6 +16,8 @@ namespace {
 // A climb ends when a step would lower the deviance by less than its tolerance.
 constexpr double kFitTolerance = 1e-20;
 constexpr double kProfileTolerance = 1e-13;
+/// A change in a link that is small enough for a point that is only a start.
+constexpr double kRoughTolerance = 1e-3;
 /// A gain below this that no longer shrinks is rounding.
 constexpr double kRoundingGain = 1e-11;
 /// A difference in deviance that no figure would show.
@@ -296,7 +298,7 @@ std::vector<std::vector<double>> plain_path(const GlmRows& rows, const LinearMod
   iterate.coefficients = model.coefficients;
   std::vector<std::vector<double>> points;
   for (const int steps : {2, 2, 4, 8, 16, 32}) {
-    const Verdict verdict = maximise_likelihood(rows, model.kept, 1e-3, steps, method, iterate);
+    const Verdict verdict = maximise_likelihood(rows, model.kept, kRoughTolerance, steps, method, iterate);
     points.push_back(iterate.coefficients);
     if (verdict != Verdict::unfinished) break;
   }

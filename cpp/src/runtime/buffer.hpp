@@ -38,12 +38,24 @@ inline void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] st
   if (size % 8 != 0 && size < 48) __builtin_prefetch(record + size - 1, 1);
 }
 
+/// For `std::free`. Only Linux takes advice on huge pages, so only there is a large block aligned to them.
+inline void* allocate_bytes(std::size_t bytes) {
+#if defined(__linux__)
+  if (bytes >= kHugePage) {
+    const std::size_t rounded = (bytes + kHugePage - 1) / kHugePage * kHugePage;
+    void* memory = std::aligned_alloc(kHugePage, rounded);
+    if (memory) advise_huge_pages(memory, rounded);
+    return memory;
+  }
+#endif
+  return std::malloc(bytes);
+}
+
 template <class T>
 Buffer<T> allocate(Index count) {
-  const std::size_t bytes = count * sizeof(T) + 1, rounded = (bytes + kHugePage - 1) / kHugePage * kHugePage;
-  void* memory = bytes >= kHugePage ? std::aligned_alloc(kHugePage, rounded) : std::malloc(bytes);
+  const std::size_t bytes = count * sizeof(T) + 1;  // malloc(0) may give null
+  void* memory = allocate_bytes(bytes);
   if (!memory) throw std::bad_alloc();
-  if (bytes >= kHugePage) advise_huge_pages(memory, rounded);
   return Buffer<T>(static_cast<T*>(memory));
 }
 
