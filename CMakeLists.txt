@@ -48,6 +48,8 @@ if(COVARY_TESTS)
     target_link_libraries(test_${name} PRIVATE covary::covary)
     add_test(NAME ${name} COMMAND test_${name})
   endforeach()
+  add_test(NAME models_baseline COMMAND test_models)
+  set_tests_properties(models_baseline PROPERTIES ENVIRONMENT COVARY_ISA=baseline)
 endif()
 
 if(SKBUILD OR COVARY_PYTHON)
