@@ -15,7 +15,7 @@ endif()
 
 set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${ZIG_TARGET})
 set(CMAKE_AR ${ZIG} CACHE FILEPATH "")
-set(CMAKE_CXX_CREATE_STATIC_LIBRARY "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
+set(CMAKE_CXX_CREATE_STATIC_LIBRARY "<CMAKE_COMMAND> -E rm -f <TARGET>" "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 # Zig adds debugging information unless it is told not to.
 set(CMAKE_CXX_FLAGS_INIT -g0)

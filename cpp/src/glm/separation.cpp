@@ -1,7 +1,6 @@
 #include "glm/separation.hpp"
 
 #include <cmath>
-#include <ranges>
 
 #include "design/pass.hpp"
 
@@ -84,7 +83,8 @@ std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const
 }
 
 void write_directions(const Tile& tile, std::span<const NullDirection> directions, double* scratch) {
-  for (const NullDirection& direction : directions | std::views::reverse) {  // each involves only earlier columns
+  for (Index k = std::ssize(directions) - 1; k >= 0; --k) {  // each involves only earlier columns
+    const NullDirection& direction = directions[k];
     Tile earlier = tile;
     earlier.columns = direction.column + 1;
     kernels().combine(earlier, 1, direction.combination.data(), direction.combination[0], scratch);

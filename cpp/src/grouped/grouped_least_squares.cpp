@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <numeric>
-#include <ranges>
 
 #include "data/keys.hpp"
 #include "design/origins.hpp"
@@ -266,7 +265,7 @@ void GroupedLeastSquares::merge(const GroupedLeastSquares& other, std::span<cons
   Axes adopted = origins;
   const Index known = std::ssize(cofactors);
   adopt_origins(adopted, cofactors, other.origins, other.cofactors);
-  for (const Cofactor& added : cofactors | std::views::drop(known))
+  for (const Cofactor& added : std::span(cofactors).subspan(known))
     if (is_empty || precision[added.column].stored == 0) origins[added.column] = adopted[added.column];
   records.columns = std::max(records.columns, places.empty() ? groups : std::ranges::max(places) + 1);
   records.values.resize(records.rows * records.columns);

@@ -148,7 +148,8 @@ class RankedSolver {
     // The root must be a triangle in the model's order, and an alias may involve any kept column.
     std::vector<Index> kept_first(design_.predictors());
     std::iota(kept_first.begin(), kept_first.end(), 1);
-    std::ranges::stable_partition(kept_first, [&](Index j) { return std::ranges::binary_search(kept, j); });
+    std::stable_partition(kept_first.begin(), kept_first.end(),
+                          [&](Index j) { return std::ranges::binary_search(kept, j); });
     return eliminate_in(kept_first, std::ssize(kept));
   }
 
