@@ -134,7 +134,7 @@ std::vector<std::uint64_t> encode_numbers(const Column& column, std::int32_t* co
   constexpr Index kFewestRows = 4096;  // below this, the hash table is as quick
   if (rows < kFewestRows || type < Type::int64 || type > Type::boolean || column.encoding().divisor != 1)
     return encode_by_hash(column, codes);
-  const Blocks blocks(rows, kLoadRows, 65536);
+  const Blocks blocks(rows, kLoadRows, kFewestLoadedRows);
   // Each value is kept as its distance from the first, which is right whenever the range turns out to be small.
   double base = kNaN;
   for (Index row = 0; std::isnan(base) && row < kLoadRows; ++row) column.load(row, 1, &base);
@@ -182,7 +182,7 @@ std::vector<std::uint64_t> encode_pairs(const Column& first, const Column& secon
   const Index rows = first.rows();
   if (second.rows() != rows) throw std::invalid_argument("The columns differ in length.");
   const Buffer<std::int64_t> keys = allocate<std::int64_t>(rows);
-  const Blocks blocks(rows, kLoadRows, 65536);
+  const Blocks blocks(rows, kLoadRows, kFewestLoadedRows);
   parallel_for(blocks.count(), double(rows), [&](Index block) {
     double high[kLoadRows], low[kLoadRows];
     for (Index at = blocks.first(block), end = blocks.end(block); at < end; at += kLoadRows) {

@@ -9,6 +9,8 @@ namespace covary {
 
 /// Rows to load at a time into a buffer on the stack.
 inline constexpr Index kLoadRows = 1024;
+/// In a block of work that does little more than load them. Fewer would not repay a thread.
+inline constexpr Index kFewestLoadedRows = 65536;
 
 /// Calls `visit(row, value)` on each row of a column, in order.
 template <class Visit>

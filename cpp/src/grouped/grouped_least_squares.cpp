@@ -187,7 +187,7 @@ std::optional<std::vector<Index>> rows_of(const Design& design, const Batch& bat
   if (kCopyCost * std::ranges::count(is_marked, 1) > std::ssize(is_marked)) return std::nullopt;
   const GroupKey& key = design.groups();
   const Column& codes = batch.columns[design.input_at(key.step)];
-  const Blocks blocks(batch.rows(), kLoadRows, 65536);
+  const Blocks blocks(batch.rows(), kLoadRows, kFewestLoadedRows);
   std::atomic<Index> found = 0;
   RowList list = parallel_reduce(blocks.count(), double(batch.rows()), [&](Index block) {
     RowList part;
