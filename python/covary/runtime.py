@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 from covary import _core
-from covary.errors import DataError
 
 
 def set_threads(count: int | None) -> None:
@@ -14,7 +13,7 @@ def set_threads(count: int | None) -> None:
     The default is the least of the CPU affinity, the container's CPU quota and `OMP_NUM_THREADS`.
     """
     if count is not None and not (isinstance(count, Integral) and 1 <= count <= 4096):
-        raise DataError(f"The thread count must be a whole number from 1 to 4096, or None, not {count!r}.")
+        raise _core.DataError(f"The thread count must be a whole number from 1 to 4096, or None, not {count!r}.")
     _core.set_thread_count(count or 0)
 
 
