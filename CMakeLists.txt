@@ -41,13 +41,15 @@ endif()
 
 if(COVARY_TESTS)
   enable_testing()
-  # Of what Python cannot reach. Each is a program that fails by its exit status.
-  foreach(name binomial thread_limits)
+  # Of what Python cannot reach, and of each model where there is no Python. Each fails by its exit status.
+  foreach(name binomial family models thread_limits)
     add_executable(test_${name} cpp/tests/test_${name}.cpp)
     target_include_directories(test_${name} PRIVATE cpp/src)
     target_link_libraries(test_${name} PRIVATE covary::covary)
     add_test(NAME ${name} COMMAND test_${name})
   endforeach()
+  add_test(NAME models_baseline COMMAND test_models)
+  set_tests_properties(models_baseline PROPERTIES ENVIRONMENT COVARY_ISA=baseline)
 endif()
 
 if(SKBUILD OR COVARY_PYTHON)

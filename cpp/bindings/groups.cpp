@@ -7,17 +7,22 @@
 namespace covary::bindings {
 namespace {
 
-using ErrorTuple = std::tuple<int, Index, bool, Index>;
+using TypeAndLags = std::pair<std::string, Index>;
 using LineTuple = std::tuple<std::string, bool, double, bool, double>;
 
-LineOptions line_options(const LineTuple& own) {
-  const auto& [method, robust, error_ratio, relative_ranging, quantile] = own;
-  return {line_method(method), robust, error_ratio, relative_ranging, quantile};
+LineOptions line_options(const LineTuple& given) {
+  const auto& [method, robust, error_ratio, relative_ranging, quantile] = given;
+  return {.method = line_method(method),
+          .robust = robust,
+          .error_ratio = error_ratio,
+          .relative_ranging = relative_ranging,
+          .quantile = quantile};
 }
 
-ErrorOptions error_options(const ErrorTuple& own) {
-  const auto& [heteroscedastic, cluster_input, is_serial, lags] = own;
-  return {heteroscedastic, cluster_input, is_serial, lags};
+CovarianceOptions covariance_options(const TypeAndLags& given) {
+  static constexpr std::array<std::string_view, 7> kTypes{"classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"};
+  const auto& [type, lags] = given;
+  return {.type = named<CovarianceType>(kTypes, type), .lags = lags};
 }
 
 /// The figures; each group's fault as a code; the faults by code, of which the first is empty; and the doubtful groups.
@@ -45,7 +50,7 @@ void bind_groups(py::module_& module) {
   for (const auto& figure : kLineFigures) line_figures.push_back(figure.first);
   module.attr("LINE_FIGURES") = line_figures;
   module.attr("LINEAR_FIGURES") = kLinearFigures;
-  module.attr("LOGISTIC_FIGURES") = kLogisticFigures;
+  module.attr("LOGISTIC_FIGURES") = kGlmFigures;
   module.attr("CORRELATION_FIGURES") = kCorrelationFigures;
 
   using State = GroupedLeastSquares;
@@ -56,11 +61,7 @@ void bind_groups(py::module_& module) {
       .field("records", &State::records)
       .field("faults", &State::faults)
       .type.def_readonly("checksum", &State::checksum)
-      .def_static("of",
-                  [](const Design& design, const py::list& source) {
-                    const Batches batches(source);
-                    return batches.run([&, &batch = batches.only()] { return State::of(design, batch); });
-                  })
+      .def_static("of", on_source(State::of))
       .def("merge", [](State& state, const State& other,
                        const Indices& places) { unlocked([&] { state.merge(other, span_of(places)); }); })
       .def("with_predictors",
@@ -79,10 +80,7 @@ void bind_groups(py::module_& module) {
         return to_python(unlocked([&] { return state.lines(design, line_options(options)); }));
       });
 
-  module.def("checksum_of_groups", [](const Design& design, const py::list& source) {
-    const Batches batches(source);
-    return batches.run([&, &batch = batches.only()] { return checksum_of_groups(design, batch); });
-  });
+  module.def("checksum_of_groups", on_source(checksum_of_groups));
 
   using Rows = const GroupedRows&;
   py::class_<GroupedRows>(module, "GroupedRows")
@@ -103,19 +101,20 @@ void bind_groups(py::module_& module) {
              }));
            })
       .def("regressions",
-           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors) {
-             return on_rows(source,
-                            [&](const Batch& batch) { return rows.regressions(design, batch, error_options(errors)); });
+           [](Rows rows, const Design& design, const py::list& source, const TypeAndLags& covariance) {
+             return on_rows(source, [&](const Batch& batch) {
+               return rows.regressions(design, batch, covariance_options(covariance));
+             });
            })
       .def("rank_regressions",
            [](Rows rows, const Design& design, const py::list& source) {
              return on_rows(source, [&](const Batch& batch) { return rows.rank_regressions(design, batch); });
            })
       .def("logistic_regressions",
-           [](Rows rows, const Design& design, const py::list& source, const ErrorTuple& errors, bool is_firth,
+           [](Rows rows, const Design& design, const py::list& source, const TypeAndLags& covariance, bool is_firth,
               double quantile) {
              return on_rows(source, [&](const Batch& batch) {
-               return rows.logistic_regressions(design, batch, error_options(errors), is_firth, quantile);
+               return rows.glms(kBinomial, design, batch, covariance_options(covariance), is_firth, quantile);
              });
            })
       .def("correlations",

@@ -103,6 +103,8 @@ def _from_format_1(value: Any) -> Any:
             record["formula_terms"] = record.pop("groups")
         case "ols" | "logit":
             record["_covariance"] = record.pop("_errors")
+        case "linear model":
+            record["family"] = "binomial" if record.pop("is_logistic") else "gaussian"
         case "precision":
             del record["negligible"]
         case "least squares state" | "logistic state":

@@ -7,6 +7,7 @@
 #include "covary/correlation_matrix.hpp"
 #include "covary/least_squares.hpp"
 #include "covary/lines.hpp"
+#include "covary/sandwich.hpp"
 
 namespace covary {
 
@@ -14,26 +15,26 @@ namespace covary {
 struct GroupTable {
   Matrix figures;
   std::vector<std::string> faults;  ///< By group; empty for one that was fitted.
-  /// The groups whose state could not vouch for its figures. Where their rows are at hand, fit those.
+  /// The groups whose figures may have lost digits. Where their rows are at hand, fit them again from those.
   std::vector<Index> doubtful = {};
 };
 
-/// The figures that follow those two. After a regression's come the estimates, then their standard errors.
-/// Those of a line are kLineFigures.
+/// The figures that follow the counts of rows used and dropped. After a regression's come the estimates, then their
+/// standard errors. Those of a line are kLineFigures.
 inline constexpr std::array kLinearFigures{"cases",    "rank",          "clusters",    "explained",
                                            "residual", "residual_norm", "log_weights", "partial_correlation"};
 /// After the standard errors come any lower limits, upper limits and statistics of the profile.
-inline constexpr std::array kLogisticFigures{"cases", "rank", "clusters", "deviance", "null_deviance", "penalty"};
+inline constexpr std::array kGlmFigures{"cases", "rank", "clusters", "deviance", "null_deviance", "penalty"};
 inline constexpr std::array kCorrelationFigures{"estimate", "score", "has_ties"};
 
-/// A mergeable least-squares state per group, in one pass. The design's strata are the groups.
+/// A mergeable least-squares state per group, in one pass. The design must have a group key.
 struct GroupedLeastSquares {
   Axes origins;  ///< By model column. They have no shift or scale.
   std::vector<Cofactor> cofactors;
   std::vector<Precision> precision;
   Matrix records;                       ///< A column per group, as src/grouped/group_record.hpp lays it out.
   std::map<Index, std::string> faults;  ///< The first bad row of each group that has one.
-  std::uint64_t checksum = 0;           ///< Of the batch that it was made `of`, as `checksum_of_groups` gives it.
+  std::uint64_t checksum = 0;           ///< Of the batch that it was made from, as `checksum_of_groups` gives it.
 
   static GroupedLeastSquares of(const Design& design, const Batch& batch);
   /// `places` gives the group here of each group of the other; if it is empty, they are numbered alike.
@@ -41,22 +42,15 @@ struct GroupedLeastSquares {
   /// As in LeastSquares.
   GroupedLeastSquares with_predictors(std::span<const Index> predictors) const;
 
-  /// These designs have no strata.
+  /// These designs have no group key.
   GroupTable regressions(const Design& design) const;
   GroupTable correlations(const Design& design) const;
   /// Only a least-squares, SMA or MA line that is not robust follows from the state.
   GroupTable lines(const Design& design, const LineOptions& options) const;
 };
 
-/// The design's strata are the groups.
+/// The design must have a group key.
 std::uint64_t checksum_of_groups(const Design& design, const Batch& batch);
-
-struct ErrorOptions {
-  int heteroscedastic = -1;  ///< 0 to 3, for HC0 to HC3.
-  Index cluster_input = -1;
-  bool is_serial = false;
-  Index lags = -1;  ///< For serial errors; -1 chooses them.
-};
 
 /// Rows in memory, with their positions listed group by group. Any fit can run on a copy of each group's rows.
 class GroupedRows {
@@ -71,12 +65,12 @@ class GroupedRows {
   /// Of the values in one group's rows.
   std::uint64_t checksum(const Batch& batch, Index group) const;
 
-  GroupTable regressions(const Design& design, const Batch& batch, const ErrorOptions& errors) const;
+  GroupTable regressions(const Design& design, const Batch& batch, const CovarianceOptions& covariance) const;
   /// Of the ranks of the design's inputs.
   GroupTable rank_regressions(const Design& design, const Batch& batch) const;
   /// With a positive `quantile`, these have profiles.
-  GroupTable logistic_regressions(const Design& design, const Batch& batch, const ErrorOptions& errors, bool is_firth,
-                                  double quantile) const;
+  GroupTable glms(const Family& family, const Design& design, const Batch& batch, const CovarianceOptions& covariance,
+                  bool is_firth, double quantile) const;
   GroupTable correlations(const Design& design, const Batch& batch, CorrelationMethod method) const;
   GroupTable lines(const Design& design, const Batch& batch, const LineOptions& options) const;
 

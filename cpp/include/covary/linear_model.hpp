@@ -1,20 +1,21 @@
-// A fitted linear predictor: what least squares and logistic regression both produce.
+// A fitted linear predictor: what least squares and generalised linear models both produce.
 #pragma once
 
 #include <optional>
 
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
+#include "covary/family.hpp"
 
 namespace covary {
 
 /// The part of a model that belongs to a factor with too many levels for indicators. Empty if there is none.
 struct LevelEffects {
   Matrix means = {};  ///< A column per level: its weight, then its means of the predictors and the response.
-  Index place = 0;    ///< As in Strata.
+  Index place = 0;    ///< As in AbsorbedFactor.
   bool has_baseline = false;
   std::vector<Index> pinned = {};  ///< The levels that have no coefficient, in order.
-  /// The model's `aliases` and their columns, were no level but the baseline pinned.
+  /// What the model's `aliases` and `aliased()` would be if only the baseline were pinned. Predictions check these.
   Matrix aliases = {};
   std::vector<Index> aliased = {};
   /// With robust errors, a column per level: the covariance of its mean response with each coefficient, then its
@@ -30,11 +31,12 @@ struct LevelEffects {
 /// Vectors and matrix rows have an entry for the constant and one per predictor, all in working units.
 struct LinearModel {
   Axes axes;  ///< These include the response's.
-  bool has_intercept = true, is_logistic = false;
+  const Family* family = &kGaussian;
+  bool has_intercept = true;
   std::vector<Index> kept;           ///< Model columns that are not aliased.
   std::vector<double> coefficients;  ///< 0 where aliased.
   double intercept = 0;              ///< The value where every predictor is at its origin.
-  Matrix root;                       ///< root root' is the inverse of the information matrix.
+  Matrix root;                       ///< Times its transpose, it is the inverse of the information matrix.
   double dispersion_root = 1;        ///< The covariance is its square times that inverse.
   Matrix aliases;                    ///< A combination per aliased column that is within 1 of zero on every fitted row.
 
@@ -49,6 +51,9 @@ struct LinearModel {
   std::vector<Index> nested;
   bool are_levels_nested = false;
 
+  const Axis& response_axis() const { return axes.back(); }
+  /// A model column's place among the terms, which have no constant unless there is an intercept.
+  Index term_of(Index column) const { return has_intercept ? column : column - 1; }
   /// How many coefficients are not aliased, those of the levels included.
   Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
   /// The model columns that have an entry in `aliases`, in its order.
@@ -74,7 +79,7 @@ struct LinearModel {
   Matrix covariance() const;  ///< This leaves out any `levels`.
 };
 
-/// `mean` is the link, or for a logistic model its probability. `residual` is the response less that.
+/// `mean` is the family's inverse link of the `link`. `residual` is the response less that.
 enum class Output { link, link_error, mean, residual, response, weight };
 
 /// Writes a value per row, NaN where the row is left out. With `fitted`, these are the rows that the model
@@ -88,7 +93,7 @@ inline constexpr const char* kChangedRows =
 
 /// Throws if no row is left to fit.
 void require_rows(const RowCount& rows);
-/// What that would say, or nothing.
+/// The message of that error, or nothing if there are rows.
 std::string rows_fault(const RowCount& rows);
 
 /// Throws unless a later pass saw the rows that were fitted.

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "design/origins.hpp"
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "runtime/random.hpp"
 
 namespace covary {
@@ -29,8 +29,10 @@ double rounding_of(const Column& column) {
   // Whole numbers that had room for a fraction were not rounded.
   double most = 0;
   bool all_whole = true;
-  for (const double value : sample_of(column))
-    most = std::fmax(most, std::abs(value)), all_whole &= !(std::abs(value - std::trunc(value)) > 0);
+  for (const double value : sample_of(column)) {
+    most = std::fmax(most, std::abs(value));
+    all_whole &= !(std::abs(value - std::trunc(value)) > 0);
+  }
   // A quarter of a narrow type's epsilon is still several times the rounding that its sums show.
   return all_whole && most > 0 && most * epsilon < 1 ? kEpsilon : epsilon / 4;
 }
@@ -47,14 +49,16 @@ void trace_rounding(const Design& design, const Batch& batch, std::vector<Precis
     std::vector<double>& values = storage.emplace_back(storage.back());
     const double step = kMagnified * rounding_of(column);
     for (double& value : values) {
-      const bool is_exact = value == std::trunc(value) && std::abs(value) * step < kMagnified / 4;  // codes too
+      const bool is_exact = value == std::trunc(value) && std::abs(value) * step < kMagnified / 4;  // or a code
       if (!is_exact) value *= signs() >> 63 ? 1 + step : 1 - step;
     }
     nudged.columns.emplace_back(values);
   }
   const Axes axes(design.width());
-  TileReader first(design, plain, axes, plain.rows()), second(design, nudged, axes, plain.rows());
-  const Tile &before = first.read(0, plain.rows()), &after = second.read(0, plain.rows());
+  TileReader first(design, plain, axes, plain.rows());
+  TileReader second(design, nudged, axes, plain.rows());
+  const Tile& before = first.read(0, plain.rows());
+  const Tile& after = second.read(0, plain.rows());
   for (Index j = 1; j <= design.predictors(); ++j) {
     if (design.input_of(j) >= 0) continue;
     double size = 0, change = 0;
@@ -83,8 +87,8 @@ std::vector<Precision> storage_precision(const Design& design, const Batch& batc
     has_derived |= input < 0 && design.steps()[design.step_of(j)].operation != Operation::equals;
     if (input >= 0) precision[j].stored = keeps_every_digit(design, batch, j) ? 0 : rounding_of(batch.columns[input]);
   }
-  const Index response = design.predictors() + 1;
-  if (response < design.width() && keeps_every_digit(design, batch, response)) precision[response].stored = 0;
+  const Index response = design.response_column();
+  if (design.has_response() && keeps_every_digit(design, batch, response)) precision[response].stored = 0;
   if (has_derived && batch.rows() > 0) on_sample([&] { trace_rounding(design, batch, precision); });
   return precision;
 }

@@ -46,24 +46,26 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
         {.row = position, .column = steps[step].name, .option = "missing"});
   }
   for (Index k = 0; k < std::ssize(steps); ++k) {
-    double left[kRowGroup] = {}, right[kRowGroup] = {}, out[kRowGroup] = {values[k]};
+    double left[kRowGroup] = {};
+    double right[kRowGroup] = {};
+    double out[kRowGroup] = {values[k]};
     if (steps[k].left >= 0) left[0] = values[steps[k].left];
     if (steps[k].right >= 0) right[0] = values[steps[k].right];
     kernels().apply(steps[k], left, right, 1, out);
     values[k] = out[0];
   }
-  const double weight = design.has_weights() ? values[design.step_of(0)] : 1;
+  const double weight = design.has_weights() ? values[design.step_of(kWeightColumn)] : 1;
   if (weight == 0) return std::nullopt;
   if (weight < 0)
-    throw DataError("The weight " + quoted(design.name(0)) + " is negative (" + number_text(weight) + ")" + where() +
-                        ". Weights must be zero or more.",
-                    {.row = position, .column = design.name(0), .option = "weights"});
+    throw DataError("The weight " + quoted(design.name(kWeightColumn)) + " is negative (" + number_text(weight) + ")" +
+                        where() + ". Weights must be zero or more.",
+                    {.row = position, .column = design.name(kWeightColumn), .option = "weights"});
   if (design.has_frequencies() && !is_whole(weight))
     throw DataError(
-        "The weight " + quoted(design.name(0)) + " is " + number_text(weight) + where() +
-            ", but a frequency counts rows, so it must be a whole number. For survey or propensity weights, "
+        "The weight " + quoted(design.name(kWeightColumn)) + " is " + number_text(weight) + where() +
+            ", but a frequency counts rows, so it must be a whole number. For choose_axes or propensity weights, "
             "pass `weight_kind=\"sampling\"`.",
-        {.row = position, .column = design.name(0), .option = "weight_kind"});
+        {.row = position, .column = design.name(kWeightColumn), .option = "weight_kind"});
   for (Index k = 0; k < std::ssize(steps); ++k)
     if (!std::isfinite(values[k]))
       throw DataError(explain(design, steps[k], values, where()), {.row = position, .column = steps[k].name});

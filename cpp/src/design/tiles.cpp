@@ -19,7 +19,8 @@ void clear_padding(const Tile& tile, Index count) {
 bool lies_beside(const Column& column, const Column& next, Index distance) {
   const Type type = column.encoding().type;
   if (!column.is_plain() || !next.is_plain() || type != next.encoding().type) return false;
-  const Chunk left = column.piece_at(0, column.rows()), right = next.piece_at(0, next.rows());
+  const Chunk left = column.piece_at(0, column.rows());
+  const Chunk right = next.piece_at(0, next.rows());
   return left.rows == column.rows() && right.rows == left.rows && left.stride == right.stride &&
          right.data == left.data + distance * size_of(type);
 }
@@ -27,6 +28,7 @@ bool lies_beside(const Column& column, const Column& next, Index distance) {
 }  // namespace
 
 Index tile_rows(const Design& design) {
+  // A tile of up to 40 slots takes at most 40 KB. Every size is a multiple of kHashedRows.
   const Index slots = design.slot_count();
   return slots <= 6 ? kMostTileRows : slots <= 24 ? 192 : slots <= 40 ? 128 : 64;
 }
@@ -47,16 +49,17 @@ TileReader::TileReader(const Design& design, const Batch& batch, const Axes& axe
     for (const Terms::Centrable& number : design.terms()->centrable())
       scalings_[design.slot(design.inputs()[number.input])].origin = origin_in(axes, number);
   for (Index k = 0; const Index step : design.inputs()) {
-    const Index own = design.slot(step);
-    if (batch.columns[k++].is_wide_integer() || scalings_[own].origin == 0) continue;
+    const Index column = design.slot(step);
+    if (batch.columns[k++].is_wide_integer() || scalings_[column].origin == 0) continue;
     if (design.is_operand(step))
-      late_origins_.push_back(own);
+      late_origins_.push_back(column);
     else
-      scalings_[own] = {0, axes[own].scale, -axes[own].offset()};
+      scalings_[column] = {0, axes[column].scale, -axes[column].offset()};
   }
   // An odd number of cache lines between columns spreads them over the cache's sets.
   constexpr Index kLineValues = kCacheLine / sizeof(double);
-  const Index stride = padded(capacity) + kLineValues, size = stride * (design.slot_count() + spare_columns);
+  const Index stride = padded(capacity) + kLineValues;
+  const Index size = stride * (design.slot_count() + spare_columns);
   storage_.reset(new double[size + kLineValues]);
   void* start = storage_.get();
   std::size_t room = (size + kLineValues) * sizeof(double);
@@ -107,7 +110,7 @@ RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
   const Kernels& kernel = kernels();
   const bool has_steps = design_.steps().size() > design_.inputs().size();
   RowMajor leading;
-  for (Index k = !design_.has_weights(); k < slots.columns; ++k) values_[k] = slots.column(k);
+  for (Index k = design_.has_weights() ? 0 : 1; k < slots.columns; ++k) values_[k] = slots.column(k);
   for (const auto [first_input, inputs, doubles] : runs_) {
     const Index slot = design_.slot(design_.inputs()[first_input]);
     const Column* columns = &batch_.columns[first_input];
@@ -139,28 +142,33 @@ RowMajor TileReader::fill(const Tile& slots, Index first, Index count) {
 }
 
 const Tile& TileReader::read(Index first, Index count) {
+  constexpr Index kWorkBetweenPolls = 10'000'000;  // operations: a few milliseconds
   work_since_poll_ += count * design_.slot_count() * (16 + design_.width());
-  if (work_since_poll_ > 10'000'000) work_since_poll_ = 0, Interruptible::poll();
+  if (work_since_poll_ > kWorkBetweenPolls) {
+    work_since_poll_ = 0;
+    Interruptible::poll();
+  }
   faults_.clear();
   tile_.rows = padded(count);
   Tile slots = tile_;
   slots.columns = design_.slot_count();
   const RowMajor leading = fill(slots, first, count);
-  const auto [checksum, reach, all_usable] =
+  const auto [checksum, farthest, all_usable] =
       kernels().standardise(slots, values_.data(), leading, scalings_.data(), batch_.first_row + first);
   clear_padding(slots, count);
-  has_gaps_ =
-      design_.keeps_incomplete() && std::any_of(slot(0), slot(0) + count, [](double weight) { return weight < 0; });
-  if (has_gaps_) std::fill_n(slot(0), count, 1.0);
+  has_gaps_ = design_.keeps_incomplete() &&
+              std::any_of(slot(kWeightColumn), slot(kWeightColumn) + count, [](double weight) { return weight < 0; });
+  if (has_gaps_) std::fill_n(slot(kWeightColumn), count, 1.0);
   const bool are_counts = !design_.has_frequencies() || mark_fractions(count);
   dropped_ = all_usable && are_counts ? 0 : drop_unusable(first, count);
-  seen_.merge({count - dropped_, dropped_, checksum, reach});
-  if (design_.has_strata()) find_strata();
+  seen_.merge({count - dropped_, dropped_, checksum, farthest});
+  if (design_.has_absorbed()) find_levels();
+  if (design_.has_groups()) read_codes(design_.groups().step, design_.groups().count, groups_);
   return tile_;
 }
 
 bool TileReader::mark_fractions(Index count) {
-  double* weights = slot(0);
+  double* weights = slot(kWeightColumn);
   const double unit = 1 / scalings_[0].scale;
   bool are_whole = true;
   for (Index i = 0; i < count; ++i) {
@@ -172,30 +180,39 @@ bool TileReader::mark_fractions(Index count) {
   return are_whole;
 }
 
-std::int32_t TileReader::stratum_of(Index row) const {
-  return design_.strata().of(slot(design_.slot(design_.strata().step))[row]);
+std::int32_t TileReader::group_of(Index row) const {
+  return design_.groups().group_of(slot(design_.slot(design_.groups().step))[row]);
 }
 
-void TileReader::find_strata() {
-  strata_.resize(tile_.rows);
-  const Strata& strata = design_.strata();
-  const double end = double(strata.of_code.empty() ? strata.count : std::ssize(strata.of_code));
-  std::int32_t* out = strata_.data();
-  std::int32_t unknown = -!kernels().read_codes(slot(design_.slot(strata.step)), slot(0), tile_.rows, end, out);
-  for (Index i = 0, rows = strata.of_code.empty() ? 0 : tile_.rows; i < rows; ++i)
-    if (out[i] >= 0) unknown |= out[i] = strata.of_code[out[i]];
-  if (unknown < 0) throw ChangedDataError(kChangedRows);
+void TileReader::read_codes(Index step, Index code_count, std::vector<std::int32_t>& codes) const {
+  codes.resize(tile_.rows);
+  if (!kernels().read_codes(slot(design_.slot(step)), slot(kWeightColumn), tile_.rows, double(code_count),
+                            codes.data()))
+    throw ChangedDataError(kChangedRows);
+}
+
+void TileReader::find_levels() {
+  const AbsorbedFactor& factor = design_.absorbed();
+  if (factor.level_of_code.empty()) return read_codes(factor.step, factor.level_count, levels_);
+  read_codes(factor.step, std::ssize(factor.level_of_code), levels_);
+  std::int32_t signs = 0;  // negative once any code has no level
+  for (std::int32_t& entry : levels_) {
+    if (entry < 0) continue;
+    entry = factor.level_of_code[entry];
+    signs |= entry;
+  }
+  if (signs < 0) throw ChangedDataError(kChangedRows);
 }
 
 Index TileReader::drop_unusable(Index first, Index count) {
-  double* weights = slot(0);
+  double* weights = slot(kWeightColumn);
   Index dropped = 0;
   for (Index i = 0; i < count; ++i) {
     if (weights[i] > 0) [[likely]]
       continue;
     const bool missing =
         std::ranges::any_of(design_.inputs(), [&](Index step) { return std::isnan(slot(design_.slot(step))[i]); });
-    if (!missing && weights[i] != 0 && design_.strata().are_groups) {
+    if (!missing && weights[i] != 0 && design_.has_groups()) {
       faults_.push_back(i);
     } else if (missing ? design_.refuses_missing() : weights[i] != 0) {
       const std::optional<double> weight = weight_of_sound_row(design_, batch_, first + i);

@@ -1,9 +1,8 @@
 #include "glm/separation.hpp"
 
 #include <cmath>
-#include <ranges>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 namespace {
@@ -17,16 +16,18 @@ constexpr double kRowMargin = 100;
 
 /// Calls `add(TileRows, links, changes, Sums&)` with the signed margins of each tile's rows.
 template <class MakeSums, class Add>
-auto reduce_margins(const LogisticRows& rows, const Iterate& iterate, bool quadratic, MakeSums make_sums, Add add) {
+auto reduce_margins(const GlmRows& rows, const Iterate& iterate, bool quadratic, MakeSums make_sums, Add add) {
   const auto with_margins = [&](const TileRows& part, auto& sums) {
-    const Tile tile = without_response(part.tile);
+    const Tile tile = part.predictors();
     double *links = part.reader.spare(0), *changes = part.reader.spare(1);
     kernels().combine(tile, 1, iterate.coefficients.data(), iterate.coefficients[0], links);
     kernels().combine(tile, 1, iterate.direction.data(), iterate.direction[0], changes);
+    double sides[kMostTileRows];
+    rows.family.irls->write_sides(part.response(), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
-      const double sign = 2 * tile.column(tile.columns)[i] - 1;
-      links[i] *= sign;
-      changes[i] *= sign;
+      links[i] *= sides[i];
+      // A row with no side is fitted worse by any change.
+      changes[i] = sides[i] == 0 ? -std::abs(changes[i]) : sides[i] * changes[i];
     }
     add(part, links, changes, sums);
   };
@@ -54,10 +55,10 @@ void Margins::merge(const Margins& other) {
   unsettled = std::max(unsettled, other.unsettled);
 }
 
-Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
+Margins margins_of(const GlmRows& rows, const Iterate& iterate) {
   const auto add = [](const TileRows& part, const double* links, const double* changes, Margins& margins) {
     for (Index i = 0; i < part.count; ++i) {
-      if (!(part.tile.column(0)[i] > 0)) continue;
+      if (!(part.weights()[i] > 0)) continue;
       const double size = std::abs(changes[i]);
       margins.merge({links[i], changes[i], links[i] - size < kUnderflow ? size : 0, links[i] < kSaturated ? size : 0});
     }
@@ -65,16 +66,16 @@ Margins margins_of(const LogisticRows& rows, const Iterate& iterate) {
   return reduce_margins(rows, iterate, false, [] { return Margins{}; }, add);
 }
 
-std::vector<NullDirection> faint_directions(const LogisticRows& rows, std::span<const Index> kept,
-                                            const Iterate& iterate, double still) {
-  const Triangulation method(rows.design.predictors() + 1, true);
+std::vector<NullDirection> faint_directions(const GlmRows& rows, std::span<const Index> kept, const Iterate& iterate,
+                                            double still) {
+  const QrReduction method(rows.design.coefficient_count(), true);
   const auto add = [&](const TileRows& part, const double* links, const double* changes, Products& products) {
-    double* weights = part.tile.column(0);
+    double* weights = part.weights();
     for (Index i = 0; i < part.count; ++i) {
       const bool is_settled = links[i] < kUnderflow && std::abs(changes[i]) < still;
       weights[i] = weights[i] > 0 && (links[i] < kSaturated || is_settled);
     }
-    method.absorb(part.tile, true, products);
+    method.add_tile(part.tile, true, products);
   };
   const Matrix r = reduce_margins(rows, iterate, true, [&] { return method.empty(); }, add).matrix;
   if (r(0, 0) == 0) return {};
@@ -82,7 +83,8 @@ std::vector<NullDirection> faint_directions(const LogisticRows& rows, std::span<
 }
 
 void write_directions(const Tile& tile, std::span<const NullDirection> directions, double* scratch) {
-  for (const NullDirection& direction : directions | std::views::reverse) {  // each involves only earlier columns
+  for (Index k = std::ssize(directions) - 1; k >= 0; --k) {  // each involves only earlier columns
+    const NullDirection& direction = directions[k];
     Tile earlier = tile;
     earlier.columns = direction.column + 1;
     kernels().combine(earlier, 1, direction.combination.data(), direction.combination[0], scratch);
@@ -92,19 +94,21 @@ void write_directions(const Tile& tile, std::span<const NullDirection> direction
   }
 }
 
-std::optional<std::vector<double>> separating_direction(const LogisticRows& rows, std::span<const NullDirection> faint,
+std::optional<std::vector<double>> separating_direction(const GlmRows& rows, std::span<const NullDirection> faint,
                                                         const Iterate& iterate) {
   const Index count = std::ssize(faint);
   const std::vector<double>* const mixtures[] = {&iterate.direction, &iterate.coefficients};
   const auto add = [&](const TileRows& part, Votes& votes) {
-    const Tile tile = without_response(part.tile);
+    const Tile tile = part.predictors();
     write_directions(tile, faint, part.reader.spare());
+    // A row with no side is never saturated, so every faint direction is 0 there.
+    double sides[kMostTileRows];
+    rows.family.irls->write_sides(part.response(), part.count, sides);
     for (Index i = 0; i < part.count; ++i) {
       if (!(tile.column(0)[i] > 0)) continue;
-      const double sign = 2 * tile.column(tile.columns)[i] - 1;
       double margins[2] = {}, roundings[2] = {};
       for (Index k = 0; k < count; ++k) {
-        const double margin = sign * tile.column(faint[k].column)[i];
+        const double margin = sides[i] * tile.column(faint[k].column)[i];
         if (margin == 0) continue;
         votes.add(k, margin, 0);
         for (int m = 0; m < 2; ++m) {

@@ -5,6 +5,7 @@
 
 #include "covary/axis.hpp"
 #include "covary/design.hpp"
+#include "covary/family.hpp"
 #include "kernels/rolling.hpp"
 
 namespace covary {
@@ -54,12 +55,14 @@ struct RowMajor {
 
 /// An axis as the loops apply it: working = (value - origin) * scale + offset.
 struct Scaling {
-  double origin = 0, scale = 1, offset = -0.0;
+  double origin = 0;
+  double scale = 1;
+  double offset = -0.0;
 };
 
 struct Inspection {
   std::uint64_t checksum;  ///< Of the values and their positions.
-  double reach;            ///< The largest sum of a row's working values.
+  double farthest;         ///< The largest sum of a row's working values.
   bool all_usable;         ///< Every row is finite and has a positive weight.
 };
 
@@ -67,8 +70,12 @@ struct PairSums {
   double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
 
   void merge(const PairSums& other, double times = 1) {
-    n += times * other.n, x += times * other.x, y += times * other.y;
-    xx += times * other.xx, xy += times * other.xy, yy += times * other.yy;
+    n += times * other.n;
+    x += times * other.x;
+    y += times * other.y;
+    xx += times * other.xx;
+    xy += times * other.xy;
+    yy += times * other.yy;
   }
 };
 
@@ -79,14 +86,19 @@ struct Ellipse {
 /// The squared distance beyond which Huber's weights fall.
 inline constexpr double kHuberLimit = 3;
 
-/// A point's level, per_x x + per_y y + constant; and the centre that its sums are taken about.
-struct Level {
+/// Weighted Deming regression's estimate of a point's true value, per_x x + per_y y + constant; and the centre that
+/// its sums are taken about.
+struct TrueValue {
   double per_x, per_y, constant, x_shift, y_shift;
 };
 
-struct LogisticSums {
-  double deviance = 0, trials = 0, events = 0;
-  double non_binary = 0;  ///< Non-zero if a response is neither 0 nor 1.
+/// A value per row of a tile. `weight` may be where `prior` is, and `score` where `link` is.
+struct ScoreColumns {
+  const double* link;
+  const double* response;
+  const double* prior;  ///< The row's weight in the data.
+  double* weight;       ///< Written: the working weight of IRLS, such as prior p (1 - p).
+  double* score;        ///< Written: the slope of the log likelihood in the link, such as prior (y - p).
 };
 
 /// A value per row of a tile, as FittedRows has them.
@@ -96,7 +108,20 @@ struct RowFits {
 
 struct FitSummary {
   double rank, df, dispersion_root;
-  bool is_logistic;
+  bool estimates_dispersion;
+};
+
+/// The columns that an influence kernel writes. The last is the first of one per term.
+enum Measure : Index { kPearson, kLeverage, kStandardised, kStudentised, kCooksDistance, kDffits, kDfbetas };
+
+/// The loops of one family. Rows are padded as a tile's are.
+struct FamilyKernels {
+  LikelihoodSums (*scores)(const ScoreColumns& columns, Index rows);
+  /// Turns each link into a mean.
+  void (*inverse_link)(double* link, Index rows);
+  /// Writes a column per Measure. On the way in, kLeverage has the leverage per unit of weight, and any columns from
+  /// kDfbetas on have each term's change per unit of score.
+  void (*influence)(const Tile& tile, const RowFits& fits, const FitSummary& fit);
 };
 
 /// Leverage this close to 1 is 1: the fit passes through the row whatever its response.
@@ -137,8 +162,8 @@ struct Kernels {
   PairSums (*weighted_pair_sums)(const double* x, const double* y, const double* weights, Index rows);
   /// About the ellipse's centre, with Huber's weights: min(1, limit / d^2) on products, and its root on the rest.
   PairSums (*huber_sums)(const double* x, const double* y, Index rows, const Ellipse& ellipse);
-  /// With weights of 1 / level^2.
-  PairSums (*level_sums)(const double* x, const double* y, Index rows, const Level& level);
+  /// With weights of 1 / true value^2.
+  PairSums (*deming_sums)(const double* x, const double* y, Index rows, const TrueValue& truth);
   /// y - slope x in double-double.
   void (*exact_residuals)(const double* x, const double* y, Index rows, double slope, double* high, double* low);
   /// out = constant + the tile's columns from `first` on, times their coefficients.
@@ -170,14 +195,8 @@ struct Kernels {
   /// In double-double: r = last column - X b; adds X'Wr to `gradient` and returns r'Wr.
   double (*exact_gradient)(const Tile& tile, const double* coefficients, DoubleDouble* gradient);
 
-  /// From the link and the response: turns prior weights into working weights, and the link into w (y - p).
-  LogisticSums (*logistic)(double* link, const double* response, double* weights, Index rows);
-  /// Turns the link into a probability.
-  void (*inverse_logit)(double* link, Index rows);
-  /// Given the reach in column 1, writes the Pearson residual and then the five influence measures. Turns any later
-  /// columns from changes per unit of score into DFBETAS.
-  void (*influence)(const Tile& tile, const RowFits& fits, const FitSummary& fit);
-
+  FamilyKernels gaussian;
+  FamilyKernels binomial;
   RollingKernels rolling;
 };
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 #include "linalg/newton.hpp"
 #include "ranks/selection.hpp"
 
@@ -16,7 +16,7 @@ Points points_of(const Design& design, const Source& source, const Moments& mome
     for (std::vector<double>* values : {&points.x, &points.y}) values->resize(values->size() + batch.rows());
     const auto copy = [&](const TileRows& rows, NoSums&) {
       for (Index i = 0; i < rows.count; ++i) {
-        const double gap = rows.tile.column(0)[i] > 0 ? 0 : kNaN;
+        const double gap = rows.weights()[i] > 0 ? 0 : kNaN;
         points.x[start + rows.first + i] = rows.tile.column(1)[i] + gap;
         points.y[start + rows.first + i] = rows.tile.column(2)[i] + gap;
       }
@@ -37,7 +37,8 @@ double intercept_of(const Axis& x, const Axis& y, double height, double slope) {
 }
 
 double normalise(std::span<double> values) {
-  const double most = largest(values), scale = most > 0 ? std::ldexp(1.0, -std::max(-1000, std::ilogb(most))) : 1;
+  const double most = largest(values);
+  const double scale = most > 0 ? std::ldexp(1.0, -std::max(-1000, std::ilogb(most))) : 1;
   for (double& value : values) value *= scale;
   return scale;
 }

@@ -15,45 +15,39 @@ void write_links(const LinearModel& model, const Tile& tile, const std::int32_t*
     if (free[i] >= 0) out[i] += model.levels.means(tile.columns, free[i]);
 }
 
-FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index own)
+FittedRows::FittedRows(const LinearModel& model, const TileRows& rows, Index reserved)
     : first(rows.first),
       count(rows.count),
-      predictors(rows.tile),
-      response(rows.tile.column(rows.tile.columns - 1)),
-      prior(rows.reader.spare(own)),
-      link(rows.reader.spare(own + 1)),
-      weight(model.is_logistic ? rows.reader.spare(own + 2) : prior),
-      score(rows.reader.spare(own + 3)),
-      whitened{rows.reader.spare(own + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
+      predictors(rows.predictors()),
+      response(rows.response()),
+      prior(rows.reader.spare(reserved)),
+      link(rows.reader.spare(reserved + 1)),
+      weight(rows.reader.spare(reserved + 2)),
+      score(rows.reader.spare(reserved + 3)),
+      whitened{rows.reader.spare(reserved + 5), rows.tile.stride, rows.tile.rows, model.root.columns, rows.tile.ahead},
       model_(model),
-      leverage_(rows.reader.spare(own + 4)) {
+      leverage_(rows.reader.spare(reserved + 4)) {
   const Index size = predictors.rows;
   double* constant = predictors.column(0);
-  --predictors.columns;
   std::copy_n(constant, size, prior);
   for (Index i = 0; i < size; ++i) constant[i] = constant[i] > 0 ? 1.0 : 0.0;
   const bool has_levels = model.levels.count() > 0;
-  if (has_levels) partial_out(predictors, rows.reader.strata(), model.levels, free_levels);
+  if (has_levels) partial_out(predictors, rows.reader.levels(), model.levels, free_levels);
   write_links(model, predictors, has_levels ? free_levels : nullptr, link);
-  if (model.is_logistic) {
-    std::copy_n(link, size, score);
-    std::copy_n(prior, size, weight);
-    kernels().logistic(score, response, weight, size);
-  } else {
-    for (Index i = 0; i < size; ++i) score[i] = prior[i] * (response[i] - link[i]);
-  }
+  model.family->kernels().scores({.link = link, .response = response, .prior = prior, .weight = weight, .score = score},
+                                 size);
 }
 
 void FittedRows::take_one_case() {
   for (Index i = 0; i < count; ++i) {
     const double share = prior[i] > 0 ? model_.unit_weight / prior[i] : 0;
     score[i] *= share;
-    if (weight != prior) weight[i] *= share;
+    weight[i] *= share;
     prior[i] *= share;
   }
 }
 
-const double* FittedRows::reach() {
+const double* FittedRows::unit_leverage() {
   squared_lengths(predictors, model_.root, whitened.data, leverage_);
   for (Index i = 0; model_.levels.count() > 0 && i < count; ++i)
     if (free_levels[i] >= 0) leverage_[i] += 1 / model_.levels.means(0, free_levels[i]);
@@ -61,7 +55,7 @@ const double* FittedRows::reach() {
 }
 
 const double* FittedRows::leverage() {
-  reach();
+  unit_leverage();
   for (Index i = 0; i < predictors.rows; ++i) leverage_[i] *= weight[i];
   return leverage_;
 }

@@ -1,19 +1,20 @@
 #include "resampling/sample.hpp"
 
-#include "design/sweep.hpp"
+#include "design/pass.hpp"
 
 namespace covary {
 
-Sample sample_of(const Design& design, const Source& source, const Axes& axes, Index cluster_input) {
+Sample sample_of(const Design& design, const Source& source, const Axes& axes) {
+  const bool has_clusters = design.has_clusters();
+  const Index cluster_input = design.cluster_input();
   Index total = 0;
   source([&](const Batch& batch) { total += batch.rows(); });
-  Sample sample{0, Matrix(padded(total), design.width()), std::vector<std::int32_t>(cluster_input < 0 ? 0 : total)};
+  Sample sample{0, Matrix(padded(total), design.width()), std::vector<std::int32_t>(has_clusters ? total : 0)};
   const auto copy = [&](const TileRows& rows, NoSums&) {
     for (Index j = 0; j < design.width(); ++j)
       std::copy_n(rows.tile.column(j), rows.count, sample.values.column(j) + rows.first);
-    for (Index i = 0; cluster_input >= 0 && i < rows.count; ++i)
-      if (rows.tile.column(0)[i] > 0)
-        sample.clusters[rows.first + i] = std::int32_t(rows.reader.input(cluster_input)[i]);
+    for (Index i = 0; has_clusters && i < rows.count; ++i)
+      if (rows.weights()[i] > 0) sample.clusters[rows.first + i] = std::int32_t(rows.reader.input(cluster_input)[i]);
   };
   sample.rows = reduce_source(design, source, axes, {}, [] { return NoSums{}; }, copy).rows.used;
 
@@ -21,12 +22,14 @@ Sample sample_of(const Design& design, const Source& source, const Axes& axes, I
     for (Index i = 0; i < total; ++i)
       if (sample.values(i, 0) > 0) *to++ = from[i];
   };
-  if (cluster_input >= 0) {
+  if (has_clusters) {
     compact(sample.clusters.data(), sample.clusters.data());
     sample.clusters.resize(sample.rows);
     std::vector<std::int32_t> numbers(std::ranges::max(sample.clusters) + 1, -1);
-    for (std::int32_t next = 0; std::int32_t& cluster : sample.clusters)
-      cluster = numbers[cluster] < 0 ? numbers[cluster] = next++ : numbers[cluster];
+    for (std::int32_t next = 0; std::int32_t& cluster : sample.clusters) {
+      if (numbers[cluster] < 0) numbers[cluster] = next++;
+      cluster = numbers[cluster];
+    }
   }
   if (sample.rows < total) {
     Matrix kept(padded(sample.rows), design.width());
@@ -48,7 +51,8 @@ Matrix rotate_rows(const Matrix& values, const Matrix& rotation, bool weighted) 
   const Blocks blocks(values.rows, kRows, 1'000'000 / std::ssize(rotation.values) + 1);
   parallel_for(blocks.count(), double(values.rows * values.columns) * (1 + 0.05 * double(rotation.columns)),
                [&](Index block) {
-                 Matrix before(std::min(kRows, values.rows), values.columns), after(before.rows, rotation.columns);
+                 Matrix before(std::min(kRows, values.rows), values.columns);
+                 Matrix after(before.rows, rotation.columns);
                  Tile tile = tile_of(before, 0, before.columns);
                  for (Index first = blocks.first(block); first < blocks.end(block); first += kRows) {
                    tile.rows = std::min(kRows, values.rows - first);
@@ -67,7 +71,7 @@ DrawnRows::DrawnRows(const Sample& sample, std::vector<Index> columns, bool repe
     : sample_(sample),
       columns_(std::move(columns)),
       repeated_(repeated),
-      storage_(columns_.size() + !repeated),
+      storage_(columns_.size() + (repeated ? 0 : 1)),
       design_(Design::of_inputs(std::vector<std::string>(storage_.size()), std::ssize(columns_) - 1, true,
                                 {.intercept = intercept, .weighted = !repeated})) {}
 

@@ -10,11 +10,11 @@ namespace covary {
 struct Sample {
   Index rows = 0;
   Matrix values;                       ///< The model's columns, padded with zeros. Column 0 is the weight.
-  std::vector<std::int32_t> clusters;  ///< Numbered in order of appearance; empty unless asked for.
+  std::vector<std::int32_t> clusters;  ///< Numbered in order of appearance; empty unless the design has them.
 };
 
 /// In the working units of `axes`.
-Sample sample_of(const Design& design, const Source& source, const Axes& axes, Index cluster_input = -1);
+Sample sample_of(const Design& design, const Source& source, const Axes& axes);
 
 /// A view of a matrix's columns, with nothing to prefetch.
 Tile tile_of(const Matrix& values, Index first_column, Index columns);
@@ -30,7 +30,7 @@ class DrawnRows {
   /// follows.
   DrawnRows(const Sample& sample, std::vector<Index> columns, bool repeated, bool intercept = true);
 
-  /// The weight is the count, times the sample's own weight if `with_weights`.
+  /// The weight is the count, times the row's weight if `with_weights`.
   const Batch& take(const double* counts, bool with_weights = false);
   const Design& design() const { return design_; }
   Source source() const { return source_of({&batch_, 1}); }

@@ -5,7 +5,6 @@ import lzma
 import os
 import re
 import shutil
-import tempfile
 import weakref
 import zipfile
 import zlib
@@ -20,6 +19,7 @@ import pyarrow as pa
 
 from covary.errors import DataError
 from covary.files.options import MissingFileError, Options
+from covary.files.temporary import TemporaryFile
 
 COMPRESSIONS = {
     (b"\x1f\x8b",): "gzip",
@@ -43,19 +43,13 @@ ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
-class _Copy:
-    """A temporary copy of a stream, which is deleted with this object."""
+class _Copy(TemporaryFile):
+    """Of a stream."""
 
     def __init__(self, stream: Any) -> None:
-        descriptor, self.path = tempfile.mkstemp(prefix="covary-")
-        weakref.finalize(self, _remove, self.path, os.getpid())
-        with open(descriptor, "wb") as copy:
+        super().__init__()
+        with open(self.path, "wb") as copy:
             shutil.copyfileobj(stream, copy)
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:  # and not a forked child
-        Path(path).unlink(missing_ok=True)
 
 
 _copies: weakref.WeakKeyDictionary[Options, dict[str, _Copy]] = weakref.WeakKeyDictionary()

@@ -33,7 +33,7 @@ class CovarianceType(NamedTuple):
 
         if self.kind == "cluster":
             codes = len(rows.data.factor(specification.inputs[specification.cluster].name).labels)
-            return self._replace(clusters=allow(_core.allow_for_clusters, specification.cluster, codes))
+            return self._replace(clusters=allow(_core.allow_for_clusters, codes))
         if self.kind == "HAC":
             fitted = state.model, rows.design, rows.source, state.rows
             return self._replace(lags=_core.allow_for_autocorrelation(*fitted, -1 if self.lags is None else self.lags))
@@ -41,10 +41,9 @@ class CovarianceType(NamedTuple):
             allow(_core.allow_for_heteroscedasticity, int(self.kind[-1]))
         return self
 
-    def for_groups(self, rows: Rows) -> tuple[int, int, bool, int]:
-        """As the core's `ErrorOptions`."""
-        variant = int(self.kind[-1]) if self.kind[-1].isdigit() else -1
-        return variant, rows.specification.cluster, self.kind == "HAC", -1 if self.lags is None else self.lags
+    def for_groups(self) -> tuple[str, int]:
+        """As the core's `CovarianceOptions`."""
+        return self.kind, -1 if self.lags is None else self.lags
 
     def notes(self, specification: Specification) -> list[str]:
         if self.kind == "cluster":

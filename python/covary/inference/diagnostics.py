@@ -7,6 +7,7 @@ import numpy as np
 
 from covary import _core
 from covary.data.kinds import Floats
+from covary.family import family_of
 from covary.fitting.rows import Rows
 from covary.formula.specification import Specification
 from covary.inference.distributions import chi_squared_p_value, f_p_value, ratio, t_p_value
@@ -78,7 +79,7 @@ def curvature(
     def test(added: Floats) -> Finding:
         df, explained, left = _split(known, added, extras[:, -1])
         df_residual = int(model.cases) - model.rank() - df
-        if df == 0 or (df_residual < 1 and not model.is_logistic):
+        if df == 0 or (df_residual < 1 and family_of(model).estimates_dispersion):
             return Finding(UNDEFINED, 0)
         if isinstance(state, _core.LogisticFit):
             score = explained / model.dispersion_root**2

@@ -17,6 +17,7 @@ from covary.display.numbers import counted, number, p_value
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
 from covary.errors import DataError
+from covary.family import family_of
 from covary.fitting.rows import Rows
 from covary.formula.specification import Specification
 from covary.inference import cautions, level_diagnostics
@@ -128,6 +129,7 @@ class _Examination:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.state, self.specification = subject, subject.state, subject.specification
         self.model = subject.state.model
+        self.family = family_of(self.model)
         self.table = subject.table or subject.rows.data
         self.examined = examine_rows(subject.state, subject.rows)
         self.tests: dict[str, Test] = dict.fromkeys(TITLES, UNDEFINED)
@@ -148,7 +150,7 @@ class _Examination:
                 self.cautions["outlier"] = cautions.outlier(
                     self.examined, int(self.model.cases), self.model.rank(), self.subject.effect_of_row
                 )
-                if self.model.is_logistic:
+                if self.family.has_events:
                     self.notes.append(
                         "Breusch-Pagan and Shapiro-Wilk do not apply to a binary outcome. RESET is a score test."
                     )
@@ -212,7 +214,7 @@ class _Examination:
         advice = "Look at a scatter plot; then transform a variable, or fit a curve such as `poly(x, 2)` with `ols`."
         if self.is_regression:
             advice = "Transform the predictor, or add a curve such as `poly(x, 2)` or a missing interaction."
-        least = 0.01 if self.model.is_logistic else 0.02
+        least = self.family.least_curvature
         if self.subject.kind == "ranks":  # ranks bend slightly under any close monotone relation
             least = 0.05 * (1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1))
         self.cautions["nonlinear"] = cautions.nonlinear(reset, dict(zip(squared, squares, strict=True)), least, advice)
@@ -256,14 +258,14 @@ class _Examination:
         self.tests["durbin_watson"] = finding.test
         if finding.test is UNDEFINED:
             self.notes.append("Durbin-Watson is undefined: the fit gives one row's outcome no chance at all.")
-        if self.model.is_logistic:
+        if self.family.has_events:
             is_event = self.examined.residuals > 0
             share, changes = np.count_nonzero(is_event) / len(is_event), np.count_nonzero(np.diff(is_event))
             if changes <= max(1, 0.1 * len(is_event) * share * (1 - share)):
                 self.notes.append("The rows are sorted by outcome, so their order says nothing of dependence.")
                 return
         if self.subject.errors not in ("cluster", "HAC"):
-            options = '`se="cluster"`' if self.model.is_logistic else '`se="HAC"`, or `se="cluster"` for groups'
+            options = '`se="HAC"`, or `se="cluster"` for groups' if self.family.is_least_squares else '`se="cluster"`'
             advice = f"Refit with {options}." if self.is_regression else f"Use `ols` with {options}."
             self.cautions["autocorrelation"] = cautions.autocorrelation(finding, advice)
 

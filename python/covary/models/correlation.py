@@ -158,7 +158,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
             sampler = _core.bootstrap_ranks(rows.design, rows.source, self.method == "kendall")
         elif self.given:
             model = _core.fit_least_squares(rows.design, rows.source).model
-            sampler = _core.bootstrap_regression(model, rows.design, rows.source, -1, False)
+            sampler = _core.bootstrap_regression(model, rows.design, rows.source, False)
         else:
             sampler = _core.bootstrap_moments(rows.design, rows.source)
         return BootstrapPlan(
@@ -242,7 +242,7 @@ def _group_method(request: Request, data: Data, level: float, method: str, alter
             return groups.correlations(rows.design, rows.source, method)
         if is_ranked:
             return groups.rank_regressions(rows.design, rows.source)
-        return groups.regressions(rows.design, rows.source, CLASSICAL.for_groups(rows))
+        return groups.regressions(rows.design, rows.source, CLASSICAL.for_groups())
 
     def alone(request: Request, table: Data, _: Any) -> Correlation:
         if given:

@@ -48,7 +48,6 @@ class LogisticFit(Regression):
     _stored_auc: float | None = None
 
     _estimate_type = OddsEstimate
-    _extra_parameters = 0
     _figure_names = (
         *("event", "n", "n_dropped", "df_model", "df_residual", "deviance", "null_deviance"),
         *("log_likelihood", "aic", "bic", "mcfadden_r_squared"),
@@ -258,7 +257,7 @@ class _Method(NamedTuple):
         def from_rows(groups: _core.GroupedRows, rows: Rows) -> Any:
             if self.depends_on_weight_kind:
                 require_weight_kind(rows, f"{self.covariance.kind} errors depend")
-            covariance = self.covariance.for_groups(rows)
+            covariance = self.covariance.for_groups()
             return groups.logistic_regressions(rows.design, rows.source, covariance, self.firth, quantile)
 
         def alone(request: Request, table: Data, whole: Specification) -> LogisticFit:

@@ -48,7 +48,6 @@ class LinearFit(Regression):
     _sums: _core.LeastSquares | None = None  # where a factor was absorbed that has few enough levels for indicators
     _stored_f: float | None = None  # where it needs the rows
 
-    _extra_parameters = 1
     _figure_names = (
         *("n", "n_dropped", "df", "df_model", "df_residual", "r_squared", "adj_r_squared", "sigma", "deviance"),
         *("log_likelihood", "aic", "bic", "f_statistic", "f_p_value"),
@@ -259,7 +258,7 @@ def _group_method(request: Request, level: float, covariance: CovarianceType) ->
         kind="ols",
         options={"method": covariance.kind},
         from_states=None if covariance.is_robust else _core.GroupedLeastSquares.regressions,
-        from_rows=lambda groups, rows: groups.regressions(rows.design, rows.source, covariance.for_groups(rows)),
+        from_rows=lambda groups, rows: groups.regressions(rows.design, rows.source, covariance.for_groups()),
         alone=lambda request, table, _: fit_request(request, table, False, level, covariance),
     )
 

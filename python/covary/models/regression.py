@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from covary.data.kinds import Floats
 from covary.display.frames import frame
 from covary.display.numbers import number
 from covary.errors import DataError
+from covary.family import Family, family_of
 from covary.fitting.new_rows import NewRows, prediction_rows
 from covary.fitting.regressions import rows_without
 from covary.fitting.rows import Rows
@@ -36,8 +37,6 @@ Fit = TypeVar("Fit", bound="Regression")
 class Regression(ModelResult, Bootstraps, Permutes):
     _state: _core.LeastSquaresFit | _core.LogisticFit
     _covariance: CovarianceType
-
-    _extra_parameters: ClassVar[int]  # counted by AIC and BIC beside the coefficients
 
     @property
     def formula(self) -> str:
@@ -91,12 +90,16 @@ class Regression(ModelResult, Bootstraps, Permutes):
     def log_likelihood(self) -> float: ...
 
     @property
+    def _parameters(self) -> int:
+        return self.rank + 1 if self._family.estimates_dispersion else self.rank
+
+    @property
     def aic(self) -> float:
-        return float(aic(self.log_likelihood, self.rank + self._extra_parameters))
+        return float(aic(self.log_likelihood, self._parameters))
 
     @property
     def bic(self) -> float:
-        return float(bic(self.log_likelihood, self.rank + self._extra_parameters, self.n))
+        return float(bic(self.log_likelihood, self._parameters, self.n))
 
     @lazy
     def coef(self) -> Floats:
@@ -149,6 +152,10 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return run_checks(self._subject(), reference_range)
 
     @property
+    def _family(self) -> Family:
+        return family_of(self._state.model)
+
+    @property
     def _dense(self) -> "Regression":
         """The same fit with a model column for every term."""
         return self
@@ -164,12 +171,12 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
                 "intervals."
             )
-        rows, model, is_kept = self._dense._unchanged_rows(), self._dense._state.model, ~np.isnan(self.coef)
-        if model.is_logistic and self.se != "cluster":
+        rows = self._dense._unchanged_rows()
+        model = self._dense._state.model
+        is_kept = ~np.isnan(self.coef)
+        if not self._family.estimates_dispersion and self.se != "cluster":
             require_weight_kind(rows, "What a bootstrap draws depends")
-        sampler = _core.bootstrap_regression(
-            model, rows.design, rows.source, self._specification.cluster, getattr(self, "firth", False)
-        )
+        sampler = _core.bootstrap_regression(model, rows.design, rows.source, getattr(self, "firth", False))
 
         def combine(outputs: Floats) -> Floats:
             if self.rank == len(is_kept):
@@ -187,27 +194,37 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 f"A permutation test needs rows that are exchangeable, which {self.se} errors deny. Use the fit's "
                 "own tests."
             )
-        model, tested = self._dense._state.model, self._dense._columns_of(term)
-        if model.is_logistic and len(tested) < self.df_model:
+        model = self._dense._state.model
+        tested = self._dense._columns_of(term)
+        is_score_test = not self._family.is_least_squares
+        if is_score_test and len(tested) < self.df_model:
             raise DataError(
                 f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
-                "those. "
-                "Test the whole model, or use `anova()`."
+                "those. Test the whole model, or use `anova()`."
             )
-        if self.df_residual == 0 and not model.is_logistic:
+        if self.df_residual == 0 and not is_score_test:
             raise DataError("A permutation test needs more rows than the model has terms.")
-        rows, count = self._dense._unchanged_rows(), len(tested)
+        rows = self._dense._unchanged_rows()
         sampler = _core.permute_regression(model, rows.design, rows.source, tested)
+        count = len(tested)
+        is_signed = count == 1
 
         def rescale(r: Floats) -> Floats:
-            score = r * math.sqrt(sampler.rows()) if model.is_logistic else t_statistic(r, self.df_residual)
-            return np.asarray(score if count == 1 else score**2 / (1 if model.is_logistic else count))
+            if is_score_test:
+                z = r * math.sqrt(sampler.rows())
+                return z if is_signed else z**2
+            t = np.asarray(t_statistic(r, self.df_residual))
+            return t if is_signed else t**2 / count
 
-        names = ("score z", "score chi-squared") if model.is_logistic else ("t", "F")
-        place = tested[0] - (not model.has_intercept)
-        name, estimate = (self.terms[place], self.coef[place]) if count == 1 else (term or "model", math.nan)
-        note = "Residuals of the model without it were shuffled (Freedman-Lane)." * (count < self.df_model)
-        return PermutationPlan(self.formula, name, estimate, sampler, names[count > 1], rescale, count == 1, note)
+        if is_signed:
+            place = tested[0] if model.has_intercept else tested[0] - 1
+            name, estimate = self.terms[place], self.coef[place]
+            statistic = "score z" if is_score_test else "t"
+        else:
+            name, estimate = term or "model", math.nan
+            statistic = "score chi-squared" if is_score_test else "F"
+        note = "Residuals of the model without it were shuffled (Freedman-Lane)." if count < self.df_model else ""
+        return PermutationPlan(self.formula, name, estimate, sampler, statistic, rescale, is_signed, note)
 
     def _columns_of(self, term: str | None) -> list[int]:
         """The model columns, not aliased, of a coefficient, of a formula term or of all predictors."""
