@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 import covary as cv
+from covary.sources import plan
 from covary.sources.kinds import reader_of
 
 
@@ -29,3 +30,21 @@ def test_rows_keep_their_order_and_types():
     fit = cv.ols("i ~ `end` + g", duckdb.connect().sql(query))
     assert fit.terms[-1] == "g[T.1]"
     assert fit.fitted + fit.residuals == pytest.approx(range(299_999, -1, -1), abs=1e-6)
+
+
+def test_a_query_that_aggregates_is_run_once(monkeypatch):
+    """Each run would give other sums, and the saved rows keep the types that Parquet lacks."""
+    monkeypatch.setattr(plan, "HELD_VALUES", 10)
+    query = """
+        select i % 500 id, sum(random()) y, sum(i) total, to_microseconds(min(i) * 7) wait
+        from range(5000) r(i) group by all"""
+    relation = duckdb.connect().sql(query)
+    assert cv.ols("wait ~ total", relation).r_squared == pytest.approx(1, abs=1e-12)
+    fit = cv.ols("y ~ id", relation, se="HC1")
+    assert fit.residuals @ fit.residuals == pytest.approx(fit.deviance)
+
+
+def test_a_connection_that_may_not_write_files_can_still_aggregate():
+    connection = duckdb.connect(config={"enable_external_access": False})
+    query = connection.sql("select i % 50 x, sum(i) y from range(5000) r(i) group by all")
+    assert cv.ols("y ~ x", query)["x"].estimate == pytest.approx(100)

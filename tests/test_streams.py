@@ -1,8 +1,10 @@
 """A source read in batches gives the answers of the same rows in memory."""
 
+import gc
 import io
 import pickle
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -395,3 +397,22 @@ def test_a_pearson_matrix_holds_no_rows(missing, bounds):
     whole = cv.correlation_matrix(numbers, missing=missing)
     assert parts.estimate == close(whole.estimate, floor=1e-14)
     assert (parts.n.tolist(), str(parts)) == (whole.n.tolist(), str(whole))
+
+
+def test_a_lazy_frame_that_aggregates_is_run_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    runs = []
+
+    def noted(frame):
+        runs.append(frame.height)
+        return frame
+
+    rows = pl.from_pandas(DATA[["x", "y"]]).with_columns(id=pl.int_range(pl.len()) // 2)
+    query = rows.lazy().map_batches(noted).group_by("id").agg(pl.all().sum())
+    fit = cv.ols("y ~ x + id", query, se="HC1")
+    assert runs == [len(DATA)]
+    same_fit(fit, cv.ols("y ~ x + id", query.collect(), se="HC1"))
+    assert len(list(tmp_path.glob("covary-*"))) == 1
+    del fit
+    gc.collect()
+    assert not list(tmp_path.glob("covary-*"))
