@@ -19,6 +19,7 @@ from covary.display.numbers import counted
 from covary.display.plain import plain, records
 from covary.display.tables import Summary, estimates_grid
 from covary.errors import DataError
+from covary.family import BINOMIAL, GAUSSIAN
 from covary.fitting.groups import Keys
 from covary.fitting.new_rows import prediction_rows
 from covary.formula.specification import Specification
@@ -289,7 +290,7 @@ class GroupSummary(Result):
         model, rows = _core.LinearModel(), prediction_rows(specification, new)
         model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
         model.axes = [_core.Axis()] * (len(model.coefficients) + 1)
-        model.family = "binomial" if kind == "logit" else "gaussian"
+        model.family = (BINOMIAL if kind == "logit" else GAUSSIAN).name
         values = model.evaluate(rows.design, rows.source, "mean", None)
         is_log = kind == "line" and specification.is_logged
         return np.power(10.0, values) if is_log else values

@@ -48,7 +48,6 @@ class LogisticFit(Regression):
     _stored_auc: float | None = None
 
     _estimate_type = OddsEstimate
-    _extra_parameters = 0
     _figure_names = (
         *("event", "n", "n_dropped", "df_model", "df_residual", "deviance", "null_deviance"),
         *("log_likelihood", "aic", "bic", "mcfadden_r_squared"),

@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from covary.data.kinds import Floats
 from covary.errors import DataError
+from covary.family import family_of
 from covary.inference.influence import Influence, is_exact, measure_influence
 from covary.models.checks import Checks, Subject
 from covary.present.plots.canvas import GREY, LITERAL, PART, VERMILION, Layout, Panel, label, layout, title
@@ -30,7 +31,7 @@ def _checks(checks: Checks, band: str | None) -> Layout:
         raise DataError("The fit is exact, so there are no residuals to plot.")
     influence = measure_influence(subject.state, subject.rows, dfbetas=False)
     residuals = influence.std_residual[rows_where(np.isfinite(influence.std_residual))]
-    if subject.state.model.family == "binomial":
+    if family_of(subject.state.model).has_events:
         draws = {"residuals": partial(_binned, subject, influence)}
     else:
         draws = {
