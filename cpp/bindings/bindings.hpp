@@ -61,8 +61,8 @@ struct OwnedColumn {
 bool add_columns(const py::handle& view, std::vector<Column>& columns);
 
 /// The rows behind a Python source: a list of batches, each a list of Columns and 1-D or 2-D arrays, which must
-/// outlive it. A Replay, which Python calls a Relay, may come before the batches. If a column is streamed, the one
-/// batch stands for all of its stream's.
+/// outlive it. A Replay may come before the batches. If a column is streamed, the one batch
+/// stands for all of its stream's.
 class Batches {
  public:
   explicit Batches(const py::list& batches);

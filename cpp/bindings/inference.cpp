@@ -1,5 +1,6 @@
 // Passes that follow a fit.
 #include "bindings.hpp"
+#include "covary/comparison.hpp"
 #include "covary/diagnostics.hpp"
 #include "covary/logistic.hpp"
 #include "covary/sandwich.hpp"
@@ -20,6 +21,24 @@ auto with_fitted(Result (*allow)(LinearModel&, const Fitted&, Options...)) {
 auto to_tuple(const CaseInfluence& measures) {
   return std::tuple(measures.row, measures.leverage, measures.student_residual, measures.cooks_distance,
                     measures.dffits);
+}
+
+using Doubles = py::array_t<double, py::array::c_style>;
+std::span<const double> values_in(const Doubles& array) { return {array.data(), std::size_t(array.size())}; }
+
+/// Python passes the fields of FitValues in their order.
+using FitArrays = std::tuple<Doubles, Doubles, Doubles>;
+FitValues values_in(const FitArrays& arrays) {
+  const auto& [response, weight, link] = arrays;
+  return {.response = values_in(response), .weight = values_in(weight), .link = values_in(link)};
+}
+
+const char* relation_of(const FitArrays& small, const FitArrays& large, const Doubles& large_residuals) {
+  static constexpr const char* kNames[] = {"nested", "not_nested", "different_responses", "different_weights"};
+  const FitValues small_values = values_in(small);
+  const FitValues large_values = values_in(large);
+  const std::span<const double> residuals = values_in(large_residuals);
+  return kNames[int(unlocked([&] { return compare_fits(small_values, large_values, residuals); }))];
 }
 
 }  // namespace
@@ -48,15 +67,18 @@ void bind_inference(py::module_& module) {
         });
         return py::make_tuple(residuals, is_used, to_tuple(found.most_influential), to_tuple(found.most_extreme));
       });
-  module.def("variance_triangle",
-             [](const LinearModel& model, const Design& design, const py::list& source, const RowCount& rows) {
-               return to_array(on_source(variance_triangle)(model, design, source, rows));
-             });
+  py::class_<VarianceSums>(module, "VarianceSums")
+      .def_readonly("r", &VarianceSums::r)
+      .def_readonly("squares_of_mean", &VarianceSums::squares_of_mean)
+      .def_readonly("between_levels", &VarianceSums::between_levels)
+      .def_readonly("level_df", &VarianceSums::level_df);
+  module.def("variance_sums", on_source(variance_sums));
   module.def("curvature_triangle", [](const LinearModel& model, const Design& design, const py::list& source,
                                       const RowCount& rows, const std::vector<Index>& squared) {
     return to_array(on_source(curvature_triangle)(model, design, source, rows, squared));
   });
 
+  module.def("compare_fits", relation_of);
   module.def("deviance_with", on_source(deviance_with));
   module.def("profile_likelihood",
              [](const GlmFit& fit, const Design& design, const py::list& source, double quantile) {

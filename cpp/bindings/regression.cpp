@@ -90,8 +90,7 @@ void bind_regression(py::module_& module) {
       .field("are_levels_nested", &LinearModel::are_levels_nested)
       .type.def("evaluate", evaluate_rows)
       .def("rank", &LinearModel::rank)
-      .def("least_robust_spread", &LinearModel::least_robust_spread)
-      .def("column_alone", &LinearModel::column_alone);
+      .def("least_robust_spread", &LinearModel::least_robust_spread);
 
   fit_record<LeastSquaresFit>(module, "LeastSquaresFit")
       .field("explained", &LeastSquaresFit::explained)

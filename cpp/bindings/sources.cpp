@@ -114,9 +114,10 @@ Index Batches::rows() const {
 
 void bind_sources(py::module_& module) {
   module.def("fingerprint", fingerprint_of);
-  py::class_<Replay>(module, "Relay").def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
-    return Replay{std::move(totals), std::move(parts)};
-  }));
+  py::class_<Replay>(module, "Replay")
+      .def(py::init([](std::vector<std::string> totals, std::vector<std::string> parts) {
+        return Replay{std::move(totals), std::move(parts)};
+      }));
   static const py::handle unfinished = py::exception<PassState>(module, "PassState").release();
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {

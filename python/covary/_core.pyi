@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Codes: TypeAlias = NDArray[np.int32]
 _Bytes: TypeAlias = NDArray[np.uint8]
 _View: TypeAlias = Column | NDArray[Any] | Streamed
-_Source: TypeAlias = list[list[_View]] | list[Any]  # the second begins with a Relay
+_Source: TypeAlias = list[list[_View]] | list[Any]  # the second begins with a Replay
 _Indices: TypeAlias = NDArray[np.integer[Any]]
 
 VERSION: str
@@ -49,7 +49,7 @@ def blank_like(view: _View, rows: int, /) -> Column: ...
 def recode(view: _View, table: _Codes, /) -> Column: ...
 def fingerprint(views: list[_View], labels: Sequence[Sequence[Any]], /) -> tuple[int, int]: ...
 
-class Relay:
+class Replay:
     def __init__(self, totals: Sequence[bytes], parts: Sequence[bytes], /) -> None: ...
 
 class PassState(Exception): ...
@@ -130,7 +130,6 @@ class LinearModel:
     are_levels_nested: bool
     def least_robust_spread(self) -> float: ...
     def rank(self) -> int: ...
-    def column_alone(self, column: int, /) -> LinearModel: ...
     def evaluate(self, design: Design, source: _Source, output: str, fitted: RowCount | None, /) -> _Floats: ...
 
 class _Fit:
@@ -194,10 +193,20 @@ def influence(model: LinearModel, design: Design, source: _Source, rows: RowCoun
 def examine_rows(
     model: LinearModel, design: Design, source: _Source, rows: RowCount, /
 ) -> tuple[_Floats, NDArray[np.bool_], tuple[Any, ...], tuple[Any, ...]]: ...
-def variance_triangle(model: LinearModel, design: Design, source: _Source, rows: RowCount, /) -> _Floats: ...
+
+class VarianceSums:
+    r: Matrix
+    squares_of_mean: float
+    between_levels: float
+    level_df: int
+
+def variance_sums(model: LinearModel, design: Design, source: _Source, rows: RowCount, /) -> VarianceSums: ...
 def curvature_triangle(
     model: LinearModel, design: Design, source: _Source, rows: RowCount, squared: Sequence[int], /
 ) -> _Floats: ...
+def compare_fits(
+    small: tuple[_Floats, _Floats, _Floats], large: tuple[_Floats, _Floats, _Floats], large_residuals: _Floats, /
+) -> Literal["nested", "not_nested", "different_responses", "different_weights"]: ...
 def deviance_with(fit: LogisticFit, design: Design, source: _Source, columns: Sequence[int], /) -> float: ...
 def profile_likelihood(
     fit: LogisticFit, design: Design, source: _Source, quantile: float, /

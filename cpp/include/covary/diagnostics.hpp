@@ -30,8 +30,20 @@ struct Outliers {
 Outliers examine_rows(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                       double* residuals, bool* is_used);
 
-/// The R of the cases [1 X s], unweighted, where s is the squared Pearson residual.
-Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted);
+// The next two reduce the rows of an auxiliary regression: [1 X], then some added columns. An absorbed factor is
+// partialled out of [1 X] as in the fit, so the model's root still applies, and the added columns are taken about their
+// level's means.
+
+/// For the regression of s, the squared Pearson residual, on the predictors. Every case has the same weight.
+struct VarianceSums {
+  Matrix r;                    ///< The R of [1 X s].
+  double squares_of_mean = 0;  ///< The sum of squares that the mean of s explains.
+  double between_levels = 0;   ///< What an absorbed factor explains beyond that. It is not in `r`.
+  Index level_df = 0;          ///< The factor's degrees of freedom that are not in `r`.
+};
+
+VarianceSums variance_sums(const LinearModel& model, const Design& design, const Source& source,
+                           const RowCount& fitted);
 
 /// The R of the weighted rows [1 X f^2 f^3 squares e]: powers of the fitted link, the square of each of the model
 /// columns listed, and the working residual.

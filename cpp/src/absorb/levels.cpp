@@ -35,27 +35,32 @@ Index level_to_pin(const LinearModel& model, const LeastSquares& state, const De
 
 }  // namespace
 
+void add_to_levels(const Tile& tile, const std::int32_t* levels, Matrix& sums) {
+  const Index width = tile.columns;
+  double* const first = sums.values.data();
+  for (Index i = 0; i < tile.rows; ++i) {
+    if (i + kAhead < tile.rows) __builtin_prefetch(first + std::max(levels[i + kAhead], 0) * width);
+    if (levels[i] < 0) continue;
+    double* level_sums = first + levels[i] * width;
+    const double weight = tile.data[i];
+    level_sums[0] += weight;
+    for (Index j = 1; j < width; ++j) level_sums[j] += weight * tile.column(j)[i];
+  }
+}
+
+Matrix means_from_sums(Matrix sums) {
+  for (Index level = 0; level < sums.columns; ++level)
+    for (Index j = 1; j < sums.rows && sums(0, level) > 0; ++j) sums(j, level) /= sums(0, level);
+  return sums;
+}
+
 Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes) {
-  const Index width = design.width();
   const Index count = design.absorbed().level_count;
-  const auto add = [&](const TileRows& rows, MatrixSums& totals) {
-    const std::int32_t* levels = rows.reader.levels();
-    const Tile& tile = rows.tile;
-    double* sums = totals.sums.values.data();
-    for (Index i = 0; i < rows.count; ++i) {
-      if (i + kAhead < rows.count) __builtin_prefetch(sums + std::max(levels[i + kAhead], 0) * width);
-      if (levels[i] < 0) continue;
-      double* level_sums = sums + levels[i] * width;
-      const double weight = tile.data[i];
-      level_sums[0] += weight;
-      for (Index j = 1; j < width; ++j) level_sums[j] += weight * tile.column(j)[i];
-    }
+  const auto empty = [&] { return MatrixSums{Matrix(design.width(), count)}; };
+  const auto add = [](const TileRows& rows, MatrixSums& totals) {
+    add_to_levels(rows.tile, rows.reader.levels(), totals.sums);
   };
-  const auto empty = [&] { return MatrixSums{Matrix(width, count)}; };
-  Matrix means = reduce_tiles(design, batch, axes, {.fewest_rows = 2 * count}, empty, add).sums.sums;
-  for (Index level = 0; level < count; ++level)
-    for (Index j = 1; j < width && means(0, level) > 0; ++j) means(j, level) /= means(0, level);
-  return means;
+  return means_from_sums(reduce_tiles(design, batch, axes, {.fewest_rows = 2 * count}, empty, add).sums.sums);
 }
 
 void centre_within(const Tile& tile, const std::int32_t* levels, const Matrix& means) {

@@ -14,6 +14,11 @@ namespace covary {
 /// A column per level: its weight, then its weighted mean of each other model column.
 Matrix level_means_of(const Design& design, const Batch& batch, const Axes& axes);
 
+/// Adds each row to its level's column of `sums`: its weight, from column 0, then its other values times that.
+void add_to_levels(const Tile& tile, const std::int32_t* levels, Matrix& sums);
+/// Divides those sums by their level's weight, which stays in row 0.
+Matrix means_from_sums(Matrix sums);
+
 /// Takes the tile's columns from 1 on about their level's means, in the rows whose level is not negative.
 void centre_within(const Tile& tile, const std::int32_t* levels, const Matrix& means);
 

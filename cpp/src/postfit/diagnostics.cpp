@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absorb/levels.hpp"
 #include "linalg/dense.hpp"
 #include "linalg/newton.hpp"
 #include "linalg/qr_reduction.hpp"
@@ -61,20 +62,96 @@ double mean_of_slopes(const LinearModel& model) {
   return dot(means.data(), model.coefficients.data(), model.root.rows);
 }
 
-/// The R of [1 X extras]. `fill` writes the extra columns, which overlay the response, and the weights in column 0.
+/// The coefficients of the link, shifted and scaled so that its powers are well conditioned. With an intercept the
+/// powers span the same space about any centre. If the link is constant, the first of `squared` stands in for it.
+std::vector<double> standardised_link(const LinearModel& model, std::span<const Index> squared) {
+  std::vector<double> link = model.coefficients;
+  link[0] = model.has_intercept ? -mean_of_slopes(model) : link[0] + model.response_axis().offset();
+  if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
+  const double size = largest(link);
+  for (double& coefficient : link) coefficient /= size > 0 ? size : 1;
+  return link;
+}
+
+/// A column's weighted mean, and its sums of squares if each row were at its level's mean.
+struct LevelSpread {
+  double mean = 0;
+  double squares_of_mean = 0;
+  double between = 0;
+};
+
+LevelSpread spread_of_levels(const Matrix& level_means, Index column) {
+  double weight = 0;
+  double sum = 0;
+  for (Index level = 0; level < level_means.columns; ++level) {
+    weight += level_means(0, level);
+    sum += level_means(0, level) * level_means(column, level);
+  }
+  LevelSpread spread{.mean = sum / weight, .squares_of_mean = sum * sum / weight};
+  for (Index level = 0; level < level_means.columns; ++level) {
+    const double gap = level_means(column, level) - spread.mean;
+    spread.between += level_means(0, level) * gap * gap;
+  }
+  return spread;
+}
+
+/// Zeroes each column of `r`, from `first` on, that is constant within levels but for rounding.
+void clear_constant_within(Matrix& r, Index first, const Matrix& level_means) {
+  constexpr double kLeastShareWithin = 1e-11;  // of the length of the column's level means
+  for (Index j = first; j < r.columns; ++j) {
+    const LevelSpread spread = spread_of_levels(level_means, j);
+    if (norm(r.column(j), j + 1) <= kLeastShareWithin * std::sqrt(spread.squares_of_mean + spread.between))
+      std::fill_n(r.column(j), j + 1, 0.0);
+  }
+}
+
+struct AuxiliaryRegression {
+  Matrix r;            ///< Of [1 X extras].
+  Matrix level_means;  ///< A column per absorbed level: its weight, then what was subtracted from each other column.
+};
+
+/// `fill` writes the extra columns, which overlay the response, and the weights in column 0. An absorbed factor takes
+/// one more pass, for the means of its levels under those weights.
 template <class Fill>
-Matrix augmented_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
-                          Index extras, Fill fill) {
-  QrReduction method(model.root.rows + extras, false);
-  const auto pass = [&] {
-    return reduce_fitted(
-        model, design, source, fitted, {.quadratic = true, .spare = extras}, [&] { return method.empty(); },
-        [&](const FittedRows& rows, const TileReader&, Products& products) {
-          fill(rows, rows.predictors.column(model.root.rows));
-          method.add_tile(rows.predictors, true, products);
-        });
+AuxiliaryRegression reduce_auxiliary(const LinearModel& model, const Design& design, const Source& source,
+                                     const RowCount& fitted, Index extras, Fill fill) {
+  const Index first_extra = model.root.rows;
+  const Index width = first_extra + extras;
+  const Index level_count = model.levels.count();
+  const auto filled = [&](const FittedRows& rows) {
+    fill(rows, rows.predictors.column(first_extra));
+    Tile tile = rows.predictors;
+    tile.columns = width;
+    return tile;
   };
-  return reduce_to_r(method, pass);
+
+  Matrix means;
+  if (level_count > 0) {
+    const auto empty = [&] { return MatrixSums{Matrix(width, level_count)}; };
+    const auto add = [&](const FittedRows& rows, const TileReader& reader, MatrixSums& totals) {
+      add_to_levels(filled(rows), reader.levels(), totals.sums);
+    };
+    const Pass pass{.spare = extras, .fewest_rows = 2 * level_count};
+    means = means_from_sums(reduce_fitted(model, design, source, fitted, pass, empty, add).sums);
+    // A pinned level keeps its predictors as they are; see levels.hpp.
+    for (const Index level : model.levels.pinned) std::fill_n(means.column(level) + 1, first_extra - 1, 0.0);
+  }
+
+  QrReduction method(width, false);
+  const auto empty = [&] { return method.empty(); };
+  const auto add = [&](const FittedRows& rows, const TileReader& reader, Products& products) {
+    const Tile tile = filled(rows);
+    if (level_count == 0) return method.add_tile(tile, true, products);
+    centre_within(tile, reader.levels(), means);
+    kernels().weigh(tile);
+    double* constant = tile.column(0);
+    for (Index i = 0; i < tile.rows; ++i) constant[i] = rows.free_levels[i] < 0 ? constant[i] : 0.0;
+    method.add_tile(tile, false, products);
+  };
+  const Pass pass{.quadratic = true, .spare = extras};
+  Matrix r = reduce_to_r(method, [&] { return reduce_fitted(model, design, source, fitted, pass, empty, add); });
+  if (level_count > 0) clear_constant_within(r, first_extra, means);
+  return {std::move(r), std::move(means)};
 }
 
 }  // namespace
@@ -117,45 +194,67 @@ Outliers examine_rows(const LinearModel& model, const Design& design, const Sour
   return reduce_measures<Outliers>(model, design, source, fitted, {}, take);
 }
 
-Matrix variance_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted) {
+VarianceSums variance_sums(const LinearModel& model, const Design& design, const Source& source,
+                           const RowCount& fitted) {
   const double unit = 1 / (model.dispersion_root * model.dispersion_root);
-  return augmented_triangle(model, design, source, fitted, 1, [&](const FittedRows& rows, double* squares) {
+  const auto fill = [&](const FittedRows& rows, double* squares) {
     const bool has_frequencies = design.has_frequencies();
-    if (has_frequencies) std::copy_n(rows.prior, rows.predictors.rows, rows.predictors.column(0));
-    for (Index i = 0; i < rows.predictors.rows; ++i) {
+    const Index count = rows.predictors.rows;
+    double* weights = rows.predictors.column(0);
+    if (has_frequencies)
+      std::copy_n(rows.prior, count, weights);
+    else
+      for (Index i = 0; i < count; ++i) weights[i] = rows.prior[i] > 0 ? 1.0 : 0.0;
+    for (Index i = 0; i < count; ++i) {
       const double residual = rows.response[i] - rows.link[i];
       squares[i] = (has_frequencies ? model.unit_weight * residual : rows.score[i]) * residual * unit;
     }
-  });
+  };
+  const auto [r, level_means] = reduce_auxiliary(model, design, source, fitted, 1, fill);
+  const Index last = r.columns - 1;
+  if (model.levels.count() == 0) return {.r = r, .squares_of_mean = r(0, last) * r(0, last)};
+  const LevelSpread spread = spread_of_levels(level_means, last);
+  // Columns of [1 X] stand for the pinned levels. If there is none, one level goes to the mean.
+  const Index level_df = model.levels.count() - std::max<Index>(1, std::ssize(model.levels.pinned));
+  return {.r = r, .squares_of_mean = spread.squares_of_mean, .between_levels = spread.between, .level_df = level_df};
 }
 
 Matrix curvature_triangle(const LinearModel& model, const Design& design, const Source& source, const RowCount& fitted,
                           std::span<const Index> squared) {
-  // With an intercept the powers span the same space about any centre, and are best conditioned about the data's.
-  std::vector<double> link = model.coefficients;
-  link[0] = model.has_intercept ? -mean_of_slopes(model) : link[0] + model.response_axis().offset();
-  if (largest(link) == 0 && !squared.empty()) link[squared.front()] = 1;
-  const double size = largest(link);
-  for (double& coefficient : link) coefficient /= size > 0 ? size : 1;
   static constexpr double kLeastWeight = 1e-300;  // so that a row that is left out gives 0, not NaN
+  const bool has_levels = model.levels.count() > 0;
+  const Matrix& level_means = model.levels.means;
+  // The levels span the constant, so the mean of the link is that of the response.
+  const double mean_link = has_levels ? spread_of_levels(level_means, design.response_column()).mean : 0;
+  const std::vector<double> coefficients = has_levels ? std::vector<double>{} : standardised_link(model, squared);
   const Index extras = std::ssize(squared) + 3;
-  return augmented_triangle(model, design, source, fitted, extras, [&](const FittedRows& rows, double* first) {
+  const auto fill = [&](const FittedRows& rows, double* link_squares) {
     const Tile& tile = rows.predictors;
-    double* second = first + tile.stride;
-    double* last = first + (extras - 1) * tile.stride;
-    kernels().combine(tile, 0, link.data(), 0, second);
+    double* link_cubes = link_squares + tile.stride;
+    double* residuals = link_squares + (extras - 1) * tile.stride;
+    double* link = link_cubes;  // until it is cubed in place
+    if (has_levels)
+      for (Index i = 0; i < tile.rows; ++i) link[i] = rows.link[i] - mean_link;
+    else
+      kernels().combine(tile, 0, coefficients.data(), 0, link);
     for (Index i = 0; i < tile.rows; ++i) {
-      first[i] = second[i] * second[i];
-      second[i] *= first[i];
-      last[i] = rows.score[i] / std::max(rows.weight[i], kLeastWeight);
+      link_squares[i] = link[i] * link[i];
+      link_cubes[i] = link[i] * link_squares[i];
+      residuals[i] = rows.score[i] / std::max(rows.weight[i], kLeastWeight);
     }
-    for (double* to = second; const Index j : squared) {
-      to += tile.stride;
+    for (double* squares = link_cubes; const Index j : squared) {
+      squares += tile.stride;
       const double* values = tile.column(j);
-      for (Index i = 0; i < tile.rows; ++i) to[i] = values[i] * values[i];
+      if (has_levels) {  // the square is of the column itself, so its level's mean is put back
+        const std::int32_t* free = rows.free_levels;
+        for (Index i = 0; i < tile.rows; ++i) squares[i] = values[i] + (free[i] < 0 ? 0 : level_means(j, free[i]));
+        values = squares;
+      }
+      for (Index i = 0; i < tile.rows; ++i) squares[i] = values[i] * values[i];
     }
     std::copy_n(rows.weight, tile.rows, tile.column(0));
-  });
+  };
+  return reduce_auxiliary(model, design, source, fitted, extras, fill).r;
 }
 
 }  // namespace covary

@@ -1,11 +1,11 @@
 """The comparison of nested models."""
 
-import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from covary import _core
 from covary.data.kinds import Floats
 from covary.display.frames import frame
 from covary.errors import DataError
@@ -32,8 +32,10 @@ def anova(*fits: Regression) -> Any:
         )
     for first, second in pairwise(fits):
         _require_nested(*sorted([first, second], key=lambda fit: fit.rank))
-    df_residual, deviance = np.array([fit.df_residual for fit in fits]), np.array([fit.deviance for fit in fits])
-    df, fall = (np.concatenate([[np.nan], own[:-1] - own[1:]]) for own in (df_residual, deviance))
+    df_residual = np.array([fit.df_residual for fit in fits])
+    deviance = np.array([fit.deviance for fit in fits])
+    df = _falls(df_residual)
+    fall = _falls(deviance)
     table = {"model": [fit.formula for fit in fits], "df_residual": df_residual, "deviance": deviance, "df": df}
     gain = np.maximum(fall * np.sign(df), 0)
     if isinstance(largest := max(fits, key=lambda fit: fit.rank), LinearFit):
@@ -47,37 +49,41 @@ def anova(*fits: Regression) -> Any:
     return frame(table, fits[0]._library)
 
 
+def _falls(values: Floats) -> Floats:
+    """How much lower each value is than the one before; NaN for the first."""
+    return np.concatenate([[np.nan], values[:-1] - values[1:]])
+
+
+class _FitValues(NamedTuple):
+    """As `FitValues` in the core."""
+
+    response: Floats
+    weight: Floats
+    link: Floats
+
+
+def _values_of(fit: Regression, is_weighted: bool) -> _FitValues:
+    return _FitValues(
+        response=fit._per_row("response"),
+        weight=fit._per_row("weight") if is_weighted else np.empty(0),
+        link=fit._per_row("residual" if fit._family.is_least_squares else "link"),
+    )
+
+
 def _require_nested(small: Regression, large: Regression) -> None:
     both = f"`{small.formula}` and `{large.formula}`"
-
-    def used(fit: Regression, output: str) -> Floats:
-        values = fit._per_row(output)
-        return values if len(values) == fit._rows_used else values[~np.isnan(values)]
-
     if (small.n, small._rows_used) != (large.n, large._rows_used):
         raise DataError(
             f"{both} were fitted on different rows ({small.n:,} and {large.n:,}). "
             "Drop the rows that either lacks, and refit both."
         )
-    response = used(large, "response")
-    low, high = float(response.min()), float(response.max())
-    size = high - low or 1.0
-    if np.abs(used(small, "response") - response).max() > 1e-12 * size + 4 * math.ulp(max(-low, high)):
+    is_weighted = any(fit._specification.weights >= 0 for fit in (small, large))
+    large_values = _values_of(large, is_weighted)
+    residuals = large_values.link if large._family.is_least_squares else large._per_row("residual")
+    relation = _core.compare_fits(_values_of(small, is_weighted), large_values, residuals)
+    if relation == "different_responses":
         raise DataError(f"{both} were fitted on different rows, or to different responses.")
-    root: Any = 1 / size
-    total = float(large._rows_used)  # of the weights, where the largest is 1
-    if max(small._specification.weights, large._specification.weights) >= 0:
-        if not np.array_equal(used(small, "weight"), weights := used(large, "weight")):
-            raise DataError(f"{both} were fitted with different weights.")
-        weights = weights / weights.max()
-        root, total = np.sqrt(weights) / size, weights.sum()
-    # The larger model's residuals are orthogonal to all it can fit, which must include the smaller model's fit.
-    residuals = used(large, "residual") * root
-    if isinstance(large, LinearFit):
-        difference = used(small, "residual") * root - residuals
-    else:
-        difference = (used(small, "link") - used(large, "link")) * root
-    left, moved = math.sqrt(residuals @ residuals), math.sqrt(difference @ difference)
-    rounding = 1e-12 * (left + moved) * math.sqrt(total)
-    if small.rank == large.rank or abs(residuals @ difference) > 1e-6 * left * (moved + 1e-3 * left) + rounding:
+    if relation == "different_weights":
+        raise DataError(f"{both} were fitted with different weights.")
+    if relation == "not_nested" or small.rank == large.rank:
         raise DataError(f"{both} are not nested: neither is the other with terms removed. Compare their `aic` instead.")

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import InitVar, asdict, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from covary.errors import DataError
 from covary.family import family_of
 from covary.fitting.rows import Rows
 from covary.formula.specification import Specification
-from covary.inference import cautions, level_diagnostics
+from covary.inference import cautions
 from covary.inference.diagnostics import (
     MOST_SQUARES,
     UNDEFINED,
@@ -29,6 +30,7 @@ from covary.inference.diagnostics import (
     curvature,
     durbin_watson,
     inflation_factors,
+    inflation_factors_with_levels,
 )
 from covary.inference.estimates import Test
 from covary.inference.influence import State, examine_rows, is_exact
@@ -36,7 +38,12 @@ from covary.inference.normality import MOST_CALIBRATED_ROWS, shapiro_wilk
 from covary.models.result import Shown, Stored
 from covary.options import listing, suggestion
 
-MOST_REPEATED = 20_000_000  # cases, when each needs a residual of its own
+MOST_REPEATED = 20_000_000  # cases, where Shapiro-Wilk must repeat each row's residual by its frequency
+LEAST_RESIDUAL_RANGE = 1e-9  # in residual standard deviations; below it the residuals are all equal
+LEAST_RANK_CURVATURE = 0.05  # the share of the ranks' total variation that a curve must explain
+SORTED_SHARE = 0.1  # of n p (1 - p); rows whose outcome changes no more often than this are sorted by it
+ROWS_TO_SCREEN = 200  # that rule out most columns as category codes, before all their rows are read
+MOST_CODE_CAUTIONS = 3
 TITLES = {
     "breusch_pagan": "equal variance (Breusch-Pagan)",
     "durbin_watson": "independence (Durbin-Watson)",
@@ -115,7 +122,7 @@ class Subject(NamedTuple):
     rows: Rows
     library: str
     errors: str
-    effect_of_row: Callable[[int], str]  # words the estimate without a row
+    effect_of_row: Callable[[int], str]  # a clause that says how the estimate changes without that row
     kind: str = "regression"  # or "line", "pearson" or "ranks"
     table: Data | None = None  # of the data's own values, when the regression is on ranks
 
@@ -127,7 +134,9 @@ def run_checks(subject: Subject, reference_range: Any, known: Mapping[str, str] 
 
 class _Examination:
     def __init__(self, subject: Subject) -> None:
-        self.subject, self.state, self.specification = subject, subject.state, subject.specification
+        self.subject = subject
+        self.state = subject.state
+        self.specification = subject.specification
         self.model = subject.state.model
         self.family = family_of(self.model)
         self.table = subject.table or subject.rows.data
@@ -162,13 +171,20 @@ class _Examination:
         self.cautions["restricted_range"] = " ".join(filter(None, sentences))
         self._codes()
         vif = self._collinearity()
-        found = tuple({**known, **{name: sentence for name, sentence in self.cautions.items() if sentence}}.items())
-        description, library = self.specification.description, self.subject.library
-        tests = tuple(self.tests.items())
-        return Checks(int(self.model.cases), tuple(self.notes), description, library, tests, vif, found, self.subject)
+        found = {name: sentence for name, sentence in self.cautions.items() if sentence}
+        return Checks(
+            n=int(self.model.cases),
+            notes=tuple(self.notes),
+            _description=self.specification.description,
+            _library=self.subject.library,
+            _tests=tuple(self.tests.items()),
+            _vif=vif,
+            _cautions=tuple({**known, **found}.items()),
+            _subject=self.subject,
+        )
 
     def _values(self, name: str, most: int | None = None) -> Floats:
-        """A column in the rows used, of all or of the first so many."""
+        """A column's values in the rows used. With `most`, only that many rows are read."""
         values = values_of(self.table.column(name).view, most)
         return values[self.examined.is_used[:most]] if self.state.rows.dropped else values
 
@@ -194,20 +210,21 @@ class _Examination:
 
     def _lone_predictors(self) -> dict[str, int]:
         """The model column of each term that is a single column, and the only use of its source."""
-        groups, kept = self.specification.formula_terms, set(self.model.kept)
-        uses = Counter(group.sources for group in groups if len(group.variables) == 1)
+        terms = self.specification.formula_terms
+        kept = set(self.model.kept)
+        uses = Counter(term.sources for term in terms if len(term.variables) == 1)
         factors = {item.name for item in self.specification.inputs if item.levels is not None}
         return {
-            group.name: columns[0]
-            for group, columns in zip(groups, self.specification.design_columns(), strict=True)
-            if len(group.variables) == len(columns) == uses[group.sources] == 1
+            term.name: columns[0]
+            for term, columns in zip(terms, self.specification.design_columns(), strict=True)
+            if len(term.variables) == len(columns) == uses[term.sources] == 1
             and columns[0] in kept
-            and factors.isdisjoint(group.sources)
+            and factors.isdisjoint(term.sources)
         }
 
     def _curvature(self) -> None:
         squared = dict(list(self._lone_predictors().items())[:MOST_SQUARES] if self.model.has_intercept else [])
-        reset, squares = curvature(self.state, self.specification, self.subject.rows, list(squared.values()))
+        reset, squares = curvature(self.state, self.subject.rows, list(squared.values()))
         self.tests["reset"] = reset.test
         if reset.test is UNDEFINED:
             self.notes.append("RESET is undefined: there are too few rows or distinct fitted values to fit a curve.")
@@ -216,11 +233,13 @@ class _Examination:
             advice = "Transform the predictor, or add a curve such as `poly(x, 2)` or a missing interaction."
         least = self.family.least_curvature
         if self.subject.kind == "ranks":  # ranks bend slightly under any close monotone relation
-            least = 0.05 * (1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1))
+            least = LEAST_RANK_CURVATURE * (
+                1 + getattr(self.state, "explained", 0) / getattr(self.state, "residual", 1)
+            )
         self.cautions["nonlinear"] = cautions.nonlinear(reset, dict(zip(squared, squares, strict=True)), least, advice)
 
     def _variance(self) -> None:
-        finding = breusch_pagan(self.state, self.specification, self.subject.rows)
+        finding = breusch_pagan(self.state, self.subject.rows)
         self.tests["breusch_pagan"] = finding.test
         if finding.test is UNDEFINED:
             self.notes.append("Breusch-Pagan is undefined: there are no predictors, or too few distinct residuals.")
@@ -243,7 +262,7 @@ class _Examination:
             residuals = residuals.repeat(counts.astype(np.intp))
         residuals.sort()
         residuals -= residuals.mean()
-        if len(residuals) < 3 or residuals[-1] - residuals[0] < 1e-9:
+        if len(residuals) < 3 or residuals[-1] - residuals[0] < LEAST_RESIDUAL_RANGE:
             self.notes.append("Shapiro-Wilk is undefined: it needs at least 3 rows, with residuals that differ.")
             return
         self.tests["shapiro_wilk"] = test = shapiro_wilk(residuals)
@@ -260,8 +279,9 @@ class _Examination:
             self.notes.append("Durbin-Watson is undefined: the fit gives one row's outcome no chance at all.")
         if self.family.has_events:
             is_event = self.examined.residuals > 0
-            share, changes = np.count_nonzero(is_event) / len(is_event), np.count_nonzero(np.diff(is_event))
-            if changes <= max(1, 0.1 * len(is_event) * share * (1 - share)):
+            share = np.count_nonzero(is_event) / len(is_event)
+            changes = np.count_nonzero(np.diff(is_event))
+            if changes <= max(1, SORTED_SHARE * len(is_event) * share * (1 - share)):
                 self.notes.append("The rows are sorted by outcome, so their order says nothing of dependence.")
                 return
         if self.subject.errors not in ("cluster", "HAC"):
@@ -273,9 +293,10 @@ class _Examination:
         if self.subject.kind == "ranks":
             return
         names = [*self._lone_predictors(), *([] if self.is_regression else [self.specification.response_name])]
-        inputs, sentences = {item.name for item in self.specification.inputs}, []
+        inputs = {item.name for item in self.specification.inputs}
+        sentences = []
         for name in names:
-            if name in inputs and len(np.unique(self._values(name, 200))) <= cautions.MOST_CODES:
+            if name in inputs and len(np.unique(self._values(name, ROWS_TO_SCREEN))) <= cautions.MOST_CODES:
                 advice = (
                     f"If so, write `C({name})`."
                     if self.is_regression
@@ -283,41 +304,46 @@ class _Examination:
                 )
                 if cautions.are_codes(values := self._values(name)):
                     sentences.append(cautions.categorical(name, values, advice))
-        self.cautions["categorical"] = " ".join(sentences[:3])
+        self.cautions["categorical"] = " ".join(sentences[:MOST_CODE_CAUTIONS])
 
     def _collinearity(self) -> tuple[tuple[str, float], ...]:
-        groups, columns = self.specification.formula_terms, [list(own) for own in self.specification.design_columns()]
-        # Powers and interactions overlap with their own variables by construction, which harms nothing.
-        main: dict[tuple[str, ...], list[int]] = {}
-        for group, own in zip(groups, columns, strict=True):
-            if len(group.variables) == 1:
-                main.setdefault(group.sources, []).extend(own)
-        factor, rows = self.specification.absorbed_term(), self.subject.rows
-        sums = None if factor is None else _core.reduce_least_squares(rows.design, rows.source)
-        widths = {names: len(own) for names, own in main.items()}
-        if factor is not None:
-            widths[groups[factor].sources] += groups[factor].columns
+        terms = self.specification.formula_terms
+        columns = [list(term_columns) for term_columns in self.specification.design_columns()]
+        # Powers and interactions overlap with their own variables by construction, which harms nothing. So the caution
+        # leaves interactions out, and takes all the terms of one variable together.
+        by_variable: dict[tuple[str, ...], list[int]] = {}
+        for term, term_columns in zip(terms, columns, strict=True):
+            if len(term.variables) == 1:
+                by_variable.setdefault(term.sources, []).extend(term_columns)
+        widths = {names: len(variable_columns) for names, variable_columns in by_variable.items()}
+        absorbed_term = self.specification.absorbed_term()
+        absorbed_variable = None
+        if absorbed_term is not None:
+            factor = terms[absorbed_term]
+            widths[factor.sources] += factor.columns
+            absorbed_variable = list(by_variable).index(factor.sources)
 
-        def inflation(own: list[list[int]], place: int) -> list[float]:
-            return (
-                inflation_factors(self.model, own)
-                if sums is None
-                else level_diagnostics.inflation_factors(self.model, sums, own, place)
-            )
-
-        place = -1 if factor is None else list(main).index(groups[factor].sources)
-        factors = inflation(list(main.values()), place) if len(main) > 1 else []
-        per_df = {
-            ", ".join(names): own ** (1 / max(1, widths[names])) for names, own in zip(main, factors, strict=False)
-        }
+        per_df = {}
+        if len(by_variable) > 1:
+            factors = self._inflation(list(by_variable.values()), absorbed_variable)
+            for names, vif in zip(by_variable, factors, strict=True):
+                per_df[", ".join(names)] = vif ** (1 / max(1, widths[names]))
         aliased = [self.specification.terms[k] for k in np.flatnonzero(np.isnan(self.state.estimates()))]
         self.cautions["collinear"] = cautions.collinear(per_df, aliased)
-        if len(groups) < 2:
+        if len(terms) < 2:
             return ()
-        if not self.model.has_intercept and factor is None:
+        if not self.model.has_intercept and absorbed_term is None:
             self.notes.append("With no intercept, VIFs are uncentred: a large mean counts as collinearity.")
         if aliased:
             self.notes.append("VIFs are those of the model without its aliased terms.")
-        return tuple(
-            zip((group.name for group in groups), inflation(columns, -1 if factor is None else factor), strict=True)
-        )
+        return tuple(zip((term.name for term in terms), self._inflation(columns, absorbed_term), strict=True))
+
+    def _inflation(self, terms: list[list[int]], absorbed: int | None) -> list[float]:
+        """The VIF of each list of model columns. `absorbed` says which of them, if any, is the absorbed factor."""
+        if absorbed is None:
+            return inflation_factors(self.model, terms)
+        return inflation_factors_with_levels(self.model, self._sums, terms, absorbed)
+
+    @cached_property
+    def _sums(self) -> _core.LeastSquares:
+        return _core.reduce_least_squares(self.subject.rows.design, self.subject.rows.source)

@@ -59,7 +59,7 @@ class DaskStream(Stream):
         call = _Replay(function.__name__, storage.flatten(tuple(before)), storage.flatten(tuple(after)), columns, ())
         while True:
             try:
-                return function(*before, [_core.Relay(call.totals, [])], *after)
+                return function(*before, [_core.Replay(call.totals, [])], *after)
             except _core.PassState:
                 call = call.after_pass(self._pass(call.reduce, call.merge))
 
@@ -114,7 +114,7 @@ class DaskStream(Stream):
 
 @dataclass(frozen=True)
 class _Replay:
-    """A call of the core, and the totals of its passes so far. See `Relay` in the core."""
+    """A call of the core, and the totals of its passes so far. See `Replay` in the core."""
 
     function: str
     before: Any
@@ -129,10 +129,10 @@ class _Replay:
         def view(name: str, codebook: Codebook | None) -> View:
             return batch[name].view if codebook is None else codebook.look_up(as_factor(batch[name], name))
 
-        return self._next_state([_core.Relay(self.totals, []), [view(*column) for column in self.columns]])
+        return self._next_state([_core.Replay(self.totals, []), [view(*column) for column in self.columns]])
 
     def merge(self, states: list[bytes]) -> bytes:
-        return self._next_state([_core.Relay(self.totals, states)])
+        return self._next_state([_core.Replay(self.totals, states)])
 
     def _next_state(self, source: list[Any]) -> bytes:
         before = storage.restore(storage.FORMAT, self.before)
