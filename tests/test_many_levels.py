@@ -127,6 +127,13 @@ def test_checks(stores, formula):
     assert (fit.vif, fit.cautions) == (close(dense.vif), dense.cautions)
 
 
+@pytest.mark.parametrize("formula", FORMULAS)
+@pytest.mark.parametrize("weights", [{}, {"weights": "w"}, {"weights": "week", "weight_kind": "frequency"}])
+def test_the_tests_of_assumptions_under_every_coding(stores, formula, weights):
+    fit, dense = (ols(formula, stores, **weights).check() for ols in (cv.ols, with_indicators))
+    assert fit.tidy().iloc[:, 1:].to_numpy() == close(dense.tidy().iloc[:, 1:].to_numpy(), 1e-6)
+
+
 @pytest.mark.parametrize("ols", [cv.ols, with_indicators])
 def test_a_slope_within_levels_that_lie_very_far_apart(stores, ols):
     """It is kept until the levels leave under 1e-8 of its spread."""
