@@ -109,7 +109,8 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         """Adds rows to those seen so far. The answer is that of one fit to them all, whatever the batches."""
         if self.se != "classical":
             raise DataError(f"{self.se} errors need a second pass over the rows, so they cannot go with `partial_fit`.")
-        level, is_first = check_level(self.level), not hasattr(self, "result_")
+        level = check_level(self.level)
+        is_first = not hasattr(self, "result_")
         if not is_first and self.fit_intercept != self.result_._specification.intercept:
             raise DataError(
                 "`fit_intercept` has changed since the earlier rows. Set it back, or start again with `fit`."
@@ -124,7 +125,8 @@ class LinearRegression(RegressorMixin, _LinearModel):  # type: ignore[misc]
         are_counts = were_counts and (weights is None or _kind_of(weights) is not None)
         with _usual_errors(X, weights):
             self.result_ = total.update(self._named(X), y, weights)._result(level, "frequency" if are_counts else None)
-        self._total, self._batch = total, None
+        self._total = total
+        self._batch = None
         self.coef_, self.intercept_ = self._split(self.result_)
         return self
 
@@ -185,7 +187,9 @@ class LogisticRegression(ClassifierMixin, _LinearModel):  # type: ignore[misc]
         with _usual_errors(X, weights):
             self.result_ = self._fit(self._named(X), y == classes[1], weights)
         coef, intercept = self._split(self.result_)
-        self.classes_, self.coef_, self.intercept_ = classes, coef[None], np.array([intercept])
+        self.classes_ = classes
+        self.coef_ = coef[None]
+        self.intercept_ = np.array([intercept])
         return self
 
     def _fit(self, X: Any, y: NDArray[np.bool_], weights: Any) -> LogisticFit:

@@ -3,7 +3,7 @@
 import uuid
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,8 @@ TIME_UNITS = {"D": "D", "s": "s", "m": "ms", "u": "us", "n": "ns"}
 DECIMALS = {32: "i4", 64: "i8", 128: "V16", 256: "V32"}
 INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 DICTIONARY_ORDERED = 1
-UUID = "w:16"  # as it comes where the writer or the reader knows no such extension
+UUID = "w:16"  # 16 fixed bytes: how a UUID arrives when its extension type has been lost
+MOST_NANOSECONDS = 9.2e18  # just inside the range of an int64
 
 
 class UnusableType(DataError):
@@ -92,7 +93,7 @@ def _nanoseconds(intervals: NDArray[Any], chunk: Any, name: str) -> NDArray[Any]
     months, days, nanoseconds = (intervals[field] for field in ("months", "days", "nanoseconds"))
     if _any_present(months != 0, chunk):
         raise DataError(f"`{name}` holds intervals in months, which vary in length. Convert it to days or seconds.")
-    if _any_present(np.abs(days * TICKS_PER_DAY["ns"] + nanoseconds) > 9.2e18, chunk):
+    if _any_present(np.abs(days * TICKS_PER_DAY["ns"] + nanoseconds) > MOST_NANOSECONDS, chunk):
         raise DataError(f"`{name}` holds an interval of over 290 years. Convert it to a number of days.")
     return np.asarray(days.astype(np.int64) * int(TICKS_PER_DAY["ns"]) + nanoseconds)
 
@@ -111,21 +112,26 @@ def _any_present(flags: NDArray[np.bool_], chunk: Any) -> bool:
     return bool(rows.size if validity is None else (validity[rows >> 3] >> (rows & 7) & 1).any())
 
 
-def _number_format(form: str, name: str) -> tuple[np.dtype[Any] | None, np.dtype[Any], float]:
-    """How values are stored (None for bits), what they mean, and what to divide them by."""
+class _NumberFormat(NamedTuple):
+    stored: np.dtype[Any] | None  # None for bits
+    meaning: np.dtype[Any]
+    divisor: float  # takes stored values to numbers or days
+
+
+def _number_format(form: str, name: str) -> _NumberFormat:
     if form in NUMBERS:
-        return np.dtype(NUMBERS[form]), np.dtype(NUMBERS[form]), 1
+        return _NumberFormat(np.dtype(NUMBERS[form]), np.dtype(NUMBERS[form]), 1)
     if form in ("b", "arrow.bool8"):
-        return None if form == "b" else np.dtype(bool), np.dtype(bool), 1
+        return _NumberFormat(None if form == "b" else np.dtype(bool), np.dtype(bool), 1)
     if form == "tin":
-        return np.dtype("i8"), np.dtype("m8[ns]"), TICKS_PER_DAY["ns"]
+        return _NumberFormat(np.dtype("i8"), np.dtype("m8[ns]"), TICKS_PER_DAY["ns"])
     if form.startswith("d:"):
         _, scale, bits = [*map(int, form[2:].split(",")), 128][:3]
-        return np.dtype(DECIMALS[bits]), DECIMAL, 10.0**scale
+        return _NumberFormat(np.dtype(DECIMALS[bits]), DECIMAL, 10.0**scale)
     if form[:2] in ("td", "ts", "tD"):
         unit = TIME_UNITS[form[2]]
         meaning = np.dtype(f"{'m' if form[1] == 'D' else 'M'}8[{unit}]")
-        return np.dtype("i4" if form == "tdD" else "i8"), meaning, TICKS_PER_DAY[unit]
+        return _NumberFormat(np.dtype("i4" if form == "tdD" else "i8"), meaning, TICKS_PER_DAY[unit])
     raise UnusableType(
         f"`{name}` has a type (Arrow format {form!r}) that is not a number, a date or text. Convert it to one of those."
     )
@@ -165,17 +171,17 @@ def _dictionary(schema: Any, chunks: list[Any], name: str, is_ordered: bool) -> 
     recoding = np.nan_to_num(values_of(entries.view), nan=-1).astype(np.int32)
     recodings = [recoding[first:end] for first, end in pairwise(accumulate(map(len, dictionaries), initial=0))]
     in_order = np.arange(len(entries.labels))
-    is_coded = all(np.array_equal(own, in_order) for own in recodings)
+    is_coded = all(np.array_equal(chunk_codes, in_order) for chunk_codes in recodings)
     stored = np.dtype(NUMBERS[schema.format.upper()])  # unsigned, so that a negative index is too large
     codes = _core.Column(np.dtype(NUMBERS[schema.format])) if is_coded else _core.Column(recoding.dtype, null_value=-1)
-    for chunk, own in zip(chunks, recodings, strict=True):
+    for chunk, chunk_codes in zip(chunks, recodings, strict=True):
         if len(chunk):
             validity, (data,) = _buffers(chunk)
             indices = _entries(data, stored, chunk)
-            if indices.max() >= len(own) and _any_present(indices >= len(own), chunk):
+            if indices.max() >= len(chunk_codes) and _any_present(indices >= len(chunk_codes), chunk):
                 raise DataError(f"`{name}` has a code that is not one of its levels.")
             if not is_coded:
-                indices = np.append(own, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
+                indices = np.append(chunk_codes, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
             codes.append(indices, len(chunk), chunk.offset, validity)
     order = _declared_order(recodings, name) if is_ordered else entries.order
     return Factor(codes, entries.labels, order)
@@ -183,8 +189,8 @@ def _dictionary(schema: Any, chunks: list[Any], name: str, is_ordered: bool) -> 
 
 def _declared_order(recodings: list[NDArray[np.int32]], name: str) -> list[int]:
     """An order that agrees with that of each chunk, where a later chunk may add a level between two others."""
-    distinct = {own.tobytes(): own for own in recodings}.values()
-    orders = [list(dict.fromkeys(own[own >= 0].tolist())) for own in distinct]
+    distinct = {chunk_codes.tobytes(): chunk_codes for chunk_codes in recodings}.values()
+    orders = [list(dict.fromkeys(chunk_codes[chunk_codes >= 0].tolist())) for chunk_codes in distinct]
     if len(orders) == 1:
         return orders[0]
     sorter: TopologicalSorter[int] = TopologicalSorter({code: () for order in orders for code in order})

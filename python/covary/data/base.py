@@ -23,15 +23,15 @@ class Data(ABC):
     """Named columns of the same rows. The defaults here are those of data in memory."""
 
     is_streamed: ClassVar[bool] = False
-    library: str  # that of the frames to return, or "" for the default
+    library: str  # the frame library in which to return results, or "" for the default
 
     @abstractmethod
     def column(self, name: str) -> Column:
-        """As the kind of column that it is."""
+        """The column as numbers or as a factor, whichever it holds."""
 
     @abstractmethod
     def factor(self, name: str) -> Factor:
-        """As a factor. Each distinct number is a level."""
+        """The column as a factor. Each distinct number is a level."""
 
     def columns(self, names: Sequence[str]) -> list[Column]:
         return [self.column(name) for name in names]
@@ -65,7 +65,7 @@ class Data(ABC):
         return True
 
     def load_if_short(self) -> bool:
-        """Whether it is best fitted as a table: it is one, or has so few rows that they have now been read."""
+        """Reads a short stream into memory. Returns whether the rows are now best fitted as a table."""
         return True
 
     def in_memory(self, names: Sequence[str]) -> "Data":
@@ -85,7 +85,7 @@ class Data(ABC):
         return function(*before, [views], *after)
 
     def note_found(self, kinds: Mapping[str, str], levels: Mapping[str, Codebook]) -> None:  # noqa: B027
-        """Takes what a pass found: a design needs its columns' kinds and its levels' codes before it reads a row."""
+        """Records the kinds of column and the levels that a pass found, which a design needs before it reads a row."""
 
     def draw_sample(self) -> None:  # noqa: B027
         """Makes sure of a sample of the rows for an iterative fit to start from, if they are not in memory."""

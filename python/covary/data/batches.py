@@ -1,4 +1,4 @@
-"""Batches of converted columns: that each column keeps its kind, and copies of them that a stream holds."""
+"""Batches of converted columns: checking that each column keeps its kind, and copying, joining and sampling them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ def kind_of(column: Column) -> str:
 
 
 def is_blank(column: Column) -> bool:
-    """A column with no values says nothing of its kind: pandas takes an empty stretch of text for numbers."""
+    """A column with no values says nothing of its kind: pandas takes an empty chunk of text for numbers."""
     return is_all_nan(values_of(column.view, 1)) and is_all_nan(values_of(column.view))
 
 
@@ -43,15 +43,16 @@ def require_kind(name: str, earlier: str, now: str) -> None:
 
 def row_count(batch: Batch) -> int:
     (first, rows), *others = ((name, len(column.view)) for name, column in batch.items())
-    for name, own in others:
-        if own != rows:
-            raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {own:,}. They must be the same length.")
+    for name, length in others:
+        if length != rows:
+            raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {length:,}. They must be the same length.")
     return rows
 
 
 def conformed(data: Any, names: Sequence[str], kinds: dict[str, Column]) -> Batch:
-    """Converts a table's columns, and holds them to the kinds so far, which it adds to."""
-    table, batch = Table(data), {}
+    """Converts a table's columns. Each must have the kind recorded in `kinds`, or is recorded there if it is new."""
+    table = Table(data)
+    batch = {}
     for name in names:
         column = batch[name] = table.column(name)
         if name in kinds and kind_of(kinds[name]) == kind_of(column):
@@ -76,7 +77,7 @@ def require_all_read(views: Sequence[View], rows: int) -> None:
 
 
 class Fingerprint(NamedTuple):
-    """Of some rows, however they are cut into batches."""
+    """A checksum of some rows, which does not depend on how they are cut into batches."""
 
     rows: int = 0
     values: int = 0  # the same in any order
@@ -93,7 +94,7 @@ class Fingerprint(NamedTuple):
 
 
 def picked(column: Column, rows: NDArray[np.intp] | None = None) -> Column:
-    """A copy of these rows, or of all."""
+    """A copy of these rows of the column, or of all its rows."""
     view = _core.copy_rows(column.view) if rows is None else _core.take_rows(column.view, rows)
     return replace(column, view=view, owner=None)
 
@@ -108,9 +109,9 @@ def joined(views: Sequence[View]) -> View:
     if (whole := _core.join_rows(views)) is not None:
         return whole
     gaps = [bool(np.isnan(values_of(view)).all()) for view in views]
-    if any(gaps) and not all(gaps):  # a blank stretch takes the type of the rest, whose long integers stay exact
-        model = views[gaps.index(False)]
-        views = [_core.blank_like(model, len(view)) if gap else view for view, gap in zip(views, gaps, strict=True)]
+    if any(gaps) and not all(gaps):  # a blank chunk takes the type of the rest, whose long integers stay exact
+        template = views[gaps.index(False)]
+        views = [_core.blank_like(template, len(view)) if gap else view for view, gap in zip(views, gaps, strict=True)]
     return _core.join_rows(views) or np.concatenate([values_of(view) for view in views])
 
 
@@ -119,17 +120,19 @@ class Sample:
 
     def __init__(self, most_rows: int) -> None:
         self.batches: list[Batch] = []
-        self._most_rows, self._rows, self._share = most_rows, 0, 1.0
+        self._most_rows = most_rows
+        self._rows = 0
+        self._share = 1.0
         self._random = np.random.default_rng(0)
 
     def add(self, batch: Batch) -> None:
         while self._rows + self._share * row_count(batch) > self._most_rows:
             self._share /= 2
-            self.batches = [own for held in self.batches if (own := self._thinned(held, 0.5))]
+            self.batches = [kept for held in self.batches if (kept := self._thinned(held, 0.5))]
             self._rows = sum(map(row_count, self.batches))
-        if own := self._thinned(batch, self._share):
-            self.batches.append(own)
-            self._rows += row_count(own)
+        if kept := self._thinned(batch, self._share):
+            self.batches.append(kept)
+            self._rows += row_count(kept)
 
     def _thinned(self, batch: Batch, share: float) -> Batch:
         rows: Any = np.flatnonzero(self._random.random(row_count(batch), np.float32) < share)

@@ -1,4 +1,4 @@
-"""The levels of a factor that arrives in batches, each with codes of its own."""
+"""The levels of a factor that arrives in batches, each of which codes them differently."""
 
 from collections.abc import Sequence
 from itertools import count, filterfalse, repeat
@@ -21,14 +21,14 @@ class Codebook:
 
     @property
     def _codes(self) -> dict[Any, int]:
-        """Brought up to date when it is needed, which for a batch's own codebook is never."""
+        """The code of each label. It is filled in lazily, since the codebook of a single batch is never looked up."""
         if (done := len(self._known)) < len(self.labels):
             self._known.update(zip(self.labels[done:], count(done)))
         return self._known
 
     @classmethod
     def of(cls, factor: Factor, codes: Sequence[int]) -> "Codebook":
-        """With the levels that have these codes, which must be in order."""
+        """A codebook of the factor's levels that have these codes, which must be in increasing order."""
         labels = plain_labels(factor.labels)
         return cls(
             labels if len(codes) == len(labels) else [labels[code] for code in codes], _declared_order(labels, factor)
@@ -38,11 +38,12 @@ class Codebook:
         return Codebook(self.labels, self.declared)
 
     def add(self, labels: Sequence[Any]) -> NDArray[np.int32]:
-        """Returns their codes."""
+        """Adds the labels that are new, and returns the codes of them all."""
         codes = self._codes_of(labels)
         if len(places := np.flatnonzero(codes < 0)):
             new = list(map(labels.__getitem__, places.tolist()))
-            first, distinct = len(self.labels), dict.fromkeys(new)
+            first = len(self.labels)
+            distinct = dict.fromkeys(new)
             self.labels += distinct
             codes[places] = np.arange(first, len(self.labels)) if len(distinct) == len(new) else self._codes_of(new)
         return codes
@@ -51,17 +52,17 @@ class Codebook:
         return np.fromiter(map(self._codes.get, labels, repeat(-1)), np.int32, len(labels))
 
     def look_up(self, factor: Factor) -> View:
-        """Its rows' codes here. A label that has none is missing."""
+        """The factor's rows in this codebook's codes. A label that is not in it becomes missing."""
         return _core.recode(factor.view, self._codes_of(plain_labels(factor.labels)))
 
     def declare(self, order: Sequence[Any]) -> None:
-        """The longer of two declared orders leads, whichever came first."""
+        """Merges in a declared order of levels. The longer order takes precedence, whichever batch came first."""
         if order and order != self.declared:
-            longer, shorter = sorted([self.declared, list(order)], key=lambda own: (-len(own), repr(own)))
+            longer, shorter = sorted([self.declared, list(order)], key=lambda levels: (-len(levels), repr(levels)))
             self.declared = list(dict.fromkeys(longer + shorter))
 
     def merge(self, other: "Codebook") -> NDArray[np.int32]:
-        """Returns the code here of each of the other's."""
+        """Adds the other's labels, and returns the code that each has in this codebook."""
         self.declare(other.declared)
         return self.add(other.labels)
 

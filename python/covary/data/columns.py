@@ -12,6 +12,7 @@ from covary import _core
 from covary.data.arrow import UnusableType, from_arrow
 from covary.data.kinds import (
     DECIMAL,
+    EXACT_BELOW,
     TICKS_PER_DAY,
     Column,
     Factor,
@@ -24,6 +25,7 @@ from covary.data.kinds import (
 from covary.errors import DataError
 
 NOT_A_TIME = np.iinfo(np.int64).min
+LONGEST_SHOWN = 40  # characters of a value, in a message
 ARROW_NUMBERS = frozenset({"DoubleArray", "FloatArray", "Int64Array", "Int32Array"})
 POLARS_NUMBERS = frozenset({"Float64", "Float32", "Int64", "Int32"})
 
@@ -94,7 +96,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         raise DataError(f"`{name}` has rows of different lengths.") from error
     # NumPy would turn the numbers in a list with any text into text, and round long integers beside a NaN.
     if isinstance(values, list | tuple) and (
-        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= 2**53).any())
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= EXACT_BELOW).any())
     ):
         return np.array(values, object)
     return array
@@ -102,7 +104,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 def _describe(value: Any) -> str:
     text = repr(value)
-    return text if len(text) <= 40 else f"a {type(value).__name__}"
+    return text if len(text) <= LONGEST_SHOWN else f"a {type(value).__name__}"
 
 
 def _from_numpy(array: NDArray[Any], name: str) -> Column:
@@ -149,7 +151,9 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
     import pandas as pd
 
     if not isinstance(next((item for item in objects if pd.isna(item) is not True), None), str):
-        kind = pd.api.types.infer_dtype(present := objects[~(mask := pd.isna(objects))])
+        mask = pd.isna(objects)
+        present = objects[~mask]
+        kind = pd.api.types.infer_dtype(present)
         if kind.startswith(("date", "timedelta")):
             return _times_from_objects(np.where(mask, None, objects), kind, name)  # type: ignore[call-overload]
         if not any(issubclass(found, str | bytes) for found in set(map(type, present))):
@@ -187,7 +191,8 @@ def _times_from_objects(objects: NDArray[Any], kind: str, name: str) -> Column:
 
 def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: str, name: str) -> Numbers:
     if kind.startswith(("mixed", "complex")):
-        for found in set(map(type, present)):  # NumPy would take the real part of the first, and the ticks of the rest
+        # NumPy would quietly take the real part of a complex number, and the ticks of a time.
+        for found in set(map(type, present)):
             if issubclass(found, np.complexfloating | np.datetime64 | np.timedelta64):
                 raise DataError(
                     f"`{name}` holds {found.__name__} values among its numbers. Make them all real numbers."
@@ -205,13 +210,15 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
 
 def _from_chunked_array(values: Any, name: str) -> Column:
     if values.num_chunks == 1 and not values.null_count and type(chunk := values.chunk(0)).__name__ in ARROW_NUMBERS:
-        return Numbers(array := chunk.to_numpy(), array.dtype)  # also a view, and quicker to get
+        array = chunk.to_numpy()  # a view, and quicker to get than the Arrow stream
+        return Numbers(array, array.dtype)
     return from_arrow(values, name)
 
 
 def _from_polars(values: Any, name: str) -> Column:
     if (kind := type(values.dtype).__name__) in POLARS_NUMBERS and values.n_chunks() == 1 and not values.null_count():
-        return Numbers(array := values.to_numpy(), array.dtype)  # as above
+        array = values.to_numpy()  # a view, and quicker to get than the Arrow stream
+        return Numbers(array, array.dtype)
     if kind == "Object":
         return _from_numpy(values.to_numpy(), name)
     if kind.endswith("Int128"):  # Arrow has no such type
@@ -224,7 +231,8 @@ def _from_polars(values: Any, name: str) -> Column:
 
 
 def _from_pandas(values: Any, name: str) -> Column:
-    is_numpy = isinstance(dtype := values.dtype, np.dtype)
+    dtype = values.dtype
+    is_numpy = isinstance(dtype, np.dtype)
     column = _from_any(values.to_numpy(), name) if is_numpy else _from_extension_array(values, dtype, name)
     column.owner = values
     return column
@@ -241,7 +249,8 @@ def block_columns(frame: Any) -> dict[Any, Column]:
 
 
 def _from_extension_array(values: Any, dtype: Any, name: str) -> Column:
-    pd, array = sys.modules["pandas"], getattr(values, "array", values)
+    pd = sys.modules["pandas"]
+    array = getattr(values, "array", values)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = dtype.categories.tolist()
         if dtype.categories.dtype.kind in "Mm":  # named as `C` names plain dates

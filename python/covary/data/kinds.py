@@ -17,7 +17,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 
 class Streamed(ABC):
-    """Stands for a column that is read in batches. The core asks the first such view for a reading of them all."""
+    """Stands for a column that is read in batches. The core calls `reading` on the first such column, with them all."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -30,6 +30,7 @@ View: TypeAlias = _core.Column | NDArray[Any] | Streamed
 Source: TypeAlias = list[list[View]]
 
 DECIMAL = np.dtype(object)  # numbers that may have more digits than a double
+EXACT_BELOW = 2**53  # a double holds every whole number below this
 TICKS_PER_DAY = {"D": 1, "h": 24, "m": 1440, "s": 86400, "ms": 864e5, "us": 864e8, "ns": 864e11}
 PLAIN = frozenset({str, int, float, bool})
 UNITS = {"M": "days since 1970-01-01", "m": "days"}
@@ -115,7 +116,7 @@ def as_factor(column: Column, name: str) -> Factor:
     codes, values = _core.encode_numbers([[column.view]])
     if column.dtype == DECIMAL and isinstance(column.view, _core.Column):
         values = values / column.view.divisor if values.dtype.kind != "f" else values
-        if (np.abs(values) >= 2**53).any():
+        if (np.abs(values) >= EXACT_BELOW).any():
             raise DataError(f"`{name}` has too many digits for its values to be told apart. Convert it to text.")
     else:
         values = (values.astype(np.int64) if column.dtype.kind in "Mm" else values).astype(column.dtype)

@@ -16,7 +16,7 @@ from covary.data.kinds import Column, Factor, as_factor
 from covary.errors import DataError
 from covary.options import listing, suggestion
 
-FEW_COLUMNS = 6  # that are taken from a pandas frame one at a time
+FEW_COLUMNS = 6  # up to this many are taken from a pandas frame one at a time
 
 
 class Table(Data):
@@ -31,7 +31,7 @@ class Table(Data):
         self._added: dict[str, Any] = {}
         self._columns: dict[str, Column] = {}
         self._factors: dict[str, Factor] = {}
-        self._keys: dict[str, Any] = {}  # of the data, by the text of each
+        self._keys: dict[str, Any] = {}  # the data's key for each column name
         if frame_library == "pandas" and _is_named_by_text(data):
             self._names: Collection[str] = data.columns  # listing them would take longer than a small fit
             return
@@ -66,7 +66,7 @@ class Table(Data):
         return ()
 
     def select(self, names: Sequence[str]) -> "Table":
-        """All its columns are at hand."""
+        """The table itself, since columns in memory cost nothing until they are used."""
         return self
 
     def with_column(self, name: str, column: Column) -> tuple["Table", str]:
@@ -82,7 +82,7 @@ class Table(Data):
         return column
 
     def columns(self, names: Sequence[str]) -> list[Column]:
-        """Quicker than one at a time, where they are most of a pandas frame."""
+        """Takes all of a pandas frame at once if most of it is wanted, which is quicker than column by column."""
         is_most = len(names) > FEW_COLUMNS and 2 * len(names) >= len(self._names)
         if is_most and self._is_frame and self.library == "pandas" and not (self._repeated or self._columns):
             self._note_origin(self.names[0], self._data)

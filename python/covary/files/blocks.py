@@ -24,10 +24,12 @@ Positions = NDArray[np.intp]
 
 
 class BadRecord(Exception):
-    """`why` follows "Line 3 of file ". The line is counted from 0, within the block at `offset`."""
+    """`why` completes the message "Line 3 of file ...". The line is counted from 0, within the block at `offset`."""
 
     def __init__(self, offset: int, line: int, why: str) -> None:
-        self.offset, self.line, self.why = offset, line, why
+        self.offset = offset
+        self.line = line
+        self.why = why
 
 
 class Block(NamedTuple):
@@ -40,13 +42,13 @@ class Block(NamedTuple):
 
 
 def blocks(read: Callable[[int], bytes], offset: int, delimiter: str, width: int) -> Iterator[Block]:
-    """Nothing is copied where `read` happens to stop at the end of a record."""
+    """Cuts the text into blocks of whole records. Nothing is copied if `read` stops at the end of a record."""
     rest = b""
     is_first = True
     for piece, is_last in _pieces(read):
         text = (rest + piece).lstrip(b"\r\n")  # polars takes the width from the first line
         offset += len(rest) + len(piece) - len(text)
-        block = Block(text, delimiter, width, offset, is_first, is_last)
+        block = Block(text, delimiter, width, offset=offset, is_first=is_first, is_last=is_last)
         end = len(text) if is_last else _last_record_end(block)
         if end or is_last:
             yield block._replace(text=text[:end])
@@ -58,7 +60,8 @@ def blocks(read: Callable[[int], bytes], offset: int, delimiter: str, width: int
 
 
 def _pieces(read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each with whether it is the last. The first and the last are short, since every column of theirs is read."""
+    """Each piece of the text, and whether it is the last. The first and last are kept short, because all their
+    columns are parsed."""
     text = read(FIRST_BYTES)
     while len(more := read(BLOCK_BYTES)) >= LAST_BYTES:
         yield text, False
@@ -80,7 +83,7 @@ def _last_record_end(block: Block) -> int:
     if QUOTE not in block.text:
         return end
     if (quotes := _paired_quotes(block)) is None:
-        lines = max((stop for _, stop, _ in records(block._replace(text=block.text[:end]))), default=0)
+        lines = max((record.stop for record in records(block._replace(text=block.text[:end]))), default=0)
         return sum(map(len, block.text.splitlines(keepends=True)[:lines]))
     while (before := int(quotes.searchsorted(end))) % 2:
         end = _line_end(block.text, int(quotes[before - 1]) + 1)
@@ -88,7 +91,8 @@ def _last_record_end(block: Block) -> int:
 
 
 def _paired_quotes(block: Block) -> Positions | None:
-    """Their positions, if each opens or closes a field. An odd number before a byte then puts it inside one."""
+    """The positions of the quotes, or None unless each opens or closes a field. A byte is then inside a quoted field
+    if an odd number of quotes come before it."""
     text = np.frombuffer(block.text, np.uint8)
     quotes = np.flatnonzero(text == QUOTE)
     beside = text.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
@@ -96,7 +100,7 @@ def _paired_quotes(block: Block) -> Positions | None:
 
 
 def record_ends(block: Block) -> Positions | None:
-    """Where each record ends, after a -1. None unless all are empty or have the block's width."""
+    """-1, then the position of each record's end. None unless every record is empty or has the block's width."""
     text = np.frombuffer(block.text, np.uint8)
     marks = np.flatnonzero((text == ord(block.delimiter)) | (text == LF))
     if QUOTE in block.text:
@@ -147,7 +151,7 @@ def split(
 
 
 def has_blank_row(block: Block, frame: pl.DataFrame) -> bool:
-    """Of a block that has been split. A row with no values in these columns may have some in the others."""
+    """Whether a row is blank in every column of the block, and not only in those that `frame` holds."""
     if not all(column.null_count() for column in frame):
         return False
     rows = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
@@ -163,8 +167,13 @@ def field_reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def records(block: Block) -> Iterator[tuple[int, int, list[str]]]:
-    """Each record with the lines that it starts at and ends before, counted from 0. An empty line has no fields."""
+class Record(NamedTuple):
+    start: int  # its first line in the block, counted from 0
+    stop: int  # the line after its last
+    fields: list[str]  # none for an empty line
+
+
+def records(block: Block) -> Iterator[Record]:
     lines = [line.decode() for line in block.text.splitlines(keepends=True)]
     reader = field_reader(lines, block.delimiter, strict=True)
     while (start := reader.line_num) < len(lines):
@@ -187,7 +196,7 @@ def records(block: Block) -> Iterator[tuple[int, int, list[str]]]:
                 "marks, write out the values that they stand for"
             )
             raise BadRecord(block.offset, start, why)
-        yield start, reader.line_num, fields
+        yield Record(start, reader.line_num, fields)
 
 
 def _are_rows(lines: list[str], block: Block) -> bool:

@@ -8,10 +8,11 @@ BLANKS = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
 class BadCell(Exception):
-    """`why` follows "`x` holds 'cell' in line 3 of file, "."""
+    """`why` is a clause that completes the message "`x` holds 'cell' in line 3 of file, ..."."""
 
     def __init__(self, row: int, why: str) -> None:
-        self.row, self.why = row, why
+        self.row = row
+        self.why = why
 
 
 def as_cells(words: Iterable[str | None]) -> pl.Series:

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,6 +22,7 @@ from covary.files.saved_types import index_names, kind_of_type, restorers
 BATCH_VALUES = 1 << 21
 FEWEST_ROWS = 1 << 10
 SMALL_BYTES = 1 << 20  # a file this small is taken from the disk in one read
+BUFFER_BYTES = 1 << 16
 NUMERIC = ("numbers", "dates", "durations", "values of type null", "values of type extension<arrow.bool8>")
 
 
@@ -43,8 +44,10 @@ class Columnar(Part):
         with entry.reading():
             self.schema: Any = self._describe()
             if isinstance(previous, Columnar) and self.schema.equals(previous.schema, check_metadata=True):
-                self.schema, self.header = previous.schema, previous.header
-                self.index, self._restorers = previous.index, previous._restorers
+                self.schema = previous.schema
+                self.header = previous.header
+                self.index = previous.index
+                self._restorers = previous._restorers
             else:
                 self.header = Names(self.schema.names)
                 self.index = index_names(self.schema)
@@ -68,7 +71,11 @@ class Columnar(Part):
 
     def non_numeric(self, columns: Sequence[str]) -> list[str]:
         examples = [self._restored(field.name, pa.nulls(0, field.type)) for field in self._fields(columns)]
-        return [column for column, own in zip(columns, examples, strict=True) if kind_of_type(own.type) not in NUMERIC]
+        return [
+            column
+            for column, example in zip(columns, examples, strict=True)
+            if kind_of_type(example.type) not in NUMERIC
+        ]
 
     def read(self, columns: Sequence[str]) -> Iterator[Batch]:
         fields = self._fields(columns)
@@ -76,10 +83,11 @@ class Columnar(Part):
         start = 0
         with self._entry.reading():
             for batch in self._batches(names, batch_rows(columns)):
-                yield [self._restored(name, batch.column(name)) for name in names], len(batch), partial(_row, start)
+                arrays = [self._restored(name, batch.column(name)) for name in names]
+                yield Batch(arrays, len(batch), partial(_row, start))
                 start += len(batch)
         if not start:
-            yield [self._restored(field.name, pa.nulls(0, field.type)) for field in fields], 0, partial(_row, 0)
+            yield Batch([self._restored(field.name, pa.nulls(0, field.type)) for field in fields], 0, partial(_row, 0))
 
 
 def _row(start: int, row: int) -> str:
@@ -105,7 +113,7 @@ class Parquet(Columnar):
         categories = [name for name in names if name in self._restorers]  # whose order is that of their dictionary
         with self._open() as stream:
             # Without a buffer size, each column of a row group would be held whole.
-            file = self._file(stream, buffer_size=1 << 16, read_dictionary=categories)
+            file = self._file(stream, buffer_size=BUFFER_BYTES, read_dictionary=categories)
             yield from file.iter_batches(rows, columns=names, use_threads=may_use_threads())
 
     def whole(self, names: list[str]) -> Any:
@@ -115,7 +123,7 @@ class Parquet(Columnar):
 
 
 def runs(parts: Sequence[Part], columns: Sequence[str]) -> Iterator[range]:
-    """The numbers of the files, with those together that are short Parquet files and can share a batch."""
+    """Ranges of the files to read together. Short Parquet files with the same columns share a batch."""
     first = rows = 0
     for number, part in enumerate(parts):
         rows += part.rows or 0
@@ -127,7 +135,7 @@ def runs(parts: Sequence[Part], columns: Sequence[str]) -> Iterator[range]:
 
 
 def _are_alike(first: Part, other: Part, columns: Sequence[str]) -> bool:
-    """Categories never are, since each file orders its own."""
+    """Whether two files can share a batch. Not if a column is categorical, since each file orders the categories."""
     if not (isinstance(first, Parquet) and isinstance(other, Parquet)):
         return False
     noted = first._restorers | other._restorers
@@ -136,8 +144,17 @@ def _are_alike(first: Part, other: Part, columns: Sequence[str]) -> bool:
     return first.schema is other.schema or first._fields(columns) == other._fields(columns)
 
 
-def joined(parts: Sequence[Any], columns: Sequence[str]) -> tuple[list[Any], list[int], str, Locate]:
-    """A run of files as one batch: its arrays, each file's count of rows, their directory, and a row's place in it."""
+class RunBatch(NamedTuple):
+    """Rows from a run of one or more files."""
+
+    arrays: list[Any]
+    counts: list[int]  # of the rows from each file
+    name: str  # of the file, or of the files' directory
+    locate: Locate
+
+
+def joined(parts: Sequence[Any], columns: Sequence[str]) -> RunBatch:
+    """A run of short Parquet files as one batch."""
     names = [field.name for field in parts[0]._fields(columns)]
     tables = [part.whole(names) for part in parts]
     table = pa.concat_tables(tables)
@@ -150,7 +167,7 @@ def joined(parts: Sequence[Any], columns: Sequence[str]) -> tuple[list[Any], lis
         place = bisect_right(starts, row) - 1
         return f"{_row(-starts[place], row)} of {os.path.relpath(paths[place], directory)}"
 
-    return [table[name].combine_chunks() for name in names], counts, directory, locate
+    return RunBatch([table[name].combine_chunks() for name in names], counts, directory, locate)
 
 
 class Ipc(Columnar):

@@ -21,6 +21,7 @@ NAMED_MONTH_FORMATS = ["%d %b %y", "%d %b %Y", "%b %d %y", "%b %d %Y"]
 TIME_FORMATS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"]
 ISO_FORMATS = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%+"]
 SAMPLE_ROWS = 20
+FIRST_UNCLEAR_YEAR = 2040  # from here on, a year of two digits could as well be in the 1900s
 STAMP = pl.Datetime("us", "UTC")
 
 
@@ -54,24 +55,25 @@ class DateReader:
         refuse(cells.is_not_null() & stamps.is_null(), f"which is not a date{order}")
         has_short_year = ~matches(_parts(cells)["day"], r".*\d{4}.*")
         refuse(
-            has_short_year & (stamps.dt.year() >= 2040), "whose century is unclear. Write the years with four digits"
+            has_short_year & (stamps.dt.year() >= FIRST_UNCLEAR_YEAR),
+            "whose century is unclear. Write the years with four digits",
         )
         return stamps
 
     def _find_order(self, cells: pl.Series) -> str | None:
-        """None while the order makes no difference."""
+        """The order of day, month and year that fits the most cells, or None while it makes no difference."""
         possible = list(ORDERS) if count(cells, r"\d\d[-/.]\d\d?[-/.]\d\d\b.*") else ["dmy", "mdy"]
         readings = {order: _stamps(cells, order) for order in possible}
-        reach = {order: _valid_rows(cells, stamps) for order, stamps in readings.items()}
-        valid = max(reach.values())
-        orders = [order for order in possible if reach[order] == valid]
+        valid_rows = {order: _valid_rows(cells, stamps) for order, stamps in readings.items()}
+        valid = max(valid_rows.values())
+        orders = [order for order in possible if valid_rows[order] == valid]
         if len(orders) == 1:
             return orders[0]
         differs = pl.select(pl.any_horizontal(readings[order] != readings[orders[0]] for order in orders)).to_series()
         if not differs.head(valid).any():
             return None
-        for stretch in self._whole_column() if valid == len(cells) else ():
-            orders = [order for order in orders if _fits(stretch.unique(), order)] or orders
+        for chunk in self._whole_column() if valid == len(cells) else ():
+            orders = [order for order in orders if _fits(chunk.unique(), order)] or orders
             if len(orders) == 1:
                 return orders[0]
         ways = ", and ".join(f"for the {ORDERS[order]} first {option('date_order', order)}" for order in orders)
@@ -110,7 +112,7 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 
 
 def _stamps(cells: pl.Series, order: str) -> pl.Series:
-    """Null for what is no date. Cells that show their own order, by a leading year or a month's name, keep it."""
+    """Timestamps, null where a cell is not a date. A leading year or a month's name overrides `order`."""
     day = pl.col("day").str.replace_all(r"[-/., ]+", " ").str.replace(r"([a-z]{3})[a-z]+", "$1")
     time = pl.col("time").fill_null("0:00").str.replace_many({" ": "", ",": "."})
     zone = pl.col("zone").fill_null("").str.replace(r"^(z|utc|gmt)", "").replace("", "+00")

@@ -25,7 +25,7 @@ from covary.files.part import Batch, Names
 from covary.files.paths import Entry
 from covary.files.threads import mapped
 from covary.files.totals import Sums
-from covary.files.written import SHOWN, Written
+from covary.files.untyped import MOST_SHOWN, UntypedFile
 
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 HEAD_BYTES = 1 << 20
@@ -33,7 +33,7 @@ FEWEST_LINES = 8
 BLOCKS_AT_ONCE = 2  # polars parses one on its own threads while the next is read
 
 
-class Delimited(Written):
+class Delimited(UntypedFile):
     def __init__(self, entry: Entry, file: Options, wanted: Sequence[str]) -> None:
         super().__init__(entry.name, file)
         self._entry = entry
@@ -66,7 +66,8 @@ class Delimited(Written):
         with self._lines() as lines:
             within = islice(lines, last_line(self.file))
             start = sum(map(len, islice(within, lines_above(self.file))))
-            head, size = [], 0
+            head = []
+            size = 0
             for line in islice(within, HEAD_ROWS):
                 head.append(line)
                 size += len(line)
@@ -92,7 +93,7 @@ class Delimited(Written):
 
     @contextmanager
     def _lines(self) -> Iterator[Iterator[str]]:
-        """With a character for each byte of UTF-8, so that their lengths add up to offsets."""
+        """The lines, decoded as Latin-1 to give a character for each byte of UTF-8, so that lengths are offsets."""
         with self._text() as stream, io.TextIOWrapper(stream, "latin-1", newline="") as text:
             yield iter(partial(text.readline, LONGEST_RECORD), "")
 
@@ -103,8 +104,12 @@ class Delimited(Written):
 
     def _undecodable(self, text: bytes) -> DataError:
         """The advice is an encoding in which these bytes are text, as they always are in Latin-1."""
-        others = [own for own in ("utf-8", "cp1252") if "\ufffd" not in text.decode(own, "replace")]
-        advised = "utf-16" if b"\0" in text[:2] else next((own for own in others if own != self._encoding), "latin-1")
+        others = [encoding for encoding in ("utf-8", "cp1252") if "\ufffd" not in text.decode(encoding, "replace")]
+        advised = (
+            "utf-16"
+            if b"\0" in text[:2]
+            else next((encoding for encoding in others if encoding != self._encoding), "latin-1")
+        )
         return DataError(
             f"{self.name} is not {self._encoding} text throughout. If it is text, name its encoding, as in "
             f"{option('encoding', advised)}."
@@ -151,10 +156,10 @@ class Delimited(Written):
                     rows = len(frame)
                 else:
                     arrays, rows, _ = self._convert(self._grid(block), columns, sums)
-                yield arrays, rows, partial(self._locate, block.offset)
+                yield Batch(arrays, rows, partial(self._locate, block.offset))
 
     def _parse(self, columns: Sequence[str], block: Block) -> pl.DataFrame | None:
-        """Numbers as such where polars reads them as their reader would, and otherwise text."""
+        """Lets polars parse the numbers if it would agree with each column's reader. Otherwise they stay text."""
         readers = {self.position(column): self.reader(column) for column in columns}
         marks = {reader.numbers.mark for reader in readers.values()} - {None}
         # With a decimal comma, polars would take the point in 1.234 for a decimal mark too.
@@ -170,7 +175,7 @@ class Delimited(Written):
         return self._split_inner(block, dict.fromkeys(readers, pl.String))
 
     def _split_inner(self, block: Block, types: dict[int, Any], *settings: Any) -> pl.DataFrame | None:
-        """Only these columns. None if the block may hold rows that are not data, and so needs a look at them all."""
+        """Parses only these columns. None if the block may hold rows that are not data, which takes all to tell."""
         if block.is_first or block.is_last or self.file.totals == "drop" or not types:
             return None
         unnamed = range(len(self.header.spelled), block.width)
@@ -194,17 +199,26 @@ class Delimited(Written):
         if frame is not None and not any(column.count() for column in frame.get_columns()[named:]):
             cells = pl.concat(frame.get_columns()[:named], rechunk=True)
         else:
-            rows = [fields for _, _, fields in records(block)]
+            rows = [record.fields for record in records(block)]
             for number, row in enumerate(rows):
                 if (len(row) != block.width and filled(row)) or filled(row[named:]):  # as a note or a total may be
                     faults[number] = self._ragged(row)
             cells = as_cells(row[position] if position < len(row) else "" for position in range(named) for row in rows)
 
         def line(row: int) -> int:
-            return self._line_at(block.offset) + next(islice(records(block), row, None))[0]
+            return self._line_at(block.offset) + next(islice(records(block), row, None)).start
 
         numbers = np.arange(len(cells) // named)
-        return Grid(trim(cells), None, named, numbers, line, faults, block.is_first, block.is_last)
+        return Grid(
+            cells=trim(cells),
+            stored=None,
+            width=named,
+            rows=numbers,
+            line=line,
+            faults=faults,
+            is_first=block.is_first,
+            is_last=block.is_last,
+        )
 
     def _ragged(self, fields: list[str]) -> str:
         named = len(self.header.spelled)
@@ -216,9 +230,8 @@ class Delimited(Written):
         )
         if self._layout.lacks_a_name:
             advice += ". If the rows start with their names, as in R's write.table, write them with `row.names = FALSE`"
-        return (
-            f"has {counted(len(fields), 'field')} where {expected}: {self.delimiter.join(fields)[:SHOWN]!r}. {advice}"
-        )
+        shown = self.delimiter.join(fields)[:MOST_SHOWN]
+        return f"has {counted(len(fields), 'field')} where {expected}: {shown!r}. {advice}"
 
     def _locate(self, offset: int, row: int) -> str:
         """Reads the block again, so that nothing of it need be kept."""

@@ -24,7 +24,7 @@ def lost_cells(path: str, sheet: str) -> Lost:
 
 
 def _attributes(element: Element) -> dict[str, str]:
-    """Without their namespaces. Of two with one name, the later is kept."""
+    """The element's attributes, without their namespaces. Of two with one name, the later is kept."""
     return {name.rpartition("}")[2]: value for name, value in element.items()}
 
 
@@ -38,14 +38,16 @@ def _rows(stream: IO[bytes], tag: str) -> Iterator[Element]:
 def _in_xlsx(book: zipfile.ZipFile, sheet: str) -> Lost:
     """A program that cannot calculate saves nothing or 0, and marks the book to be calculated when it is opened."""
     root = fromstring(book.read("xl/workbook.xml"))
-    link = next(_attributes(own)["id"] for own in root.iterfind(".//{*}sheet") if own.get("name") == sheet)
+    link = next(_attributes(element)["id"] for element in root.iterfind(".//{*}sheet") if element.get("name") == sheet)
     target = next(
-        own.get("Target", "") for own in fromstring(book.read("xl/_rels/workbook.xml.rels")) if own.get("Id") == link
+        relation.get("Target", "")
+        for relation in fromstring(book.read("xl/_rels/workbook.xml.rels"))
+        if relation.get("Id") == link
     )
-    name = next((own for own in book.namelist() if own.lower().endswith(target.lstrip("/").lower())), None)
+    name = next((member for member in book.namelist() if member.lower().endswith(target.lstrip("/").lower())), None)
     if name is None or not XLSX_SIGN.search(book.read(name)):
         return
-    is_marked = any(own.get("fullCalcOnLoad") in ("1", "true") for own in root.iterfind("{*}calcPr"))
+    is_marked = any(element.get("fullCalcOnLoad") in ("1", "true") for element in root.iterfind("{*}calcPr"))
     number = 0
     for row in _rows(book.open(name), "row"):
         number = int(row.get("r", number + 1))
@@ -66,14 +68,16 @@ def _column_number(reference: str) -> int:
 
 
 def _in_ods(content: IO[bytes], sheet: str) -> Lost:
-    table = next(own for own in _rows(content, "table") if _attributes(own).get("name") == sheet)
+    table = next(element for element in _rows(content, "table") if _attributes(element).get("name") == sheet)
     top = 0
     for row in table.iterfind(".//{*}table-row"):
-        rows = range(top, top := top + int(_attributes(row).get("number-rows-repeated", 1)))
+        rows = range(top, top + int(_attributes(row).get("number-rows-repeated", 1)))
+        top = rows.stop
         left = 0
         for cell in row:
             attributes = _attributes(cell)
-            columns = range(left, left := left + int(attributes.get("number-columns-repeated", 1)))
+            columns = range(left, left + int(attributes.get("number-columns-repeated", 1)))
+            left = columns.stop
             shown = "".join(cell.itertext()).strip()
             is_error = "error" in attributes.values() or re.fullmatch(r"#[A-Z/0]+[!?]?|Err:\d+", shown)
             if "formula" in attributes and (is_error or not (shown or "value-type" in attributes or len(cell))):

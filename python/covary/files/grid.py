@@ -1,4 +1,4 @@
-"""A stretch of rows, as cells of text."""
+"""A chunk of rows, as cells of text."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,12 +18,12 @@ Text: TypeAlias = tuple[pl.Series, pl.Series | None]  # trimmed cells, and those
 
 @dataclass
 class Grid:
-    """Rows keep the numbers that they had in the whole stretch, whichever are left out."""
+    """Rows keep the numbers that they had in the whole chunk, whichever are left out."""
 
     cells: pl.Series  # trimmed, one column after another
-    stored: pl.Series | None
+    stored: pl.Series | None  # the cells that a workbook holds as numbers; None for a text file
     width: int
-    rows: NDArray[np.intp]  # the numbers of those that are left
+    rows: NDArray[np.intp]  # the numbers of the rows that have not been left out
     line: Callable[[int], int]  # of a row in its file, counted from 1
     faults: Mapping[int, str] = field(default_factory=dict)  # what is wrong with a row, should it be data
     is_first: bool = True
@@ -40,9 +40,8 @@ class Grid:
         return f"{'line' if self.stored is None else 'row'} {self.line(int(self.rows[row]))}"
 
     def column(self, position: int) -> Text:
-        return self._column_of(self.cells, position), None if self.stored is None else self._column_of(
-            self.stored, position
-        )
+        stored = None if self.stored is None else self._column_of(self.stored, position)
+        return self._column_of(self.cells, position), stored
 
     def _column_of(self, values: pl.Series, position: int) -> pl.Series:
         column = values.slice(position * self.height, self.height)

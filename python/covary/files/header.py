@@ -29,14 +29,16 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], is_first: 
     if not (body := body[: (len(body) + 1) // 2]):
         return None
     usual = sorted(map(filled, body))[len(body) // 2]
-    best, best_score = None, (0, False)
+    best = None
+    best_score = (0, False)
     for index, row in enumerate(rows if names else ()):
         if not (named := len(names.intersection(map(fold, row)))):
             continue
         # A title or an export's details may name a column too, but is narrower than the table.
         score = (named, filled(row) >= max(usual - 1, min(usual, 2)))
         if score > best_score:
-            best, best_score = Header(index, named), score
+            best = Header(index, named)
+            best_score = score
         if score == (len(names), True):
             break
     if best is not None:
@@ -54,16 +56,18 @@ def _values(row: Sequence[str]) -> set[int]:
 
 
 def _above_numbers(rows: Sequence[Sequence[str]], body: Sequence[Sequence[str]], usual: int) -> int | None:
+    """The row of names above the numbers. `body` is a sample of data rows, which usually fill `usual` cells."""
     tally = Counter(column for row in body for column in _values(row))
     numeric = {column for column, times in tally.items() if 2 * times >= len(body)}
     widest = max(map(filled, body))
-    found, is_new_paragraph = None, True
+    found = None
+    is_new_paragraph = True
     for index, row in enumerate(rows):
         values = _values(row) & numeric
         if not filled(row):
             is_new_paragraph = bool(numeric)
         elif found is not None and filled(row) > widest and _values(row):
-            is_new_paragraph = True  # these are details of the export, under names of their own
+            is_new_paragraph = True  # these are details of the export, under a separate header
         elif 2 * len(values) > len(numeric) and 2 * filled(row) > usual:
             break
         elif values and (found is not None or 2 * len(values) == len(numeric)):
@@ -71,7 +75,8 @@ def _above_numbers(rows: Sequence[Sequence[str]], body: Sequence[Sequence[str]],
         elif is_new_paragraph and filled(row) >= max(usual - 1, min(usual, 2), len(numeric) - 1):
             names = [row[column].strip() if column < len(row) else "" for column in numeric - {0}]
             if all(names) and (found is None or len(set(names)) == len(names)):
-                found, is_new_paragraph = index, len(set(names)) < len(names)
+                found = index
+                is_new_paragraph = len(set(names)) < len(names)
                 if not numeric:
                     break
     return found

@@ -45,13 +45,13 @@ def kind_of_cells(values: pl.Series) -> str:
 
 
 def kind_of_labels(
-    stretches: Iterable[tuple[pl.Series, pl.Series | None]], missing: Collection[str], numbers: NumberReader
+    chunks: Iterable[tuple[pl.Series, pl.Series | None]], missing: Collection[str], numbers: NumberReader
 ) -> str:
     """Labels are numbers or dates only if every one is, and no digit or leading zero is lost."""
     seen = as_cells([])
-    held = 0  # how many were distinct when they were last counted
+    held = 0  # the length of `seen` when its repeats were last removed
     has_dates = False
-    for cells, stored in stretches:
+    for cells, stored in chunks:
         distinct = trim((cells if stored is None else cells.filter(stored.is_null())).unique())
         distinct = distinct.filter(~distinct.is_in(list(missing)))
         if len(distinct) and (matches(distinct, DATE) & ~matches(distinct, LABEL_LIKE_DATE)).all():
@@ -61,7 +61,7 @@ def kind_of_labels(
         if stored is not None and stored.count():
             if count(cells, r"\d{16,}|.*e\+?\d+"):
                 return "text"
-            seen.append(as_cells(["0" if (stored == stored.floor()).all() else "0.0"]))  # stands for them all
+            seen.append(as_cells(["0" if (stored == stored.floor()).all() else "0.0"]))  # one label for them all
         if len(seen.append(distinct)) > 2 * held:
             seen = seen.unique()
             held = len(seen)

@@ -19,7 +19,9 @@ EVEN_SHARE = 0.9  # of rows that must have one width, for spaces to be dividing 
 
 
 class Merit(NamedTuple):
-    named: int
+    """How well a delimiter fits. Merits are compared field by field."""
+
+    named: int  # how many of the wanted columns its header names
     is_marked: bool  # split by something other than spaces
     is_split: bool
     agreeing: float  # the share of rows that have the header's width
@@ -38,18 +40,19 @@ def find_layout(lines: list[str], file: Options, wanted: Sequence[str]) -> Layou
     """The delimiter that finds the wanted names, or failing that gives the most rows the header's width."""
     whole = "".join(lines)
     marks = file.delimiter or [mark for mark in DELIMITERS if mark in whole]
-    layouts = [own for mark in marks if (own := _layout(lines, mark, file, wanted))]
+    layouts = [layout for mark in marks if (layout := _layout(lines, mark, file, wanted))]
     # A tab stands in for the delimiter of a single column, which cannot beat several that have a wanted name.
-    is_settled = any(own.merit.is_split and (own.merit.named or not wanted) for own in layouts)
-    if not (file.delimiter or "\t" in marks or is_settled) and (own := _layout(lines, "\t", file, wanted)):
-        layouts.insert(0, own)
+    is_settled = any(layout.merit.is_split and (layout.merit.named or not wanted) for layout in layouts)
+    if not (file.delimiter or "\t" in marks or is_settled) and (layout := _layout(lines, "\t", file, wanted)):
+        layouts.insert(0, layout)
     return max(layouts, key=lambda layout: layout.merit, default=None)
 
 
 def _records(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
-    """The fields of each, and the number of lines down to its end."""
+    """The fields of each record, and the number of lines down to its end."""
     reader = field_reader(lines, delimiter, strict=False)
-    rows, ends = [], []
+    rows = []
+    ends = []
     with suppress(csv.Error):  # which the full read reports with its line
         for fields in reader:
             rows.append(fields)
@@ -110,4 +113,4 @@ def _layout(lines: list[str], delimiter: str, file: Options, wanted: Sequence[st
     if not file.delimiter and (is_ragged_prose or is_unsplit):
         return None
     merit = Merit(header.named, is_split and delimiter != " ", is_split, agreeing)
-    return Layout(merit, delimiter, names, ends[header.row], width, lacks_a_name)
+    return Layout(merit, delimiter, names, lines=ends[header.row], width=width, lacks_a_name=lacks_a_name)

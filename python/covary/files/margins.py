@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from itertools import compress, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ MOST_SUMMARIES = 30
 FEWEST_ROWS = 3  # above a summary
 PROSE = re.compile(r"\S+ \S+ \S.*|[^\W\d].*(: .*|:)")  # three words, or a heading with a colon
 FEWEST_LETTERS = 4
+SUM_ROUNDING = 1e-12  # relative
 ROUNDING_STEPS = 20  # in a standard deviation: coarser numbers agree with a statistic by chance
 
 
@@ -33,7 +34,7 @@ def units(grid: Grid, has_units: bool, missing: Collection[str]) -> int:
 
 
 def _is_more_units(cells: list[str], is_numeric: Any, missing: Collection[str]) -> bool:
-    """It has words where the data has numbers, and no name where each row of data has one."""
+    """Whether a row is one more of units: it has words in the numeric columns, and no label in the first."""
     words = [cell for cell in compress(cells, is_numeric) if cell.lower() not in missing]
     return bool(words) and (is_numeric[0] or not cells[0]) and not any(re.match(r"\W*\d", cell) for cell in words)
 
@@ -57,7 +58,12 @@ def notes_start(grid: Grid) -> int:
     return start
 
 
-def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None:
+class Footer(NamedTuple):
+    start: int
+    evidence: str  # clauses for a message
+
+
+def footer_start(grid: Grid, missing: Collection[str]) -> Footer | None:
     """The row where closing summaries begin, and what shows it.
 
     No list of labels could be complete, and no one sign is proof. So it takes two of these: an empty row above, labels
@@ -93,7 +99,7 @@ def footer_start(grid: Grid, missing: Collection[str]) -> tuple[int, str] | None
         if len(found) == 1 and grid.is_first and _holds_statistic(grid, start, top):
             found.append("it holds a statistic of the rows above")
         if len(found) > 1:
-            return top, " and ".join(found)
+            return Footer(top, " and ".join(found))
     return None
 
 
@@ -106,7 +112,7 @@ def _repeats(labels: list[str]) -> bool:
 
 
 def _forms(labels: pl.Series, missing: Collection[str]) -> pl.Series:
-    """All numbers and dates have one form, as have codes that differ only in their digits. A word is its own."""
+    """All numbers and dates share a form, as do codes that differ only in their digits. No two words do."""
     labels = blank_out(labels, labels.str.to_lowercase().is_in(list(missing))).fill_null("")
     return labels.str.replace_all("[0-9]+", "0").set(matches(labels, VALUE.pattern), "0")
 
@@ -117,15 +123,16 @@ def _names_statistic(cells: list[str], with_doubtful: bool) -> bool:
 
 
 def _holds_statistic(grid: Grid, row: int, end: int) -> bool:
-    """Whether its numbers are the sums, means, medians or standard deviations above `end`, to their digits."""
+    """Whether the row's numbers are the sums, means, medians or standard deviations above `end`, to their digits."""
     agreeing = []
     for position in range(grid.width):
         cells = grid.column(position)[0].str.replace(",", ".", literal=True)
         numbers = cells.cast(pl.Float64, strict=False)
-        own, above = numbers[row], numbers[:end]
+        value = numbers[row]
+        above = numbers[:end]
         spread: Any = above.std()
-        rounding = 0.5 * 0.1 ** len(cells[row].partition(".")[2]) + 1e-12 * abs(own or 0)
-        if own is not None and spread is not None and ROUNDING_STEPS * rounding < spread:
+        rounding = 0.5 * 0.1 ** len(cells[row].partition(".")[2]) + SUM_ROUNDING * abs(value or 0)
+        if value is not None and spread is not None and ROUNDING_STEPS * rounding < spread:
             statistics = np.array([above.sum(), above.mean(), above.median(), spread])
-            agreeing.append(np.isclose(statistics, own, rtol=0, atol=rounding))
+            agreeing.append(np.isclose(statistics, value, rtol=0, atol=rounding))
     return bool(np.sum(agreeing, axis=0).max() > max(1, len(agreeing) // 2))

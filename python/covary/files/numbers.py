@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from covary.data.kinds import EXACT_BELOW
 from covary.files.cells import count, matches, refuse, try_cast
 from covary.files.options import option
 
@@ -14,7 +15,6 @@ OTHER = {".": ",", ",": "."}
 MARK_NAMES = {".": "point", ",": "comma"}
 EITHER_WAY = rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
 NOT_A_NUMBER = "which is not a number"
-EXACT_BELOW = 2**53  # a double holds every whole number below this
 
 
 def _pattern(mark: str) -> str:
@@ -28,7 +28,7 @@ NUMBER = "|".join(WRITTEN_WITH.values())
 
 
 def proven_mark(cells: pl.Series) -> str | None:
-    """The decimal mark that more of the cells can only be read with."""
+    """The decimal mark with which more of the cells are valid numbers, or None if they are all valid with both."""
     point, comma = (count(cells, WRITTEN_WITH[mark]) for mark in ".,")
     if point != comma:
         return "." if point > comma else ","
@@ -36,7 +36,7 @@ def proven_mark(cells: pl.Series) -> str | None:
 
 
 class NumberReader:
-    """Reads a column, stretch by stretch. The first cell that shows the decimal mark fixes it.
+    """Reads a column, chunk by chunk. The first cell that shows the decimal mark fixes it.
 
     1,234 is a thousand and more only where the column itself shows grouping, as in 1,234.5. It is a fraction where
     this column or another shows decimal commas. 1.234 is treated alike, but in the lack of any sign of decimal commas
@@ -45,7 +45,7 @@ class NumberReader:
 
     def __init__(self, mark: str | None, delimiter: str, marks_in_file: Callable[[], set[str]]) -> None:
         self.mark = mark
-        self._groups = mark is not None
+        self._has_grouping = mark is not None
         self._delimiter = delimiter
         self._marks_in_file = marks_in_file
         self._is_long = False  # whether the cells are whole numbers, some with more digits than a double
@@ -79,8 +79,8 @@ class NumberReader:
             f"but its numbers are being read with a decimal {MARK_NAMES[mark]}. Write them all in one way",
         )
         grouped = cells.str.contains(OTHER[mark], literal=True)
-        self._groups = self._groups or (grouped & ~doubtful).any()
-        if not self._groups:
+        self._has_grouping = self._has_grouping or (grouped & ~doubtful).any()
+        if not self._has_grouping:
             refuse(grouped, _ambiguity(OTHER[mark]))
         spellings = dict.fromkeys(OTHER[mark] + SPACES, "") | dict.fromkeys(MINUS, "-") | {mark: "."}
         return cells.str.replace_many(spellings)

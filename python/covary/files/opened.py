@@ -14,7 +14,7 @@ class Opened:
     def __init__(self, source: Any, wanted: Sequence[str]) -> None:
         self._source = source
         schema = next(
-            getattr(source, own) for own in ("schema_arrow", "projected_schema", "schema") if hasattr(source, own)
+            getattr(source, name) for name in ("schema_arrow", "projected_schema", "schema") if hasattr(source, name)
         )
         hidden = set(index_names(getattr(source, "dataset_schema", schema))).difference(wanted)
         self._restorers = restorers(schema)
@@ -34,7 +34,8 @@ class Opened:
         return self._restorers[name](values) if name in self._restorers else values
 
     def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
-        source, use_threads = self._source, may_use_threads()
+        source = self._source
+        use_threads = may_use_threads()
         if hasattr(source, "projected_schema"):
             yield from source.to_batches()
         elif hasattr(source, "schema_arrow"):
@@ -44,7 +45,7 @@ class Opened:
             yield from source.to_batches(columns=names, use_threads=use_threads)
 
     def _int96_columns(self) -> set[str]:
-        """In the first file. A Scanner does not show its files."""
+        """The columns stored as INT96 in the first file. A Scanner does not show its files, so it has none."""
         file: Any = (
             next(iter(self._source.get_fragments()), None) if hasattr(self._source, "get_fragments") else self._source
         )
@@ -53,7 +54,7 @@ class Opened:
 
 
 def _refuse_wrapped(stamps: Any, name: str) -> None:
-    """Spark keeps whole microseconds, which a date beyond the range of nanoseconds does not, once it wraps around."""
+    """Spark writes whole microseconds, so a fraction of one shows that a date overflowed in nanoseconds."""
     if (stamps.cast(pa.int64()).drop_null().to_numpy() % 1000).any():
         raise DataError(
             f"`{name}` holds INT96 timestamps, which pyarrow may have wrapped around at the year 2262. Pass the path "

@@ -5,13 +5,18 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from covary.errors import DataError
 from covary.options import suggestion
 
 Locate: TypeAlias = Callable[[int], str]  # says where a batch's row is in its file
-Batch: TypeAlias = tuple[list[Any], int, Locate]  # NumPy or Arrow arrays, and their length
+
+
+class Batch(NamedTuple):
+    arrays: list[Any]  # NumPy's or Arrow's, one for each column
+    rows: int
+    locate: Locate
 
 
 class Names:
@@ -35,9 +40,9 @@ class Names:
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
-    name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().removeprefix("#") or name.strip(
-        "\ufeff"
-    )
+    """The form in which names are compared: without letter case, a byte order mark or a leading comment sign."""
+    plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().removeprefix("#")
+    name = plain or name.strip("\ufeff")
     return " ".join((re.sub(r"(?<=[^\s_])_(?=[^\s_])", " ", name) if "_" in name else name).split())
 
 
@@ -53,7 +58,7 @@ class Part(ABC):
 
     @abstractmethod
     def non_numeric(self, columns: Sequence[str]) -> list[str]:
-        """Those that hold neither numbers nor anything that counts as numbers, such as dates."""
+        """The columns that hold neither numbers nor anything that counts as numbers, such as dates."""
 
     def position(self, column: str) -> int:
         found = self.header.find(column)

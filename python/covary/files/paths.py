@@ -40,11 +40,12 @@ WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 # Hidden files, Excel's locks, and what Spark and Dask leave beside their data.
 NOT_DATA = re.compile(r"\..*|~\$.*|_(SUCCESS|(common_|spark_)?metadata|temporary|committed_.*|started_.*)|__MACOSX")
 ARCHIVE_ERRORS = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+LONGEST_PATH = 4096
 NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 class _Copy(TemporaryFile):
-    """Of a stream."""
+    """A stream's bytes, copied to disk so that they can be read again."""
 
     def __init__(self, stream: Any) -> None:
         super().__init__()
@@ -78,7 +79,8 @@ class Entry:
             if self.compression and self.format not in ("text", "arrow stream"):  # these are read out of order
                 with self.open() as stream:
                     self.copy = _Copy(stream)
-                self.path, self.compression = self.copy.path, None
+                self.path = self.copy.path
+                self.compression = None
 
     def _start(self) -> bytes:
         with self.open() as stream:
@@ -165,7 +167,7 @@ def _expand(text: str) -> tuple[str, list[str]]:
         raise DataError(
             f"{text} is a URL, and covary reads only local files. Download it, or pass an open file as `cv.File(file)`."
         )
-    if not text or len(text) > 4096 or re.search(r"[\0\n]", text):
+    if not text or len(text) > LONGEST_PATH or re.search(r"[\0\n]", text):
         raise MissingFileError(f"The data is the text {text[:40]!r}, which is not the path of a file.")
     path = Path(os.path.expanduser(text))
     if os.path.isfile(path):

@@ -11,11 +11,11 @@ Restore = Callable[[Any], Any]
 
 
 def _pandas_notes(schema: Any) -> dict[str, Any]:
-    """Notes that cannot be read are as none, since the columns are whole without them."""
+    """The metadata that pandas saved. If it cannot be read it is ignored, since the columns are usable without it."""
     try:
         notes = json.loads((schema.metadata or {}).get(b"pandas", b"{}"))
-        columns = {own.get("field_name") or own["name"]: own for own in notes.get("columns", ())}
-        return {"columns": columns, "index": [own for own in notes.get("index_columns", ()) if isinstance(own, str)]}
+        columns = {column.get("field_name") or column["name"]: column for column in notes.get("columns", ())}
+        return {"columns": columns, "index": [name for name in notes.get("index_columns", ()) if isinstance(name, str)]}
     except (ValueError, KeyError, TypeError, AttributeError):
         return {"columns": {}, "index": []}
 

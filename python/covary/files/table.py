@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from covary.data.kinds import is_all_nan
 from covary.errors import DataError
-from covary.files.columnar import NUMERIC, Ipc, Parquet, joined, runs
+from covary.files.columnar import NUMERIC, Ipc, Parquet, RunBatch, joined, runs
 from covary.files.delimited import Delimited
 from covary.files.kinds import kind_of_labels
 from covary.files.options import Options, options_given
@@ -19,7 +19,7 @@ from covary.files.partitions import key_names, key_values
 from covary.files.paths import Entry, entries_of
 from covary.files.saved_types import kind_of_type
 from covary.files.threads import mapped
-from covary.files.written import Written
+from covary.files.untyped import UntypedFile
 
 MOST_THREADS = 8  # each holds a batch
 
@@ -42,10 +42,10 @@ class Files:
                 self._parts[-1].position(name)
         first = self._parts[0]
         asked = {first.header.spelled[position] for name in wanted for position in first.header.find(name)}
-        own = [name for name in first.header.spelled if name and (name not in first.index or name in asked)]
+        stored = [name for name in first.header.spelled if name and (name not in first.index or name in asked)]
         keys = [key for key in keys if not first.header.find(key)]
-        self.names = _respelled([*own, *keys], wanted, first.name)
-        self._keys = dict(zip(self.names[len(own) :], keys, strict=True))
+        self.names = _respelled([*stored, *keys], wanted, first.name)
+        self._keys = dict(zip(self.names[len(stored) :], keys, strict=True))
         self._key_values: dict[str, Any] = {}
         self._unsettled = self._labels - set(self._keys)
         counts = [part.rows for part in self._parts]
@@ -98,7 +98,7 @@ class Files:
         except pa.ArrowException as error:
             raise DataError(f"The files' columns do not fit in one frame: {error}. Read them apart.") from error
         if index:
-            frame = frame.set_index(index).rename_axis([None if own.startswith("__") else own for own in index])
+            frame = frame.set_index(index).rename_axis([None if name.startswith("__") else name for name in index])
         return frame
 
     def _key(self, column: str) -> Any:
@@ -107,7 +107,7 @@ class Files:
             self._key_values[column] = key_values(self._entries, self._keys[column], self._file, is_label)
         return self._key_values[column]
 
-    def _pieces(self, columns: list[str]) -> Iterator[tuple[range, tuple[list[Any], list[int], str, Locate]]]:
+    def _pieces(self, columns: list[str]) -> Iterator[tuple[range, RunBatch]]:
         """Short files come several to a batch, since each batch has a fixed cost, and are read in parallel."""
         for are_short, found in groupby(runs(self._parts, columns), lambda run: len(run) > 1):
             if are_short:
@@ -115,11 +115,12 @@ class Files:
                 continue
             for run in found:
                 part = self._parts[run.start]
-                yield from ((run, (arrays, [rows], part.name, locate)) for arrays, rows, locate in part.read(columns))
+                for batch in part.read(columns):
+                    yield run, RunBatch(batch.arrays, [batch.rows], part.name, batch.locate)
 
     def _settle_labels(self, column: str) -> None:
         """Labels may mix numbers and words anywhere, so their kind is decided from all the files."""
-        parts = [part for part in self._parts if isinstance(part, Written)]
+        parts = [part for part in self._parts if isinstance(part, UntypedFile)]
         kinds = {"text"} if column in self._file.text_columns else set()
         for part in parts:
             if "text" not in kinds:
@@ -142,13 +143,16 @@ def _open(entry: Entry, file: Options, wanted: Sequence[str], previous: Part | N
     if entry.format == "text":
         return Delimited(entry, file, wanted)
     for_keys = {"date_order": bool(entry.keys), "text_columns": entry.keys.keys() >= set(file.text_columns)}
-    if not isinstance(previous, Parquet) and (given := [own for own in options_given(file) if not for_keys.get(own)]):
+    if not isinstance(previous, Parquet) and (
+        given := [name for name in options_given(file) if not for_keys.get(name)]
+    ):
         raise DataError(f"`{given[0]}` applies to text files and workbooks, but {entry.name} has typed columns.")
     return (Parquet if entry.format == "parquet" else Ipc)(entry, previous)
 
 
 def _respelled(header: list[str], wanted: Sequence[str], file: str) -> tuple[str, ...]:
-    names, asked = Names(header), dict[int, str]()
+    names = Names(header)
+    asked: dict[int, str] = {}
     for name in wanted:
         for position in names.find(name):
             if asked.setdefault(position, name) != name:
@@ -157,7 +161,7 @@ def _respelled(header: list[str], wanted: Sequence[str], file: str) -> tuple[str
 
 
 def _typed_or_null(values: Any) -> Any:
-    """A stretch with no values says nothing about its column, whatever type its file gave it."""
+    """A chunk with no values says nothing about its column, whatever type its file gave it."""
     is_null = not isinstance(values, np.ndarray) and 0 < len(values) == values.null_count
     return pa.nulls(len(values)) if is_null else values
 

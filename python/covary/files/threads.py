@@ -30,7 +30,7 @@ def require_polars_threads() -> None:
 
 
 def mapped(function: Callable[[T], R], items: Iterable[T], most_threads: int) -> Iterator[tuple[T, R]]:
-    """Each item with its result, in order. Only one is taken beyond the threads, which `set_threads` limits."""
+    """Each item with its result, in order. It reads ahead by one item for each thread that `set_threads` allows."""
     threads = min(most_threads, _core.thread_count())
     pending: deque[tuple[T, Future[R]]] = deque()
     with ThreadPoolExecutor(threads, "covary-reader") as pool:

@@ -16,12 +16,13 @@ STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mit
 ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
 REMARK = r"\.? ?([:(=%].*)?"
 SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
-SMALL_SUM = 9
+SMALL_SUM = 9  # a whole number up to this may be the sum of the rows above by chance
+SUM_TOLERANCE = 1e-5  # relative, since totals are often rounded
 FEW_ROWS = 4
 
 
 def labelled_totals(grid: Grid) -> dict[int, str]:
-    """The rows, with their labels. `Total` and `Average` can be categories too, so a label alone is not enough."""
+    """The label of each row of totals. `Total` and `Average` can be categories too, so a label alone is not enough."""
     labels: dict[tuple[int, str], list[int]] = {}
     for position, row in np.argwhere(grid.table_of(matches(grid.cells, SUMMARY))).tolist():
         labels.setdefault((position, grid.cells[position * grid.height + int(grid.rows[row])]), []).append(row)
@@ -35,18 +36,18 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
     for (position, label), rows in labels.items():
         closes = len(rows) == 1 and rows[0] > last
         if _is(ALSO_NAMES + REMARK, label):
-            counts = closes and has_gaps[rows[0]]
+            is_total = closes and has_gaps[rows[0]]
         elif _is(TOTAL + REMARK, label):
             opens = grid.is_first and rows == [0]
             ends_each_group = rows[-1] >= last and 3 * len(rows) <= len(grid)
-            counts = closes or opens or ends_each_group or has_gaps[rows].all()
+            is_total = closes or opens or ends_each_group or has_gaps[rows].all()
         elif (group := re.sub(rf"(?i)^{TOTAL} | {TOTAL}:?$", "", label)) != label:
             # A spreadsheet's subtotal, such as "Adelie Total", stands right under its group.
             follows = len(rows) == 1 and rows[0] > 0 and grid.row(rows[0] - 1)[position] == group
-            counts = closes or follows or _is(CERTAIN, label)
+            is_total = closes or follows or _is(CERTAIN, label)
         else:
-            counts = closes or _is(CERTAIN, label)
-        totals |= dict.fromkeys(rows if counts else (), label)
+            is_total = closes or _is(CERTAIN, label)
+        totals |= dict.fromkeys(rows if is_total else (), label)
     return totals
 
 
@@ -71,12 +72,13 @@ class Sums:
                 self._sums[column] = self._sums.get(column, 0) + total
 
     def end_in_total(self, arrays: Sequence[Any], has_gap: bool) -> bool:
-        """Small whole numbers add up by chance. So it takes another, in two columns or in a row with a gap."""
+        """Whether the last row holds the sums of the rest: in two columns, or in one if the row has an empty cell.
+        At least one of those sums must be more than a small whole number, which could agree by chance."""
         last = {column: float(arrays[column][-1]) for column in self._sums if isinstance(arrays[column], np.ndarray)}
         agree = [
             value
             for column, value in last.items()
-            if value and math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=1e-5)
+            if value and math.isfinite(value) and math.isclose(2 * value, self._sums[column], rel_tol=SUM_TOLERANCE)
         ]
         is_telling = any(abs(value) > SMALL_SUM or value % 1 for value in agree)
         return self._rows > FEW_ROWS and is_telling and len(agree) + has_gap >= 2

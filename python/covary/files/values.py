@@ -1,7 +1,7 @@
 """From a column of text cells to numbers, dates, truth values or levels."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -21,15 +21,21 @@ SPREADSHEET_ERROR = r"#(div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|#+)|er
 DITTO = "\"|''|-\"-|[\u3003\u2033\u201d\u201c\u201e]"
 
 
-def missing_words(file: Options) -> tuple[set[str], set[str]]:
-    """Those of any column; and in lower case, those among numbers, dates and truth values."""
+class MissingWords(NamedTuple):
+    """The spellings of a missing value."""
+
+    anywhere: set[str]
+    among_values: set[str]  # in lower case, for columns of numbers, dates and truth values
+
+
+def missing_words(file: Options) -> MissingWords:
     anywhere = {*MISSING, *DASHES, *file.missing_values} - set(file.not_missing) | {""}
     among_values = {word.lower() for word in (*anywhere, *MISSING_VALUES)} - set(map(str.lower, file.not_missing))
-    return anywhere, among_values | {""}
+    return MissingWords(anywhere, among_values | {""})
 
 
 class ColumnReader:
-    """Reads one column of one file, stretch by stretch. The first stretch that has values decides its kind."""
+    """Reads one column of one file, chunk by chunk. The first chunk that has values decides its kind."""
 
     def __init__(
         self, name: str, file: Options, numbers: NumberReader, whole_column: Callable[[], Iterable[pl.Series]]
@@ -42,7 +48,7 @@ class ColumnReader:
         self.usual_missing = ""  # the spelling that was last met among its values
         self._file = file
         self._dates = DateReader(file.date_order, lambda: map(self.present, whole_column()))
-        self._words = 0  # the most distinct words in a stretch
+        self._words = 0  # the most distinct words in a chunk
         self._began_whole = False
         self._signs: set[str] = set()
 
@@ -133,7 +139,7 @@ class ColumnReader:
         if "-" in self.missing:
             signs = {sign for sign in "+-" if (entries == sign).any()}
             if "+" in signs and "-" not in self._signs:
-                self.missing -= set(DASHES)  # the results of a test
+                self.missing -= set(DASHES)  # beside "+", a dash is a negative result
             elif "+" in signs:
                 refuse(entries == "+", f"so the earlier '-' may not be missing. Pass {option('not_missing', ['-'])}")
             self._signs |= signs

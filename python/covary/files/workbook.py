@@ -19,7 +19,7 @@ from covary.files.header import HEAD_ROWS, Header, filled, find_header
 from covary.files.options import Options, last_line, lines_above, option
 from covary.files.part import Names
 from covary.files.paths import Entry
-from covary.files.written import Written
+from covary.files.untyped import UntypedFile
 from covary.options import listing
 
 calamine = require("python_calamine", "files")
@@ -28,13 +28,13 @@ MOST_CELLS = 10**8
 
 
 class Candidate(NamedTuple):
-    merit: tuple[int, bool]
+    merit: tuple[int, bool]  # how many wanted columns the sheet names, and whether it looks like data
     sheet: Any
     header: Header
     names: list[str]
 
 
-class Workbook(Written):
+class Workbook(UntypedFile):
     def __init__(self, entry: Entry, file: Options, wanted: Sequence[str]) -> None:
         super().__init__(entry.name, file)
         with entry.reading(), self._errors(), open(entry.path, "rb") as stream, calamine.load_workbook(stream) as book:
@@ -72,7 +72,8 @@ class Workbook(Written):
 
     def _sheet_names(self, book: Any) -> list[str]:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
-        names, chosen = [sheet.name for sheet in sheets], self.file.sheet
+        names = [sheet.name for sheet in sheets]
+        chosen = self.file.sheet
         if chosen is None:
             return [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
         if isinstance(chosen, str) and (found := Names(names).find(chosen)):
@@ -95,7 +96,7 @@ class Workbook(Written):
 
 
 def _has_merges(entry: Entry) -> bool:
-    """calamine does not tell those of OpenDocument files, which name their type in their first bytes."""
+    """Whether calamine can list the merged cells. It cannot for OpenDocument files, whose first bytes say so."""
     with entry.open() as stream:
         return b"opendocument" not in stream.read(100)
 
@@ -118,7 +119,7 @@ def _grid(rows: list[list[Any]], merged: list[Any], top: int, lost: Iterable[tup
     stored = pl.Series(numbers, dtype=pl.Float64)
     words = as_cells([cell if type(cell) is str else None if type(cell) is float else _text(cell) for cell in cells])
     texts = trim(words.fill_null(stored.cast(pl.String).str.strip_suffix(".0")))
-    return Grid(texts, stored, width, np.arange(len(rows) - top), lambda row: top + row + 1)
+    return Grid(texts, stored, width, rows=np.arange(len(rows) - top), line=lambda row: top + row + 1)
 
 
 def _number(cell: Any) -> float | None:

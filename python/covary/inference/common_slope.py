@@ -12,21 +12,33 @@ from covary.inference.distributions import chi_squared_p_value, t_quantile
 from covary.inference.estimates import Test
 from covary.inference.lines import UNBOUNDED, LineInference, misfit
 
-GRID_SIZE = 200  # of each kind of place tried
-MOST_TERMS_AT_ONCE = 2**15  # places times groups
+GRID_SIZE = 200  # candidates of each kind, in the search for the common slope
+MOST_TERMS_AT_ONCE = 2**15  # candidates times groups
+LOG_SLOPE_MARGIN = 0.1  # by which the search for an SMA slope goes beyond the groups' slopes
+BARTLETT_CORRECTION = 2.5  # taken from each group's n in the likelihood ratio
+FINEST_STEP = 1e-18
+FARTHEST_LOG_SLOPE = 300  # from the estimate; a limit beyond it is unbounded
+LIMIT_STEPS = 400  # tried on each side, to bracket a confidence limit
 
 
 class CommonSlope:
-    """Slopes are searched as log |b| for SMA and as an angle for MA, in which the likelihood is smooth."""
+    """A slope b is sought by its `place`, in which the likelihood is smooth: log |b| for SMA, its angle for MA."""
 
     def __init__(self, lines: Sequence[LineInference]) -> None:
         self.method = lines[0].method
         self.n = np.array([line.fit.moments.n for line in lines], float)
         self.elongation = np.array([line.elongation for line in lines])
-        self.slopes, self.r, self.unexplained, self.x, self.y, self.x_size, self.y_size = (
-            np.array([getattr(line.fit, name) for line in lines])
-            for name in ("slope", "correlation", "unexplained", "x_centre", "y_centre", "x_size", "y_size")
-        )
+
+        def each(figure: str) -> Floats:
+            return np.array([getattr(line.fit, figure) for line in lines])
+
+        self.slopes = each("slope")
+        self.r = each("correlation")
+        self.unexplained = each("unexplained")
+        self.x = each("x_centre")
+        self.y = each("y_centre")
+        self.x_size = each("x_size")
+        self.y_size = each("y_size")
         pairs = [line.fit.moments for line in lines]
         self.x_gaps = _from_first([(pair.x_axis, pair.x_mean) for pair in pairs])
         self.y_gaps = _from_first([(pair.y_axis, pair.y_mean) for pair in pairs])
@@ -48,31 +60,34 @@ class CommonSlope:
         from scipy.optimize import minimize_scalar
 
         if self.method == "sma":
-            own = np.log(np.abs(self.slopes))
-            reach = own.min() - 0.1, own.max() + 0.1
+            estimates = np.log(np.abs(self.slopes))
+            span = estimates.min() - LOG_SLOPE_MARGIN, estimates.max() + LOG_SLOPE_MARGIN
         else:  # an axis and its perpendicular have the same likelihood, so keep within 45 degrees of the pooled axis
-            angles, weights = np.arctan(self.slopes), self.elongation * (self.x_size / self.x_size.max()) * self.y_size
+            angles = np.arctan(self.slopes)
+            weights = self.elongation * (self.x_size / self.x_size.max()) * self.y_size
             pooled = math.atan2(weights @ np.sin(2 * angles), weights @ np.cos(2 * angles)) / 2
-            own = pooled + (angles - pooled + math.pi / 4) % (math.pi / 2) - math.pi / 4
-            reach = pooled - math.pi / 4, pooled + math.pi / 4
-        grid = self._grid(np.linspace(*reach, GRID_SIZE), own)
+            estimates = pooled + (angles - pooled + math.pi / 4) % (math.pi / 2) - math.pi / 4
+            span = pooled - math.pi / 4, pooled + math.pi / 4
+        grid = self._grid(np.linspace(*span, GRID_SIZE), estimates)
         best = int(np.argmin(self._deviance(grid, self.n)))
-        start, bounds = grid[best], grid[np.clip([best - 1, best + 1], 0, len(grid) - 1)] - grid[best]
+        start = grid[best]
+        bounds = grid[np.clip([best - 1, best + 1], 0, len(grid) - 1)] - start
         found = minimize_scalar(
-            lambda step: self._deviance(start + step, self.n), bounds=bounds, options={"xatol": 1e-18}
+            lambda step: self._deviance(start + step, self.n), bounds=bounds, options={"xatol": FINEST_STEP}
         )
         return float(start + found.x if found.fun < self._deviance(start, self.n) else start)
 
-    def _grid(self, even: Floats, own: Floats) -> Floats:
-        """There may be a local minimum near each group's own place. Of many groups, those are tried that are spread
-        through the rest, that have the deepest minima, and that lie nearest the best of these."""
-        if len(own) <= GRID_SIZE:
-            return np.unique([*even, *own])
-        spread = np.quantile(own, np.linspace(0, 1, GRID_SIZE))
-        deepest = own[np.argsort(self.n * np.log(self.unexplained))[:GRID_SIZE]]
+    def _grid(self, even: Floats, estimates: Floats) -> Floats:
+        """Candidates for the best place. The deviance may have a local minimum near each group's estimate, so all of
+        those are tried. With many groups, a coarse search over their quantiles and the tightest groups comes first, and
+        the estimates nearest its best are kept."""
+        if len(estimates) <= GRID_SIZE:
+            return np.unique([*even, *estimates])
+        spread = np.quantile(estimates, np.linspace(0, 1, GRID_SIZE))
+        deepest = estimates[np.argsort(self.n * np.log(self.unexplained))[:GRID_SIZE]]
         coarse = np.concatenate([even, spread, deepest])
         best = coarse[np.argmin(self._deviance(coarse, self.n))]
-        nearest = own[np.argsort(abs(own - best))[: 2 * GRID_SIZE]]
+        nearest = estimates[np.argsort(abs(estimates - best))[: 2 * GRID_SIZE]]
         beside = coarse[np.argsort(abs(coarse - best))[: GRID_SIZE // 4]]
         return np.unique([*beside, *nearest])
 
@@ -80,31 +95,31 @@ class CommonSlope:
         return Test(statistic, len(self.n) - 1, float(chi_squared_p_value(statistic, len(self.n) - 1)))
 
     def slope_test(self) -> Test:
-        return self._test(float(self._deviance(self.place, self.n - 2.5)))
+        return self._test(float(self._deviance(self.place, self.n - BARTLETT_CORRECTION)))
 
     def limits(self, level: float) -> tuple[float, float]:
         from scipy.optimize import brentq
 
         target = self.slope_test().statistic + t_quantile(level, math.inf) ** 2
-        steps = np.geomspace(1e-18, 300 if self.method == "sma" else math.pi / 4, 400)
+        steps = np.geomspace(FINEST_STEP, FARTHEST_LOG_SLOPE if self.method == "sma" else math.pi / 4, LIMIT_STEPS)
+        weights = self.n - BARTLETT_CORRECTION
         ends = []
         for side in (-1, 1):
-            beyond = self._deviance(self.place + side * steps, self.n - 2.5) > target
+            beyond = self._deviance(self.place + side * steps, weights) > target
             if not beyond.any():
                 return UNBOUNDED
             far = side * steps[np.argmax(beyond)]
-            ends.append(
-                self.place
-                + brentq(lambda s: self._deviance(self.place + s, self.n - 2.5) - target, 0, far, xtol=1e-300)
-            )
+            step = brentq(lambda step: self._deviance(self.place + step, weights) - target, 0, far, xtol=1e-300)
+            ends.append(self.place + step)
         if self.method == "ma" and max(map(abs, ends)) >= math.pi / 2:
             return UNBOUNDED
         low, high = sorted(self._slope_at(np.array(ends)))
         return float(low), float(high)
 
     def _score_variance(self, per_x: float, per_y: float) -> Floats:
-        """Of per_x x + per_y y in each group, in units of the largest spread of y."""
-        a, b = per_x * self.x_size / self.y_size.max(), per_y * self.y_size / self.y_size.max()
+        """The variance of the score per_x x + per_y y in each group, in units of the largest spread of y."""
+        a = per_x * self.x_size / self.y_size.max()
+        b = per_y * self.y_size / self.y_size.max()
         variance: Floats = ((a + self.r * b) ** 2 + self.unexplained * b**2) / (self.n - 1)
         return variance
 
@@ -127,15 +142,16 @@ class CommonSlope:
         return self._equal_means(*self._fitted_score(), self.x_gaps if self.method == "sma" else self.y_gaps)
 
     def _equal_means(self, per_x: float, per_y: float, levers: Floats) -> Test:
-        """Wald's test, as the weighted regression of the mean scores on the slope's error, which has a prior."""
-        unit, spreads = (
-            self.y_size.max(),
-            np.sqrt(self._score_variance(per_x, per_y) * (self.n - 1) / self.n / (self.n - 2)),
-        )
-        means = (per_x * self.x_gaps + per_y * self.y_gaps) / unit
-        scores, levers = (
-            (v - np.average(v, weights=spreads**-2)) / spreads for v in (means, levers * self.slope_error() / unit)
-        )
+        """Wald's test that the groups have one mean score. An error in the common slope moves each mean in proportion
+        to its lever, so that error is fitted too, by a ridge regression whose penalty is the slope's variance."""
+        unit = self.y_size.max()
+        spreads = np.sqrt(self._score_variance(per_x, per_y) * (self.n - 1) / self.n / (self.n - 2))
+
+        def standardised(values: Floats) -> Floats:
+            return np.asarray((values - np.average(values, weights=spreads**-2)) / spreads)
+
+        scores = standardised((per_x * self.x_gaps + per_y * self.y_gaps) / unit)
+        levers = standardised(levers * self.slope_error() / unit)
         error = scores @ levers / (1 + levers @ levers)
         return self._test(float(np.sum((scores - error * levers) ** 2) + error**2))
 

@@ -18,7 +18,7 @@ SYMBOLS = {"pearson": "r", "spearman": "rho", "kendall": "tau"}
 MOST_EXACT_ROWS = {"pearson": 0, "spearman": MOST_EXACT_SPEARMAN_ROWS, "kendall": 49}
 ADJUSTMENTS = {"holm": "Holm's method", "bh": "the Benjamini-Hochberg method"}
 
-ONE_ORDERING = np.array([1 / math.factorial(n) for n in range(180)])  # its share of all; the last underflows to 0
+ONE_ORDERING = np.array([1 / math.factorial(n) for n in range(180)])  # 1 / n!, up to where it underflows to 0
 
 
 def least_p_value(n: Any, from_ties: Any, alternative: str = "two-sided") -> Any:
@@ -42,14 +42,16 @@ class Coefficients(NamedTuple):
     df: Any  # less than n - 2 in a partial correlation
     score: Any = math.nan  # Kendall's z
     has_ties: Any = True
-    least_p: Any = (0.0, 0.0, 0.0)  # what ties allow, for each of ALTERNATIVES
+    least_p: Any = (0.0, 0.0, 0.0)  # the least p-value that the ties allow, for each of ALTERNATIVES
 
     def is_exact(self) -> Any:
         return (self.n <= MOST_EXACT_ROWS[self.method]) & (self.has_ties == 0) & (self.df == self.n - 2)
 
     def statistic(self) -> Any:
-        """t; Spearman's S, unless partial; Kendall's z, or concordant pairs where the test is exact."""
-        r, n = self.estimate, self.n * 1.0
+        """t for Pearson's or a partial correlation, and S for Spearman's. For Kendall's it is z, or the number of
+        concordant pairs where the test is exact."""
+        r = self.estimate
+        n = self.n * 1.0
         if self.method == "kendall":
             return np.where(self.is_exact(), np.rint((1 + r) * n * (n - 1) / 4), self.score)
         if self.method == "pearson" or np.any(self.df < n - 2):
@@ -70,7 +72,9 @@ class Coefficients(NamedTuple):
         p = np.maximum(p, least_p_value(self.n, self.least_p[ALTERNATIVES.index(alternative)], alternative))
         if not np.any(exact := self.is_exact()):
             return p
-        p, statistic, n = np.array(p), self.statistic(), np.asarray(self.n)
+        p = np.array(p)
+        statistic = self.statistic()
+        n = np.asarray(self.n)
         for size in np.unique(n[exact]):
             chosen = exact & (n == size) & ~np.isnan(statistic)
             less, greater = _exact_tails(self.method, int(size))[:, statistic[chosen].astype(int)]
@@ -80,7 +84,8 @@ class Coefficients(NamedTuple):
         return p
 
     def z_variance(self) -> Any:
-        """Of atanh(estimate): Fisher's; Bonett and Wright's; Fieller, Hartley and Pearson's. NaN on too few rows."""
+        """The variance of atanh(estimate): Fisher's for r, Bonett and Wright's for rho, and Fieller, Hartley and
+        Pearson's for tau. NaN on too few rows."""
         numerator = {"pearson": 1, "spearman": 1 + self.estimate**2 / 2, "kendall": 0.437}[self.method]
         room = self.df - (2 if self.method == "kendall" else 1)
         return numerator / np.where(room > 0, room, np.nan)
@@ -95,12 +100,15 @@ class Coefficients(NamedTuple):
 
     def table(self, alternative: str, level: float) -> Columns:
         """A one-sided interval ends at -1 or 1."""
-        r, spread = self.estimate, np.sqrt(self.z_variance())
+        r = self.estimate
+        spread = np.sqrt(self.z_variance())
         margin = t_quantile(level, math.inf, 2 if alternative == "two-sided" else 1) * spread
-        reach = 1 - self.half_step()
+        largest = 1 - self.half_step()
         with np.errstate(divide="ignore", invalid="ignore"):
-            z_low, z_high = np.arctanh(np.minimum(r, reach)), np.arctanh(np.maximum(r, -reach))
-        is_kendall, unexplained = self.method == "kendall", (1 - r) * (1 + r)
+            z_low = np.arctanh(np.minimum(r, largest))
+            z_high = np.arctanh(np.maximum(r, -largest))
+        is_kendall = self.method == "kendall"
+        unexplained = (1 - r) * (1 + r)
         table = {
             "estimate": r,
             "std_error": unexplained * spread if is_kendall else np.sqrt(unexplained / self.df),
@@ -117,7 +125,8 @@ class Coefficients(NamedTuple):
 def _exact_tails(method: str, n: int) -> Floats:
     """For each value of the statistic, the chance of a correlation as low, and of one as high."""
     counts = _orderings_by_concordance(n) if method == "kendall" else _orderings_by_squared_differences(n)
-    at_most, at_least = list(accumulate(counts)), list(accumulate(reversed(counts)))[::-1]
+    at_most = list(accumulate(counts))
+    at_least = list(accumulate(reversed(counts)))[::-1]
     tails = (at_most, at_least) if method == "kendall" else (at_least, at_most)
     return np.array([[count / at_most[-1] for count in tail] for tail in tails])
 
@@ -138,7 +147,8 @@ def _orderings_by_squared_differences(n: int) -> list[int]:
     for used, counts in enumerate(ways):
         for rank in range(n):
             if not used >> rank & 1:
-                following, square = ways[used | 1 << rank], (rank - used.bit_count()) ** 2
+                following = ways[used | 1 << rank]
+                square = (rank - used.bit_count()) ** 2
                 for s, count in counts.items():
                     following[s + square] += count
     return [ways[-1][s] for s in range(max(ways[-1]) + 1)]
@@ -147,8 +157,10 @@ def _orderings_by_squared_differences(n: int) -> list[int]:
 def adjusted(p_values: Floats, method: str) -> Floats:
     """For multiple testing. A NaN is not counted as a test."""
     count = np.count_nonzero(~np.isnan(p_values))
-    order, result = np.argsort(p_values)[:count], np.full(len(p_values), np.nan)
-    ordered, place = p_values[order], np.arange(count)
+    order = np.argsort(p_values)[:count]
+    result = np.full(len(p_values), np.nan)
+    ordered = p_values[order]
+    place = np.arange(count)
     if method == "holm":
         result[order] = np.maximum.accumulate(ordered * (count - place))
     else:

@@ -8,6 +8,7 @@ import numpy as np
 from covary import _core
 
 FEWEST_FOR_THREADS = 10_000
+MOST_TABLE_GROWTH = 10  # a table of quantiles by df may be this many times as long as the array of df
 ALTERNATIVES = ("two-sided", "less", "greater")
 
 
@@ -28,7 +29,7 @@ def t_quantile(level: float, df: Any, sides: int = 2) -> Any:
     if not isinstance(df, np.ndarray):
         return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
     whole = np.nan_to_num(df).astype(np.intp).clip(0)
-    if whole.max(initial=0) > 10 * whole.size:
+    if whole.max(initial=0) > MOST_TABLE_GROWTH * whole.size:
         return -special.stdtrit(df, tail)
     quantiles = np.bincount(whole.ravel()).astype(float)  # a quantile is slow to find, and few are distinct
     distinct = np.flatnonzero(quantiles)
@@ -45,12 +46,16 @@ def f_p_value(statistic: Any, df_model: Any, df: Any) -> Any:
 
 def _on_threads(function: Any, *arguments: Any) -> Any:
     """SciPy's special functions take a fifth of a microsecond a value, without the GIL."""
-    if all(getattr(own, "size", 1) < FEWEST_FOR_THREADS for own in arguments) or (count := _core.thread_count()) == 1:
+    if (
+        all(getattr(argument, "size", 1) < FEWEST_FOR_THREADS for argument in arguments)
+        or (count := _core.thread_count()) == 1
+    ):
         return function(*arguments)
     from concurrent.futures import ThreadPoolExecutor
 
     values = np.empty(np.broadcast_shapes(*map(np.shape, arguments)))
-    parts = [np.array_split(own, count) for own in (*(np.broadcast_to(own, values.shape) for own in arguments), values)]
+    inputs = [np.broadcast_to(argument, values.shape) for argument in arguments]
+    parts = [np.array_split(array, count) for array in (*inputs, values)]  # the last argument of a ufunc is its output
     try:
         with ThreadPoolExecutor(count) as threads:
             list(threads.map(function, *parts))

@@ -48,7 +48,8 @@ class FTest(Test):
 
 
 def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_p_value: bool = True) -> Columns:
-    statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
+    statistic = ratio(estimate, std_error)
+    margin = t_quantile(level, df) * std_error
     return {
         "estimate": estimate,
         "std_error": std_error,

@@ -37,7 +37,7 @@ class LinearSums(NamedTuple):
         return (self.log_weights - self.n * spread) / 2
 
     def f_statistic(self) -> Any:
-        """Under classical errors."""
+        """The F test of the whole model, under classical errors."""
         scatter = np.where(self.residual > 0, self.residual, np.nan)  # an exact fit has no test
         return ratio(self.explained * (self.n - self.rank), scatter * (self.rank - self.has_intercept))
 

@@ -59,7 +59,8 @@ class GroupSums(NamedTuple):
             lines: Columns = self._line().table(level)
             return lines
         if self.kind.endswith("correlation"):
-            return {name: own[:, None] for name, own in self._coefficients().table(self.alternative, level).items()}
+            table = self._coefficients().table(self.alternative, level)
+            return {name: values[:, None] for name, values in table.items()}
         df = self.df() if self.kind == "logit" else self.df()[:, None]
         table = coefficient_table(np.array(self.block(0)), np.array(self.block(1)), df, level)
         if self.kind == "ols":
@@ -67,7 +68,7 @@ class GroupSums(NamedTuple):
         return with_odds(table, [self.block(k) for k in (2, 3, 4)], self.interval == "profile")
 
     def figures(self) -> Columns:
-        """Those of each whole fit, named as one fit names them."""
+        """The figures of each group's whole fit, under the names that a single fit gives them."""
         n = self.cases()
         if self.kind.endswith("correlation"):
             return {}
@@ -82,25 +83,37 @@ class GroupSums(NamedTuple):
         rank = self.figure("rank")
         figures = {"df_model": rank - self.has_intercept, "df_residual": n - rank}
         if self.kind == "logit":
-            likelihood, deviance, null = (
-                logistic_log_likelihood(self.figure("deviance"), self.figure("penalty")),
-                self.figure("deviance"),
-                self.figure("null_deviance"),
-            )
+            deviance = self.figure("deviance")
+            null = self.figure("null_deviance")
+            likelihood = logistic_log_likelihood(deviance, self.figure("penalty"))
+            parameters = rank
             figures |= {
                 "deviance": deviance,
                 "null_deviance": null,
                 "mcfadden_r_squared": mcfadden_r_squared(deviance, null),
             }
         else:
-            sums = LinearSums(n, rank, self.has_intercept, *(self.figure(name) for name in LinearSums._fields[3:]))
+            sums = LinearSums(
+                n=n,
+                rank=rank,
+                has_intercept=self.has_intercept,
+                explained=self.figure("explained"),
+                residual=self.figure("residual"),
+                residual_norm=self.figure("residual_norm"),
+                log_weights=self.figure("log_weights"),
+            )
             figures = {"df": self.df()} | figures
             figures |= {name: getattr(sums, name)() for name in ("r_squared", "adj_r_squared", "sigma", "deviance")}
-            likelihood, rank = sums.log_likelihood(), rank + 1
+            likelihood = sums.log_likelihood()
+            parameters = rank + 1  # the variance counts too
             if self.method == "classical":
                 f = sums.f_statistic()
                 figures |= {"f_statistic": f, "f_p_value": f_p_value(f, figures["df_model"], figures["df"])}
-        return figures | {"log_likelihood": likelihood, "aic": aic(likelihood, rank), "bic": bic(likelihood, rank, n)}
+        return figures | {
+            "log_likelihood": likelihood,
+            "aic": aic(likelihood, parameters),
+            "bic": bic(likelihood, parameters, n),
+        }
 
     def _coefficients(self) -> Coefficients:
         n = self.figure("n")
@@ -108,8 +121,16 @@ class GroupSums(NamedTuple):
         last = self.values[:, len(self.names) + blocks * self.terms :]  # only a rank correlation has figures here
         least_p = last.T if last.size else (0.0, 0.0, 0.0)
         if self.kind == "correlation":
-            estimate, df, own = self.figure("estimate"), n - 2, (self.figure("score"), self.figure("has_ties") != 0)
-            return Coefficients(self.method, estimate, n, np.where(np.isnan(estimate), np.nan, df), *own, least_p)
+            estimate = self.figure("estimate")
+            return Coefficients(
+                method=self.method,
+                estimate=estimate,
+                n=n,
+                df=np.where(np.isnan(estimate), np.nan, n - 2),
+                score=self.figure("score"),
+                has_ties=self.figure("has_ties") != 0,
+                least_p=least_p,
+            )
         return Coefficients(
             self.method, self.figure("partial_correlation"), n, n - self.figure("rank"), least_p=least_p
         )

@@ -27,7 +27,7 @@ class Influence(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One row; or where a row stands for several, one of its cases."""
+    """The influence of one row or, where its weight stands for several cases, of one of them."""
 
     row: int
     leverage: float

@@ -9,6 +9,8 @@ from covary.data.kinds import Floats
 from covary.inference.estimates import Test
 
 MOST_CALIBRATED_ROWS = 5000
+MOST_SMALL_SAMPLE = 11  # Royston has one approximation up to here, and another beyond
+TINY = 1e-300  # keeps a logarithm finite
 END_CORRECTIONS = (
     (0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056),
     (0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633),
@@ -23,24 +25,20 @@ def shapiro_wilk(ordered: Floats) -> Test:
     w = min(1.0, float(_weights(n) @ (ordered[::-1][: n // 2] - ordered[: n // 2])) ** 2 / float(ordered @ ordered))
     if n == 3:
         return Test(w, math.nan, max(0.0, 6 / math.pi * (math.asin(math.sqrt(w)) - math.pi / 3)))
-    deficit = math.log(max(1 - w, 1e-300))
-    if n <= 11:
-        deficit = -math.log(max(0.459 * n - 2.273 - deficit, 1e-300))
-        mean, log_sd = (
-            polyval(n, (0.544, -0.39978, 0.025054, -6.714e-4)),
-            polyval(n, (1.3822, -0.77857, 0.062767, -0.0020322)),
-        )
+    deficit = math.log(max(1 - w, TINY))
+    if n <= MOST_SMALL_SAMPLE:
+        deficit = -math.log(max(0.459 * n - 2.273 - deficit, TINY))
+        mean = polyval(n, (0.544, -0.39978, 0.025054, -6.714e-4))
+        log_sd = polyval(n, (1.3822, -0.77857, 0.062767, -0.0020322))
     else:
         size = math.log(n)
-        mean, log_sd = (
-            polyval(size, (-1.5861, -0.31082, -0.083751, 0.0038915)),
-            polyval(size, (-0.4803, -0.082676, 0.0030302)),
-        )
+        mean = polyval(size, (-1.5861, -0.31082, -0.083751, 0.0038915))
+        log_sd = polyval(size, (-0.4803, -0.082676, 0.0030302))
     return Test(w, math.nan, float(ndtr((mean - deficit) / math.exp(log_sd))))
 
 
 def _weights(n: int) -> Floats:
-    """Those of the upper half of the ordered values, the largest first."""
+    """The weights of the upper half of the ordered values, the largest first."""
     from scipy.special import ndtri
 
     if n == 3:

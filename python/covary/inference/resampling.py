@@ -19,7 +19,11 @@ from covary.inference.distributions import ratio
 TURN_SECONDS = 0.05  # Ctrl-C is heard between turns
 MOST_REPS = 10**8
 MOST_VALUES = 10**9
-TIE = 1e-12  # statistics lie within [-1, 1]
+TIE = 1e-12  # draws this close to an estimate, relative to it, are ties; a permutation statistic has a scale of 1
+MOST_TURN_GROWTH = 10_000  # from the draws of one turn to those of the next
+SHORTEST_TURN_SECONDS = 1e-6
+LEAST_BCA_DENOMINATOR = 1e-9  # a large acceleration would otherwise change its sign
+MOST_ENUMERATED_ROWS = 12  # 12! is already more than MOST_REPS
 
 
 def check_reps(reps: Any) -> int:
@@ -42,7 +46,9 @@ def check_seed(seed: Any) -> int:
 def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Floats:
     """The rows of `draw(first, count)` for `total` draws."""
     fewest = _core.thread_count()
-    values, done, count = np.empty((0, 0)), 0, fewest
+    values = np.empty((0, 0))
+    done = 0
+    count = fewest
     with closing(Progress(total, label)) as progress:
         while done < total:
             start = time.perf_counter()
@@ -56,7 +62,8 @@ def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Float
                 values = np.empty((total, part.shape[1]), order="F")
             values[done : done + len(part)] = part
             done += len(part)
-            count = fewest * max(1, int(count * min(10_000, TURN_SECONDS / max(seconds, 1e-6)) / fewest))
+            growth = min(MOST_TURN_GROWTH, TURN_SECONDS / max(seconds, SHORTEST_TURN_SECONDS))
+            count = fewest * max(1, int(count * growth / fewest))
             progress.reach(done)
     return values
 
@@ -64,7 +71,8 @@ def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Float
 def acceleration(jackknife: Floats, weights: Floats) -> Floats:
     """A sixth of the skewness of the jackknife's influence values, per column."""
     fitted = ~np.isnan(jackknife).all(axis=1)
-    values, weights = jackknife[fitted], weights[fitted]
+    values = jackknife[fitted]
+    weights = weights[fitted]
     if not fitted.any():
         return np.zeros(jackknife.shape[1])
     influence = np.average(values, axis=0, weights=weights) - values
@@ -78,11 +86,11 @@ def interval(draws: Floats, estimate: float, level: float, acceleration: float |
     if acceleration is not None:
         from scipy.special import ndtr, ndtri
 
-        near = 1e-12 * abs(estimate)
+        near = TIE * abs(estimate)
         below = (np.mean(draws < estimate - near) + np.mean(draws <= estimate + near)) / 2
         bias = ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws)))
         shifted = bias + ndtri(shares)
-        shares = ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
+        shares = ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, LEAST_BCA_DENOMINATOR))
     scratch = draws.copy()
     return _percentile(scratch, float(shares[0])), _percentile(scratch, float(shares[1]))
 
@@ -113,4 +121,4 @@ def count_as_extreme(draws: Floats, observed: float, alternative: str) -> int:
 
 def orderings(rows: int, most: int) -> int | None:
     """rows!, if it is at most `most`."""
-    return math.factorial(rows) if rows <= 12 and math.factorial(rows) <= most else None
+    return math.factorial(rows) if rows <= MOST_ENUMERATED_ROWS and math.factorial(rows) <= most else None

@@ -1,4 +1,7 @@
-"""What text files and workbooks share: a header somewhere near the top, then rows of cells to interpret."""
+"""Files whose columns have no declared types: text files and workbooks.
+
+Each has a header somewhere near the top, then rows of cells from which the types are inferred.
+"""
 
 import re
 from abc import abstractmethod
@@ -21,10 +24,10 @@ from covary.files.totals import Sums, labelled_totals
 from covary.files.values import ColumnReader, missing_words
 
 PADDING_ROWS = 500  # so many empty rows are a spreadsheet's padding, and the data has ended
-SHOWN = 60  # characters of a cell or line, in a message
+MOST_SHOWN = 60  # characters of a cell or line, in a message
 
 
-class Written(Part):
+class UntypedFile(Part):
     delimiter = ""
     header_line: int  # counted from 1
 
@@ -36,7 +39,7 @@ class Written(Part):
 
     @abstractmethod
     def _grids(self) -> Iterator[Grid]:
-        """At least one stretch of the rows under the header."""
+        """At least one chunk of the rows under the header."""
 
     def reader(self, column: str) -> ColumnReader:
         if (position := self.position(column)) not in self._readers:
@@ -47,7 +50,7 @@ class Written(Part):
         return self._readers[position]
 
     def cells(self, column: str) -> Iterator[Text]:
-        """A look at all of a column before it is read."""
+        """All of a column's cells, unconverted, for decisions that must be made before it is read."""
         return (self._data_rows(grid).column(self.position(column)) for grid in self._grids())
 
     def non_numeric(self, columns: Sequence[str]) -> list[str]:
@@ -59,7 +62,8 @@ class Written(Part):
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the first rows of numeric columns show."""
-        grid, marks = next(self._grids()), set()
+        grid = next(self._grids())
+        marks = set()
         for cells, stored in map(grid.column, range(grid.width)):
             text = cells if stored is None else cells.filter(stored.is_null())
             if 2 * count(text, NUMBER) > (text != "").sum() and (mark := proven_mark(text)):
@@ -78,8 +82,8 @@ class Written(Part):
         may_be_total = grid.is_last and len(grid) > 0 and self.file.totals != "keep"
         if may_be_total and sums.end_in_total(arrays, bool(grid.filled[-1] < np.median(grid.filled))):
             self._refuse_total(grid, len(grid) - 1, "it holds the sums of the rows above")
-            return [values[:-1] for values in arrays], len(grid) - 1, grid.locate
-        return arrays, len(grid), grid.locate
+            return Batch([values[:-1] for values in arrays], len(grid) - 1, grid.locate)
+        return Batch(arrays, len(grid), grid.locate)
 
     def _values(self, grid: Grid, column: str) -> Any:
         cells, stored = grid.column(self.position(column))
@@ -87,14 +91,14 @@ class Written(Part):
             return self.reader(column).read(cells, stored)
         except BadCell as error:
             cell = cells[error.row]
-            shown = repr(cell if len(cell) <= SHOWN else cell[: SHOWN - 3] + "...")
+            shown = repr(cell if len(cell) <= MOST_SHOWN else cell[: MOST_SHOWN - 3] + "...")
             message = f"`{column}` holds {shown} in {grid.locate(error.row)} of {self.name}, {error.why}."
             if grid.is_first and error.row == 0 and not self.file.units_row and not re.match(r"\W*\d|=", cell):
                 message += f" If that row holds units, pass {option('units_row', True)}."
             raise DataError(message + self._if_table_ends(grid, error.row)) from None
 
     def _data_rows(self, grid: Grid) -> Grid:
-        missing = missing_words(self.file)[1]
+        missing = missing_words(self.file).among_values
         if len(grid) > PADDING_ROWS and not grid.filled[-PADDING_ROWS:].any():
             grid = replace(grid, is_last=True)
         is_ragged = np.isin(grid.rows, list(grid.faults))
@@ -108,7 +112,7 @@ class Written(Part):
             totals = {row: f"it is labelled {label!r}" for row, label in labelled_totals(grid).items()}
             footer = footer_start(grid, missing) if seeks_end else None
             if footer:
-                totals = dict.fromkeys(range(footer[0], len(grid)), footer[1]) | totals
+                totals = dict.fromkeys(range(footer.start, len(grid)), footer.evidence) | totals
             if totals:
                 self._refuse_total(grid, min(totals), totals[min(totals)])
                 grid = grid.without(np.isin(np.arange(len(grid)), list(totals)))
