@@ -33,12 +33,13 @@ FitValues values_in(const FitArrays& arrays) {
   return {.response = values_in(response), .weight = values_in(weight), .link = values_in(link)};
 }
 
-const char* relation_of(const FitArrays& small, const FitArrays& large, const Doubles& large_residuals) {
+const char* relation_of(const FitArrays& small, const FitArrays& large, const Doubles& large_residuals,
+                        const LinearModel& large_model) {
   static constexpr const char* kNames[] = {"nested", "not_nested", "different_responses", "different_weights"};
   const FitValues small_values = values_in(small);
   const FitValues large_values = values_in(large);
   const std::span<const double> residuals = values_in(large_residuals);
-  return kNames[int(unlocked([&] { return compare_fits(small_values, large_values, residuals); }))];
+  return kNames[int(unlocked([&] { return compare_fits(small_values, large_values, residuals, large_model.axes); }))];
 }
 
 }  // namespace

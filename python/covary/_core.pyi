@@ -205,7 +205,11 @@ def curvature_triangle(
     model: LinearModel, design: Design, source: _Source, rows: RowCount, squared: Sequence[int], /
 ) -> _Floats: ...
 def compare_fits(
-    small: tuple[_Floats, _Floats, _Floats], large: tuple[_Floats, _Floats, _Floats], large_residuals: _Floats, /
+    small: tuple[_Floats, _Floats, _Floats],
+    large: tuple[_Floats, _Floats, _Floats],
+    large_residuals: _Floats,
+    large_model: LinearModel,
+    /,
 ) -> Literal["nested", "not_nested", "different_responses", "different_weights"]: ...
 def deviance_with(fit: LogisticFit, design: Design, source: _Source, columns: Sequence[int], /) -> float: ...
 def profile_likelihood(

@@ -6,6 +6,8 @@
 
 #include <span>
 
+#include "covary/axis.hpp"
+
 namespace covary {
 
 /// What `evaluate` writes for a fit. Rows whose response is NaN are left out, and the rest are paired in order.
@@ -18,6 +20,8 @@ struct FitValues {
 
 enum class FitRelation { nested, not_nested, different_responses, different_weights };
 
-FitRelation compare_fits(const FitValues& small, const FitValues& large, std::span<const double> large_residuals);
+/// `axes` are the larger model's. Sums are taken in its working units, so that no square overflows.
+FitRelation compare_fits(const FitValues& small, const FitValues& large, std::span<const double> large_residuals,
+                         const Axes& axes);
 
 }  // namespace covary

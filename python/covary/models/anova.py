@@ -80,7 +80,7 @@ def _require_nested(small: Regression, large: Regression) -> None:
     is_weighted = any(fit._specification.weights >= 0 for fit in (small, large))
     large_values = _values_of(large, is_weighted)
     residuals = large_values.link if large._family.is_least_squares else large._per_row("residual")
-    relation = _core.compare_fits(_values_of(small, is_weighted), large_values, residuals)
+    relation = _core.compare_fits(_values_of(small, is_weighted), large_values, residuals, large._state.model)
     if relation == "different_responses":
         raise DataError(f"{both} were fitted on different rows, or to different responses.")
     if relation == "different_weights":
