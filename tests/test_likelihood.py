@@ -108,3 +108,36 @@ def test_auc_is_the_mann_whitney_share(rng, n):
     assert fit.mcfadden_r_squared == close(
         1 - fit.log_likelihood / cv.logit("y ~ 1", {"y": y}, weights=weights).log_likelihood
     )
+
+
+def least_deviance(x, y, held=None):
+    """Firth's, over a grid that is then polished; perhaps with one coefficient held at 0."""
+    data = with_ones(np.array(x)[:, None]), np.array(y), 1, True
+    values = np.concatenate([-np.geomspace(0.01, 10, 25), np.geomspace(0.01, 10, 25)])
+    starts = [[a, b] for a in values for b in values] if held is None else values[:, None]
+
+    def objective(free):
+        return deviance(free if held is None else np.insert(free, held, 0), *data)
+
+    with np.errstate(all="ignore"):
+        best = sorted(starts, key=lambda start: objective(np.array(start)))[:50:2]
+        return min(optimize.minimize(objective, start, method="Nelder-Mead", tol=1e-9).fun for start in best)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ([0.7, 0.1, 5.5, 0.9, 0.3, 1.5, 0.2, 0.2, 37.7, 0.1], "0011010010"),
+        ([1, 1.2, 0.1, 0.4, 0.1, 0.1, 1.3, 0.7, 1.4, 1.6, 0.8, 107.4, 0.5, 4.7, 0.9], "000000101111010"),
+        ([0.5, 0.1, 4.5, 1.9, 2.1, 0.1, 0.6, 8.9, 0.3, 3.6, 0.3, 0.8, 53], "0011101101001"),
+        ([0.9, 14.7, 0.8, 2.4, 0.3, 2.1, 0.7], "1101010"),
+    ],
+)
+def test_firth_finds_the_highest_of_several_maxima_and_its_limits_agree_with_its_tests(x, y):
+    y = [int(outcome) for outcome in y]
+    fit = cv.logit(x, y, firth=True)
+    least = least_deviance(x, y)
+    assert -2 * fit.log_likelihood == pytest.approx(least, abs=1e-6)
+    for place, term in enumerate(fit.terms):
+        assert fit[term].statistic == pytest.approx(least_deviance(x, y, place) - least, abs=1e-5)
+        assert (fit[term].conf_low < 0 < fit[term].conf_high) == (fit[term].p_value > 0.05)

@@ -168,3 +168,42 @@ def test_a_number_sign_may_be_a_name():
 def test_the_header_is_under_any_wider_details(save):
     details = [["Station", "Id", "North", "East"], ["Kew", 12, 51.5, -0.3]]
     assert read(save([*details, *(row[1:] for row in table())])) == {"old": OLD, "new": NEW}
+
+
+BLOCK = [["Mean", *MEANS], ["S.D.", *SPREADS], ["%CV", 58, 57]]
+
+
+@pytest.mark.parametrize("labels", [CODES, NAMES])
+@pytest.mark.parametrize("names", [["Mean", "S.D.", "%CV"], ["MW", "SA", "VK"], ["", "", ""]])
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 2, 0], [3, 0, 1, 2]])
+def test_a_footer_is_found_wherever_its_labels_stand(save, labels, names, order):
+    footer = [[name, *row[1:]] for name, row in zip(names, BLOCK, strict=True)]
+    rows = [[[*row, "assay"][k] for k in order] for row in table(labels) + footer]
+    with pytest.raises(cv.DataError, match=r"rows=\(1, 8\)"):
+        values(save(rows))
+    assert values(save(rows), totals="drop") == [OLD, NEW]
+
+
+def test_summaries_are_found_within_a_table_and_above_it(save):
+    header, *data = table(NAMES)
+    for rows, repeats in (([header, *data, *BLOCK, *data, *BLOCK], 2), ([header, *BLOCK, *data], 1)):
+        with pytest.raises(cv.DataError, match="summaries"):
+            values(save(rows))
+        assert values(save(rows), totals="drop") == [OLD * repeats, NEW * repeats]
+
+
+@pytest.mark.parametrize("labels", [["RU", "SA", "SD", "SE", "SG", "SI", "SK"], ["mean", "median", *NAMES[2:]]])
+def test_labels_that_only_look_like_summaries(save, labels):
+    assert values(save(table(labels))) == [OLD, NEW]
+
+
+def test_rows_that_a_total_counts_are_data(save):
+    rows = table(NAMES)
+    rows = [*rows[:6], [], *rows[6:], ["Total", sum(OLD), sum(NEW)]]
+    assert values(save(rows), totals="drop") == [OLD, NEW]
+
+
+def test_a_long_tables_footer_starts_above_its_spread():
+    rows = [HEADER, *([f"S{k}", k % 97, k % 89] for k in range(60_000))]
+    with pytest.raises(cv.DataError, match="--rows 1:60001"):
+        values(as_text([*rows, ["Media", 48, 44], ["DE", 28, 26], ["CV", 58, 57]]))

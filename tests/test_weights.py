@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -153,3 +154,17 @@ def test_partial_fit_counts_cases_until_a_weight_is_a_fraction(frame):
 def test_errors(options, message):
     with pytest.raises(cv.DataError, match=message):
         cv.ols([1, 2, 3, 4], [1, 3, 2, 5], **options)
+
+
+def test_the_scale_of_implied_sampling_weights_changes_no_check(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=60), "z": rng.normal(size=60), "w": rng.uniform(50, 300, 60)})
+    frame["y"] = frame.x + rng.logistic(size=60) > 0
+    large, small = (cv.logit("y ~ x + z", frame.assign(w=frame.w / k), weights="w", se="HC1") for k in (1, 1000))
+    assert large.check().cautions == small.check().cautions
+    assert large.influence().cooks_distance.to_numpy() == pytest.approx(small.influence().cooks_distance)
+    assert large.report() == small.report()
+
+
+def test_an_accumulator_calls_its_weights_by_their_name(rng):
+    fit = cv.LeastSquares().update(rng.normal(size=9), rng.normal(size=9), weights=rng.uniform(1, 2, 9)).result()
+    assert "Weighted by weights." in str(fit)

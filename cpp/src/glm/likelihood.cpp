@@ -71,6 +71,13 @@ std::vector<std::vector<double>> rescaled(const std::vector<double>& coefficient
   return starts;
 }
 
+/// Limits a step to a share of the coefficients' size.
+void shorten(std::vector<double>& step, const std::vector<double>& coefficients) {
+  constexpr double kLongestShare = 0.4;
+  const double factor = std::min(1.0, kLongestShare * (1 + largest(coefficients)) / largest(step));
+  for (double& entry : step) entry *= factor;
+}
+
 class Surface {
  public:
   Surface(const Design& design, const Source& source, const GlmFit& fit)
@@ -106,14 +113,17 @@ class Surface {
   }
 
   /// Newton steps while far from the maximum, then BFGS, until a step would lower the deviance by under `tolerance`.
-  bool try_climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
+  /// Short steps stay with the nearest maximum, where a whole one could leap to the slopes of another.
+  bool try_climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance,
+                 bool takes_short_steps = false) {
     Matrix root = holding(first_root, held);
     double previous = kInfinity;
     for (int steps = 0; steps < kMostClimbSteps; ++steps) {
-      const auto [change, working_gain] = newton_step(root, point.gradient);
+      auto [change, working_gain] = newton_step(root, point.gradient);
       const double gain = working_gain / unit_;
       if (gain < tolerance || (gain < kRoundingGain && gain >= previous)) return true;
       const bool is_far = gain > kFarGain || (steps + 1) % kStepsPerRefresh == 0;
+      if (takes_short_steps) shorten(change, point.coefficients);
       Point there;
       std::vector<double> coefficients = point.coefficients;
       const double share = halve_until_better(coefficients, change, point.value, [&](const std::vector<double>& trial) {
@@ -147,7 +157,7 @@ class Surface {
         for (Index j = 0; j < size; ++j) start[j] += miss / variance * along[j];
       }
       Point other = at(start, true);
-      if (other.root.rows > 0 && try_climb(other, Matrix(other.root), held, tolerance) &&
+      if (other.root.rows > 0 && try_climb(other, Matrix(other.root), held, tolerance, true) &&
           other.value < point.value - kNegligibleGain * unit_)
         point = std::move(other);
     }
@@ -160,9 +170,12 @@ class Surface {
   }
 
   void climb(Point& point, const Matrix& first_root, const std::vector<double>& held, double tolerance) {
-    if (!try_climb(point, first_root, held, tolerance))
-      throw ConvergenceError("The likelihood of " + quoted(rows_.design.response_name()) +
-                             " could not be maximised. Look for extreme values among the predictors and weights.");
+    if (!try_climb(point, first_root, held, tolerance)) refuse();
+  }
+
+  [[noreturn]] void refuse() const {
+    throw ConvergenceError("The likelihood of " + quoted(rows_.design.response_name()) +
+                           " could not be maximised. Look for extreme values among the predictors and weights.");
   }
 
  private:
@@ -230,24 +243,25 @@ class TermProfile {
     std::vector<double> start = point_.coefficients;
     for (std::size_t j = 0; j < start.size(); ++j) start[j] += (distance - distance_) * along_[j];
     point_ = surface_.at(start, false);
-    surface_.climb(point_, best_.root, term_, kProfileTolerance);
     if (surface_.may_have_other_maxima())
-      surface_.try_starts(point_, rescaled(point_.coefficients), term_, kProfileTolerance);
+      search_constrained();
+    else
+      surface_.climb(point_, best_.root, term_, kProfileTolerance);
     distance_ = distance;
     return std::max(0.0, point_.value - best_.value) / surface_.unit();
   }
 
   /// Where the root of the rise reaches |target|, on target's side. That root is nearly linear in the distance, so
   /// Newton's method on it is quick; a bracket keeps it safe.
-  double limit(double target) {
-    restart();
+  /// It looks beyond the distance `inside`, which is within the limit, and at which the point must be.
+  double limit(double target, double inside = 0) {
+    if (inside == 0) restart();
     constexpr int kMostSteps = 200;
     constexpr double kNewtonTolerance = 1e-6;  // the next error is about its square
     constexpr double kBracketTolerance = 1e-12;
     const double side = std::copysign(1.0, target);
-    double inside = 0;
     double outside = kInfinity;
-    double distance = std::min(std::abs(target), longest_move());
+    double distance = inside > 0 ? inside : std::min(std::abs(target), longest_move());
     for (int steps = 0; steps < kMostSteps; ++steps) {
       const double root = std::sqrt(rise_at(side * distance));
       const double gap = std::abs(target) - root;
@@ -278,6 +292,16 @@ class TermProfile {
  private:
   /// Where only saturated rows bear on a term, its standard error is far more than the likelihood allows.
   double longest_move() const { return longest_step(best_.coefficients) / largest(along_); }
+  /// Climbs from the point, and from steeper and flatter fits. One of those climbs must end at a maximum.
+  void search_constrained() {
+    const bool has_converged = surface_.try_climb(point_, best_.root, term_, kProfileTolerance);
+    std::vector<std::vector<double>> starts = rescaled(point_.coefficients);
+    starts.push_back(best_.coefficients);
+    starts.emplace_back(best_.coefficients.size());
+    if (!has_converged) point_.value = kInfinity;
+    surface_.try_starts(point_, starts, term_, kProfileTolerance);
+    if (std::isinf(point_.value)) surface_.refuse();
+  }
   void restart() {
     point_ = best_;
     distance_ = 0;
@@ -369,7 +393,12 @@ Profile profile_likelihood(const GlmFit& fit, const Design& design, const Source
     const double error = along.standard_error * (j ? model.axes[j].scale : 1);
     profile.low[place] = estimates[place] + error * along.limit(-quantile);
     profile.high[place] = estimates[place] + error * along.limit(quantile);
-    profile.statistic[place] = along.rise_far(-estimates[place] / error);
+    const double to_zero = -estimates[place] / error;
+    profile.statistic[place] = along.rise_far(to_zero);
+    // With a second maximum, the values that the test does not reject can be two ranges. The interval spans both.
+    double& near_limit = to_zero < 0 ? profile.low[place] : profile.high[place];
+    if (profile.statistic[place] < quantile * quantile && near_limit * estimates[place] > 0)
+      near_limit = estimates[place] + error * along.limit(std::copysign(quantile, to_zero), std::abs(to_zero));
   });
   return profile;
 }

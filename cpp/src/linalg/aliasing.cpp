@@ -151,6 +151,22 @@ std::vector<Index> AliasingRule::stand_in_baselines() const {
   return stand_ins;
 }
 
+/// The column at which a term takes its turn. An interaction such as `size:x` waits for one such as `firm:x`, which
+/// has a slope for each level, and so determines it if `size` is constant within those.
+Index AliasingRule::turn_of(const Terms::Term& term) const {
+  Index turn = term.columns.front();
+  if (term.is_categorical || design_.steps()[design_.step_of(turn)].operation != Operation::interact) return turn;
+  const Terms& terms = *design_.terms();
+  for (const Terms::Term& larger : terms.all()) {
+    if (larger.is_categorical || larger.variables.size() != term.variables.size()) continue;
+    if (larger.columns.size() <= term.columns.size()) continue;
+    std::vector<Index> numbers = terms.parts(larger.columns.front());
+    std::erase_if(numbers, [&](Index part) { return terms.factor_of(part) >= 0; });
+    if (std::ranges::includes(term.variables, numbers)) turn = std::max(turn, larger.columns.back());
+  }
+  return turn;
+}
+
 std::vector<Index> AliasingRule::judging_order(const LinearModel& model) const {
   enum Stage { kFactor, kDeterminedLevel, kNumber };
   const Terms& terms = *design_.terms();
@@ -160,6 +176,7 @@ std::vector<Index> AliasingRule::judging_order(const LinearModel& model) const {
   struct SortKey {
     Stage stage;
     Index minus_cells;  ///< Among determined levels, those of larger terms come first.
+    Index turn;
     Index term_start;
     bool is_baseline;
     Index column;
@@ -169,13 +186,14 @@ std::vector<Index> AliasingRule::judging_order(const LinearModel& model) const {
   std::vector<SortKey> keys;
   for (const Terms::Term& term : terms.all()) {
     const Index cells = term.is_categorical && !determined.empty() ? cells_of(term) : 0;
+    const Index turn = turn_of(term);
     for (const Index j : term.columns) {
       const Stage stage = !term.is_categorical                        ? kNumber
                           : std::ranges::binary_search(determined, j) ? kDeterminedLevel
                                                                       : kFactor;
       const bool is_baseline =
           std::ranges::any_of(terms.parts(j), [&](Index part) { return contains(stand_ins, part); });
-      keys.push_back({stage, stage == kDeterminedLevel ? -cells : 0, term.columns.front(), is_baseline, j});
+      keys.push_back({stage, stage == kDeterminedLevel ? -cells : 0, turn, term.columns.front(), is_baseline, j});
     }
   }
   std::ranges::sort(keys);

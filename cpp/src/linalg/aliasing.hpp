@@ -42,6 +42,7 @@ class AliasingRule {
   std::vector<Index> marginal_columns(const Terms::Term& term) const;
   std::vector<Index> stand_in_baselines() const;
   std::vector<Index> determined_levels(const LinearModel& model) const;
+  Index turn_of(const Terms::Term& term) const;
   Index cells_of(const Terms::Term& term) const;
 
   const Matrix& r_;

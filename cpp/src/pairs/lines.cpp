@@ -2,6 +2,7 @@
 
 #include "data/range.hpp"
 #include "design/pass.hpp"
+#include "linalg/tolerances.hpp"
 #include "pairs/reweighted_lines.hpp"
 #include "ranks/rank_lines.hpp"
 #include "runtime/messages.hpp"
@@ -69,8 +70,10 @@ class ScatterFitter {
     fit_.y_size = std::sqrt(scatter_.yy) / y_.scale;
     if (!std::isnan(fit_.unexplained)) return;
     const bool is_reweighted = options_.robust || options_.method == weighted_deming;
-    fit_.unexplained = is_reweighted || std::isnan(fit_.moments.residual) ? (1 - r) * (1 + r)
-                                                                          : std::min(1.0, residual() / scatter_.yy);
+    if (is_reweighted || std::isnan(fit_.moments.residual))
+      fit_.unexplained = std::max((1 - r) * (1 + r), kEpsilon);  // r cannot show less
+    else
+      fit_.unexplained = std::min(1.0, residual() / scatter_.yy);
   }
 
   /// Of the least-squares line. Passing through the origin adds the square of its intercept, times a weight.
@@ -183,6 +186,23 @@ class ScatterFitter {
   Scatter scatter_;
 };
 
+/// Whether the points lie on a line but for rounding, by the rule for a regression.
+bool is_exact(const LineFit& fit, bool has_intercept) {
+  const Moments& m = fit.moments;
+  const double n = double(m.n);
+  // A 64-bit integer's origin is taken from it exactly, and so adds no rounding.
+  const auto from_origin = [&](const Axis& axis, double mean) {
+    return mean + (has_intercept ? axis.shift * axis.scale : axis.offset());
+  };
+  const double x_length = std::hypot(std::sqrt(m.sxx), std::sqrt(n) * from_origin(m.x_axis, m.x_mean));
+  const double y_length = std::hypot(std::sqrt(m.syy), std::sqrt(n) * from_origin(m.y_axis, m.y_mean));
+  const double spread = has_intercept ? std::sqrt(m.syy) : y_length;
+  const double residual = has_intercept ? std::sqrt(m.residual) : std::sqrt(fit.unexplained) * y_length;
+  const double term = has_intercept ? std::abs(m.sxy / m.sxx) * x_length : y_length;
+  return residual <= std::hypot(tolerance::kExactOfFit * spread, tolerance::kExactOfTerms * term,
+                                tolerance::kExactOfResponse * y_length);
+}
+
 }  // namespace
 
 void check_line_options(const Design& design, const LineOptions& options) {
@@ -219,6 +239,8 @@ LineFit fit_line(const Design& design, const Moments& moments, const Source& sou
     fit_rank_line(design, source, options, fit);
   else
     ScatterFitter(design, source, options, fit).fit();
+  if (std::isnan(fit.x_size)) fit.x_size = sizes[0];
+  if (is_exact(fit, design.has_intercept())) fit.unexplained = 0;
   return fit;
 }
 

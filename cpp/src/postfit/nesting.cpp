@@ -1,6 +1,10 @@
 #include "postfit/nesting.hpp"
 
+#include <cmath>
+
 #include "design/terms.hpp"
+#include "linalg/dense.hpp"
+#include "linalg/tolerances.hpp"
 
 namespace covary {
 
@@ -64,6 +68,25 @@ Index Nesting::mark_nested(const Design& design, LinearModel& model) const {
   if (is_nested(*first)) return count - 1;
   mark(*first);
   return count;
+}
+
+void mark_fitted_within(const Matrix& scores, Index clusters, LinearModel& model) {
+  if (model.dispersion_root == 0) return;
+  // A column's scores are usually at least the dispersion over the root of its coefficient's variance.
+  const std::vector<double> variances = squared_row_norms(model.root);
+  const auto vanishes = [&](Index j, double offset) {
+    double squares = 0;
+    for (Index k = 0; k < scores.columns; ++k) squares += std::pow(scores(j, k) + offset * scores(0, k), 2);
+    return std::sqrt(squares * variances[j]) <= tolerance::kLeastRobustShare * model.dispersion_root;
+  };
+  const bool has_cluster_means = model.are_levels_nested || (variances[0] > 0 && vanishes(0, 0));
+  std::vector<Index> found;
+  for (const Index j : model.kept)
+    if (j == 0 ? has_cluster_means : vanishes(j, has_cluster_means ? 0 : model.axes[j].offset())) found.push_back(j);
+  // A few such columns are ordinary, as when one level of a factor happens to lie in one cluster.
+  if (!model.are_levels_nested && std::ssize(found) < clusters) return;
+  for (const Index j : found)
+    if (std::ranges::count(model.nested, j) == 0) model.nested.push_back(j);
 }
 
 }  // namespace covary

@@ -30,4 +30,9 @@ class Nesting {
   std::vector<std::uint8_t> crosses_;  ///< By term.
 };
 
+/// Adds to the model's `nested` the columns that are fitted within each cluster without being a factor's levels, such
+/// as a trend for each, or indicators that were passed as numbers. Their scores add up to 0 in every cluster.
+/// `scores` has a column for each cluster, and a row for each model column.
+void mark_fitted_within(const Matrix& scores, Index clusters, LinearModel& model);
+
 }  // namespace covary

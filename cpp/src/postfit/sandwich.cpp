@@ -75,6 +75,19 @@ struct ClusterSums {
     nesting.merge(other.nesting);
     for (std::size_t k = 0; k < other.scores.size(); ++k) add_to_cell(other.cells.keys()[k], other.scores[k]);
   }
+  /// A column for each cluster: its scores of the model's columns as they were before any levels were taken out.
+  Matrix plain_scores(const LevelEffects& levels) const {
+    Matrix sums = clusters.sums;
+    for (std::size_t k = 0; k < scores.size(); ++k) {
+      const std::uint64_t key = cells.keys()[k].key;
+      const Index level = Index(key >> 32);
+      if (levels.is_pinned(level)) continue;
+      double* cluster = sums.column(std::uint32_t(key));
+      cluster[0] += scores[k];
+      for (Index j = 1; j + 1 < sums.rows; ++j) cluster[j] += scores[k] * levels.means(j, level);
+    }
+    return sums;
+  }
   /// As `set_sandwich` takes them.
   Matrix level_sums(Index levels) const {
     const Index terms = clusters.sums.rows - 1;
@@ -232,6 +245,7 @@ Index allow_for_clusters(LinearModel& model, const Fitted& fitted, Index code_co
                     culprit);
   model.are_levels_nested = levels > 0 && std::ssize(total.scores) == levels;
   const double uncounted = double(total.nesting.mark_nested(fitted.design, model));
+  if (model.rank() >= clusters) mark_fitted_within(total.plain_scores(model.levels), clusters, model);
   const double factor = double(clusters) / double(clusters - 1) * (model.cases - 1) / (df + uncounted);
   set_sandwich(model, std::move(folder).finish(), factor, total.level_sums(levels));
   model.rounding *= std::sqrt(model.cases / double(clusters));  // a cluster's rows can all be rounded one way

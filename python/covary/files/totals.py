@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from covary.files.grid import Grid
 TOTAL = r"(?:totals?|sum|totale|totaal|summe|gesamt|somme|suma|summa|合計|合计|总计|итого)"
 CERTAIN = r"(sub|sous|grand|overall|column)[- ]?totals?\b.*|(zwischen|gesamt)summe|gesamtergebnis|total g[ée]n[ée]ral"
 STATISTIC = r"overall|mean|average|avg|median|std\.? ?dev|standard deviation|mittelwert|moyenne"
-ALSO_NAMES = r"all|n|min|max|minimum|maximum|sd|se|sem|cv|count"  # Max may be a person, and SD a state
+PERCENT_SPREAD = r"% ?(cv|rsd)|(cv|rsd) ?\(?%\)?"
+SPREAD = rf"s\.?d|s\.?e|sem|cv|rsd|std|stdev|std\.? ?dev|standard deviation|{PERCENT_SPREAD}"
+ALSO_NAMES = rf"all|n|min|max|minimum|maximum|count|{SPREAD}"  # Max may be a person, and SD a state
 REMARK = r"\.? ?([:(=%].*)?"
 SUMMARY = rf"({TOTAL}|{STATISTIC}|{ALSO_NAMES}){REMARK}|{CERTAIN}|{TOTAL} .*|.* {TOTAL}:?"
 SMALL_SUM = 9
@@ -31,7 +34,7 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
         return {}
     has_gaps = grid.filled < np.median(grid.filled[is_ordinary])
     last = np.flatnonzero(is_ordinary)[-1] if grid.is_last else len(grid)
-    totals: dict[int, str] = {}
+    totals = _blocks_of_statistics(labels, len(grid))
     for (position, label), rows in labels.items():
         closes = len(rows) == 1 and rows[0] > last
         if _is(ALSO_NAMES + REMARK, label):
@@ -47,6 +50,26 @@ def labelled_totals(grid: Grid) -> dict[int, str]:
         else:
             counts = closes or _is(CERTAIN, label)
         totals |= dict.fromkeys(rows if counts else (), label)
+    return totals
+
+
+def _blocks_of_statistics(labels: dict[tuple[int, str], list[int]], rows: int) -> dict[int, str]:
+    """Neighbouring rows such as `Mean` and `SD`, wherever they stand, unless they are most of the table.
+    `SD` and `SE` alone could be countries, and `mean` and `median` alone two methods."""
+    columns: dict[int, dict[int, str]] = {}
+    for (position, label), found in labels.items():
+        columns.setdefault(position, {}).update(dict.fromkeys(found, label))
+    totals: dict[int, str] = {}
+    for column in columns.values():
+        if 2 * len(column) >= rows:
+            continue
+        for _, neighbours in groupby(enumerate(sorted(column)), lambda pair: pair[1] - pair[0]):
+            block = {row: column[row] for _, row in neighbours}
+            spreads = [label for label in block.values() if _is(f"({SPREAD}){REMARK}", label)]
+            has_centre = any(_is(f"({STATISTIC}){REMARK}", label) for label in block.values() if label not in spreads)
+            has_percent = any(_is(PERCENT_SPREAD, label) for label in spreads)
+            if len(set(block.values())) > 1 and (has_percent or (spreads and has_centre)):
+                totals |= block
     return totals
 
 

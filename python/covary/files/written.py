@@ -11,8 +11,9 @@ import numpy as np
 
 from covary.errors import DataError
 from covary.files.cells import BadCell, count
+from covary.files.footers import footer_rows
 from covary.files.grid import Grid, Text
-from covary.files.margins import footer_start, notes_start, units
+from covary.files.margins import notes_start, units
 from covary.files.numbers import NUMBER, NumberReader, proven_mark
 from covary.files.options import Options, last_line, option
 from covary.files.part import Batch, Part
@@ -105,10 +106,9 @@ class Written(Part):
         if seeks_end:
             grid = grid.head(notes_start(grid))
         if self.file.totals != "keep":
-            totals = {row: f"it is labelled {label!r}" for row, label in labelled_totals(grid).items()}
-            footer = footer_start(grid, missing) if seeks_end else None
-            if footer:
-                totals = dict.fromkeys(range(footer[0], len(grid)), footer[1]) | totals
+            labelled = labelled_totals(grid)
+            totals = footer_rows(grid, missing, labelled) if seeks_end else {}
+            totals |= {row: f"it is labelled {label!r}" for row, label in labelled.items()}
             if totals:
                 self._refuse_total(grid, min(totals), totals[min(totals)])
                 grid = grid.without(np.isin(np.arange(len(grid)), list(totals)))
@@ -124,7 +124,7 @@ class Written(Part):
         return f" If the table ends at the empty row above, pass {self._rows_option(grid, gaps[-1])}."
 
     def _rows_option(self, grid: Grid, end: int) -> str:
-        return option("rows", (self.header_line, grid.line(grid.rows[end - 1])))
+        return option("rows", (self.header_line, int(grid.line(grid.rows[end - 1]))))
 
     def _refuse_total(self, grid: Grid, row: int, sign: str) -> None:
         if self.file.totals != "drop":

@@ -123,9 +123,10 @@ class WaldTests:
         )
 
 
-def with_reasons(table: dict[str, Any]) -> dict[str, Any]:
-    """Adds a `note` column to a table of tests if any is undefined."""
-    if not (undefined := np.isnan(table["p_value"])).any():
+def with_reasons(table: dict[str, Any], reasons: list[str]) -> dict[str, Any]:
+    """Adds a `note` column to a table of tests if any is undefined. `reasons` has what would be that of each."""
+    is_undefined = np.isnan(table["p_value"])
+    if not is_undefined.any():
         return table
-    lacking = "undefined: too few rows or clusters, or no residual variance"
-    return table | {"note": np.where(table["df"] == 0, "aliased", np.where(undefined, lacking, "")).tolist()}
+    notes = np.where(is_undefined, [f"undefined: {reason}" for reason in reasons], "")
+    return table | {"note": np.where(table["df"] == 0, "aliased", notes).tolist()}

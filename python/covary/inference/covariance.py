@@ -24,6 +24,12 @@ class CovarianceType(NamedTuple):
     def is_robust(self) -> bool:
         return self.kind != "classical"
 
+    @property
+    def singular_reason(self) -> str:
+        """Why a joint test may be undefined under it."""
+        cause = "fewer clusters than terms" if self.kind == "cluster" else "a level whose rows are fitted exactly"
+        return f"the robust covariance is singular, as with {cause}"
+
     def apply(self, state: _core.LeastSquaresFit | _core.LogisticFit, rows: Rows) -> "CovarianceType":
         """Gives the state's model this covariance. Returns its type with what the rows settled."""
         specification = rows.specification

@@ -65,5 +65,15 @@ def testable(std_error: Floats) -> Floats:
     return np.where(std_error == 0, np.nan, std_error)
 
 
+def without_tests(table: Columns, is_exact: Any) -> Columns:
+    """Where the scatter is only rounding, the standard error is 0, and there is no test or interval."""
+    if not np.any(is_exact):
+        return table
+    untested = {
+        name: np.where(is_exact, np.nan, table[name]) for name in ("statistic", "p_value", "conf_low", "conf_high")
+    }
+    return table | untested | {"std_error": np.where(is_exact, 0.0, table["std_error"])}
+
+
 def coefficient_table(estimate: Floats, std_error: Floats, df: Any, level: float) -> Columns:
     return wald_table(estimate, testable(std_error), df, level) | {"std_error": std_error}

@@ -10,7 +10,7 @@ import numpy as np
 from covary import _core
 from covary.inference.correlation import least_p_value
 from covary.inference.distributions import ratio, t_p_value, t_quantile
-from covary.inference.estimates import COLUMN_NAMES, Columns, wald_table
+from covary.inference.estimates import COLUMN_NAMES, Columns, wald_table, without_tests
 
 NAMES = {
     "sma": "Standardised major axis",
@@ -26,6 +26,7 @@ RANK_METHODS = ("passing_bablok", "theil_sen")
 JACKKNIFE_METHODS = ("deming", "weighted_deming")
 UNBOUNDED = -math.inf, math.inf
 ROUNDING = 16 * 2.0**-52
+LEAST_UNEXPLAINED = 1e-28  # a smaller share is rounding. The core makes it 0 where the data's own rounding is more.
 
 
 def misfit(method: str, slope: Any, hypothesis: Any, unexplained: Any, elongation: Any) -> Any:
@@ -67,7 +68,21 @@ class LineInference(NamedTuple):
     @property
     def is_exact(self) -> bool:
         """Whether the points lie on the line, but for rounding."""
-        return self.fit.unexplained < 1e-28
+        return self.fit.unexplained < LEAST_UNEXPLAINED
+
+    def is_exactly(self, *, slope: float | None = None, intercept: float | None = None) -> Any:
+        """Whether the line is exact, and only rounding sets its slope or its intercept apart from this value."""
+        fit = self.fit
+        # An error in the slope's last digits is magnified by the data's distance from 0, against its spread.
+        slope_rounding = ROUNDING * abs(fit.slope) * np.hypot(1, fit.x_centre / self._x_spread)
+        if slope is not None:
+            return self.is_exact & (abs(fit.slope - slope) <= slope_rounding)
+        rounding = ROUNDING * abs(fit.intercept) + slope_rounding * np.hypot(fit.x_centre, self._x_spread)
+        return self.is_exact & (abs(fit.intercept - intercept) <= rounding)
+
+    @property
+    def _x_spread(self) -> Any:
+        return self.fit.x_size / np.sqrt(self.fit.moments.n)
 
     @property
     def elongation(self) -> Any:
@@ -161,6 +176,8 @@ class LineInference(NamedTuple):
             is_normal = self.method == "passing_bablok" or (self.method == "theil_sen" and row is slope)
             score = row["statistic"]
             row["p_value"] = self.rank_p_value(score, row is slope) if is_normal else t_p_value(score, df)
+        if self.has_intercept:
+            rows[0] = without_tests(intercept, self.is_exactly(intercept=0))
         return {name: np.array([row[name] for row in rows]).T for name in COLUMN_NAMES}
 
 

@@ -23,7 +23,7 @@ from covary.inference.agreement import (
     limits_of_agreement,
     mean_and_deviation,
 )
-from covary.inference.estimates import Columns, wald_table
+from covary.inference.estimates import Columns, wald_table, without_tests
 from covary.inference.lines import NAMES, ROUNDING
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
@@ -93,8 +93,11 @@ class MethodComparison(ModelResult, Bootstraps):
     @property
     def biased(self) -> bool:
         """Whether there is constant or proportional bias, or the mean difference's interval excludes 0."""
-        rounding = ROUNDING * (100 if self.differences == "percent" else self._reading_size)
-        return self.constant_bias or self.proportional_bias or self._excludes("bias", 0, rounding)
+        return self.constant_bias or self.proportional_bias or self._excludes("bias", 0, self._difference_rounding)
+
+    @property
+    def _difference_rounding(self) -> float:
+        return ROUNDING * (100 if self.differences == "percent" else self._reading_size)
 
     @property
     def bias_at(self) -> Any:
@@ -147,8 +150,11 @@ class MethodComparison(ModelResult, Bootstraps):
         return math.hypot(axis.shift + pair.x_mean / axis.scale, math.sqrt(pair.sxx / pair.n) / axis.scale)
 
     def _excludes(self, term: str, value: float, rounding: float) -> bool:
-        """Rounded data often put a limit on the value itself, which its own rounding must not move off it."""
-        return not self[term].conf_low - rounding <= value <= self[term].conf_high + rounding
+        """Rounded data often put a limit on the value itself, which its own rounding must not move off it.
+        An exact figure has no limits, and stands for them itself."""
+        found = self[term]
+        low, high = (found.estimate, found.estimate) if found.std_error == 0 else (found.conf_low, found.conf_high)
+        return not low - rounding <= value <= high + rounding
 
     def _conclusion(self) -> str:
         constant = "constant bias (the intercept's interval excludes 0)" * self.constant_bias
@@ -163,7 +169,8 @@ class MethodComparison(ModelResult, Bootstraps):
         return "There is no evidence of constant or proportional bias: the intervals hold 0 and 1."
 
     def _cautions(self) -> list[str]:
-        return list(self.line.cautions.values())
+        exact = "The readings lie on the line exactly, so its intervals and tests mean nothing."
+        return [*self.line.cautions.values(), *([exact] if self.line._inference.is_exact else [])]
 
     def _bias_table(self) -> dict[str, Any]:
         levels, line = np.array(self._decision_levels), self.line
@@ -181,8 +188,9 @@ class MethodComparison(ModelResult, Bootstraps):
 
     @lazy
     def _agreement(self) -> list[Columns]:
+        limits = limits_of_agreement(self._chosen, self.multiplier, self.level)
         return [
-            limits_of_agreement(self._chosen, self.multiplier, self.level),
+            without_tests(limits, self.sd <= self._difference_rounding),
             concordance(self._pair, self._absolute, self.level),
         ]
 

@@ -10,7 +10,7 @@ from covary import _core, storage
 from covary import accumulator_format as stored
 from covary.data.base import Data
 from covary.data.kinds import Floats
-from covary.data.tables import Table, name_of, require_no_others
+from covary.data.tables import Table, name_of, require_no_others, unused_name
 from covary.errors import DataError
 from covary.family import GAUSSIAN
 from covary.fitting.reduction import Reduction, reduce_rows
@@ -171,8 +171,11 @@ class LeastSquares:
         model, reduction, is_weighted = self._snapshot()
         _core.require_rows(reduction.state.rows)
         table = reduction.empty_table()
-        weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
-        request = Request(model.parsed(), weights=weights, weight_kind=weight_kind if weights else None, absorbs=True)
+        formula = model.parsed()
+        weights = model.weights or (unused_name("weights", formula.columns) if is_weighted else None)
+        if weights is not None and weights not in table.names:
+            table.add(weights, np.empty(0))
+        request = Request(formula, weights=weights, weight_kind=weight_kind if weights else None, absorbs=True)
         rows, sums = reduction.finish(request, table, refuse_missing=False)
         fit = finish_linear(rows, level, CLASSICAL, _core.solve_least_squares(sums, rows.design), sums)
         fit = replace(fit, _rows=None, _library=self._library)

@@ -148,7 +148,8 @@ class Line(ModelResult, Bootstraps, Permutes):
                 "all positive. Fit it again."
             )
         # The first test is of the size of the gap between the two sides, since rounding alone makes a small one.
-        if self._state.cusum > 0.15 * math.sqrt(self.n / 4) and self.cusum.p_value < 1 - self.level:
+        is_gap_large = self._state.cusum > 0.15 * math.sqrt(self.n / 4) and not self._inference.is_exact
+        if is_gap_large and self.cusum.p_value < 1 - self.level:
             cautions["nonlinear"] = (
                 f"The points curve about the line (cusum test, {p_clause(self.cusum.p_value)}), so it may misdescribe "
                 "them. Plot them, and fit a narrower range or logarithms."
@@ -169,7 +170,10 @@ class Line(ModelResult, Bootstraps, Permutes):
             raise DataError(
                 "A standardised major axis cannot have a slope of 0. Use `correlate` to test for a relation."
             )
-        if self.method == "passing_bablok" or (self.method == "theil_sen" and slope is not None):
+        is_by_ranks = self.method == "passing_bablok" or (self.method == "theil_sen" and slope is not None)
+        if self._inference.is_exactly(slope=slope, intercept=intercept):
+            return Test(0.0, math.inf if is_by_ranks else self.df, 1.0)
+        if is_by_ranks:
             rows = self._unchanged_rows()
             score = _core.rank_line_score(rows.design, rows.source, self.method, value, slope is None)
             if math.isnan(score):  # the intercept's limits are a multiple of its standard error

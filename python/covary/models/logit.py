@@ -139,6 +139,27 @@ class LogisticFit(Regression):
             statistic = np.where(df > 0, np.maximum(rises, 0), np.nan)
         return self._anova_frame(df=df, statistic=statistic, p_value=chi_squared_p_value(statistic, df))
 
+    @property
+    def _has_sampling_weights(self) -> bool:
+        """Under HC errors, weights of no stated kind are taken as such."""
+        is_implied = self.weight_kind is None and self._specification.weights >= 0 and self.se.startswith("HC")
+        return is_implied or self.weight_kind == "sampling"
+
+    @property
+    def _rarer_cases(self) -> float:
+        """How many cases have the rarer outcome. Sampling weights count as if their mean were 1."""
+        events, trials = self._state.events, self._state.trials
+        rarer = min(events, trials - events)
+        return round(rarer / trials * self.n) if self._has_sampling_weights else rarer
+
+    @lazy
+    def _for_diagnosis(self) -> "LogisticFit":
+        """The scale of sampling weights must not bear on any check."""
+        if self.weight_kind is not None or not self._has_sampling_weights:
+            return self
+        rows = self._unchanged_rows()
+        return self._refit(model_rows(rows.request._replace(weight_kind="sampling"), rows.data))
+
     def _refit(self, rows: Rows) -> "LogisticFit":
         return _Method(self.level, self._covariance, self.interval, self.firth).fit(rows)
 
@@ -169,7 +190,7 @@ class LogisticFit(Regression):
         quantile = t_quantile(self._level(level), self.df)
         rows = prediction_rows(self._specification, new)
         link = self._evaluate(rows, "link")
-        error = self._evaluate(rows, "link_error")
+        error = self._link_errors(rows)
         estimate = expit(link)
         # Each of the other columns is worked out in place.
         margin = quantile * error
@@ -186,7 +207,7 @@ class LogisticFit(Regression):
             "link": link,
             "link_std_error": error,
         }
-        return frame(columns, rows.library or self._library)
+        return frame(columns | self._prediction_notes(len(estimate)), rows.library or self._library)
 
     def _tabulate(self) -> Columns:
         return with_odds(super()._tabulate(), self._profile, self.interval == "profile")
@@ -216,7 +237,7 @@ class LogisticFit(Regression):
 
     def _events_in_words(self) -> str:
         events, trials = self._state.events, self._state.trials
-        if self.weight_kind == "sampling":
+        if self._has_sampling_weights:
             return f"a weighted {100 * events / trials:.3g}% of {counted(self.n, 'case')}"
         return f"{events:,.10g} of {counted(trials, 'case')}"
 

@@ -28,7 +28,7 @@ from covary.inference.influence import is_exact
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.regression import Regression
+from covary.models.regression import NESTED, Regression
 from covary.models.result import quickly_made
 from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
 from covary.sources.plan import ONE_PASS, Needs
@@ -160,7 +160,7 @@ class LinearFit(Regression):
         quantile = t_quantile(self._level(level), self.df)
         rows = prediction_rows(self._specification, new)
         estimate = self._evaluate(rows, "link")
-        error = self._evaluate(rows, "link_error")
+        error = self._link_errors(rows)
         if kind == "prediction":
             scatter = self.sigma / np.sqrt(prediction_weights(self._specification, new, weights, len(estimate)))
             margin = quantile * np.hypot(error, scatter)
@@ -174,7 +174,7 @@ class LinearFit(Regression):
             "conf_low": estimate - margin,
             "conf_high": np.add(estimate, margin, out=margin),
         }
-        return columns, rows.library or self._library
+        return columns | self._prediction_notes(len(estimate)), rows.library or self._library
 
     def anova(self, type: Literal[1, 2] = 2) -> Any:
         """A frame with a row per term: `df`, `sum_sq`, F as `statistic`, `p_value`, and the model's `df_residual` and
@@ -212,7 +212,7 @@ class LinearFit(Regression):
         elif not self._has_f and self._stored_f is None:
             notes.append("F is not computed: under robust errors it needs the covariance of every pair of levels.")
         elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):
-            notes.append("F is undefined: the robust covariance is singular, as with fewer clusters than terms.")
+            notes.append(f"F is undefined: {NESTED if self._has_nested_terms else self._covariance.singular_reason}.")
         return f"Least squares: {self.formula}", "t", notes
 
 

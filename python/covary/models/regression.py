@@ -31,6 +31,7 @@ from covary.models.result import ModelResult, read_only
 from covary.options import check_level, suggestion
 
 Fit = TypeVar("Fit", bound="Regression")
+NESTED = "a level that lies within one cluster has no other to vary against"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,7 +138,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
     def influence(self) -> Any:
         """A frame with a row per case used: `row` (its input position), `leverage`, `std_residual`,
         `student_residual`, `cooks_distance`, `dffits` and `dfbetas_<term>`. If any is undefined, `note` says why."""
-        return frame(influence_table(self._state, self._specification, self._fitted_rows()), self._library)
+        state = self._for_diagnosis._state
+        return frame(influence_table(state, self._specification, self._fitted_rows()), self._library)
 
     def without(self: Fit, rows: Any) -> Fit:
         """The same model, fitted without the rows at these input positions."""
@@ -149,7 +151,17 @@ class Regression(ModelResult, Bootstraps, Permutes):
         `reference_range` is the (low, high) range of the predictor that you mean to draw conclusions about, or a
         dict of such ranges by column.
         """
-        return run_checks(self._subject(), reference_range)
+        return run_checks(self._for_diagnosis._subject(), reference_range)
+
+    @property
+    def _has_nested_terms(self) -> bool:
+        """Whether some are fitted within one cluster each, so that cluster errors say nothing of them."""
+        return bool(self._state.model.nested) or self._state.model.are_levels_nested
+
+    @property
+    def _for_diagnosis(self) -> "Regression":
+        """The fit whose residuals and influence are measured."""
+        return self
 
     @property
     def _family(self) -> Family:
@@ -170,6 +182,11 @@ class Regression(ModelResult, Bootstraps, Permutes):
             raise DataError(
                 "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
                 "intervals."
+            )
+        if self._has_nested_terms:
+            raise DataError(
+                "A bootstrap draws whole clusters, and this model has terms that lie within one cluster each, which "
+                "every draw would lose some of. Use the fit's own intervals, or bootstrap a model without those terms."
             )
         rows = self._dense._unchanged_rows()
         model = self._dense._state.model
@@ -277,7 +294,15 @@ class Regression(ModelResult, Bootstraps, Permutes):
         """The columns of the tests, between each term's name and the whole model's figures."""
         terms = [group.name for group in self._specification.formula_terms]
         model = {"df_residual": np.full(len(terms), self.df_residual), "deviance": np.full(len(terms), self.deviance)}
-        return frame(with_reasons({"term": terms} | tests | model), self._library)
+        return frame(with_reasons({"term": terms} | tests | model, self._reasons_for_no_test()), self._library)
+
+    def _reasons_for_no_test(self) -> list[str]:
+        """What the reason would be for each formula term."""
+        if self.df_residual == 0 or is_exact(self._state):
+            return ["there is no residual variance"] * len(self._specification.formula_terms)
+        nested = set(self._dense._state.model.nested)
+        columns = self._specification.model_columns()
+        return [NESTED if nested.intersection(term) else self._covariance.singular_reason for term in columns]
 
     def _per_row(self, output: str) -> Floats:
         rows = self._fitted_rows()
@@ -285,6 +310,14 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _evaluate(self, rows: NewRows, output: str) -> Floats:
         return self._state.model.evaluate(rows.design, rows.source, output, None)
+
+    def _link_errors(self, rows: NewRows) -> Floats:
+        errors = self._evaluate(rows, "link_error")
+        return errors * np.nan if self._has_nested_terms else errors
+
+    def _prediction_notes(self, count: int) -> dict[str, Any]:
+        """A `note` column, if the predictions have no limits."""
+        return {"note": [f"no limits: {NESTED}"] * count} if self._has_nested_terms else {}
 
     def _level(self, level: float | None) -> float:
         return self.level if level is None else check_level(level)
@@ -298,10 +331,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
             return []
         reasons = [
             (self.std_error == 0, "the robust variance is 0 but for rounding"),
-            (
-                np.isnan(self.std_error) & ~np.isnan(self.coef),
-                "a level that lies within one cluster has no other to vary against",
-            ),
+            (np.isnan(self.std_error) & ~np.isnan(self.coef), NESTED),
         ]
         terms = self._specification.terms
         return [([terms[k] for k in np.flatnonzero(where)], reason) for where, reason in reasons if where.any()]

@@ -163,14 +163,14 @@ def _linear(fit: LinearFit) -> Wording:
 def _logistic(fit: LogisticFit) -> Wording:
     state, name = fit._state, f"A {'Firth-penalised ' * fit.firth}logistic regression"
     size = f"n = {state.trials:,.10g}, with {counted(state.events, 'event')}"
-    if fit.weight_kind == "sampling":
+    if fit._has_sampling_weights:
         size = f"n = {fit.n:,}, of which a weighted {100 * state.events / state.trials:.3g}% were events"
     sentences = _opening(fit, f"{fit._specification.response_name} = {fit.event}", name, size)
     if fit.df_model:
         auc = fit._auc_if_known()
         area = "" if auc is None else f", and the area under the ROC curve {share(auc)}"
         sentences.append(f"McFadden's R-squared was {share(fit.mcfadden_r_squared)}{area}.")
-    cautions, rarer = [], min(state.events, state.trials - state.events)
+    cautions, rarer = [], fit._rarer_cases
     if not fit.firth and rarer < FEWEST_EVENTS_PER_TERM * fit.df_model:
         cautions.append(
             f"The rarer outcome has only {counted(rarer, 'case')} for {counted(fit.df_model, 'coefficient')}, so odds "
