@@ -23,6 +23,7 @@ MOST_SUMMARIES = 30
 MOST_LABEL_COLUMNS = 8
 MOST_IN_BLOCK = 6  # rows from a footer's mean to its standard deviation, or under those
 FEWEST_ROWS = 3  # above a summary
+SUM_ROUNDING = 1e-12  # relative
 ROUNDING_STEPS = 20  # in a standard deviation: coarser numbers agree with a statistic by chance
 
 
@@ -48,7 +49,8 @@ def _find_footer(grid: Grid, missing: Collection[str]) -> Footer | None:
         return None
     numbers = _Numbers(grid)
     found = [_by_labels(grid, position, numbers, missing) for position in _label_columns(grid)]
-    return min(filter(None, [*found, _by_values(grid, numbers)]), key=lambda footer: footer.start, default=None)
+    footers = [footer for footer in [*found, _by_values(grid, numbers)] if footer is not None]
+    return min(footers, key=lambda footer: footer.start) if footers else None
 
 
 class _Numbers:
@@ -90,7 +92,7 @@ class _Numbers:
     def holds(self, row: int, statistic: Floats, spreads: Floats) -> bool:
         """Whether it has these values, to its digits, in two or more columns and in most."""
         values = self._values[:, row]
-        rounding = self._rounding[:, row - self._first] + 1e-12 * np.abs(values)
+        rounding = self._rounding[:, row - self._first] + SUM_ROUNDING * np.abs(values)
         is_telling = ROUNDING_STEPS * rounding < spreads
         agreeing = np.count_nonzero(is_telling & (np.abs(values - statistic) <= rounding))
         return bool(agreeing > max(1, np.count_nonzero(is_telling) // 2))

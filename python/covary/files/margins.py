@@ -25,7 +25,7 @@ def units(grid: Grid, has_units: bool, missing: Collection[str]) -> int:
 
 
 def _is_more_units(cells: list[str], is_numeric: Any, missing: Collection[str]) -> bool:
-    """It has words where the data has numbers, and no name where each row of data has one."""
+    """Whether a row is one more of units: it has words in the numeric columns, and no label in the first."""
     words = [cell for cell in compress(cells, is_numeric) if cell.lower() not in missing]
     return bool(words) and (is_numeric[0] or not cells[0]) and not any(re.match(r"\W*\d", cell) for cell in words)
 

@@ -78,7 +78,7 @@ class LineInference(NamedTuple):
         if slope is not None:
             return self.is_exact & (abs(fit.slope - slope) <= slope_rounding)
         rounding = ROUNDING * abs(fit.intercept) + slope_rounding * np.hypot(fit.x_centre, self._x_spread)
-        return self.is_exact & (abs(fit.intercept - intercept) <= rounding)
+        return self.is_exact & (abs(fit.intercept - (intercept or 0)) <= rounding)
 
     @property
     def _x_spread(self) -> Any:
