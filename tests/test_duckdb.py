@@ -48,3 +48,8 @@ def test_a_connection_that_may_not_write_files_can_still_aggregate():
     connection = duckdb.connect(config={"enable_external_access": False})
     query = connection.sql("select i % 50 x, sum(i) y from range(5000) r(i) group by all")
     assert cv.ols("y ~ x", query)["x"].estimate == pytest.approx(100)
+
+
+def test_names_that_differ_only_in_case_are_refused():
+    with pytest.raises(cv.DataError, match="more than one column named `x`"):
+        cv.ols("y ~ x", duckdb.connect().sql('select i as "X", i * i y, -i x from range(9) r(i)'))

@@ -82,7 +82,7 @@ def test_sparks_timestamps_beyond_2262(tmp_path):
     pq.write_table(table, path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     for source in (path, [path, path], pq.ParquetFile(path, coerce_int96_timestamp_unit="us")):
         assert cv.ols("y ~ end", source).coef[1] == close(1)
-    for source in (pq.ParquetFile(path), pyarrow.dataset.dataset(path)):
+    for source in (pq.ParquetFile(path), pyarrow.dataset.dataset(path), pyarrow.dataset.dataset(path).scanner()):
         with pytest.raises(cv.DataError, match=r"`end` holds INT96.*Pass the path"):
             cv.ols("y ~ end", source)
 
@@ -187,3 +187,11 @@ def test_read_gives_the_table_that_a_fit_sees(frame, tmp_path):
     back = cv.File(saved(frame, tmp_path, "folder")).read()
     assert back.index.equals(frame.index)
     same_fit(cv.ols("y ~ .", back), cv.ols("y ~ .", frame))
+
+
+def test_a_categorical_that_became_a_key_stays_a_factor(tmp_path, rng):
+    frame = pd.DataFrame({"dose": pd.Categorical([1, 2, 5] * 10), "y": rng.normal(size=30)})
+    frame.to_parquet(tmp_path / "saved", partition_cols=["dose"])
+    fit = cv.ols("y ~ dose", tmp_path / "saved")
+    assert fit.terms == ["Intercept", "dose[T.2]", "dose[T.5]"]
+    assert fit.coef == close(cv.ols("y ~ dose", frame).coef)

@@ -153,7 +153,7 @@ def test_several_rows_of_units(save):
 
 @pytest.mark.parametrize("wanted", [(), ("old", "new")])
 @pytest.mark.parametrize("delimiter", " ,\t")
-@pytest.mark.parametrize("title", ["", "new against old\n"])
+@pytest.mark.parametrize("title", ["", "new against old\n", "run one\n"])
 def test_a_header_from_savetxt(title, delimiter, wanted):
     saved = io.BytesIO()
     np.savetxt(saved, np.c_[OLD, NEW], delimiter=delimiter, header=f"{title}old{delimiter}new", footer="the end")

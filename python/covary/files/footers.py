@@ -94,8 +94,8 @@ class _Numbers:
         values = self._values[:, row]
         rounding = self._rounding[:, row - self._first] + SUM_ROUNDING * np.abs(values)
         is_telling = ROUNDING_STEPS * rounding < spreads
-        agreeing = np.count_nonzero(is_telling & (np.abs(values - statistic) <= rounding))
-        return bool(agreeing > max(1, np.count_nonzero(is_telling) // 2))
+        agreeing = int(np.count_nonzero(is_telling & (np.abs(values - statistic) <= rounding)))
+        return agreeing > max(1, int(np.count_nonzero(is_telling)) // 2)
 
     def means_and_spreads(self) -> tuple[Floats, Floats]:
         """Of each column, over its first row, its first two, and so on."""

@@ -60,7 +60,11 @@ def _records(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[in
     if delimiter == " " and any(row[:1] == ["#"] for row in rows):
         # A comment sign is no field: numpy.savetxt puts one before the names. Other comments are passed over.
         width = median_low([len(row) for row in rows if row and row[0] != "#"] or [0])
-        uncommented = [row[1:] if row[:1] == ["#"] and len(row) == width + 1 else row for row in rows]
+        # Of several lines that could be the names, a header's last is.
+        could_be_names = [row[:1] == ["#"] and len(row) == width + 1 for row in rows]
+        first_data = next((k for k, row in enumerate(rows) if row and row[0] != "#"), len(rows))
+        names = max((k for k in range(first_data) if could_be_names[k]), default=None)
+        uncommented = [row[1:] if names is not None and row == rows[names] else row for row in rows]
         has_names = uncommented != rows
         rows = [[] if row[:1] == ["#"] and (has_names or len(row) != width) else row for row in uncommented]
     return rows, ends

@@ -44,11 +44,15 @@ class Opened:
         else:
             yield from source.to_batches(columns=names, use_threads=use_threads)
 
+    def _first_file(self) -> Any:
+        source = self._source
+        if hasattr(source, "projected_schema"):  # a Scanner shows its files only beside their batches
+            return next((tagged.fragment for tagged in source.scan_batches()), None)
+        return next(iter(source.get_fragments()), None) if hasattr(source, "get_fragments") else source
+
     def _int96_columns(self) -> set[str]:
-        """The columns stored as INT96 in the first file. A Scanner does not show its files, so it has none."""
-        file: Any = (
-            next(iter(self._source.get_fragments()), None) if hasattr(self._source, "get_fragments") else self._source
-        )
+        """Those of the first file."""
+        file = self._first_file()
         columns = file.metadata.schema if hasattr(file, "metadata") else ()
         return {column.path for column in columns if column.physical_type == "INT96"}
 
@@ -58,5 +62,5 @@ def _refuse_wrapped(stamps: Any, name: str) -> None:
     if (stamps.cast(pa.int64()).drop_null().to_numpy() % 1000).any():
         raise DataError(
             f"`{name}` holds INT96 timestamps, which pyarrow may have wrapped around at the year 2262. Pass the path "
-            'instead, or open the file with `coerce_int96_timestamp_unit="us"`.'
+            'instead, or give `coerce_int96_timestamp_unit="us"` to the ParquetFile or to the ParquetFileFormat.'
         )

@@ -25,16 +25,24 @@ def index_names(schema: Any) -> list[str]:
     return list(dict.fromkeys([*_pandas_notes(schema)["index"], *unnamed]))
 
 
+def categorical_names(schema: Any) -> set[str]:
+    """Those that were pandas Categoricals, with any that became the keys of directories."""
+    return {
+        name for name, notes in _pandas_notes(schema)["columns"].items() if notes.get("pandas_type") == "categorical"
+    }
+
+
 def restorers(schema: Any) -> dict[str, Restore]:
     """For each column that means more than its type says, a function from its arrays to what was saved."""
     columns = _pandas_notes(schema)["columns"]
+    categorical = categorical_names(schema)
     is_from_r = b"r" in (schema.metadata or {})
     found: dict[str, Restore] = {}
     for field in schema:
         notes = columns.get(field.name, {})
         is_enum = any(key.startswith(b"_PL_ENUM_VALUES") for key in field.metadata or ())
         is_factor = is_from_r and pa.types.is_dictionary(field.type)
-        if notes.get("pandas_type") == "categorical" or is_enum or is_factor:
+        if field.name in categorical or is_enum or is_factor:
             found[field.name] = _categories
         elif str(notes.get("numpy_type")).startswith("period["):
             found[field.name] = partial(_periods, notes["numpy_type"])

@@ -17,7 +17,7 @@ from covary.files.options import Options, options_given
 from covary.files.part import Locate, Names, Part
 from covary.files.partitions import key_names, key_values
 from covary.files.paths import Entry, entries_of
-from covary.files.saved_types import kind_of_type
+from covary.files.saved_types import categorical_names, kind_of_type
 from covary.files.threads import mapped
 from covary.files.untyped import UntypedFile
 
@@ -47,6 +47,8 @@ class Files:
         self.names = _respelled([*stored, *keys], wanted, first.name)
         self._keys = dict(zip(self.names[len(stored) :], keys, strict=True))
         self._key_values: dict[str, Any] = {}
+        saved_factors = categorical_names(first.schema) if keys and isinstance(first, Parquet) else set()
+        self._factor_keys = {name for name, key in self._keys.items() if key in saved_factors}
         self._unsettled = self._labels - set(self._keys)
         counts = [part.rows for part in self._parts]
         self.rows = None if None in counts else sum(filter(None, counts))
@@ -65,7 +67,7 @@ class Files:
     def non_numeric(self) -> list[str]:
         """The columns that a caller who takes all the numbers should pass over, to judge by the first file."""
         inside = [name for name in self.names if name not in self._keys and name not in self._labels]
-        found = {*self._labels, *self._parts[0].non_numeric(inside)}
+        found = {*self._labels, *self._factor_keys, *self._parts[0].non_numeric(inside)}
         for name, key in self._keys.items():
             if kind_of_type(key_values(self._entries, key, self._file, is_label=True).type) not in NUMERIC:
                 found.add(name)
@@ -104,7 +106,8 @@ class Files:
     def _key(self, column: str) -> Any:
         if column not in self._key_values:
             is_label = column in self._labels
-            self._key_values[column] = key_values(self._entries, self._keys[column], self._file, is_label)
+            values = key_values(self._entries, self._keys[column], self._file, is_label)
+            self._key_values[column] = values.dictionary_encode() if column in self._factor_keys else values
         return self._key_values[column]
 
     def _pieces(self, columns: list[str]) -> Iterator[tuple[range, RunBatch]]:

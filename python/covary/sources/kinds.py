@@ -93,6 +93,10 @@ def _from_function(make: Callable[[], Any], wanted: Sequence[str], labels: Colle
     def call() -> Reader:
         if (made := make()) is None or callable(made):
             raise DataError("A function given as the data must return the batches, such as an iterator of frames.")
+        if is_dask(made):
+            raise DataError(
+                "Pass the Dask collection itself, not a function that returns it. It is computed anew anyway."
+            )
         return reader_of(made, wanted, labels)
 
     unread = [call()]  # the first call gives the names, and also serves the first pass

@@ -6,12 +6,14 @@ run, so two runs need not give the same rows to the last bit; and it is costly.
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from covary.data.columns import as_column
 from covary.data.kinds import values_of
+from covary.data.tables import repeated_column
 from covary.errors import DataError
 from covary.files import MissingFileError
 from covary.files.temporary import TemporaryFile
@@ -67,11 +69,20 @@ def from_duckdb(relation: Any) -> Reader:
     def read(columns: Sequence[str]) -> Parts:
         key = tuple(columns)
         if key not in saved:
+            _require_distinct(columns, relation.columns)
             chosen = relation.project(", ".join(map(_quoted, columns)))
             saved[key] = _run_once(chosen) if aggregates else (chosen, None)
         yield from _to_the_end(saved[key][0], columns)
 
     return Reader(tuple(relation.columns), read, types=_empty_columns(relation))
+
+
+def _require_distinct(wanted: Sequence[str], names: Sequence[str]) -> None:
+    """DuckDB ignores letter case."""
+    counts = Counter(map(str.lower, names))
+    for name in wanted:
+        if counts[name.lower()] > 1:
+            raise repeated_column(name)
 
 
 def _run_once(relation: Any) -> tuple[Any, TemporaryFile | None]:
