@@ -4,6 +4,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "linalg/dense.hpp"
+
 namespace covary {
 namespace {
 
@@ -44,26 +46,40 @@ PairSums sum_pairs(FitValues small, FitValues large, std::span<const double> res
   PairSums sums;
   std::size_t i = 0;
   std::size_t j = 0;
-  while (i < small.response.size() && j < large.response.size()) {
-    const double gap = small.response[i] - large.response[j];
-    if (std::isnan(gap)) [[unlikely]] {
-      ++(std::isnan(small.response[i]) ? i : j);
-      continue;
+  const auto has_rows = [&] { return i < small.response.size() && j < large.response.size(); };
+  while (has_rows()) {
+    // Pairs are gathered into a block, each times the root of its weight, so that the sums are dot products.
+    constexpr Index kBlockRows = 256;
+    double roots[kBlockRows], residual[kBlockRows], change[kBlockRows];
+    Index count = 0;
+    while (count < kBlockRows && has_rows()) {
+      const double response = large.response[j];
+      const double gap = std::abs(small.response[i] - response);
+      if (std::isnan(gap)) [[unlikely]] {
+        ++(std::isnan(response) ? j : i);
+        continue;
+      }
+      if (response < sums.low || response > sums.high || gap > sums.response_gap) [[unlikely]] {
+        sums.low = std::min(sums.low, response);
+        sums.high = std::max(sums.high, response);
+        sums.response_gap = std::max(sums.response_gap, gap);
+      }
+      double scale = response_scale;
+      if constexpr (IsWeighted) {
+        if (small.weight[i] != large.weight[j]) sums.weights_differ = true;
+        roots[count] = std::sqrt(large.weight[j] * weight_scale);
+        scale *= roots[count];
+      }
+      residual[count] = residuals[j] * scale;
+      change[count] = (small.link[i] - large.link[j]) * scale;
+      ++count;
+      ++i;
+      ++j;
     }
-    sums.low = std::min(sums.low, large.response[j]);
-    sums.high = std::max(sums.high, large.response[j]);
-    sums.response_gap = std::max(sums.response_gap, std::abs(gap));
-    if (IsWeighted && small.weight[i] != large.weight[j]) sums.weights_differ = true;
-
-    const double weight = IsWeighted ? large.weight[j] * weight_scale : 1;
-    const double residual = residuals[j] * response_scale;
-    const double change = (small.link[i] - large.link[j]) * response_scale;
-    sums.weight += weight;
-    sums.residual_squares += weight * residual * residual;
-    sums.change_squares += weight * change * change;
-    sums.products += weight * residual * change;
-    ++i;
-    ++j;
+    sums.weight += IsWeighted ? dot(roots, roots, count) : double(count);
+    sums.residual_squares += dot(residual, residual, count);
+    sums.change_squares += dot(change, change, count);
+    sums.products += dot(residual, change, count);
   }
   const auto is_left_out = [](double response) { return std::isnan(response); };
   sums.are_paired = std::ranges::all_of(small.response.subspan(i), is_left_out) &&
