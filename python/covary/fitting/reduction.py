@@ -17,7 +17,7 @@ from covary._core import MAX_PREDICTORS
 from covary.data.base import Data
 from covary.data.batches import blank, is_blank, kind_of, require_kind, row_count
 from covary.data.codebook import Codebook
-from covary.data.kinds import Factor
+from covary.data.kinds import Column, Factor, Numbers
 from covary.data.tables import Table
 from covary.errors import DataError, NoRowsError
 from covary.fitting.groups import GroupBook, Split, SplitRows
@@ -138,6 +138,9 @@ def _reduce_batch(request: Request, refuse_missing: bool, table: Data) -> Reduct
         kinds = {name: kinds[name] for name in request.by if name in kinds}
         request = Request(main_effects(gaps[0], []))
         table = Table({gaps[0]: blank("numbers", rows)})
+    elif request.cluster is not None and _holds_integers(columns[request.cluster]):
+        # This pass needs only to know where the cluster is missing, and coding it would take longer than the rest.
+        request = request._replace(cluster=None, exclusions=(*request.exclusions, request.cluster))
     codebooks = codebooks_in_use(CompleteRows.of(request, table), table)
     levels = {name: codebook.labels for name, codebook in codebooks.items()}
     absorbed = coding.factor_to_absorb(request, table, levels)
@@ -150,6 +153,10 @@ def _reduce_batch(request: Request, refuse_missing: bool, table: Data) -> Reduct
     if state.rows.used == 0:
         return Reduction(state)
     return Reduction(state, kinds, codebooks, predictors, coding.absorbable_factors(request, table), absorbed)
+
+
+def _holds_integers(column: Column) -> bool:
+    return isinstance(column, Numbers) and column.dtype.kind in "iu"
 
 
 def _factor_to_absorb(mine: Reduction[Any], theirs: Reduction[Any]) -> str | None:
