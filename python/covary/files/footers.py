@@ -85,7 +85,8 @@ class _Numbers:
         above = np.ma.masked_invalid(self._values[:, :end])
         with np.errstate(all="ignore"):
             spreads = above.std(axis=1, ddof=1).filled(np.nan)
-            others = [above.sum(axis=1), above.mean(axis=1), np.ma.median(above, axis=1)]
+            medians = np.ma.median(above, axis=1)  # type: ignore[no-untyped-call, unused-ignore]
+            others = [above.sum(axis=1), above.mean(axis=1), medians]
         statistics = [spreads, *(statistic.filled(np.nan) for statistic in others)]
         return any(self.holds(row, statistic, spreads) for statistic in statistics)
 
