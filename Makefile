@@ -4,17 +4,28 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 CPP := $(shell find cpp -type f)
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test lint format bench release-check clean
 .PHONY: instructions package soak fuzz test-oldest test-clang test-address test-thread wheels platforms
 build: .venv/built
 
 demo: build
 	$(BIN)/python examples/demo.py
 
-# The whole suite runs once on each instruction set that this CPU has.
+OTHER_INSTRUCTION_SETS := import covary; info = covary.build_info(); \
+	print(*(name for name in info['instruction_sets'] if name != info['instruction_set']))
+
+# The whole suite, then the tests of the core again on each other instruction set that this CPU has.
 test: build .venv/group-test
-	for isa in $$($(BIN)/python -c "import covary; print(*covary.build_info()['instruction_sets'])"); do \
-		COVARY_ISA=$$isa $(BIN)/python -m pytest || exit 1; \
+	$(BIN)/python -m pytest
+	others=$$($(BIN)/python -c "$(OTHER_INSTRUCTION_SETS)") || exit 1; \
+	for isa in $$others; do \
+		COVARY_ISA=$$isa $(BIN)/python -m pytest -m "not slow and not python_only" || exit 1; \
+	done
+
+# What .ci/run leaves out. The checks run one at a time, since some measure their process. Needs clang++ and objdump.
+release-check:
+	for check in test-oldest instructions package soak test-clang test-thread wheels platforms; do \
+		CI=true SKBUILD_CMAKE_DEFINE=COVARY_WERROR=ON $(MAKE) $$check || exit 1; \
 	done
 
 # The tests of the core on a build by Clang; under AddressSanitizer and UBSan; and the threaded ones under ThreadSanitizer.

@@ -11,6 +11,30 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("shared", "oracles")
 
+MARKED_FILES = {
+    # These reach no kernel, or only to get a result to show. They ask nothing of the core that the rest do not.
+    "python_only": {
+        "test_cli.py",
+        "test_docs.py",
+        "test_errors.py",
+        "test_extras.py",
+        "test_imports.py",
+        "test_plots.py",
+        "test_reports.py",
+        "test_sklearn.py",
+        "test_table_ends.py",
+        "test_text_files.py",
+    },
+    # With very few rows, a read past the end of a buffer may show only under a sanitizer.
+    "memory_safety": {"test_few_rows.py"},
+}
+
+
+def pytest_itemcollected(item):
+    for marker, files in MARKED_FILES.items():
+        if item.path.name in files:
+            item.add_marker(marker)
+
 
 def pytest_report_header():
     return f"covary: {cv.build_info()}"
