@@ -1,4 +1,4 @@
-"""The independent answers in ../shared, where that folder exists."""
+"""The independent answers: those in tests/data, and any more in ../shared, which holds data that may not be copied."""
 
 import json
 import math
@@ -7,22 +7,34 @@ from pathlib import Path
 import pytest
 from pyarrow import csv
 
+DATA = Path(__file__).resolve().parent / "data"
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
 def load(path, default):
-    return json.loads((SHARED / path).read_text()) if (SHARED / path).exists() else default
+    """A file that only ../shared may have."""
+    return read_json(SHARED / path) if (SHARED / path).exists() else default
 
 
-def cases(path, wanted):
-    """Parameters for a test; pytest skips it when there are none."""
-    return [pytest.param(case, id=case["id"]) for case in load(path, []) if wanted(case)]
+def cases(path, name=lambda case: case["id"]):
+    """Parameters for a test. A case that is in both folders runs once, as ../shared has it."""
+    by_name = {}
+    for listed in (read_json(DATA / path), load(path, [])):
+        named = {name(case): case for case in listed}
+        assert len(named) == len(listed), f"two cases in {path} have one name"
+        by_name |= named
+    return [pytest.param(case, id=key) for key, case in by_name.items()]
 
 
 def read_csv(path):
     """By pyarrow, whose parser rounds correctly."""
+    folder = SHARED if (SHARED / path).exists() else DATA
     options = csv.ConvertOptions(strings_can_be_null=True)
-    return csv.read_csv(SHARED / path, convert_options=options).to_pandas()
+    return csv.read_csv(folder / path, convert_options=options).to_pandas()
 
 
 def assert_matches(got, want, allowed, path=""):

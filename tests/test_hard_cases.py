@@ -10,19 +10,28 @@ import covary as cv
 from shared import assert_matches, cases
 
 
+def permutation(data, options):
+    correlation = cv.correlate(options["x"], options["y"], data, method=options["method"])
+    return correlation.permutation_test(reps=50_000).to_dict()
+
+
+def figures_of(fit):
+    return lambda data, options: fit(data=data, **options).to_dict()
+
+
+RUNNERS = {
+    "correlation": figures_of(cv.correlate),
+    "permutation": permutation,
+    "ols": figures_of(cv.ols),
+    "logit": figures_of(cv.logit),
+    "line": figures_of(cv.line),
+    "rolling_correlation": lambda data, options: {"values": cv.rolling_correlation(data=data, **options).tolist()},
+}
+
+
 def run(case, data):
-    options = case["options"]
-    if case["kind"] == "permutation":
-        return (
-            cv.correlate(options["x"], options["y"], data, method=options["method"])
-            .permutation_test(reps=50_000)
-            .to_dict()
-        )
-    if case["kind"] == "rolling_correlation":
-        return {"values": cv.rolling_correlation(data=data, **options).tolist()}
-    if case["kind"] in ("ols", "logit"):
-        return getattr(cv, case["kind"])(data=data, **options).to_dict()
-    return (cv.line if case["kind"] == "line" else cv.correlate)(data=data, **options).to_dict()
+    assert case["kind"] in RUNNERS, "unknown kind of case"
+    return RUNNERS[case["kind"]](data, case["options"])
 
 
 def values_of(case, name):
@@ -74,7 +83,7 @@ LIBRARIES = {
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("case", cases("hard-cases/cases.json", lambda case: True))
+@pytest.mark.parametrize("case", cases("hard-cases/cases.json"))
 def test_hard_case(case, library):
     data = LIBRARIES[library](case)
     if "error" in case:

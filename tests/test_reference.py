@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import covary as cv
-from shared import assert_matches, cases, load, read_csv
+from shared import assert_matches, cases, read_csv
 
 
 def correlation(data, options):
@@ -93,18 +93,16 @@ RUNNERS = {
 }
 
 
-def is_supported(case):
-    return case["kind"] in RUNNERS
-
-
 def as_polars(frame):
     return pl.DataFrame({name: [None if pd.isna(v) else v for v in frame[name]] for name in frame})
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, as_polars], ids=["pandas", "polars"])
-@pytest.mark.parametrize("case", cases("reference/cases.json", is_supported))
+@pytest.mark.parametrize("case", cases("reference/cases.json"))
 def test_reference_case(case, convert):
-    options, expected = dict(case["options"]), case["expected"]
+    assert case["kind"] in RUNNERS, "unknown kind of case"
+    options = dict(case["options"])
+    expected = case["expected"]
     got = RUNNERS[case["kind"]](convert(read_csv(f"reference/data/{case['data']}")), options)
     assert_matches(got, expected, lambda path, want: case["rtol"] * abs(want) + 1e-12 * ("p_value" not in path))
     if "terms" in expected:
@@ -118,9 +116,15 @@ def test_reference_case(case, convert):
         assert Decimal(value).quantize(Decimal(printed)) == Decimal(printed), path
 
 
-@pytest.mark.parametrize("entry", load("reference/cautions.json", []), ids=lambda entry: entry["data"])
+def caution_name(entry):
+    return f"{entry['data']}, {entry['model']}, {entry['formula']}"
+
+
+@pytest.mark.parametrize("entry", cases("reference/cautions.json", caution_name))
 def test_cautions(entry):
-    data, (y, x) = read_csv(f"reference/data/{entry['data']}"), entry["formula"].split(" ~ ")
+    assert entry["model"] in ("correlation", "ols", "logit"), "unknown kind of case"
+    data = read_csv(f"reference/data/{entry['data']}")
+    y, x = entry["formula"].split(" ~ ")
 
     def fit():
         return (
