@@ -68,7 +68,7 @@ format: .venv/group-lint
 	@$(BIN)/clang-format -i $(CPP) examples/cpp/*.cpp
 
 bench: build .venv/group-bench
-	$(BIN)/python -m pytest benchmarks -q --disable-warnings $(ARGS)
+	$(BIN)/python -m pytest benchmarks -q --disable-warnings --benchmark-columns=median,iqr,rounds $(ARGS)
 
 clean:
 	rm -rf .venv build build-cpp

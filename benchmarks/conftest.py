@@ -11,7 +11,7 @@ FINDINGS = Findings()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="run a selection that takes about a minute")
+    parser.addoption("--quick", action="store_true", help="run a short selection")
     parser.addoption("--parts", nargs="+", choices=PARTS, default=PARTS[:4], help="by default, all but embedding")
     parser.addoption("--output", type=Path, default=Path("build/benchmarks"), help="the folder for tables and charts")
 
@@ -39,6 +39,7 @@ def memory():
     return FINDINGS.memory
 
 
+@pytest.hookimpl(trylast=True)  # the ratios come after pytest-benchmark's tables
 def pytest_terminal_summary(terminalreporter, config):
     if Findings() != FINDINGS:
         terminalreporter.write_line("\n" + write_report(FINDINGS, config.option.output))

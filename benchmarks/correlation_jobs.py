@@ -7,7 +7,7 @@ import polars as pl
 from scipy import stats
 
 import covary as cv
-from harness import Job, in_polars, least_squares_work, on_pair, optional
+from jobs import Job, in_polars, least_squares_work, on_pair, optional
 from samples import matrix, pair
 
 

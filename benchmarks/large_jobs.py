@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 import covary as cv
-from harness import Job, optional
+from jobs import Job, optional
 from r_session import RSession
 from samples import csv_file, hive_folder, parquet_file, stores
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 import covary as cv
-from harness import Job, in_polars, on_pair
+from jobs import Job, in_polars, on_pair
 from r_session import RSession
 from samples import assays, pair
 

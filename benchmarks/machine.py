@@ -4,6 +4,7 @@ import platform
 import re
 import shutil
 import subprocess
+import timeit
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -12,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 import covary as cv
-from harness import timed
 
 PEERS = "numpy scipy pandas polars polars-ds polars-ols scikit-learn scikit-learn-intelex statsmodels pyfixest numbagg"
 R_VERSIONS = """
@@ -24,8 +24,10 @@ for (name in intersect(c("fixest", "robslopes"), .packages(TRUE))) cat(",", name
 @cache
 def limits():
     """Bytes read and operations done per second on all cores, as BLAS's dot and matrix products reach at best."""
-    vector, square = np.ones(5 * 10**7), np.ones((2000, 2000))
-    read, multiply = (min(timed(lambda a=a: a @ a)[1] for _ in range(5)) for a in (vector, square))
+    vector = np.ones(5 * 10**7)
+    square = np.ones((2000, 2000))
+    read = min(timeit.repeat(lambda: vector @ vector, number=1))
+    multiply = min(timeit.repeat(lambda: square @ square, number=1))
     return vector.nbytes / read, 2 * len(square) ** 3 / multiply
 
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+import time
 import weakref
 from functools import cache
 from pathlib import Path
@@ -10,12 +11,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness import AbsentPeerError
+from jobs import AbsentPeerError
 
 SERVE = """
 requests <- file("stdin", "r")
 while (length(request <- readLines(requests, 1))) {
-  cat("\\nanswer", sprintf("%.17g", eval(str2lang(request))), "\\n")
+  parsed <- str2lang(request)
+  started <- Sys.time()
+  answer <- eval(parsed)
+  ended <- Sys.time()
+  cat("\\nanswer", sprintf("%.17g", c(as.numeric(ended) - as.numeric(started), answer)), "\\n")
   flush(stdout())
 }
 """
@@ -27,7 +32,14 @@ def has_package(package):
     return shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
 
 
+def clock_without_pipe():
+    """A timer for pytest-benchmark that stands still while a request or an answer is on its way."""
+    return time.perf_counter() - RSession.seconds_in_pipe
+
+
 class RSession:
+    seconds_in_pipe = 0.0  # of all sessions so far: each round trip, less the time that R itself measured
+
     def __init__(self, package, frame):
         if not has_package(package):
             raise AbsentPeerError
@@ -47,6 +59,10 @@ class RSession:
         self.ask("{data <- as.data.frame(data); 0}")
 
     def ask(self, expression):
+        start = time.perf_counter()
         print(expression, file=self.process.stdin, flush=True)
-        answer = next(line for line in self.process.stdout if line.startswith("answer"))  # packages print too
-        return np.array(answer.split()[1:], float)
+        reply = next(line for line in self.process.stdout if line.startswith("answer"))  # packages print too
+        numbers = np.array(reply.split()[1:], float)
+        seconds_in_r = float(numbers[0])
+        RSession.seconds_in_pipe += time.perf_counter() - start - seconds_in_r
+        return numbers[1:]

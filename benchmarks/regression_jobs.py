@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import covary as cv
-from harness import Job, least_squares_work, on_pair, optional, with_ones
+from jobs import Job, least_squares_work, on_pair, optional, with_ones
 from r_session import RSession
 from samples import binary, grouped, linear
 
@@ -115,7 +115,7 @@ LOGIT = {
 
 def ols_job(size, goal, rows, columns, collinear=0.0, **options):
     """lstsq is never near the fastest here, so it runs only where it is the one peer that is right."""
-    contestants = {name: own for name, own in OLS.items() if collinear or name != "numpy lstsq"}
+    contestants = {name: prepare for name, prepare in OLS.items() if collinear or name != "numpy lstsq"}
     data, work = partial(linear, rows, columns, collinear), least_squares_work(rows, columns)
     return Job(f"OLS, {size}", goal, data, contestants, work=work, **options)
 

@@ -5,13 +5,31 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 from charts import draw_speed, draw_sweep
+from jobs import Job
 from machine import floor_seconds, hardware, versions
 
 
 @dataclass
+class Timing:
+    job: Job
+    seconds: dict = field(default_factory=dict)  # contestant -> pytest-benchmark's median
+    errors: dict = field(default_factory=dict)  # contestant -> how far its answer is from covary's
+
+    @property
+    def peers(self):
+        """The fastest first."""
+        return sorted(self.seconds.keys() - {"covary"}, key=self.seconds.get)
+
+    @property
+    def ratio(self):
+        return self.seconds[self.peers[0]] / self.seconds["covary"]
+
+
+@dataclass
 class Findings:
-    speed: list = field(default_factory=list)
-    sweep: list = field(default_factory=list)
+    speed: dict = field(default_factory=dict)  # job's name -> Timing
+    sweep: dict = field(default_factory=dict)
+    absent: set = field(default_factory=set)  # peers that are not installed
     memory: dict = field(default_factory=dict)  # job -> megabytes
     accuracy: dict = field(default_factory=dict)  # table -> problem -> library -> correct digits
 
@@ -78,19 +96,27 @@ def digits_table(problems):
     return table(["problem", *(f"{library}:" for library in libraries)], rows)
 
 
+def with_covary(timings):
+    """A selection of tests may hold only a job's peers."""
+    return [timing for timing in timings.values() if "covary" in timing.seconds]
+
+
 def write_report(findings, folder):
     """Writes results.md and a chart for each timed part, and returns the text."""
     folder.mkdir(parents=True, exist_ok=True)
     machine = f"{hardware()}.\n{versions()}."
     blocks = ["# Benchmark", machine, 'Times are medians. "Off by" is the relative error of a peer that disagrees.']
-    if absent := sorted({name for timing in findings.speed + findings.sweep for name in timing.absent}):
-        blocks.append(f"Not installed, so not timed: {', '.join(absent)}.")
-    for part, draw in [("speed", draw_speed), ("sweep", draw_sweep)]:
-        if timings := sorted((own for own in getattr(findings, part) if own.peers), key=lambda own: own.ratio):
-            draw(timings, headline(timings), machine).savefig(folder / f"{part}.png", dpi=120)
-            blocks += [f"## {part.title()}", f"{headline(timings)}.", f"![Ratios]({part}.png)", ratio_table(timings)]
-    if any(timing.job.series for timing in findings.sweep):
-        blocks += ["## Growth", "covary alone, with the features that have no peer.", growth_table(findings.sweep)]
+    if findings.absent:
+        blocks.append(f"Not installed, so not timed: {', '.join(sorted(findings.absent))}.")
+    speed = with_covary(findings.speed)
+    sweep = with_covary(findings.sweep)
+    for part, timings, draw in [("speed", speed, draw_speed), ("sweep", sweep, draw_sweep)]:
+        ranked = sorted((timing for timing in timings if timing.peers), key=lambda timing: timing.ratio)
+        if ranked:
+            draw(ranked, headline(ranked), machine).savefig(folder / f"{part}.png", dpi=120)
+            blocks += [f"## {part.title()}", f"{headline(ranked)}.", f"![Ratios]({part}.png)", ratio_table(ranked)]
+    if any(timing.job.series for timing in sweep):
+        blocks += ["## Growth", "covary alone, with the features that have no peer.", growth_table(sweep)]
     if findings.memory:
         rows = ([name, f"{megabytes:.1f}"] for name, megabytes in findings.memory.items())
         blocks += ["## Memory", table(["job", "peak memory beyond the data, MB:"], rows)]

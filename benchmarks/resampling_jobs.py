@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import covary as cv
-from harness import Job, on_pair, with_ones
+from jobs import Job, on_pair, with_ones
 from samples import linear, pair
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 import covary as cv
-from harness import Job, on_pair, optional
+from jobs import Job, on_pair, optional
 from samples import linear, pair
 
 

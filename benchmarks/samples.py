@@ -55,8 +55,9 @@ def table(rows, columns):
 
 
 def stores(rows, columns, levels):
-    own, store = table(rows, columns), np.random.default_rng(7).integers(levels, size=rows)
-    return own | {"y": own["y"] + np.sin(store), "store": store}
+    values = table(rows, columns)
+    store = np.random.default_rng(7).integers(levels, size=rows)
+    return values | {"y": values["y"] + np.sin(store), "store": store}
 
 
 def parquet_file(rows, folder):

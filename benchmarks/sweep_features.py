@@ -17,7 +17,7 @@ import line_jobs
 import regression_jobs
 import resampling_jobs
 import rolling_jobs
-from harness import least_squares_work, optional, with_ones
+from jobs import least_squares_work, optional, with_ones
 
 
 @dataclass(frozen=True)
@@ -235,8 +235,8 @@ def robust(fit=cv.ols, **options):
     model = "OLS" if fit is cv.ols else "Logit"
     return Feature(
         {
-            "covary": lambda sample: of_fit(lambda own: own.std_error, fit, **options["ours"](sample))(sample),
-            "statsmodels": lambda sample: in_statsmodels(lambda own: own.bse, model, **options["theirs"](sample))(
+            "covary": lambda sample: of_fit(lambda result: result.std_error, fit, **options["ours"](sample))(sample),
+            "statsmodels": lambda sample: in_statsmodels(lambda result: result.bse, model, **options["theirs"](sample))(
                 sample
             ),
         },

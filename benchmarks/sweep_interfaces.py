@@ -14,7 +14,7 @@ import pandas as pd
 import polars as pl
 
 import covary as cv
-from harness import with_ones
+from jobs import with_ones
 from sweep_features import LEAST_SQUARES, Feature, in_estimator, logistic_peers, normal_equations, on
 
 REGIONS = np.array(["central", "east", "north", "south", "west"])

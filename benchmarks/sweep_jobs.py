@@ -1,11 +1,10 @@
 """The sweep: every feature at four sizes, then the main ones with one thing changed at a time."""
 
-from dataclasses import replace
 from functools import partial
 
 import sweep_features
 import sweep_interfaces
-from harness import Job
+from jobs import Job
 from sweep_samples import ARRAYS, FRAMES, KINDS, Sample, shared
 
 FEATURES = sweep_features.FEATURES | sweep_interfaces.FEATURES
@@ -27,7 +26,6 @@ def job(name, sample):
         max(feature.tolerance, 1e-2 * loses_digits),
         "scikit-learn" if (name, sample.kind) == ("logit", "collinear") else "",  # intelex stops far short
         work=work if work[0] > CACHE_BYTES else (0, 0),
-        make_warm_up=partial(replace, sample, rows=100, columns=3, kind="normal") if sample.rows > 10**4 else None,
         series=(name, sample.rows) if is_base else (),
         quick=is_base and sample.rows == 10**4 and len(contestants) > 1,
     )

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 from scipy import special
 
-from harness import with_ones
+from jobs import with_ones
 
 KINDS = ["sorted", "tied", "skewed", "collinear", "high R²"]  # and, for logit, "rare events"
 ARRAYS = {

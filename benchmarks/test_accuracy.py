@@ -12,7 +12,7 @@ import pytest
 from scipy import linalg, stats
 
 import covary as cv
-from harness import AbsentPeerError, optional, with_ones
+from jobs import AbsentPeerError, optional, with_ones
 
 pytestmark = [pytest.mark.accuracy, pytest.mark.quick]
 
@@ -132,6 +132,6 @@ def test_pairs(findings, name):
     x, y = hard_pairs(2000)[name]
     line = score(findings, "a straight line", name, LEAST_SQUARES, (x[:, None], y, True), exact_line(x, y))
     pearson = score(findings, "Pearson's r", name, PEARSON, (x, y), exact_correlation(x, y))
-    last = {library: lambda x, y, own=own: np.asarray(own(x, y))[-100:] for library, own in ROLLING.items()}
+    last = {library: lambda x, y, roll=roll: np.asarray(roll(x, y))[-100:] for library, roll in ROLLING.items()}
     windows = [exact_correlation(x[end - WINDOW : end], y[end - WINDOW : end]) for end in range(1901, 2001)]
     assert min(line, pearson, score(findings, "rolling correlation", name, last, (x, y), windows)) > 12

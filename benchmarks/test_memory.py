@@ -98,8 +98,10 @@ def test_parquet_in_flat_memory(memory, tmp_path):
     path = parquet_file(10**7, tmp_path)
     for k in range(1, 10):
         path.with_stem(f"copy-{k}").hardlink_to(path)
-    (few, small), (many, large) = (in_fresh_process(peak_of_fit, own) for own in (path, str(tmp_path / "*.parquet")))
-    memory["whole process: ols from Parquet, 1e7 x 11"], memory["whole process: the same, 1e8 x 11"] = small, large
+    few, small = in_fresh_process(peak_of_fit, path)
+    many, large = in_fresh_process(peak_of_fit, str(tmp_path / "*.parquet"))
+    memory["whole process: ols from Parquet, 1e7 x 11"] = small
+    memory["whole process: the same, 1e8 x 11"] = large
     assert (few, many) == (10**7, 10**8)
     assert large < min(400, 1.15 * small)
 
