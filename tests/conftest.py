@@ -9,7 +9,7 @@ import covary as cv
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("shared", "oracles")
+pytest.register_assert_rewrite("array_answers", "fuzzing", "oracles", "shared")
 
 MARKED_FILES = {
     # These reach no kernel, or only to get a result to show. They ask nothing of the core that the rest do not.

@@ -15,6 +15,12 @@ def cases(count):
     return (random.Random(f"{SEED} {number}") for number in range(int(count * SCALE)))
 
 
+def assert_enough(accepted, count, share):
+    """At least this share of `cases(count)` was accepted, so a test cannot pass on refusals alone."""
+    tried = int(count * SCALE)
+    assert accepted >= share * tried, f"only {accepted} of {tried} inputs were accepted"
+
+
 def mutated(rng, original, pieces):
     """Text or bytes with a few stretches cut, repeated, or replaced by one of the pieces."""
     for _ in range(rng.choice([1, 1, 2, 4])):

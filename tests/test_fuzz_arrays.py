@@ -1,4 +1,4 @@
-"""Any array in gives an answer or a DataError."""
+"""Any array in gives an answer or a DataError, and usable numbers give the right answer however they are held."""
 
 import json
 from datetime import date, timedelta
@@ -7,9 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import covary as cv
-from fuzzing import answer_or_refusal, cases
+from array_answers import CHECKS, Pair
+from fuzzing import answer_or_refusal, assert_enough, cases
+from oracles import exact_correlation
 
 
 def alternating(like):
@@ -85,6 +88,31 @@ def any_column(rng, rows):
     return np.ma.array(values[::-1], mask=[rng.random() < 0.2 for _ in values]) if kind == 3 else values
 
 
+def as_doubles(column):
+    """With NaN for a masked value. None unless it is a vector of numbers that doubles hold exactly."""
+    if isinstance(column, list) or column.ndim != 1:
+        return None
+    largest_size = {"b": 1, "i": 4, "u": 4, "f": 8}.get(column.dtype.kind, 0)
+    return np.ma.filled(column.astype(float), np.nan) if column.itemsize <= largest_size else None
+
+
+CORRELATIONS = {
+    "pearson": exact_correlation,
+    "moments": exact_correlation,
+    "spearman": lambda x, y: exact_correlation(stats.rankdata(x), stats.rankdata(y)),
+    "kendall": lambda x, y: stats.kendalltau(x, y).statistic,
+}
+
+
+def check_correlation(name, result, x, y):
+    """A correlation has no scale, so it must be right even at the ends of the doubles."""
+    x = as_doubles(x)
+    y = as_doubles(y)
+    if x is not None and y is not None:
+        complete = ~np.isnan(x) & ~np.isnan(y)
+        assert result.estimate == pytest.approx(CORRELATIONS[name](x[complete], y[complete]), abs=1e-12)
+
+
 def test_any_two_columns():
     answered = 0
     for rng in cases(200):
@@ -98,10 +126,61 @@ def test_any_two_columns():
                 assert json.dumps(result.to_dict(), allow_nan=False)
                 if isinstance(result, cv.Correlation):
                     assert abs(result.estimate) <= 1
+                    check_correlation(name, result, x, y)
                 if isinstance(result, cv.Line):
                     assert not np.isnan(result.slope)
                 answered += 1
-    assert answered > 500
+    assert_enough(answered, 200 * len(ANY_CALL), 0.25)
+
+
+NUMBER_TYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "f8", "f8", "f8", "g"]
+LAYOUTS = [
+    lambda values: values,
+    lambda values: values.astype(values.dtype.newbyteorder()),
+    lambda values: np.repeat(values, 3)[::3],
+    lambda values: values[::-1].copy()[::-1],
+    lambda values: np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1),
+]
+
+
+def held_somehow(rng, values):
+    """Values from 1 to 127 in a random type, layout and scale, perhaps with gaps; and the doubles that this means."""
+    stored = values.astype(rng.choice(NUMBER_TYPES))
+    if stored.dtype == float:
+        stored *= rng.choice([1, 1, 1e-6, 1e6])
+    gap_share = rng.choice([0, 0, 0.08])
+    gaps = np.array([rng.random() < gap_share for _ in values])
+    meant = np.where(gaps, np.nan, stored.astype(float))
+    if rng.random() < 0.2:
+        convert = rng.choice([float, Decimal, Fraction])
+        return [None if np.isnan(value) else convert(value) for value in meant.tolist()], meant
+    if stored.dtype.kind == "f" and rng.random() < 0.5:
+        stored[gaps] = np.nan
+        return rng.choice(LAYOUTS)(stored), meant
+    stored = rng.choice(LAYOUTS)(stored)
+    return np.ma.array(stored, mask=gaps) if gaps.any() else stored, meant
+
+
+def usable_pair(rng):
+    """Positive and related, rising or falling, so that every method applies."""
+    draws = np.random.default_rng(rng.getrandbits(64))
+    rows = rng.choice([24, 31, 32, 33, 65, 130, 300])
+    x = draws.uniform(10, 120, rows)
+    y = 65 + rng.choice([0.7, 0.7, -0.5]) * (x - 65) + draws.uniform(-15, 15, rows)
+    held_x, meant_x = held_somehow(rng, x)
+    held_y, meant_y = held_somehow(rng, y)
+    return Pair(held_x, held_y, meant_x, meant_y)
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_usable_columns_give_the_independent_answer(name):
+    accepted = 0
+    for rng in cases(40):
+        pair = usable_pair(rng)
+        with answer_or_refusal((name, pair)):
+            CHECKS[name](pair)
+            accepted += 1
+    assert_enough(accepted, 40, 0.95)
 
 
 @pytest.mark.parametrize("value", [Decimal("sNaN"), timedelta.max])
