@@ -65,6 +65,15 @@ def in_numpy(function, first="x", second="y", **layout):
     return prepare
 
 
+def first_figures(frame, column="estimate"):
+    """A few numbers that stand for a whole frame, when answers are compared."""
+    return np.nan_to_num(frame[column].to_numpy()[:100])
+
+
+def counted_cautions(result):
+    return result.n, len(result.check().cautions)
+
+
 def with_intercept(function, response="y"):
     return in_numpy(function, "X", response, ones=True)
 
@@ -193,7 +202,7 @@ FEATURES = {
             "numpy": in_numpy(partial_correlation, "X"),
         }
     ),
-    "correlation check()": Feature({"covary": of_pair(lambda x, y: cv.correlate(x, y).check().cautions)}),
+    "correlation check()": Feature({"covary": of_pair(lambda x, y: counted_cautions(cv.correlate(x, y)))}),
     "Moments": Feature({"covary": of_pair(moments)} | PEARSON, work=two_columns),
     "matrix": Feature(
         {"covary": correlations("pearson"), "numpy": in_numpy(lambda X, _: np.corrcoef(X, rowvar=False), "X")},
@@ -201,7 +210,7 @@ FEATURES = {
         work=lambda rows, columns: least_squares_work(rows, columns - 1),
     ),
     "matrix, p-values": Feature({"covary": of_matrix(covary_p_values), "scipy": in_numpy(matrix_p_values, "X")}),
-    "matrix, tidy()": Feature({"covary": of_matrix(lambda X: cv.correlation_matrix(X).tidy())}),
+    "matrix, tidy()": Feature({"covary": of_matrix(lambda X: first_figures(cv.correlation_matrix(X).tidy()))}),
     "matrix, Spearman": Feature(
         {"covary": correlations("spearman"), "scipy": in_numpy(lambda X, _: stats.spearmanr(X).statistic, "X")}
     ),
@@ -264,8 +273,11 @@ def nested_in_statsmodels(sample):
 
 
 def saved_plot(result):
-    result.plot().savefig(BytesIO())
+    """Returns the size of the picture, in bytes."""
+    picture = BytesIO()
+    result.plot().savefig(picture)
     pyplot.close()
+    return picture.tell()
 
 
 LEAST_SQUARES = {
@@ -339,7 +351,7 @@ FEATURES |= {
         }
     ),
     "OLS, glance(), to_dict(), report()": Feature(
-        {"covary": of_fit(lambda fit: (fit.glance(), fit.to_dict(), fit.report()))}
+        {"covary": of_fit(lambda fit: (len(fit.glance()), fit.to_dict()["r_squared"], len(fit.report())))}
     ),
     "LeastSquares, merged from bytes": Feature({"covary": of_design(accumulated)}),
     "plot() of a correlation": Feature({"covary": of_pair(lambda x, y: saved_plot(cv.correlate(x, y)))}),
@@ -370,12 +382,12 @@ FEATURES |= {
         }
     ),
     "logit, profile intervals": Feature(
-        {"covary": of_logit(lambda fit: fit.tidy(), interval="profile")}, most_rows=1e6
+        {"covary": of_logit(lambda fit: first_figures(fit.tidy(), "conf_low"), interval="profile")}, most_rows=1e6
     ),
     "logit, Firth": Feature({"covary": of_logit(coefficients, firth=True)}, most_rows=1e6),
-    "logit, anova()": Feature({"covary": of_logit(lambda fit: fit.anova())}),
-    "logit, influence()": Feature({"covary": of_logit(lambda fit: fit.influence())}),
-    "logit, check()": Feature({"covary": of_logit(lambda fit: fit.check().cautions)}),
+    "logit, anova()": Feature({"covary": of_logit(lambda fit: first_figures(fit.anova(), "statistic"))}),
+    "logit, influence()": Feature({"covary": of_logit(lambda fit: first_figures(fit.influence(), "leverage"))}),
+    "logit, check()": Feature({"covary": of_logit(counted_cautions)}),
 }
 
 
@@ -398,14 +410,18 @@ def deming_comparison(x, y):
 
 def compared_lines(x, y, group):
     result = cv.compare_lines(x, y, group)
-    return result.slope_test, result.elevation_test, result.shift_test, result.pairwise()
+    tests = [result.slope_test, result.elevation_test, result.shift_test]
+    return [*(test.statistic for test in tests), *first_figures(result.pairwise(), "statistic")]
+
+
+def tested_line(x, y):
+    line = cv.line(x, y)
+    return line.test(slope=1).statistic, line.residuals[0]
 
 
 FEATURES |= {
     "SMA": Feature(borrowed(line_jobs.SMA, pair), peer_rows=1e7, work=two_columns),
-    "SMA, test() and residuals": Feature(
-        {"covary": of_pair(lambda x, y: ((line := cv.line(x, y)).test(slope=1), line.residuals))}
-    ),
+    "SMA, test() and residuals": Feature({"covary": of_pair(tested_line)}),
     "SMA, robust": Feature({"covary": slope("sma", robust=True)}),
     "major axis": Feature(
         {"covary": of_assays(lambda x, y: cv.line(x, y, method="ma").slope), "numpy": of_assays(major_axis)}
@@ -466,18 +482,24 @@ FEATURES |= {
     "bootstrap of OLS": resampled(resampling_jobs.regression_bootstraps(DRAWS), design),
     "permutation of r": resampled(resampling_jobs.permutations(DRAWS), pair),
     "BCa bootstrap of SMA": Feature(
-        {"covary": of_pair(lambda x, y: cv.line(x, y).bootstrap(DRAWS, seed=1, method="bca").tidy())}, most_rows=1e4
+        {"covary": of_pair(lambda x, y: first_figures(cv.line(x, y).bootstrap(DRAWS, seed=1, method="bca").tidy()))},
+        most_rows=1e4,
     ),
-    "bootstrap of logit": Feature({"covary": of_logit(lambda fit: fit.bootstrap(DRAWS, seed=1).tidy())}, most_rows=1e4),
+    "bootstrap of logit": Feature(
+        {"covary": of_logit(lambda fit: first_figures(fit.bootstrap(DRAWS, seed=1).tidy()))}, most_rows=1e4
+    ),
     "permutation of an OLS term": Feature(
         {"covary": of_fit(lambda fit: fit.permutation_test(DRAWS, seed=1, term="x1").p_value)}, most_rows=1e6
     ),
     "by=, Pearson": correlations_by("pearson"),
     "by=, Spearman": correlations_by("spearman"),
     "by=, OLS": Feature(borrowed(large_jobs.BY, grouped)),
-    "by=, SMA": Feature({"covary": by_store(lambda frame: cv.line("x0", "y", frame, by="store").tidy())}),
+    "by=, SMA": Feature(
+        {"covary": by_store(lambda frame: first_figures(cv.line("x0", "y", frame, by="store").tidy()))}
+    ),
     "by=, logit": Feature(
-        {"covary": by_store(lambda frame: cv.logit("event ~ x0", frame, by="store").tidy())}, most_rows=1e6
+        {"covary": by_store(lambda frame: first_figures(cv.logit("event ~ x0", frame, by="store").tidy()))},
+        most_rows=1e6,
     ),
     "rolling correlation": Feature(borrowed(rolling_jobs.correlations(20), pair, ["pandas"]), 1e-6, peer_rows=1e7),
     "rolling OLS": Feature(borrowed(rolling_jobs.fits(20), design), 1e-5),
