@@ -5,7 +5,8 @@ import textwrap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-WIN, LOSS = "#0072b2", "#d55e00"
+WIN = "#0072b2"
+LOSS = "#d55e00"
 
 
 def ratio_axes(labels, title, machine):

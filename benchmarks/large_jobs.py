@@ -20,7 +20,8 @@ def predictors(columns):
 
 
 def covary_by(columns):
-    frame, formula = pl.DataFrame(columns), "y ~ " + " + ".join(predictors(columns))
+    frame = pl.DataFrame(columns)
+    formula = "y ~ " + " + ".join(predictors(columns))
     return lambda: cv.ols(formula, frame, by="store").tidy()["estimate"].to_numpy()[1 :: len(columns) - 1]
 
 
@@ -29,12 +30,14 @@ def in_key_order(frame, name):
 
 
 def polars_by(columns):
-    frame, slope = pl.DataFrame(columns), (pl.cov("x0", "y") / pl.var("x0")).alias("slope")
+    frame = pl.DataFrame(columns)
+    slope = (pl.cov("x0", "y") / pl.var("x0")).alias("slope")
     return lambda: in_key_order(frame.group_by("store").agg(slope), "slope").to_numpy()
 
 
 def polars_ds_by(columns):
-    frame, fit = pl.DataFrame(columns), optional("polars_ds").lin_reg(*predictors(columns), target="y", add_bias=True)
+    frame = pl.DataFrame(columns)
+    fit = optional("polars_ds").lin_reg(*predictors(columns), target="y", add_bias=True)
     return lambda: in_key_order(frame.group_by("store").agg(fit.alias("b")), "b").list.get(0).to_numpy()
 
 
@@ -48,7 +51,8 @@ def covary_levels(columns):
 
 
 def pyfixest_levels(columns):
-    feols, frame = optional("pyfixest").feols, with_levels(columns)
+    feols = optional("pyfixest").feols
+    frame = with_levels(columns)
     feols("y ~ x0 | store", frame.head(10_000), fixef_rm="none")  # compiles it
     return lambda: feols("y ~ x0 | store", frame, vcov="iid", lean=True, fixef_rm="none").se().iloc[0]
 

@@ -36,7 +36,9 @@ def floor_seconds(work):
 
 
 def hardware():
-    info, (bandwidth, rate), processor = cv.build_info(), limits(), platform.processor() or platform.machine()
+    info = cv.build_info()
+    bandwidth, rate = limits()
+    processor = platform.processor() or platform.machine()
     with suppress(OSError, TypeError):
         processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     return (

@@ -39,7 +39,8 @@ def formula_fits(formula, robust=False):
         return lambda: np.sort(cv.ols(formula, frame, se="HC1" if robust else "classical").std_error)
 
     def in_python(frame):
-        feols, frame = optional("pyfixest").feols, frame.astype({"g": "category"})
+        feols = optional("pyfixest").feols
+        frame = frame.astype({"g": "category"})
         feols(formula, frame.head(1000), vcov=vcov)  # compiles it
         return lambda: np.sort(feols(formula, frame, vcov=vcov, lean=True).se())
 
@@ -56,12 +57,14 @@ def covary_influence(data):
 def statsmodels_influence(data):
     """Its own studentised residuals and DFBETAS refit once per row, which would take days, so those are formed
     from its leverages and pseudo-inverse. Both libraries' times include the fit, in which that inverse is made."""
-    sm, X = optional("statsmodels.api"), with_ones(data[0])
+    sm = optional("statsmodels.api")
+    X = with_ones(data[0])
 
     def run():
         fit = sm.OLS(data[1], X).fit()
         influence = fit.get_influence()
-        h, standard = influence.hat_matrix_diag, influence.resid_studentized_internal
+        h = influence.hat_matrix_diag
+        standard = influence.resid_studentized_internal
         ratio = np.sqrt((fit.df_resid - 1) / (fit.df_resid - standard**2))
         dfbetas = fit.model.pinv_wexog / fit.bse[:, None] * (fit.resid / (1 - h) * ratio)
         columns = [h, standard, standard * ratio, influence.cooks_distance[0], influence.dffits_internal[0] * ratio]
@@ -81,8 +84,10 @@ def covary_checks(data):
 
 
 def statsmodels_checks(data):
-    sm, X = optional("statsmodels.api"), with_ones(data[0])
-    fit, vif = sm.OLS(data[1], X).fit(), optional("statsmodels.stats.outliers_influence").variance_inflation_factor
+    sm = optional("statsmodels.api")
+    X = with_ones(data[0])
+    fit = sm.OLS(data[1], X).fit()
+    vif = optional("statsmodels.stats.outliers_influence").variance_inflation_factor
     return lambda: [
         sm.stats.het_breuschpagan(fit.resid, X)[0],
         sm.stats.durbin_watson(fit.resid),
@@ -116,7 +121,8 @@ LOGIT = {
 def ols_job(size, goal, rows, columns, collinear=0.0, **options):
     """lstsq is never near the fastest here, so it runs only where it is the one peer that is right."""
     contestants = {name: prepare for name, prepare in OLS.items() if collinear or name != "numpy lstsq"}
-    data, work = partial(linear, rows, columns, collinear), least_squares_work(rows, columns)
+    data = partial(linear, rows, columns, collinear)
+    work = least_squares_work(rows, columns)
     return Job(f"OLS, {size}", goal, data, contestants, work=work, **options)
 
 

@@ -47,7 +47,8 @@ def milliseconds(seconds):
 
 def ratio_table(timings):
     def row(timing):
-        job, seconds = timing.job, timing.seconds
+        job = timing.job
+        seconds = timing.seconds
         names = {
             name: name + ("" if error <= job.tolerance else f" (off by {error:.0e})")
             for name, error in timing.errors.items()
@@ -83,7 +84,8 @@ def growth_table(timings):
     for timing in timings:
         if timing.job.series:
             features[timing.job.series[0]][timing.job.series[1]] = timing.seconds["covary"]
-    sizes, rows = sorted({size for times in features.values() for size in times}), []
+    sizes = sorted({size for times in features.values() for size in times})
+    rows = []
     for name, times in features.items():
         growth = f"{times[10**7] / times[10**6]:.1f}x" if {10**6, 10**7} <= times.keys() else ""
         rows.append([name, *(milliseconds(times.get(size)) for size in sizes), growth])

@@ -11,7 +11,8 @@ from samples import linear, pair
 
 
 def correlation_rows(x, y, axis=-1):
-    x, y = x - x.mean(axis, keepdims=True), y - y.mean(axis, keepdims=True)
+    x = x - x.mean(axis, keepdims=True)
+    y = y - y.mean(axis, keepdims=True)
     return np.einsum("...i,...i", x, y) / np.sqrt(np.einsum("...i,...i", x, x) * np.einsum("...i,...i", y, y))
 
 
@@ -43,7 +44,8 @@ def correlation_bootstraps(method, reps):
 
 def regression_bootstraps(reps):
     def in_numpy(X, y):
-        table, draws = np.ascontiguousarray(np.column_stack([with_ones(X), y])), []
+        table = np.ascontiguousarray(np.column_stack([with_ones(X), y]))
+        draws = []
         for size in batches(reps, len(y)):
             drawn = table.take(np.random.default_rng().integers(len(y), size=(size, len(y))), axis=0)
             products = drawn.transpose(0, 2, 1) @ drawn
@@ -58,7 +60,9 @@ def regression_bootstraps(reps):
 
 def permutations(reps):
     def in_numpy(x, y):
-        x, y, rng = stats.zscore(x), stats.zscore(y) / len(y), np.random.default_rng()
+        x = stats.zscore(x)
+        y = stats.zscore(y) / len(y)
+        rng = np.random.default_rng()
         return np.concatenate([rng.permuted(np.tile(y, (size, 1)), axis=1) @ x for size in batches(reps, len(x))]).std()
 
     ours = on_pair(lambda x, y: cv.correlate(x, y).permutation_test(reps, seed=1).draws.std())

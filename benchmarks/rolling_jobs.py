@@ -46,7 +46,8 @@ def correlations(window, min_rows=None):
 
 
 def correlations_over(span):
-    x, y = pl.col("x"), pl.col("y")
+    x = pl.col("x")
+    y = pl.col("y")
     mean_x, mean_y, xx, xy, yy = (values.rolling_mean_by("t", span) for values in (x, y, x * x, x * y, y * y))
     return {
         "covary": on_pair(lambda x, y, times: cv.rolling_correlation(x, y, window=span, on=times)[-1]),

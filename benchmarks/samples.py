@@ -30,7 +30,9 @@ def binary(rows, columns):
 
 def grouped(rows):
     rng = np.random.default_rng(4)
-    a, b, g = rng.normal(size=rows), rng.normal(size=rows), rng.integers(5, size=rows)
+    a = rng.normal(size=rows)
+    b = rng.normal(size=rows)
+    g = rng.integers(5, size=rows)
     labels = np.array(["north", "south", "east", "west", "central"])[g]
     return pd.DataFrame({"y": a * (1 + g) + b + g + rng.normal(size=rows), "a": a, "b": b, "g": labels})
 
@@ -45,7 +47,8 @@ def matrix(rows, columns, missing=0.0):
 def assays(rows, decimals=None):
     rng = np.random.default_rng(6)
     true = rng.uniform(40, 300, rows)
-    x, y = true * rng.normal(1, 0.03, rows), true * rng.normal(1.05, 0.03, rows)
+    x = true * rng.normal(1, 0.03, rows)
+    y = true * rng.normal(1.05, 0.03, rows)
     return (x, y) if decimals is None else (x.round(decimals), y.round(decimals))
 
 

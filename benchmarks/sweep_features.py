@@ -80,7 +80,8 @@ def with_intercept(function, response="y"):
 
 def in_polars(expression):
     def prepare(sample):
-        frame, query = sample.in_polars(), expression(sample)
+        frame = sample.in_polars()
+        query = expression(sample)
         return lambda: frame.select(query).item()
 
     return prepare
@@ -88,7 +89,8 @@ def in_polars(expression):
 
 def in_statsmodels(method, model="OLS", **options):
     def prepare(sample):
-        make, response = getattr(optional("statsmodels.api"), model), "y" if model == "OLS" else "event"
+        make = getattr(optional("statsmodels.api"), model)
+        response = "y" if model == "OLS" else "event"
         settings = {"disp": 0} if model == "Logit" else {}
         return with_intercept(lambda X, y: method(make(y, X).fit(**settings, **options)), response)(sample)
 
@@ -260,7 +262,8 @@ CLUSTERS = {
 
 
 def accumulated(X, y):
-    total, other = cv.LeastSquares(), cv.LeastSquares()
+    total = cv.LeastSquares()
+    other = cv.LeastSquares()
     total.update(X[: len(y) // 2], y[: len(y) // 2])
     other.update(X[len(y) // 2 :], y[len(y) // 2 :])
     total.merge(cv.LeastSquares.from_bytes(other.to_bytes()))

@@ -13,7 +13,8 @@ CACHE_BYTES = 64e6  # less data than this may stay in the cache, where memory's 
 
 
 def job(name, sample):
-    feature, change = FEATURES[name], {sample.kind, sample.layout} - {"normal", "C order"}
+    feature = FEATURES[name]
+    change = {sample.kind, sample.layout} - {"normal", "C order"}
     contestants = feature.contestants if sample.rows <= feature.peer_rows else {"covary": feature.contestants["covary"]}
     work = feature.work(sample.rows, sample.columns) if feature.work else (0, 0)
     is_base = sample == Sample(sample.rows)

@@ -100,12 +100,14 @@ class Sample:
         any other layout is first made the best one."""
         finish = with_ones if ones else partial(np.asarray, order=order)
         if self.layout in FRAMES:
-            frame, names = self.frame, self.names
+            frame = self.frame
+            names = self.names
             if first == "x":
                 return lambda: (frame["x0"].to_numpy(), frame[second].to_numpy())
             stack = lambda: np.array([*[np.ones(self.rows)] * ones, *(frame[name].to_numpy() for name in names)]).T  # noqa: E731
             return lambda: (stack(), frame[second].to_numpy())
-        a, b = finish(self.arrays[first]), np.ascontiguousarray(self.arrays[second])
+        a = finish(self.arrays[first])
+        b = np.ascontiguousarray(self.arrays[second])
         if self.layout == "5% missing":
             return lambda: (a.T.compress(kept := ~np.isnan(b), axis=-1).T, b[kept])
         return lambda: (a, b)

@@ -18,7 +18,8 @@ pytestmark = [pytest.mark.accuracy, pytest.mark.quick]
 
 NIST = Path(__file__).resolve().parents[2] / "shared" / "nist"
 CERTIFIED = json.loads((NIST / "certified.json").read_text()) if NIST.exists() else {}
-EPOCH, WINDOW = 1.7e9, 20
+EPOCH = 1.7e9
+WINDOW = 20
 
 
 def correct_digits(got, want):
@@ -101,7 +102,8 @@ ROLLING = {
 
 def hard_pairs(rows):
     x, noise = np.random.default_rng(11).normal(size=(2, rows))
-    y, seconds = 3 + x + 0.3 * noise, np.arange(rows) + 0.1 * x
+    y = 3 + x + 0.3 * noise
+    seconds = np.arange(rows) + 0.1 * x
     return {
         "ordinary values": (x, y),
         "timestamps in seconds": (EPOCH + seconds, seconds + noise),
@@ -115,7 +117,8 @@ def hard_pairs(rows):
 
 @pytest.mark.parametrize("name", CERTIFIED)
 def test_nist(findings, name):
-    facts, frame = CERTIFIED[name], pl.read_csv(NIST / f"{name}.csv", infer_schema=False).cast(pl.Float64)
+    facts = CERTIFIED[name]
+    frame = pl.read_csv(NIST / f"{name}.csv", infer_schema=False).cast(pl.Float64)
     if "degree" in facts:
         X = frame["x"].to_numpy()[:, None] ** np.arange(1, facts["degree"] + 1)
     else:

@@ -83,7 +83,8 @@ def peak_of_generated(rows):
     """The batches come from a pool of a few, so that making them takes no time. Each gets its own offset in y."""
     X, y = linear(10**6, 3)
     batches = ({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "y": y + k % 2} for k in range(rows // 10**6))
-    start, fit = time.perf_counter(), cv.ols("y ~ a + b + c", batches)
+    start = time.perf_counter()
+    fit = cv.ols("y ~ a + b + c", batches)
     assert fit.coef[1:] == pytest.approx(cv.ols(X, y).coef[1:], rel=1e-10)
     return fit.n, resident_megabytes("VmHWM"), time.perf_counter() - start
 
@@ -115,7 +116,8 @@ def test_csv_in_flat_memory(memory, tmp_path):
         file.writelines([rows] * 9)
     many, large = in_fresh_process(peak_of_fit, path)
     path.unlink()
-    memory["whole process: ols from CSV, 3e6 x 6"], memory["whole process: the same, 3e7 x 6"] = small, large
+    memory["whole process: ols from CSV, 3e6 x 6"] = small
+    memory["whole process: the same, 3e7 x 6"] = large
     assert (few, many) == (3 * 10**6, 3 * 10**7)
     assert large < min(400, 1.15 * small)
 

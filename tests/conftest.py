@@ -53,8 +53,10 @@ def penguins():
 @pytest.fixture
 def frame(rng):
     n = 90
-    x, z = rng.uniform(1, 5, n), rng.normal(size=n)
-    g, h = rng.choice(["a", "b", "c"], n), rng.choice(["p", "q"], n)
+    x = rng.uniform(1, 5, n)
+    z = rng.normal(size=n)
+    g = rng.choice(["a", "b", "c"], n)
+    h = rng.choice(["p", "q"], n)
     y = 2 + x * (g == "b") + z + rng.normal(size=n)
     ill = (rng.random(n) < 1 / (1 + np.exp(1 - 0.4 * x - z))).astype(int)
     return pd.DataFrame({"y": y, "x": x, "z": z, "g": g, "h": h, "w": rng.integers(1, 5, n), "ill": ill})

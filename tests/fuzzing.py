@@ -8,7 +8,8 @@ import pytest
 
 import covary as cv
 
-SCALE, SEED = float(os.environ.get("FUZZ_SCALE", 1)), os.environ.get("FUZZ_SEED", "1")
+SCALE = float(os.environ.get("FUZZ_SCALE", 1))
+SEED = os.environ.get("FUZZ_SEED", "1")
 
 
 def cases(count):

@@ -117,7 +117,8 @@ def test_any_two_columns():
     answered = 0
     for rng in cases(200):
         rows = rng.choice([0, 1, 2, 3, 3, 4, 5, 9, 20, 130])
-        x, y = any_column(rng, rows), any_column(rng, rows)
+        x = any_column(rng, rows)
+        y = any_column(rng, rows)
         for name, call in ANY_CALL.items():
             # Near the largest double an interval's end may overflow, and is then rightly infinite.
             with answer_or_refusal((name, x, y)), np.errstate(over="ignore", invalid="ignore"):

@@ -81,14 +81,16 @@ def assert_has_in_order(rows, wanted, case):
 
 
 def as_text(rng):
-    delimiter, days = rng.choice(",;\t"), rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%d %H:%M:%S", "%d %b %Y"])
+    delimiter = rng.choice(",;\t")
+    days = rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%d %H:%M:%S", "%d %b %Y"])
     mark = "," if delimiter == ";" else "."
     lines = [NAMES, *([str(y).replace(".", mark), str(x), g, day.strftime(days)] for y, x, g, day in ROWS)]
     return rng.choice(["", "Results\n\n"]) + "".join(delimiter.join(line) + "\n" for line in lines)
 
 
 def as_workbook(rows):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
+    saved = io.BytesIO()
     for row in rows:
         book.active.append(row)
     book.save(saved)

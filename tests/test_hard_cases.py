@@ -40,7 +40,9 @@ def values_of(case, name):
 
 
 def numpy_column(case, name):
-    values, dtype, layout = values_of(case, name), case["dtypes"][name], case.get("layout", {}).get(name)
+    values = values_of(case, name)
+    dtype = case["dtypes"][name]
+    layout = case.get("layout", {}).get(name)
     if dtype == "str":
         return (
             pd.Categorical(values, case["levels"][name]) if name in case.get("levels", {}) else np.array(values, object)

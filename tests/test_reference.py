@@ -21,7 +21,8 @@ def regression(fit):
 
 def prediction(fit):
     def run(data, options):
-        model, new = fit(options["formula"], data), options["new"]
+        model = fit(options["formula"], data)
+        new = options["new"]
         table = model.predict_interval(
             new, kind=options.get("interval", "confidence"), level=options.get("level", 0.95)
         )
@@ -49,7 +50,8 @@ def curve(data, options):
 
 
 def resample(data, options):
-    pair, is_slope = (options["x"], options["y"], data), options["statistic"] == "slope"
+    pair = (options["x"], options["y"], data)
+    is_slope = options["statistic"] == "slope"
     fit = cv.line(*pair, method="ols") if is_slope else cv.correlate(*pair)
     figures = fit.bootstrap(reps=options["reps"], seed=1, level=options.get("level")).to_dict()
     return figures | figures["terms"]["slope" if is_slope else "correlation"]
