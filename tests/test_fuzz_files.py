@@ -62,13 +62,22 @@ def rows_read(path, content):
     return None
 
 
+def comparable(column):
+    """Text as bytes and dates as days since 1970, since damage can put either beyond what Python holds."""
+    if isinstance(column, np.ndarray):
+        return as_list(column)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return column.cast(pa.large_binary()).to_pylist()
+    if pa.types.is_temporal(column.type):
+        return ((np.asarray(column) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")).tolist()
+    return column.to_pylist()
+
+
 def rows_of(table):
-    """With dates as days since 1970, since a damaged one may be beyond Python's."""
-    columns = [table[name] for name in NAMES]
-    days = np.asarray(columns.pop())
-    if days.dtype.kind == "M":
-        days = (days - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-    return [list(row) for row in zip(*map(as_list, columns), days.tolist(), strict=True)]
+    columns = [comparable(table[name]) for name in NAMES]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 WRITTEN = rows_of(TABLE)
