@@ -276,3 +276,11 @@ def test_sound_files_give_the_table_that_was_written(suffix, check, tmp_path):
             check(path, table)
             accepted += 1
     assert_enough(accepted, 20, 0.95)
+
+
+def test_a_frame_is_refused_if_its_text_is_not_utf8(tmp_path):
+    path = tmp_path / "data.parquet"
+    pq.write_table(pa.table({"y": [1.5], "g": pa.array([b"\x80"]).view(pa.string())}), path)
+    with pytest.raises(cv.DataError, match=r"`g` is damaged in .*data\.parquet"):
+        cv.File(path).read()
+    assert cv.File(path).read(["y"])["y"].tolist() == [1.5]

@@ -92,7 +92,7 @@ class Files:
         if not columns:
             self.require_same_names()
         names = list(dict.fromkeys(columns or [*self.names, *index]))
-        tables = [pa.table(batch) for batch, _, _ in self.read(names)]
+        tables = [_valid_table(batch, file) for batch, file, _ in self.read(names)]
         try:
             frame = pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
         except pa.ArrowException as error:
@@ -164,6 +164,21 @@ def _typed_or_null(values: Any) -> Any:
     """A chunk with no values says nothing about its column, whatever type its file gave it."""
     is_null = not isinstance(values, np.ndarray) and 0 < len(values) == values.null_count
     return pa.nulls(len(values)) if is_null else values
+
+
+def _valid_table(batch: dict[str, Any], file: str) -> Any:
+    """Parquet's reader does not check that text is UTF-8, and pandas would fail only once a cell is looked at."""
+    table = pa.table(batch)
+    for name in table.column_names:
+        if pa.types.is_primitive(table[name].type):  # numbers and dates
+            continue
+        try:
+            table[name].validate(full=True)
+        except pa.ArrowInvalid as error:
+            raise DataError(
+                f"`{name}` is damaged in {file}: {error}. Read the other columns by name.", column=name
+            ) from error
+    return table
 
 
 def _check_kind(kinds: dict[str, tuple[str, str]], column: str, values: Any, file: str) -> None:
