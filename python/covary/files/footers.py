@@ -82,12 +82,11 @@ class _Numbers:
         """Whether its numbers are the sums, means, medians or standard deviations above `end`."""
         if not self._grid.is_first or row < self._first:
             return False
-        above = np.ma.masked_invalid(self._values[:, :end])
-        with np.errstate(all="ignore"):
-            spreads = above.std(axis=1, ddof=1).filled(np.nan)
-            others = [above.sum(axis=1), above.mean(axis=1), np.ma.median(above, axis=1)]
-        statistics = [spreads, *(statistic.filled(np.nan) for statistic in others)]
-        return any(self.holds(row, statistic, spreads) for statistic in statistics)
+        above = pl.DataFrame(self._values[:, :end], orient="col", nan_to_null=True)
+        spreads, *others = (
+            np.array(summary.row(0), float) for summary in (above.std(), above.sum(), above.mean(), above.median())
+        )
+        return any(self.holds(row, statistic, spreads) for statistic in (spreads, *others))
 
     def holds(self, row: int, statistic: Floats, spreads: Floats) -> bool:
         """Whether it has these values, to its digits, in two or more columns and in most."""
