@@ -132,6 +132,7 @@ def test_checks(stores, formula):
 def test_the_tests_of_assumptions_under_every_coding(stores, formula, weights):
     fit, dense = (ols(formula, stores, **weights).check() for ols in (cv.ols, with_indicators))
     assert fit.tidy().iloc[:, 1:].to_numpy() == close(dense.tidy().iloc[:, 1:].to_numpy(), 1e-6)
+    assert fit.vif == pytest.approx(dense.vif, rel=1e-6, nan_ok=True)
 
 
 @pytest.mark.parametrize("ols", [cv.ols, with_indicators])

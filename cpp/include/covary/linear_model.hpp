@@ -58,8 +58,6 @@ struct LinearModel {
   Index rank() const { return std::ssize(kept) + levels.count() - std::ssize(levels.pinned); }
   /// The model columns that have an entry in `aliases`, in its order.
   std::vector<Index> aliased() const;
-  /// A model of the same design whose link is one model column, shifted and scaled.
-  LinearModel column_alone(Index j) const;
   /// A matrix whose square, a a', is the covariance of `coefficients`.
   Matrix covariance_root() const;
 

@@ -128,15 +128,6 @@ std::vector<Index> LinearModel::aliased() const {
   return columns;
 }
 
-LinearModel LinearModel::column_alone(Index j) const {
-  LinearModel model = *this;
-  std::ranges::fill(model.coefficients, 0.0);
-  model.coefficients.at(j) = 1;
-  Matrix& means = model.levels.means;
-  for (Index level = 0; level < means.columns; ++level) means(means.rows - 1, level) = means(j, level);
-  return model;
-}
-
 Matrix LinearModel::covariance_root() const {
   if (sandwich.rows > 0) return product(root, sandwich);
   Matrix scaled = root;

@@ -124,18 +124,33 @@ def inflation_factors_with_levels(
     """The same, where `terms[absorbed]` is an absorbed factor. Each VIF is a ratio of determinants, from the triangles
     of the columns about their overall means and about their level's means."""
     varying = set(range(1, len(model.coefficients))) - set(model.levels.aliased)
-    centred = sums.r.array()[1:]
-    within = sums.within.array()
+    centred, within = _triangles_for_inflation(model, sums)
     terms = [[j for j in term if j in varying] for term in terms]
     every = [j for term in terms for j in term]
 
     def inflation(columns: list[int]) -> float:
         others = [j for j in every if j not in columns]
         apart = _log_gram(centred[:, columns]) + _log_gram(within[:, others])
-        return math.exp(apart - _log_gram(within[:, every])) if columns else math.nan
+        return math.exp(apart - _log_gram(within[:, every]))
 
     # The VIF is symmetric in a term and the rest, so the factor's is that of all the other columns together.
-    return [inflation(every if k == absorbed else term) for k, term in enumerate(terms)]
+    return [
+        inflation(every) if k == absorbed else inflation(term) if term else math.nan for k, term in enumerate(terms)
+    ]
+
+
+def _triangles_for_inflation(model: _core.LinearModel, sums: _core.LeastSquares) -> tuple[Floats, Floats]:
+    """The columns less the intercept, and less the levels too. With no intercept they keep their means, as they do in
+    a baseline level, which then has no column to take them out."""
+    whole = sums.r.array()
+    within = sums.within.array()
+    if model.has_intercept:
+        return whole[1:], within
+    offsets = np.array([0, *((axis.origin + axis.shift) * axis.scale for axis in sums.axes[1:])])
+    if model.levels.has_baseline:
+        baseline = sums.level_means.array()[:, 0]
+        within = np.vstack([within, math.sqrt(baseline[0]) * (baseline + offsets)])
+    return np.vstack([whole[0] + whole[0, 0] * offsets, whole[1:]]), within
 
 
 def _log_gram(columns: Floats) -> float:

@@ -41,7 +41,7 @@ def anova(*fits: Regression) -> Any:
     if isinstance(largest := max(fits, key=lambda fit: fit.rank), LinearFit):
         if largest.df_residual == 0 or largest.deviance == 0:
             raise DataError(f"`{largest.formula}` fits exactly, which leaves no residual variance to test against.")
-        statistic = ratio(gain / abs(df), largest.sigma**2)
+        statistic = ratio(gain / abs(df) / largest.sigma, largest.sigma)
         p_value = f_p_value(statistic, abs(df), largest.df_residual)
         table |= {"sum_sq": fall, "statistic": statistic, "p_value": p_value}
     else:

@@ -332,7 +332,7 @@ class _Examination:
         self.cautions["collinear"] = cautions.collinear(per_df, aliased)
         if len(terms) < 2:
             return ()
-        if not self.model.has_intercept and absorbed_term is None:
+        if not self.model.has_intercept:
             self.notes.append("With no intercept, VIFs are uncentred: a large mean counts as collinearity.")
         if aliased:
             self.notes.append("VIFs are those of the model without its aliased terms.")
