@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import covary as cv
-from covary import accumulator_format
+from covary.storage import container
 from oracles import close, exact_least_squares, same_fit
 
 STORED = Path(__file__).parent / "stored"
@@ -222,7 +222,7 @@ def test_bytes_survive_a_round_trip_and_follow_the_documented_layout():
     assert pickle.loads(pickle.dumps(cv.LeastSquares("y ~ ."))).update(DATA[["x", "y"]]).result().terms[1] == "x"
     size, count = int.from_bytes(data[12:20], "little"), int.from_bytes(data[20:28], "little")
     assert (data[:12], len(data)) == (b"\x89covary\n\2\0\0\0", 28 + size + 8 * count + 4)
-    assert json.loads(data[28 : 28 + size])["n"] == 588
+    assert json.loads(data[28 : 28 + size])["reduction"]["sums"]["rows"]["n"] == 588
     assert int.from_bytes(data[-4:], "little") == zlib.crc32(data[:-4])
 
 
@@ -238,7 +238,7 @@ def test_bytes_survive_a_round_trip_and_follow_the_documented_layout():
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
         (lambda data: data[:8] + b"\3" + data[9:], "Upgrade"),
         (lambda data: cv.Moments().to_bytes(), "saved Moments, not a LeastSquares"),
-        (lambda data: accumulator_format.pack("LeastSquares", {"n": 3}, [[1.0]]), "do not agree"),
+        (lambda data: container.pack({"record": "LeastSquares", "n_dropped": 3})[0], "do not agree"),
     ],
 )
 def test_bad_bytes(change, words):

@@ -1,14 +1,16 @@
-"""Saved accumulators: damage is noticed, and wrong contents under a right checksum can do no harm."""
+"""Saved accumulators and results: damage is noticed, and wrong contents under a right checksum can do no harm."""
 
 import json
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import covary as cv
 from fuzzing import answer_or_refusal, cases, mutated
+from stored import make_samples
 from workload import sample
 
 DATA = sample(3000)
@@ -48,14 +50,14 @@ def originals():
         (cv.LeastSquares("y ~ log(x) * g", weights="w"), (TABLE,)),
         (cv.LeastSquares("y ~ x + C(id)"), (TABLE,)),
     ]
-    return [(type(own), own.update(*batch).to_bytes(), batch) for own, batch in makers]
+    return [(type(total), total.update(*batch).to_bytes(), batch) for total, batch in makers]
 
 
 def with_other_contents(rng, saved):
     magic, version, size, _ = PREFIX.unpack_from(saved)
     header = json.loads(saved[PREFIX.size : PREFIX.size + size])
     doubles = np.frombuffer(saved[PREFIX.size + size : -4], "<f8").copy()
-    if rng.random() < 0.3:
+    if len(doubles) and rng.random() < 0.3:
         doubles[rng.randrange(min(len(doubles), 60))] = rng.choice(DOUBLES)
     else:
         inner = header
@@ -65,8 +67,43 @@ def with_other_contents(rng, saved):
         holder[key] = rng.choice(VALUES)
         if rng.random() < 0.15:
             del holder[key]
+    return sealed(magic, version, header, doubles.tobytes())
+
+
+def with_one_value_changed(rng, saved):
+    """Every value is as likely as another, however deep. Most changes keep its type, so they reach the later checks."""
+    magic, version, size, _ = PREFIX.unpack_from(saved)
+    header = json.loads(saved[PREFIX.size : PREFIX.size + size])
+    holder, key = rng.choice(list(places(header)))
+    value = holder[key]
+    if isinstance(value, bool):
+        holder[key] = not value
+    elif isinstance(value, int):
+        holder[key] = rng.choice([0, 1, -1, value - 1, value + 1, 2 * value, 999, 2**31, 2**62 - 1])
+    elif isinstance(value, float):
+        holder[key] = rng.choice(DOUBLES)
+    elif isinstance(value, list):
+        holder[key] = rng.choice([[], value[1:], value[:-1], value[::-1], value + value[-1:]])
+    elif rng.random() < 0.2:
+        del holder[key]
+    else:
+        holder[key] = rng.choice(VALUES)
+    return sealed(magic, version, header, saved[PREFIX.size + size : -4])
+
+
+def places(node):
+    """The holder and key of each value. A long list counts by its first few."""
+    keys = list(node) if isinstance(node, dict) else range(min(len(node), 4))
+    for key in keys:
+        if key != "record":
+            yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def sealed(magic, version, header, arrays):
     text = json.dumps(header).encode()
-    body = PREFIX.pack(magic, version, len(text), len(doubles)) + text + doubles.tobytes()
+    body = PREFIX.pack(magic, version, len(text), len(arrays) // 8) + text + arrays
     return body + struct.pack("<I", zlib.crc32(body))
 
 
@@ -81,16 +118,60 @@ def test_any_damage_is_noticed():
 
 def test_any_contents_give_an_accumulator_or_a_data_error():
     saved, opened = originals(), 0
-    for rng in cases(600):
+    for rng in cases(1200):
         kind, whole, batch = rng.choice(saved)
-        forged = with_other_contents(rng, whole)
+        forged = rng.choice([with_other_contents, with_one_value_changed])(rng, whole)
         with answer_or_refusal(forged[PREFIX.size :][:600]), np.errstate(all="ignore"):
             accumulator = kind.from_bytes(forged)
             opened += 1
             for _ in range(2):
                 assert (accumulator.line() if kind is cv.Moments else accumulator.result()).to_dict()
                 accumulator.update(*batch).merge(kind.from_bytes(whole))
-    assert opened > 60
+    assert opened > 120
+
+
+def test_any_contents_of_format_1_give_an_accumulator_or_a_data_error():
+    saved = [path.read_bytes() for path in sorted((Path(__file__).parent / "stored").glob("*-1.bin"))]
+    opened = 0
+    for rng in cases(300):
+        forged = with_other_contents(rng, rng.choice(saved))
+        with answer_or_refusal(forged[PREFIX.size :][:600]), np.errstate(all="ignore"):
+            total = cv.from_bytes(forged)
+            opened += 1
+            assert (total.line() if isinstance(total, cv.Moments) else total.result()).to_dict()
+    assert opened > 30
+
+
+@pytest.fixture(scope="module")
+def results():
+    data = make_samples.table()
+    return [result.to_bytes() for result in [*make_samples.predicting_results(data), *make_samples.other_results(data)]]
+
+
+def test_any_damage_to_a_result_is_noticed(results):
+    for rng in cases(1000):
+        whole = rng.choice(results)
+        if (damaged := mutated(rng, whole, [b"\0", b"\1", b"\xff" * 8, b"}"])) != whole:
+            with pytest.raises(cv.DataError):
+                cv.from_bytes(damaged)
+
+
+def test_any_contents_give_a_result_or_a_data_error(results):
+    new = make_samples.table()[:9]
+    opened = 0
+    for rng in cases(1500):
+        forged = rng.choice([with_other_contents, with_one_value_changed])(rng, rng.choice(results))
+        with answer_or_refusal(forged[PREFIX.size :][:600]), np.errstate(all="ignore"):
+            result = cv.from_bytes(forged)
+            opened += 1
+            assert result.to_dict()
+            assert str(result)
+            if isinstance(result, cv.LinearFit | cv.LogisticFit | cv.Line | cv.Curve):
+                result.predict(new)
+            if isinstance(result, cv.LinearFit | cv.LogisticFit):
+                result.predict_interval(new)
+                assert result.cov.shape
+    assert opened > 150
 
 
 def test_fewer_rows_than_the_sums_need():

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from covary.models.permutation import PermutationTest
     from covary.models.rolling import RollingFit, rolling_correlation, rolling_ols
     from covary.runtime import build_info, set_threads
+    from covary.storage import from_bytes
 
 # A module is loaded when one of its names is first used, so that importing covary costs next to nothing.
 _NAMES = {
@@ -49,6 +50,7 @@ _NAMES = {
     "models.permutation": "PermutationTest",
     "models.rolling": "RollingFit rolling_correlation rolling_ols",
     "runtime": "build_info set_threads",
+    "storage": "from_bytes",
 }
 _HOMES = {name: f"covary.{module}" for module, names in _NAMES.items() for name in names.split()}
 
@@ -84,6 +86,7 @@ __all__ = [
     "correlate",
     "correlation_matrix",
     "exponential",
+    "from_bytes",
     "line",
     "logit",
     "ols",

@@ -94,6 +94,7 @@ class Axis:
 class Cofactor:
     column: int
     partner: int
+    sign: float
 
 class Matrix:
     rows: int

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from covary import _core, storage
+from covary import _core
 from covary._core import MAX_PREDICTORS
 from covary.data.base import Data
 from covary.data.batches import blank, is_blank, kind_of, require_kind, row_count
@@ -28,6 +28,7 @@ from covary.formula.coding import Meaning
 from covary.formula.levels import CompleteRows, codebooks_in_use
 from covary.formula.parsing import main_effects
 from covary.formula.request import Request
+from covary.storage import transit
 
 NO_PLACES = np.empty(0, np.intp)
 State = TypeVar("State", _core.LeastSquares, _core.GroupedLeastSquares)
@@ -95,7 +96,7 @@ class Reduction(Generic[State]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask. The core's states cannot be pickled as they are."""
-        return _unpickled, (vars(self) | {"state": storage.flatten(self.state)},)
+        return _unpickled, (vars(self) | {"state": transit.flatten(self.state)},)
 
     def empty_table(self) -> Table:
         """With these columns and levels, and no rows."""
@@ -196,4 +197,4 @@ def _require_room(predictors: tuple[Meaning, ...], reduction: Reduction[Any]) ->
 
 
 def _unpickled(fields: dict[str, Any]) -> Reduction[Any]:
-    return Reduction(**fields | {"state": storage.restore(storage.FORMAT, fields["state"])})
+    return Reduction(**fields | {"state": transit.rebuild(fields["state"])})

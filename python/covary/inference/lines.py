@@ -138,7 +138,7 @@ class LineInference(NamedTuple):
     @elementwise
     def rank_p_value(self, score: Any, is_of_correlation: bool) -> Any:
         """Of a normal score. The ties are those of x and y, so they bear only on the test of a slope of 0."""
-        from_ties = getattr(self.fit, "least_p", 0) if is_of_correlation else 0  # groups stored by 0.1.0 lack it
+        from_ties = self.fit.least_p if is_of_correlation else 0
         return np.maximum(t_p_value(score, math.inf), least_p_value(self.fit.moments.n, from_ties))
 
     @elementwise

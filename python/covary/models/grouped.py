@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -248,6 +247,16 @@ def _values_of(labels: Any, kind: str) -> Any:
     return labels
 
 
+class SavedGroup(NamedTuple):
+    """What is stored of a `GroupSummary`."""
+
+    fits: GroupedFit
+    key: Any
+
+    def _from_storage(self) -> Any:
+        return self.fits[self.key]
+
+
 class GroupSummary(Result):
     """One group's estimates, with its figures as attributes; for a group that has no fit, or no rows at hand."""
 
@@ -269,8 +278,8 @@ class GroupSummary(Result):
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("A result cannot be changed.")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getitem, (self._fits, self._key)
+    def _for_storage(self) -> SavedGroup:
+        return SavedGroup(self._fits, self._key)
 
     @property
     def terms(self) -> list[str]:

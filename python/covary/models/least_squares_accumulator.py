@@ -7,21 +7,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from covary import _core, storage
-from covary import accumulator_format as stored
 from covary.data.base import Data
-from covary.data.kinds import Floats
 from covary.data.tables import Table, name_of, require_no_others
 from covary.errors import DataError
 from covary.family import GAUSSIAN
 from covary.fitting.reduction import Reduction, reduce_rows
 from covary.fitting.regressions import array_rows, open_for_formula
-from covary.formula.coding import absorbable_factors
-from covary.formula.levels import CompleteRows
 from covary.formula.lowering import learning_variables
 from covary.formula.parsing import Formula, main_effects, outline_of, parse_formula
 from covary.formula.request import Request
 from covary.inference.covariance import CLASSICAL
 from covary.models.ols import LinearFit, finish_linear
+from covary.models.saved_reduction import SavedReduction
 from covary.options import check_flag, check_level, check_weight_kind, listing, refuses_missing
 from covary.sources.opening import Catalog, column_name, names_among, open_matrix
 from covary.sources.plan import Needs
@@ -81,6 +78,24 @@ class _Total(NamedTuple):
     model: _Model
     reduction: Reduction[_core.LeastSquares]
     is_weighted: bool  # whether any row has a weight
+
+
+class SavedLeastSquares(NamedTuple):
+    """What is stored of an accumulator: the fields of its `_Model`, then what it has taken in."""
+
+    formula: str | None
+    weights: str | None
+    intercept: bool
+    missing: Literal["drop", "raise"]
+    columns: tuple[str, ...] | None
+    response: str
+    weight_kind: Literal["precision", "frequency"] | None
+    is_weighted: bool
+    n_dropped: int
+    reduction: SavedReduction | None  # None until a row is used
+
+    def _from_storage(self) -> "LeastSquares":
+        return LeastSquares._of_saved(self)
 
 
 class LeastSquares:
@@ -182,41 +197,44 @@ class LeastSquares:
 
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
-        model, reduction, is_weighted = self._snapshot()
-        header, numbers = stored.reduction_parts(reduction)
-        return stored.pack("LeastSquares", {"model": asdict(model), "weighted": is_weighted} | header, numbers)
+        return storage.to_bytes(self._for_storage())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "LeastSquares":
-        def build(header: dict[str, Any], values: Floats) -> "LeastSquares":
-            own = header["model"]
-            accumulator = cls(
-                own["formula"],
-                weights=own["weights"],
-                weight_kind=own["weight_kind"],
-                intercept=own["intercept"],
-                missing=own["missing"],
-            )
-            names = None if own["columns"] is None else tuple(own["columns"])
-            stored.check(all(isinstance(name, str) for name in (own["response"], *(names or ()))))
-            model = replace(accumulator._now.model, columns=names, response=own["response"])
-
-            def absorbable(reduction: Reduction[_core.LeastSquares]) -> dict[str, str]:
-                request = Request(model.parsed(), weights=model.weights, absorbs=True)
-                table = reduction.empty_table()
-                stored.check(
-                    names is not None and set(CompleteRows.of(request, table).factors) == set(reduction.levels)
-                )
-                return absorbable_factors(request, table)
-
-            reduction = stored.reduction_from(header, values, absorbable)
-            accumulator._now = _Total(model, reduction, bool(header["weighted"]))
-            return accumulator
-
-        return stored.unpack("LeastSquares", data, build)
+        return storage.open_as("LeastSquares", data, cls._of_saved)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return storage.restore_accumulator, ("LeastSquares", self.to_bytes())
+        return storage.for_pickle(self._for_storage())
+
+    def _for_storage(self) -> SavedLeastSquares:
+        model, reduction, is_weighted = self._snapshot()
+        rows = reduction.state.rows
+        return SavedLeastSquares(
+            **asdict(model),
+            is_weighted=is_weighted,
+            n_dropped=rows.dropped,
+            reduction=SavedReduction.of(reduction) if rows.used else None,
+        )
+
+    @classmethod
+    def _of_saved(cls, saved: SavedLeastSquares) -> "LeastSquares":
+        accumulator = cls(
+            saved.formula,
+            weights=saved.weights,
+            weight_kind=saved.weight_kind,
+            intercept=saved.intercept,
+            missing=saved.missing,
+        )
+        model = replace(accumulator._now.model, columns=saved.columns, response=saved.response)
+        if saved.reduction is None:
+            reduction = accumulator._now.reduction
+            reduction.state.rows.dropped = saved.n_dropped
+        else:
+            storage.require(saved.columns is not None)
+            reduction = saved.reduction.opened(Request(model.parsed(), weights=model.weights, absorbs=True))
+            storage.require(reduction.state.rows.dropped == saved.n_dropped)
+        accumulator._now = _Total(model, reduction, saved.is_weighted)
+        return accumulator
 
     def _snapshot(self) -> _Total:
         with self._lock:

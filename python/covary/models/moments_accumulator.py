@@ -1,13 +1,13 @@
 """The sums of two columns that come a batch at a time, and can be merged and saved."""
 
+import math
 import threading
 from copy import copy
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from covary import _core, storage
-from covary import accumulator_format as stored
 from covary.data.batches import DTYPES, blank, kind_of, require_kind
-from covary.data.kinds import Column, Floats
+from covary.data.kinds import Column
 from covary.data.tables import Table, name_of
 from covary.errors import DataError
 from covary.fitting.pairs import Pair, pair_rows
@@ -20,6 +20,18 @@ from covary.options import check_choice, check_flag, check_level, refuses_missin
 
 PAIR = Pair("an accumulator of moments")
 UNNAMED = ("", "numbers"), ("", "numbers")
+FIGURES = ("x_mean", "y_mean", "sxx", "sxy", "syy", "residual")
+
+
+class SavedMoments(NamedTuple):
+    """What is stored of an accumulator."""
+
+    columns: tuple[tuple[str, str], tuple[str, str]]
+    missing: Literal["drop", "raise"]
+    sums: _core.Moments
+
+    def _from_storage(self) -> "Moments":
+        return Moments._of_saved(self)
 
 
 class Moments:
@@ -89,22 +101,36 @@ class Moments:
 
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that is the same on every platform. Pickles use it too."""
-        state, columns = self._snapshot()
-        header, numbers = stored.moments_parts(state)
-        return stored.pack("Moments", {"columns": columns, "missing": self._missing} | header, numbers)
+        return storage.to_bytes(self._for_storage())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Moments":
-        def build(header: dict[str, Any], values: Floats) -> "Moments":
-            accumulator, ((x, x_kind), (y, y_kind)) = cls(missing=header["missing"]), header["columns"]
-            stored.check(isinstance(x, str) and isinstance(y, str) and {x_kind, y_kind} <= set(DTYPES))
-            accumulator._state, accumulator._columns = stored.moments_from(header, values), ((x, x_kind), (y, y_kind))
-            return accumulator
-
-        return stored.unpack("Moments", data, build)
+        return storage.open_as("Moments", data, cls._of_saved)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return storage.restore_accumulator, ("Moments", self.to_bytes())
+        return storage.for_pickle(self._for_storage())
+
+    def _for_storage(self) -> SavedMoments:
+        state, columns = self._snapshot()
+        if state.n == 0:
+            for name in FIGURES:
+                setattr(state, name, 0.0)
+        return SavedMoments(columns, self._missing, state)
+
+    @classmethod
+    def _of_saved(cls, saved: SavedMoments) -> "Moments":
+        sums = saved.sums
+        figures = [getattr(sums, name) for name in FIGURES]
+        for axis in (sums.x_axis, sums.y_axis):
+            figures += [axis.origin, axis.shift]
+            storage.require(axis.inner_origin == 0)
+        storage.require(all(map(math.isfinite, figures)))
+        storage.require(sums.residual >= 0)
+        storage.require(all(kind in DTYPES for _, kind in saved.columns))
+        accumulator = cls(missing=saved.missing)
+        accumulator._state = sums
+        accumulator._columns = saved.columns
+        return accumulator
 
     def _snapshot(self) -> tuple[_core.Moments, Any]:
         with self._lock:

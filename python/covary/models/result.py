@@ -58,13 +58,21 @@ def require_unchanged(now: Any, then: Any) -> None:
 
 
 class Stored:
-    """A frozen dataclass that is pickled in the versioned form, without its rows."""
+    """A frozen dataclass that is saved without its rows, by its record in `covary.storage.schema`."""
+
+    def to_bytes(self) -> bytes:
+        """A versioned, checksummed form that `covary.from_bytes` opens on any platform. Pickles use it too."""
+        return storage.to_bytes(self._for_storage())
 
     def _for_storage(self) -> Any:
+        """The same result, with any figure worked out that will need the rows."""
+        return self
+
+    def _from_storage(self) -> Any:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return storage.restore, (storage.FORMAT, storage.flatten(self._for_storage()))
+        return storage.for_pickle(self._for_storage())
 
     def __copy__(self) -> Any:
         return self

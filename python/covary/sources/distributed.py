@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
-from covary import _core, storage
+from covary import _core
 from covary.data.base import Data, State
 from covary.data.batches import Fingerprint, blank, conformed, is_blank, kind_of, require_kind
 from covary.data.codebook import Codebook
@@ -24,6 +24,7 @@ from covary.sources.plan import ReadPlan
 from covary.sources.reader import Parts, Reader, parts_of
 from covary.sources.streams import Stream
 from covary.sources.views import StreamedColumn
+from covary.storage import transit
 
 FAN_IN = 8
 T = TypeVar("T")
@@ -56,7 +57,7 @@ class DaskStream(Stream):
             return super().run(function, before, views, after)
         self._list_levels([view.name for view in streamed if view.codebook and view.name not in self._listed])
         columns = [(view.name, view.codebook) for view in streamed]
-        call = _Replay(function.__name__, storage.flatten(tuple(before)), storage.flatten(tuple(after)), columns, ())
+        call = _Replay(function.__name__, transit.flatten(tuple(before)), transit.flatten(tuple(after)), columns, ())
         while True:
             try:
                 return function(*before, [_core.Relay(call.totals, [])], *after)
@@ -135,8 +136,8 @@ class _Replay:
         return self._next_state([_core.Relay(self.totals, states)])
 
     def _next_state(self, source: list[Any]) -> bytes:
-        before = storage.restore(storage.FORMAT, self.before)
-        after = storage.restore(storage.FORMAT, self.after)
+        before = transit.rebuild(self.before)
+        after = transit.rebuild(self.after)
         try:
             getattr(_core, self.function)(*before, source, *after)
         except _core.PassState as state:
