@@ -1,7 +1,8 @@
 """Writes the samples of the format that the installed covary stores: `python tests/stored/make_samples.py`.
 
 Run it again whenever the schema changes, until that format is released. From then on its samples are evidence of what
-users hold, and are never rewritten. Run by release 0.1.0, it wrote format-1-every-kind.pickle and accumulators-1.pickle.
+users hold, and are never rewritten. Under release 0.1.0, it wrote format-1-every-kind.pickle and
+accumulators-1.pickle.
 """
 
 import datetime

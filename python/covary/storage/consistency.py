@@ -95,7 +95,7 @@ def grouped_fit(result: Any) -> None:
     require(len(sums.values) == groups)
     _require_codes(result._status, len(result._reasons))
     require(sums.terms == len(result._specification.terms))
-    require(len(result._terms) == {"correlation": 1, "partial correlation": 1, "line": 2}.get(sums.kind, sums.terms))
+    require(len(result._terms) == (1 if sums.kind.endswith("correlation") else sums.terms))
 
 
 def group_keys(keys: Any) -> None:
@@ -124,7 +124,8 @@ def bootstrap(result: Any) -> None:
     terms = len(result._terms)
     require(terms > 0 and result.reps > 0)
     require(result._estimates.shape == (terms,))
-    require(result._draws.shape == (result.reps, terms))
+    require(result._draws.shape[1:] == (terms,))
+    require(0 < len(result._draws) <= result.reps)  # a draw that failed is left out
     require(result._acceleration is None or result._acceleration.shape == (terms,))
     levels, allowed = result._decisions
     require(len(allowed) in (0, len(levels)))

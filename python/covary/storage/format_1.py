@@ -92,7 +92,7 @@ def _reshape(tree: Tree) -> None:
             tree["r"] = _upper_triangle(tree["r"])
             tree["within"] = _upper_triangle(tree["within"])
         case "moments":
-            tree.setdefault("residual", 0.0)
+            tree.setdefault("residual", "nan")
         case "precision":
             del tree["negligible"]
         case "GroupedFit":
