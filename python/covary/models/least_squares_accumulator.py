@@ -185,6 +185,8 @@ class LeastSquares:
     def _result(self, level: float, weight_kind: str | None) -> LinearFit:
         model, reduction, is_weighted = self._snapshot()
         _core.require_rows(reduction.state.rows)
+        if not all(np.isfinite(triangle.array()).all() for triangle in (reduction.state.r, reduction.state.within)):
+            raise DataError("The saved accumulator is corrupt: its sums overflow when rows are added to them.")
         table = reduction.empty_table()
         weights = model.weights or (table.add("weights", np.empty(0)) if is_weighted else None)
         request = Request(model.parsed(), weights=weights, weight_kind=weight_kind if weights else None, absorbs=True)

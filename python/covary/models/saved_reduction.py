@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from covary import _core
 from covary.data.codebook import Codebook
 from covary.data.kinds import PLAIN
@@ -36,6 +34,9 @@ class SavedReduction(NamedTuple):
         table = reduction.empty_table()
         require(set(CompleteRows.of(request, table).factors) == set(levels))
         absorbable = absorbable_factors(request, table)
+        for name, codebook in levels.items():
+            if self.absorbed is None or name != absorbable[self.absorbed]:
+                "".join(map(str, codebook.labels)).encode()  # each names a column, which takes no lone surrogate
         level_count = 0 if self.absorbed is None else len(levels[absorbable[self.absorbed]].labels)
         require(len(self.sums.axes) == len(self.predictors) + 2)
         require(self.sums.level_means.columns == level_count)
@@ -52,14 +53,7 @@ def _codebook(labels: tuple[Any, ...], declared: tuple[Any, ...]) -> Codebook:
 
 
 def _require_mergeable(sums: _core.LeastSquares) -> None:
-    r = sums.r.array()
-    means = sums.level_means.array()
-    axes = np.array([(axis.origin, axis.shift, axis.inner_origin) for axis in sums.axes])
-    roundings = [precision.stored for precision in sums.precision]
-    for values in (r, means, axes, roundings, sums.within.array(), sums.log_weights):
-        require(np.isfinite(values).all())
-    require(r[0, 0] != 0)
-    level_weights = means[:1]
+    level_weights = sums.level_means.array()[:1]
     require((level_weights > 0).all())
     # An accumulator has a column for every level, so the partner of an interaction is one earlier column.
     require(all(cofactor.partner < cofactor.column and cofactor.sign == 1 for cofactor in sums.cofactors))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covary import _core
+from covary.storage.codecs import INTEGER_LIMIT
 from covary.storage.records import require
 
 ROLLING_FIGURES = 3  # before the estimates: the rows, R squared and sigma
@@ -24,6 +25,7 @@ def correlation(result: Any) -> None:
     n = result._state[1]
     require(n >= 2 + result._controls)
     require(result._specification.predictors)
+    require(not abs(result._state[0]) > 1)
 
 
 def correlation_matrix(result: Any) -> None:
@@ -42,7 +44,7 @@ def pair(result: Any) -> None:
 
 def line_comparison(result: Any) -> None:
     pair(result)
-    require(len(result._lines) >= 2)
+    require(len(dict(result._lines)) == len(result._lines) >= 2)
 
 
 def method_comparison(result: Any) -> None:
@@ -54,7 +56,7 @@ def method_comparison(result: Any) -> None:
 def curve(result: Any) -> None:
     pair(result)
     require(len(result.log_fit._specification.terms) == 2)
-    require(result.base > 0)
+    require(result.base > 0 and result.base != 1)
 
 
 def linear_fit(result: Any) -> None:
@@ -78,7 +80,6 @@ def _regression(result: Any) -> None:
     model = result._state.model
     require(len(model.coefficients) == len(described.predictors) + 1)
     require(model.has_intercept == described.intercept)
-    require(sum(term.columns for term in described.formula_terms) + described.intercept == len(described.terms))
     require(result._covariance.kind != "cluster" or described.cluster >= 0)
     factor = described.absorbed
     if factor is None:
@@ -95,6 +96,7 @@ def grouped_fit(result: Any) -> None:
     require(len(sums.values) == groups)
     _require_codes(result._status, len(result._reasons))
     require(sums.terms == len(result._specification.terms))
+    require(sums.has_intercept == result._specification.intercept)
     require(len(result._terms) == (1 if sums.kind.endswith("correlation") else sums.terms))
 
 
@@ -109,6 +111,10 @@ def group_sums(sums: Any) -> None:
     require(sums.values.ndim == 2)
     figures = {"logit": _core.LOGISTIC_FIGURES, "correlation": _core.CORRELATION_FIGURES, "line": _core.LINE_FIGURES}
     require({"n", "n_dropped", *figures.get(sums.kind, _core.LINEAR_FIGURES)} <= set(sums.names))
+    require(sums.method or not sums.kind.endswith("correlation"))
+    for name in ("n", "n_dropped"):
+        counts = sums.figure(name)
+        require(((counts >= 0) & (counts < INTEGER_LIMIT)).all())
     blocks = 0 if sums.kind in ("correlation", "line") else 2  # the estimates and their errors
     optional = PROFILE_BLOCKS * sums.terms if sums.kind == "logit" else RANK_FIGURES
     beyond_blocks = sums.values.shape[1] - len(sums.names) - blocks * sums.terms
@@ -133,6 +139,11 @@ def bootstrap(result: Any) -> None:
 
 def permutation_test(result: Any) -> None:
     require(result.draws.ndim == 1 and result.draws.size > 0)
+    require(not result.p_value < 0 and not result.p_value > 1)
+
+
+def checks(result: Any) -> None:
+    require({"breusch_pagan", "durbin_watson", "shapiro_wilk", "reset"} <= set(dict(result._tests)))
 
 
 def specification(described: Any) -> None:
@@ -155,6 +166,7 @@ def specification(described: Any) -> None:
         require(described.absorbed.place <= len(described.predictors))
         level_terms = len(factor.levels) - described.absorbed.has_baseline
     require(len(described.terms) == described.intercept + len(described.predictors) + level_terms)
+    require(sum(term.columns for term in described.formula_terms) + described.intercept == len(described.terms))
     _core.Design(steps, described.predictors)  # refuses a step that comes before its operands
 
 
@@ -210,7 +222,14 @@ def least_squares_sums(sums: Any) -> None:
     width = len(sums.axes)
     require(2 <= width == len(sums.precision) == sums.r.rows)
     require(sums.rows.used > 0)
-    require(all(precision.stored >= 0 for precision in sums.precision))
+    require(all(0 <= precision.stored < math.inf for precision in sums.precision))
+    constant = sums.axes[0]
+    require(constant.origin == constant.shift == constant.inner_origin == 0)
+    origins = [(axis.origin, axis.shift, axis.inner_origin) for axis in sums.axes]
+    r = sums.r.array()
+    for values in (r, sums.within.array(), sums.level_means.array(), origins, sums.log_weights):
+        require(np.isfinite(values).all())  # the solver relies on it
+    require(r[0, 0] != 0)
     _require_cofactors(sums.cofactors, width - 1)
     if sums.level_means.columns > 0:
         require(sums.level_means.rows == sums.within.rows == width)

@@ -110,7 +110,7 @@ class _Reader:
 
     def __init__(self, arrays: memoryview, objects: Sequence[Any]) -> None:
         self._arrays = arrays
-        self._unread = len(arrays)
+        self._offset = 0  # of the next array
         self._objects = objects
 
     def resolve(self, node: Tree) -> Any:
@@ -128,10 +128,10 @@ class _Reader:
             raise UnknownError("the type of array", array)
         require(order in ("C", "F"))
         require(len(shape) <= 2)
-        require(all(type(size) is int and size >= 0 for size in [*shape, offset]))
+        require(all(type(size) is int and size >= 0 for size in shape))
+        require(offset == self._offset)  # arrays that overlapped could make a few bytes fill the memory
         dtype = np.dtype(array)
         count = math.prod(shape)
-        self._unread -= count * dtype.itemsize
-        require(self._unread >= 0)  # or else arrays that overlap could make a few bytes fill the memory
-        values = np.frombuffer(self._arrays, dtype.newbyteorder("<"), count, offset)
+        values = np.frombuffer(self._arrays, dtype.newbyteorder("<"), count, self._offset)
+        self._offset += values.nbytes + _padding(values.nbytes)
         return np.require(values, dtype, "A").reshape(shape, order=order)

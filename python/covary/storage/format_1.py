@@ -60,7 +60,8 @@ def _migrated(value: Any) -> Any:
     if value["@"] == "matrix":
         shape = (value["rows"], value["columns"])
         return np.array(value["values"], float).reshape(shape, order="F") if any(shape) else None
-    name = RECORDS.get(value["@"], value["@"])
+    old_name: str = value["@"]
+    name = RECORDS.get(old_name, old_name)
     renamed = FIELDS.get(name, {})
     tree = {"record": name}
     for field, item in value.items():

@@ -222,6 +222,7 @@ RESULTS = [
         Field("tests", Many(Row(TEXT, Part("test", "f test"))), "_tests"),
         Field("vif", Many(Row(TEXT, NUMBER)), "_vif"),
         Field("cautions", Many(Row(TEXT, TEXT)), "_cautions"),
+        check=consistency.checks,
     ),
 ]
 
