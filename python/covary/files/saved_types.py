@@ -11,11 +11,11 @@ Restore = Callable[[Any], Any]
 
 
 def _pandas_notes(schema: Any) -> dict[str, Any]:
-    """Notes that cannot be read are as none, since the columns are whole without them."""
+    """The metadata that pandas saved. If it cannot be read it is ignored, since the columns are usable without it."""
     try:
         notes = json.loads((schema.metadata or {}).get(b"pandas", b"{}"))
-        columns = {own.get("field_name") or own["name"]: own for own in notes.get("columns", ())}
-        return {"columns": columns, "index": [own for own in notes.get("index_columns", ()) if isinstance(own, str)]}
+        columns = {column.get("field_name") or column["name"]: column for column in notes.get("columns", ())}
+        return {"columns": columns, "index": [name for name in notes.get("index_columns", ()) if isinstance(name, str)]}
     except (ValueError, KeyError, TypeError, AttributeError):
         return {"columns": {}, "index": []}
 
@@ -25,16 +25,24 @@ def index_names(schema: Any) -> list[str]:
     return list(dict.fromkeys([*_pandas_notes(schema)["index"], *unnamed]))
 
 
+def categorical_names(schema: Any) -> set[str]:
+    """Those that were pandas Categoricals, with any that became the keys of directories."""
+    return {
+        name for name, notes in _pandas_notes(schema)["columns"].items() if notes.get("pandas_type") == "categorical"
+    }
+
+
 def restorers(schema: Any) -> dict[str, Restore]:
     """For each column that means more than its type says, a function from its arrays to what was saved."""
     columns = _pandas_notes(schema)["columns"]
+    categorical = categorical_names(schema)
     is_from_r = b"r" in (schema.metadata or {})
     found: dict[str, Restore] = {}
     for field in schema:
         notes = columns.get(field.name, {})
         is_enum = any(key.startswith(b"_PL_ENUM_VALUES") for key in field.metadata or ())
         is_factor = is_from_r and pa.types.is_dictionary(field.type)
-        if notes.get("pandas_type") == "categorical" or is_enum or is_factor:
+        if field.name in categorical or is_enum or is_factor:
             found[field.name] = _categories
         elif str(notes.get("numpy_type")).startswith("period["):
             found[field.name] = partial(_periods, notes["numpy_type"])
