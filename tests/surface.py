@@ -41,7 +41,7 @@ def everything_of(result, new):
     """The name and value, or DataError, of each attribute, method, term and group. `new` is a row to predict."""
     arguments = argument_lists(result, new)
     for name in dir(result):
-        if name.startswith("_") or name in PICTURES:
+        if name.startswith("_") or name in PICTURES or name == "to_bytes":
             continue
         value = outcome(partial(getattr, result, name, None))  # some attributes belong only to some options
         if not callable(value):
@@ -57,3 +57,4 @@ def everything_of(result, new):
     yield "str", str(result)
     yield "html", result._repr_html_()
     yield "stored", pickle.loads(pickle.dumps(result))
+    yield "stored", cv.from_bytes(result.to_bytes())
