@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 import covary as cv
-from harness import Job, on_pair, optional
+from jobs import Job, on_pair, optional
 from samples import linear, pair
 
 
@@ -46,7 +46,8 @@ def correlations(window, min_rows=None):
 
 
 def correlations_over(span):
-    x, y = pl.col("x"), pl.col("y")
+    x = pl.col("x")
+    y = pl.col("y")
     mean_x, mean_y, xx, xy, yy = (values.rolling_mean_by("t", span) for values in (x, y, x * x, x * y, y * y))
     return {
         "covary": on_pair(lambda x, y, times: cv.rolling_correlation(x, y, window=span, on=times)[-1]),

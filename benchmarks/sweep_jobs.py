@@ -1,11 +1,10 @@
 """The sweep: every feature at four sizes, then the main ones with one thing changed at a time."""
 
-from dataclasses import replace
 from functools import partial
 
 import sweep_features
 import sweep_interfaces
-from harness import Job
+from jobs import Job
 from sweep_samples import ARRAYS, FRAMES, KINDS, Sample, shared
 
 FEATURES = sweep_features.FEATURES | sweep_interfaces.FEATURES
@@ -14,7 +13,8 @@ CACHE_BYTES = 64e6  # less data than this may stay in the cache, where memory's 
 
 
 def job(name, sample):
-    feature, change = FEATURES[name], {sample.kind, sample.layout} - {"normal", "C order"}
+    feature = FEATURES[name]
+    change = {sample.kind, sample.layout} - {"normal", "C order"}
     contestants = feature.contestants if sample.rows <= feature.peer_rows else {"covary": feature.contestants["covary"]}
     work = feature.work(sample.rows, sample.columns) if feature.work else (0, 0)
     is_base = sample == Sample(sample.rows)
@@ -27,7 +27,6 @@ def job(name, sample):
         max(feature.tolerance, 1e-2 * loses_digits),
         "scikit-learn" if (name, sample.kind) == ("logit", "collinear") else "",  # intelex stops far short
         work=work if work[0] > CACHE_BYTES else (0, 0),
-        make_warm_up=partial(replace, sample, rows=100, columns=3, kind="normal") if sample.rows > 10**4 else None,
         series=(name, sample.rows) if is_base else (),
         quick=is_base and sample.rows == 10**4 and len(contestants) > 1,
     )
