@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import covary as cv
 from covary.display.rounding import reported_p, rounded
+from covary.models.result import view_of
 from covary.present.page import write_page
 from covary.present.reports import wording
 from test_results import FITS
@@ -247,7 +248,7 @@ def test_names_stay_text_in_html(frame, page_of):
 
 def test_a_page_can_hold_further_results(frame, tmp_path):
     fit = cv.compare_methods("x", "y", frame, decision_levels=[2])
-    write_page(fit, tmp_path / "page.html", [bootstrap := fit.bootstrap(100, seed=1)])
+    write_page(view_of(fit), tmp_path / "page.html", [view_of(bootstrap := fit.bootstrap(100, seed=1))])
     page = Page((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert bootstrap.report() in page.text
     assert "drawn with replacement" in page.text.partition("Method Passing")[2]
@@ -296,3 +297,47 @@ def test_a_wide_fit_is_reported_without_its_checks(rng):
 def test_a_page_files_groups_that_print_leaves_out(rng, page_of):
     fits = cv.ols(rng.normal(size=300), rng.normal(size=300), by=np.arange(300) % 50)
     assert ("49: x0" in str(fits), "49: x0" in page_of(fits).text) == (False, True)
+
+
+EXACT_X = np.arange(1, 31) * 0.37
+EXACT = {"x": EXACT_X, "y": 1.2 * EXACT_X, "z": np.sin(EXACT_X)}
+
+
+def test_exact_windows_have_no_tests_or_intervals(page_of):
+    fit = cv.rolling_ols("y ~ x + z", EXACT, window=10)
+    for text in (fit.report(), page_of(fit).text):
+        assert "p <" not in text
+        assert "% CI" not in text
+        assert "exact but for rounding in 21 windows" in text
+    assert "exact but for rounding in 21 windows" in str(fit)
+
+
+def test_a_window_of_constant_y_has_no_interval():
+    y = np.concatenate([np.sin(3 * EXACT_X[:15]), np.full(15, 0.3)])
+    fit = cv.rolling_ols("y ~ x", EXACT | {"y": y}, window=10)
+    assert math.isnan(fit["x"].conf_low[-1])
+    assert "its latest estimate was 0.00 (no interval)" in fit.report()
+
+
+@pytest.mark.parametrize(("curve", "y"), [(cv.power_law, [1, 4, 9, 16]), (cv.exponential, [2, 4, 8, 16])])
+def test_an_exact_curve_says_so(curve, y):
+    fit = curve([1, 2, 3, 4], y)
+    assert "evidence" not in fit.report()
+    assert "exact but for rounding" in fit.report()
+    assert "exact but for rounding" in str(fit)
+
+
+def test_an_undefined_p_is_no_evidence_either_way():
+    assert [wording.evidence(p, 0.95) for p in (0.01, 0.5, math.nan)] == ["evidence", "no clear evidence", "no test"]
+    x = np.tile(EXACT_X[:5], 15)
+    groups = cv.ols("y ~ x", {"x": x, "y": 1.2 * x, "g": np.arange(75) // 5}, by="g")
+    assert "negative in 0; 15 could not be tested" in groups.report()
+    assert "2 could not be tested" in cv.correlation_matrix(EXACT | {"y": np.ones(30)}).report()
+
+
+def test_an_exact_fit_is_not_resampled():
+    fit = cv.ols("y ~ x + z", EXACT)
+    curve = cv.power_law([1, 2, 3, 4], [1, 4, 9, 16])
+    for resample in (lambda: fit.permutation_test(term="z"), fit.permutation_test, fit.bootstrap, curve.bootstrap):
+        with pytest.raises(cv.DataError, match="exact but for rounding"):
+            resample()

@@ -14,7 +14,8 @@ def with_flags(text: str, is_output: bool = False) -> str:
     flags = {option.name: option.opts[0] for option in command.params if isinstance(option, click.Option)}
 
     def for_keyword(found: re.Match[str]) -> str:
-        name, value = found[1], found[2].strip("'\"")
+        name = found[1]
+        value = found[2].strip("'\"")
         return found[0] if name not in flags else f"`{flags[name]}{'' if value in ('', 'True') else ' ' + value}`"
 
     def for_method(found: re.Match[str]) -> str:

@@ -61,7 +61,8 @@ class Job:
             require("matplotlib", "plot").use("agg")
 
     def finish(self, fit: Any) -> None:
-        asked, results = self._asked, self._analyse(fit)
+        asked = self._asked
+        results = self._analyse(fit)
         if "plot" in asked:
             results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
         if "html" in asked:
@@ -85,7 +86,8 @@ class Job:
             click.echo(with_flags("\n\n".join(map(str, results.values())), is_output=True))
 
     def _analyse(self, fit: Any) -> dict[str, Any]:
-        asked, results = self._asked, {"fit": fit}
+        asked = self._asked
+        results = {"fit": fit}
         for name, method in zip(ANALYSES, ("check", "bootstrap", "permutation_test"), strict=True):
             if name in asked and not hasattr(fit, method):
                 raise click.UsageError(f"This result has no {name}.")

@@ -11,7 +11,9 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-READING, FURTHER, OUTPUT = "Reading files", "Further analysis", "Output"
+READING = "Reading files"
+FURTHER = "Further analysis"
+OUTPUT = "Output"
 PICTURES = (".png", ".svg", ".pdf", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 DRAWS = 10_000
 

@@ -9,7 +9,10 @@ DELAY_SECONDS = 2.0
 
 class Progress:
     def __init__(self, total: int | None, label: str, unit: str = " draws") -> None:
-        self.total, self.label, self.unit, self.start = total, label, unit, time.perf_counter()
+        self.total = total
+        self.label = label
+        self.unit = unit
+        self.start = time.perf_counter()
         self.bar: Any = None
 
     def reach(self, done: int) -> None:

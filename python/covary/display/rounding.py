@@ -5,6 +5,9 @@ import math
 from covary.display.numbers import percent
 
 MOST_DIGITS = 10
+MOST_EXTRA_PLACES = 3  # to keep a limit off a landmark
+SMALLEST_REPORTED_P = 0.001
+LARGEST_REPORTED_P = 0.99
 LANDMARKS = {"linear": (0,), "slope": (0, 1), "ratio": (1,), "correlation": (-1, 0, 1)}
 
 
@@ -20,17 +23,19 @@ def rounded(estimate: float, low: float, high: float, scale: str = "linear") -> 
         places = 2 if scale == "correlation" else 2 - _size(estimate)
     else:
         places = max(2, -_size(margin)) if scale == "correlation" else 1 - _size(margin)
-    own = [places] * 3
+    decimals = [places] * 3
     if scale == "ratio":
-        own = [max(places, 2 - _size(value)) if high < 2 * values[1] else 2 - _size(value) for value in values]
+        is_narrow = high < 2 * low
+        decimals = [max(places, 2 - _size(value)) if is_narrow else 2 - _size(value) for value in values]
+    # For each limit that would be rounded onto a landmark, the further places that tell the two apart.
     hidden = [
         -_size(value - mark) - kept
-        for value, kept in zip(values[1:], own[1:], strict=True)
+        for value, kept in zip(values[1:], decimals[1:], strict=True)
         for mark in LANDMARKS[scale]
         if round(value, kept) == mark != value
     ]
-    extra = max((more for more in hidden if more <= 3), default=0)
-    first, second, third = (_to_places(value, kept + extra) for value, kept in zip(values, own, strict=True))
+    extra = max((more for more in hidden if more <= MOST_EXTRA_PLACES), default=0)
+    first, second, third = (_to_places(value, kept + extra) for value, kept in zip(values, decimals, strict=True))
     return first, second, third
 
 
@@ -56,23 +61,25 @@ def reported_p(value: float, level: float = 0.95) -> str:
     alpha = round(1 - level, 12)
     if math.isnan(value):
         return "p undefined"
-    if value < min(0.001, alpha):
-        return f"p < {min(0.001, alpha):g}"
-    if value > 0.99:
-        return "p > 0.99"
+    smallest = min(SMALLEST_REPORTED_P, alpha)
+    if value < smallest:
+        return f"p < {smallest:g}"
+    if value > LARGEST_REPORTED_P:
+        return f"p > {LARGEST_REPORTED_P}"
     fewest = 2 if value >= 0.1 else max(3, -_size(value))
     places = next((k for k in range(fewest, 9) if (round(value, k) - alpha) * (value - alpha) > 0), fewest)
     return f"p = {value:.{places}f}"
 
 
 def _size(value: float) -> int:
+    """The power of ten of the leading digit."""
     return math.floor(math.log10(abs(value))) if 0 < abs(value) < math.inf else 0
 
 
 def _to_places(value: float, places: int) -> str:
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
-    value = round(float(value), places) + 0.0  # the sum has no negative zero
+    value = round(float(value), places) + 0.0  # adding zero turns -0.0 into 0.0
     if value == 0:
         return f"{0:.{places if 0 < places < 7 else 0}f}"
     if -6 < _size(value) < 12:

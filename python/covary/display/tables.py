@@ -1,5 +1,6 @@
 """What a result shows of itself, and its form as plain text."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from covary.display.numbers import number, p_value, percent
 
 NOTE_WIDTH = 100
+FIRST_FEW = 5  # the terms that stand for a list too long to show
 
 
 class Grid(NamedTuple):
@@ -55,7 +57,7 @@ def estimates_grid(terms: Sequence[str], columns: Mapping[str, Any], statistic: 
     if "odds_ratio" in columns:
         body["odds ratio"] = _on_the_point([number(value, beside=abs(value - 1)) for value in columns["odds_ratio"]])
     for row, estimate in enumerate(columns["estimate"]):
-        if estimate != estimate:
+        if math.isnan(estimate):
             for heading, column in body.items():
                 column[row] = "aliased" if heading == "estimate" else ""
     return Grid(terms, body)
@@ -84,5 +86,6 @@ def printable(text: str) -> str:
 def _on_the_point(cells: list[str]) -> list[str]:
     """Pads the cells so that their decimal points line up."""
     parts = [cell.partition(".") for cell in cells]
-    before, after = max(len(part[0]) for part in parts), max(len(part[1] + part[2]) for part in parts)
+    before = max(len(part[0]) for part in parts)
+    after = max(len(part[1] + part[2]) for part in parts)
     return [whole.rjust(before) + (point + rest).ljust(after) for whole, point, rest in parts]

@@ -71,6 +71,12 @@ class Specification:
         return self.steps[self.weights].name
 
     @property
+    def weighting(self) -> str:
+        """How the rows were weighted, such as "by the frequencies n"."""
+        kinds = {"frequency": "the frequencies ", "sampling": "the sampling weights "}
+        return f"by {kinds.get(self.weight_kind or '', '')}{self.weights_name}"
+
+    @property
     def is_logged(self) -> bool:
         """Whether a line is fitted to the common logarithms."""
         return self.steps[self.response].operation == "log10"

@@ -47,6 +47,10 @@ class FTest(Test):
     df_residual: float
 
 
+def row_of(table: Columns, position: int | tuple[int, int], term: str = "") -> Estimate:
+    return Estimate(term, *(float(table[name][position]) for name in COLUMN_NAMES))
+
+
 def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_p_value: bool = True) -> Columns:
     statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
     return {

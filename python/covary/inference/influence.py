@@ -11,6 +11,8 @@ from covary.errors import DataError
 from covary.fitting.rows import Rows
 from covary.formula.specification import Specification
 
+EXACT_FIT = "The fit is exact but for rounding, so there are no tests or intervals."
+
 State = _core.LeastSquaresFit | _core.LogisticFit
 
 

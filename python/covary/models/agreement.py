@@ -30,6 +30,7 @@ from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.line import Line, Method, fit_line, line_options
 from covary.models.result import ModelResult
 from covary.options import check_choice, check_level, check_number, refuses_missing
+from covary.present.views import MethodComparisonView
 from covary.sources.plan import ALL_ROWS
 
 LINE_ROUNDING = 1e-12  # a slope between close readings keeps fewer digits than they have
@@ -189,6 +190,19 @@ class MethodComparison(ModelResult, Bootstraps):
     def _tabulate(self) -> Columns:
         parts = [self.line._table, *self._agreement]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _view(self) -> MethodComparisonView:
+        return MethodComparisonView(
+            **vars(super()._view()),
+            line=self.line._view(),
+            differences=self.differences,
+            multiplier=self.multiplier,
+            conclusion=self._conclusion(),
+            decisions=self._decisions(),
+            has_allowance=bool(self._allowed),
+            cautions=self._cautions(),
+            bias=self._bias_table(),
+        )
 
     def _describe(self) -> tuple[str, str, list[str]]:
         scale = "in percent of each pair's mean" if self.differences == "percent" else "in the data's units"

@@ -21,6 +21,7 @@ from covary.inference.resampling import acceleration, check_reps, check_seed, co
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
 from covary.options import check_choice, check_level
+from covary.present.views import BootstrapView
 
 MOST_FAILED = 0.2
 
@@ -138,6 +139,20 @@ class Bootstrap(Result):
         effect = "too narrow" if self.n_failed > (1 - self.level) / 2 * self.reps else "little affected"
         lost = f"{counted(self.n_failed, 'draw')} could not be fitted and are left out"
         return [f"{lost}, so the intervals may be {effect}."] if self.n_failed else []
+
+    def _view(self) -> BootstrapView:
+        return BootstrapView(
+            **vars(self._terms_view()),
+            subject=self._title,
+            method=self.method,
+            units=self._units,
+            n=self.n,
+            reps=self.reps,
+            seed=self.seed,
+            draws=self._draws,
+            cautions=self._failures(),
+            bias=self._bias_table(),
+        )
 
     def _summary(self) -> Summary:
         kind = "BCa" if self.method == "bca" else "Percentile"

@@ -31,10 +31,11 @@ from covary.inference.diagnostics import (
     inflation_factors,
 )
 from covary.inference.estimates import Test
-from covary.inference.influence import State, examine_rows, is_exact
+from covary.inference.influence import State, examine_rows, is_exact, measure_influence
 from covary.inference.normality import MOST_CALIBRATED_ROWS, shapiro_wilk
 from covary.models.result import Shown, Stored
 from covary.options import listing, suggestion
+from covary.present.views import ChecksView, Residuals
 
 MOST_REPEATED = 20_000_000  # cases, when each needs a residual of its own
 TITLES = {
@@ -87,6 +88,43 @@ class Checks(Stored, Shown):
     def to_dict(self) -> dict[str, Any]:
         tests = {name: asdict(test) for name, test in self._tests}
         return dict(plain({"n": self.n, **tests, "vif": self.vif, "cautions": self.cautions, "notes": self.notes}))
+
+    def _view(self) -> ChecksView:
+        return ChecksView(
+            summary=self._summary,
+            description=self._description,
+            n=self.n,
+            tests={title: self[name] for name, title in TITLES.items()},
+            vif=self.vif,
+            notes=self.notes,
+            cautions=list(self.cautions.values()),
+            residuals=self._residuals,
+        )
+
+    def _residuals(self) -> Residuals:
+        subject: Subject | None = vars(self)["_subject"]
+        if subject is None:
+            raise DataError(
+                "These checks were stored without their rows, so there are no residuals to plot. Fit again."
+            )
+        state = subject.state
+        rows = subject.rows
+        if is_exact(state):
+            raise DataError("The fit is exact, so there are no residuals to plot.")
+        influence = measure_influence(state, rows, dfbetas=False)
+
+        def per_row(output: str) -> Floats:
+            values = state.model.evaluate(rows.design, rows.source, output, state.rows)
+            return values[influence.row] if state.rows.dropped else values
+
+        return Residuals(
+            specification=subject.specification,
+            family=family_of(state.model),
+            rank=state.model.rank(),
+            is_of_ranks=subject.kind == "ranks",
+            influence=influence,
+            per_row=per_row,
+        )
 
     def _summary(self) -> Summary:
         shown = {name: self[name] for name in TITLES if not math.isnan(self[name].statistic)}

@@ -5,13 +5,17 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
+import numpy as np
+
 from covary import _core
 from covary.data.base import Data
+from covary.data.kinds import Floats
 from covary.display.numbers import counted, number
 from covary.errors import DataError
 from covary.fitting.pairs import CORRELATION, pair_request, pair_rows, partial_request, ranked
 from covary.fitting.plans import model_rows
 from covary.fitting.rows import Rows
+from covary.formula.parsing import main_effects
 from covary.formula.request import Request
 from covary.inference.correlation import METHODS, SYMBOLS, Coefficients
 from covary.inference.covariance import CLASSICAL
@@ -22,10 +26,11 @@ from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
-from covary.models.ols import LinearFit, fit_request
+from covary.models.ols import LinearFit, fit_linear, fit_request
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, require_unchanged
 from covary.options import check_choice, check_level, listing, refuses_missing
+from covary.present.views import CorrelationView
 from covary.sources.plan import ALL_ROWS, ONE_PASS
 
 if TYPE_CHECKING:
@@ -181,6 +186,30 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     def _tabulate(self) -> Columns:
         return self._coefficient.table(self.alternative, self.level)
+
+    def _view(self) -> CorrelationView:
+        return CorrelationView(
+            **vars(super()._view()),
+            method=self.method,
+            alternative=self.alternative,
+            x=self.x,
+            y=self.y,
+            given=self.given,
+            strength=self.strength,
+            data=lambda: self._unchanged_rows().data,
+            adjusted=self._adjusted_pair,
+        )
+
+    def _adjusted_pair(self) -> tuple[Floats, Floats]:
+        """What the given columns leave of x and of y: the values that a partial correlation correlates."""
+        data = self._correlated(self._unchanged_rows())
+
+        def adjusted(name: str, other: str) -> Floats:
+            request = Request(main_effects(name, self.given), exclusions=(other,))
+            residuals = fit_linear(model_rows(request, data)).residuals
+            return residuals[~np.isnan(residuals)]
+
+        return adjusted(self.x, self.y), adjusted(self.y, self.x)
 
     def _describe(self) -> tuple[str, str, list[str]]:
         sides = {"less": "one-sided, for a negative correlation", "greater": "one-sided, for a positive correlation"}

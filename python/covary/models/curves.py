@@ -13,12 +13,14 @@ from covary.errors import DataError
 from covary.fitting.pairs import Pair, pair_request
 from covary.inference.distributions import exp
 from covary.inference.estimates import Columns
+from covary.inference.influence import EXACT_FIT, is_exact
 from covary.lazy import lazy
 from covary.models.bootstrap import BootstrapPlan, Bootstraps
 from covary.models.checks import Checks, run_checks
 from covary.models.ols import LinearFit, fit_request
 from covary.models.result import ModelResult, read_only
 from covary.options import check_level, check_number, refuses_missing
+from covary.present.views import CurveView
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,12 +112,28 @@ class Curve(ModelResult, Bootstraps):
             return f"{y} = a {x}^b"
         return f"{y} = a exp(b {x})" if self.base == math.e else f"{y} = a {self.base:g}^(b {x})"
 
+    def _view(self) -> CurveView:
+        return CurveView(
+            **vars(super()._view()),
+            form=self.form,
+            base=self.base,
+            equation=self._equation,
+            r_squared=self.r_squared,
+            is_exact=is_exact(self.log_fit._state),
+            log_formula=self.log_fit.formula,
+            log_intercept=self.log_fit["Intercept"],
+            model=self,
+            data=lambda: self.log_fit._unchanged_rows().data,
+        )
+
     def _describe(self) -> tuple[str, str, list[str]]:
         x = self._specification.inputs[0].name
         notes = [
             f"Fitted on logarithms, where R-squared is {number(self.r_squared)} on {self.df:,} df. "
             "The tests are of a = 1 and b = 0."
         ]
+        if is_exact(self.log_fit._state):
+            notes.append(EXACT_FIT)
         if not 0 < self.a < math.inf:
             notes.append(
                 f"a, the value where {x} is {int(self.form == 'power')}, is too far from the data "

@@ -28,9 +28,11 @@ from covary.inference.grouped import GroupSums
 from covary.lazy import lazy
 from covary.models.result import Result, Shown, Stored, read_only, rows_and_cases
 from covary.options import suggestion
+from covary.present.views import GroupedView, GroupView
 
 OK = "ok"
 MOST_PRINTED = 24  # rows of the table
+MOST_ON_PAGE = 2000  # a page is for filing, so its table is far longer than the printed one
 
 
 class GroupRows(NamedTuple):
@@ -193,6 +195,32 @@ class GroupedFit(Stored, Shown):
             keys[name] = Coded(_values_of(labels, kind), codes.astype(np.intp).repeat(each), native)
         return keys | columns
 
+    def _view(self) -> GroupedView:
+        sums = self._sums
+        return GroupedView(
+            summary=lambda: self._summary(MOST_ON_PAGE),
+            title=self._title,
+            specification=self._specification,
+            level=self.level,
+            family={"ols": GAUSSIAN, "logit": BINOMIAL}.get(sums.kind),
+            is_correlation=sums.kind.endswith("correlation"),
+            method=sums.method,
+            alternative=sums.alternative,
+            robust=sums.kind == "line" and self._title.partition(":")[0].endswith("robust"),
+            firth=sums.is_firth,
+            terms=self.terms,
+            table=self._table,
+            by=self.by,
+            sizes=sums.figure("n"),
+            n=self.n,
+            n_dropped=self.n_dropped,
+            notes=self._notes,
+            fault_count=int(np.count_nonzero(self._status)),
+            fault_notes=self._fault_notes,
+            keys=lambda places: self._keys.chosen(places).of_groups(),
+            is_dated=self._keys.kinds == ("dates",),
+        )
+
     def _summary(self, most: int = MOST_PRINTED) -> Summary:
         terms = self._terms[:most]
         shown = np.arange(min(len(self), max(1, most // len(terms))))
@@ -297,6 +325,17 @@ class GroupSummary(Result):
 
     def _tabulate(self) -> Columns:
         return {name: column[self._place] for name, column in self._fits._table.items()}
+
+    def _view(self) -> GroupView:
+        return GroupView(
+            summary=self._summary,
+            fits=self._fits._view(),
+            place=self._place,
+            key=self._key,
+            n=self._figures()["n"],
+            is_fitted=self._fits._is_fitted(self._place),
+            fault="" if self.status == OK else self.status,
+        )
 
     def _summary(self) -> Summary:
         notes = [self.status] * (self.status != OK)

@@ -27,6 +27,7 @@ from covary.models.ols import fit_linear
 from covary.models.permutation import PermutationPlan, Permutes, require_term
 from covary.models.result import ModelResult, read_only, require_unchanged
 from covary.options import check_choice, check_flag, check_level, check_number, refuses_missing
+from covary.present.views import LineView
 from covary.sources.plan import ALL_ROWS, ONE_PASS, Needs
 
 if TYPE_CHECKING:
@@ -261,6 +262,24 @@ class Line(ModelResult, Bootstraps, Permutes):
     def _tabulate(self) -> Columns:
         table: Columns = self._inference.table(self.level)
         return table
+
+    def _view(self) -> LineView:
+        return LineView(
+            **vars(super()._view()),
+            method=self.method,
+            robust=self.robust,
+            log=self.log,
+            error_ratio=self._options.error_ratio,
+            slope=self.slope,
+            intercept=self.intercept,
+            df=self.df,
+            r_squared=self.r_squared,
+            is_exact=self._inference.is_exact,
+            cautions=list(self.cautions.values()),
+            height_error=self._inference.height_error,
+            data=lambda: self._unchanged_rows().data,
+            least_squares=lambda: fit_line(self._fitted_rows(), self.level, LineOptions("ols"))._view(),
+        )
 
     def _describe(self) -> tuple[str, str, list[str]]:
         notes = [f"R-squared {number(self.r_squared)} on {self.df:,} df."]

@@ -28,6 +28,7 @@ from covary.lazy import lazy
 from covary.models.line import Line, LineOptions, fit_line, line_options
 from covary.models.result import ModelResult
 from covary.options import check_choice, check_flag, check_level, listing, refuses_missing, suggestion
+from covary.present.views import LineComparisonView
 from covary.sources.opening import column_name, open_data
 from covary.sources.plan import ALL_ROWS
 
@@ -181,6 +182,18 @@ class LineComparison(ModelResult):
         }
         own = [line._table for _, line in self._lines]
         return {name: np.array([common.get(name, np.nan), *(table[name][-1] for table in own)]) for name in own[0]}
+
+    def _view(self) -> LineComparisonView:
+        return LineComparisonView(
+            **vars(super()._view()),
+            group=self.group,
+            labels=[label for label, _ in self._lines],
+            line=lambda position: self._lines[position][1]._view(),
+            slope_test=self.slope_test,
+            elevation_test=self.elevation_test,
+            shift_test=self.shift_test,
+            cautions=self.cautions,
+        )
 
     def _describe(self) -> tuple[str, str, list[str]]:
         tests = {title: getattr(self, f"{name}_test") for name, title in TESTS.items()}

@@ -32,6 +32,7 @@ from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
 from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing, suggestion
+from covary.present.views import LogisticView
 from covary.sources.plan import ALL_ROWS, Needs
 
 if TYPE_CHECKING:
@@ -190,6 +191,18 @@ class LogisticFit(Regression):
 
     def _tabulate(self) -> Columns:
         return with_odds(super()._tabulate(), self._profile, self.interval == "profile")
+
+    def _view(self) -> LogisticView:
+        return LogisticView(
+            **vars(super()._view()),
+            events=self._state.events,
+            trials=self._state.trials,
+            firth=self.firth,
+            interval=self.interval,
+            has_ratio_tests=self._has_ratio_tests,
+            mcfadden_r_squared=self.mcfadden_r_squared,
+            auc=self._auc_if_known,
+        )
 
     def _describe(self) -> tuple[str, str, list[str]]:
         specification = self._specification

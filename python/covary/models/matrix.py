@@ -22,6 +22,7 @@ from covary.inference.estimates import Columns, Estimate
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
 from covary.options import check_choice, check_level, listing
+from covary.present.views import MatrixView
 from covary.sources.opening import open_matrix
 from covary.sources.plan import ALL_ROWS, ONE_PASS, Needs
 
@@ -134,6 +135,23 @@ class CorrelationMatrix(Result):
     def _tabulate(self) -> Columns:
         table = self._coefficients(self._pairs).table("two-sided", self.level)
         return table | {"p_value": self._adjusted(table["p_value"])}
+
+    def _view(self) -> MatrixView:
+        figures = self._figures()
+        return MatrixView(
+            summary=self._summary,
+            level=self.level,
+            method=self.method,
+            missing=self.missing,
+            adjust=self.adjust,
+            columns=self.columns,
+            estimate=self.estimate,
+            fewest_rows=figures["n_min"],
+            most_rows=figures["n_max"],
+            pairs=self._pairs,
+            table=lambda: self._table,
+            cautions=self._reasons,
+        )
 
     def _summary(self) -> Summary:
         names, figures = self._columns[:MOST_PRINTED], self._figures()

@@ -22,15 +22,16 @@ from covary.formula.request import Request
 from covary.inference.anova import WaldTests
 from covary.inference.covariance import CLASSICAL, LINEAR_KINDS, CovarianceType, choose_covariance
 from covary.inference.distributions import f_p_value, t_quantile
-from covary.inference.estimates import Columns
+from covary.inference.estimates import Columns, Test
 from covary.inference.figures import LinearSums
-from covary.inference.influence import is_exact
+from covary.inference.influence import EXACT_FIT, is_exact
 from covary.lazy import lazy
 from covary.models.group_fitting import GroupMethod, fit_groups
 from covary.models.grouped import GroupedFit
 from covary.models.regression import Regression
 from covary.models.result import quickly_made
 from covary.options import check_choice, check_flag, check_level, check_weight_kind, refuses_missing
+from covary.present.views import LeastSquaresView
 from covary.sources.plan import ONE_PASS, Needs
 
 if TYPE_CHECKING:
@@ -193,6 +194,16 @@ class LinearFit(Regression):
     def _refit(self, rows: Rows) -> "LinearFit":
         return fit_linear(rows, self.level, self._covariance)
 
+    def _view(self) -> LeastSquaresView:
+        return LeastSquaresView(
+            **vars(super()._view()),
+            r_squared=self.r_squared,
+            adj_r_squared=self.adj_r_squared,
+            sigma=self.sigma,
+            is_exact=is_exact(self._state),
+            f_test=lambda: Test(self.f_statistic, self.df_model, self.f_p_value),
+        )
+
     def _describe(self) -> tuple[str, str, list[str]]:
         centring = "" if self._specification.intercept else "uncentred; "
         notes = [
@@ -208,7 +219,7 @@ class LinearFit(Regression):
         elif math.isnan(self.r_squared):
             notes.append(f"R-squared and the tests are undefined: {self._specification.response_name} is constant.")
         elif is_exact(self._state):
-            notes.append("The fit is exact but for rounding, so there are no tests or intervals.")
+            notes.append(EXACT_FIT)
         elif not self._has_f and self._stored_f is None:
             notes.append("F is not computed: under robust errors it needs the covariance of every pair of levels.")
         elif self.se != "classical" and self.df_model and math.isnan(self.f_statistic):

@@ -19,6 +19,7 @@ from covary.inference.estimates import COLUMN_NAMES, Columns
 from covary.inference.resampling import check_reps, check_seed, collect, count_as_extreme, orderings
 from covary.models.result import Result, read_only
 from covary.options import check_choice
+from covary.present.views import PermutationView
 
 
 class PermutationPlan(NamedTuple):
@@ -79,6 +80,24 @@ class PermutationTest(Result):
 
     def _tabulate(self) -> Columns:
         return {name: np.array([getattr(self, name, np.nan)]) for name in COLUMN_NAMES}
+
+    def _view(self) -> PermutationView:
+        return PermutationView(
+            summary=self._summary,
+            subject=self._title,
+            level=self.level,
+            term=self.term,
+            statistic_name=self._statistic_name,
+            statistic=self.statistic,
+            p_value=self.p_value,
+            monte_carlo_error=self.monte_carlo_error,
+            alternative=self.alternative,
+            exact=self.exact,
+            n=self.n,
+            seed=self.seed,
+            draws=self.draws,
+            note=self._note,
+        )
 
     def _summary(self) -> Summary:
         basis = f"Exact, from all {counted(self.reps, 'ordering')}."

@@ -29,6 +29,7 @@ from covary.models.checks import Checks, Subject, run_checks
 from covary.models.permutation import PermutationPlan, Permutes
 from covary.models.result import ModelResult, read_only
 from covary.options import check_level, suggestion
+from covary.present.views import RegressionView
 
 Fit = TypeVar("Fit", bound="Regression")
 
@@ -129,6 +130,9 @@ class Regression(ModelResult, Bootstraps, Permutes):
         """A value per row of `new`, on the scale of `fitted`; NaN where a predictor is missing."""
         return self._evaluate(prediction_rows(self._specification, new), "mean")
 
+    @abstractmethod
+    def predict_interval(self, new: Any, *, kind: Any = "confidence", level: float | None = None) -> Any: ...
+
     @property
     def se(self) -> str:
         """The kind of standard error."""
@@ -171,6 +175,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
                 "intervals."
             )
+        if is_exact(self._state):
+            raise DataError("The fit is exact but for rounding, so there is no scatter for a bootstrap to measure.")
         rows = self._dense._unchanged_rows()
         model = self._dense._state.model
         is_kept = ~np.isnan(self.coef)
@@ -204,6 +210,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
             )
         if self.df_residual == 0 and not is_score_test:
             raise DataError("A permutation test needs more rows than the model has terms.")
+        if is_exact(self._state):
+            raise DataError("The fit is exact but for rounding, so there is no scatter to test against.")
         rows = self._dense._unchanged_rows()
         sampler = _core.permute_regression(model, rows.design, rows.source, tested)
         count = len(tested)
@@ -291,6 +299,22 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _tabulate(self) -> Columns:
         return coefficient_table(self.coef, self.std_error, self.df, self.level)
+
+    def _view(self) -> RegressionView:
+        return RegressionView(
+            **vars(super()._view()),
+            family=self._family,
+            se=self.se,
+            df=self.df,
+            df_model=self.df_model,
+            df_residual=self.df_residual,
+            positions=[run for _, run in self._runs()],
+            untested=self._untested(),
+            covariance_notes=self._covariance.notes(self._specification),
+            model=self,
+            data=lambda: self._fitted_rows().data,
+            per_row=self._per_row,
+        )
 
     def _untested(self) -> list[tuple[list[str], str]]:
         """The estimates that robust errors leave without a test, with each reason."""

@@ -14,7 +14,7 @@ from covary._core import CHANGED_ROWS
 from covary.display.frames import frame
 from covary.display.numbers import counted
 from covary.display.plain import plain, records
-from covary.display.tables import Summary, estimates_grid
+from covary.display.tables import FIRST_FEW, Summary, estimates_grid
 from covary.errors import ChangedDataError, DataError
 from covary.extras import require
 from covary.fitting.rows import Rows
@@ -22,13 +22,13 @@ from covary.formula.specification import Specification
 from covary.inference.estimates import Columns, Estimate
 from covary.lazy import lazy
 from covary.options import suggestion
+from covary.present.views import ModelView, TermsView, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Kind = TypeVar("Kind", bound=Any)
 MOST_IN_RUN = 30  # a factor with more coefficients than this shows only its first few
-FIRST_FEW = 5
 
 
 def quickly_made(kind: Kind) -> Kind:
@@ -74,8 +74,11 @@ class Stored:
 
 
 class Shown(ABC):
-    """Tables, sentences and pictures. The last two are chosen by the result's type, in `covary.present.reports` and
+    """Tables, sentences and pictures. The last two are made from the result's view, by `covary.present.reports` and
     `covary.present.plots`, which load on first use."""
+
+    @abstractmethod
+    def _view(self) -> View: ...
 
     @abstractmethod
     def _summary(self) -> Summary: ...
@@ -92,7 +95,7 @@ class Shown(ABC):
         """Sentences for a paper, then a paragraph for each caution."""
         from covary.present.reports import report
 
-        return report(self)
+        return report(self._view())
 
     def plot(
         self,
@@ -109,13 +112,17 @@ class Shown(ABC):
         require("matplotlib", "plot")
         from covary.present.plots import plot
 
-        return plot(self, panel, ax, band)
+        return plot(self._view(), panel, ax, band)
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """Writes one self-contained page: the sentences, tables, plots, checks, method and version."""
         from covary.present.page import write_page
 
-        write_page(self, path)
+        write_page(self._view(), path)
+
+
+def view_of(result: Shown) -> View:
+    return result._view()
 
 
 class Result(Stored, Shown):
@@ -188,6 +195,9 @@ class Result(Stored, Shown):
                 start = run.stop
         return [*shown, *range(start, len(self._table["estimate"]))], notes
 
+    def _terms_view(self) -> TermsView:
+        return TermsView(self._summary, self.level, self.terms, self._table, self._abridged()[0])
+
     def _estimates_summary(self, title: str, statistic: str | None, notes: list[str]) -> Summary:
         (shown, cuts), terms = self._abridged(), self.terms
         columns = {name: column[shown] for name, column in self._table.items()}
@@ -235,6 +245,18 @@ class ModelResult(Result):
         title, statistic, notes = self._describe()
         return self._estimates_summary(title, statistic, notes + self._undefined_notes() + self._data_notes())
 
+    def _view(self) -> ModelView:
+        check = getattr(self, "check", None)
+        return ModelView(
+            **vars(self._terms_view()),
+            specification=self._specification,
+            n=self.n,
+            rows_used=self._rows_used,
+            n_dropped=self.n_dropped,
+            has_rows=self._has_rows(),
+            check=None if check is None else lambda: check()._view(),
+        )
+
     def _undefined_notes(self) -> list[str]:
         if ((self._table["estimate"] == 0) & (self._table["std_error"] == 0)).any():
             return ["A test is undefined where the estimate and its standard error are both 0."]
@@ -265,19 +287,11 @@ def rows_and_cases(rows: int, cases: int) -> str:
     return counted(rows, "row") if rows == cases else f"{counted(cases, 'case')} in {counted(rows, 'row')}"
 
 
-def weighting(specification: Specification) -> str:
-    """How the rows were weighted, such as "by the frequencies n"."""
-    kind = {"frequency": "the frequencies ", "sampling": "the sampling weights "}.get(
-        specification.weight_kind or "", ""
-    )
-    return f"by {kind}{specification.weights_name}"
-
-
 def coding_notes(specification: Specification) -> list[str]:
     """On the weights, baselines and units."""
     notes = []
     if specification.weights >= 0:
-        notes.append(f"Weighted {weighting(specification)}.")
+        notes.append(f"Weighted {specification.weighting}.")
     if specification.baselines:
         notes.append(f"Baseline: {', '.join(f'{name} = {level}' for name, level in specification.baselines)}.")
     for item in specification.inputs:

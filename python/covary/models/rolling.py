@@ -18,11 +18,12 @@ from covary.errors import DataError
 from covary.fitting.windows import choose_window, rolling_pair, rolling_regression, times_argument
 from covary.formula.specification import Specification
 from covary.inference.distributions import ratio, t_p_value, t_quantile
-from covary.inference.estimates import COLUMN_NAMES, testable
+from covary.inference.estimates import COLUMN_NAMES, Estimate, coefficient_table, row_of, testable
 from covary.inference.figures import adjusted_r_squared
 from covary.lazy import lazy
 from covary.models.result import Shown, Stored, coding_notes, read_only
 from covary.options import check_flag, check_level, refuses_missing, suggestion
+from covary.present.views import RollingView
 
 WindowSize: TypeAlias = int | float | str | timedelta | np.timedelta64 | None
 ROWS, R_SQUARED, SIGMA, ESTIMATES = range(4)  # the core's columns
@@ -185,6 +186,27 @@ class RollingFit(Stored, Shown):
         options = {"window": self.window, "min_rows": self.min_rows, "level": self.level}
         return dict(plain(options | self._window_figures() | {"terms": terms}))
 
+    def _view(self) -> RollingView:
+        return RollingView(
+            summary=self._summary,
+            specification=self._specification,
+            level=self.level,
+            window=self.window,
+            min_rows=self.min_rows,
+            coef=self.coef,
+            n=lambda: self.n,
+            times=lambda: self.times,
+            cautions=self._exact_notes,
+            path=self.__getitem__,
+            estimate=self._estimate_at,
+        )
+
+    def _estimate_at(self, window: int, position: int) -> Estimate:
+        """Without the tests of every other window."""
+        cell = [window], position
+        table = coefficient_table(self.coef[cell], self.std_error[cell], float(self.df_residual[window]), self.level)
+        return row_of(table, 0, self.terms[position])
+
     def _summary(self) -> Summary:
         fitted = np.flatnonzero(self._rank)
         tables = [Grid(self.terms, self._ranges(fitted[-1]))] if fitted.size else []
@@ -222,7 +244,14 @@ class RollingFit(Stored, Shown):
             notes.append(
                 f"R-squared is undefined in {counted(count, 'window')} where {specification.response_name} is constant."
             )
-        return notes + coding_notes(specification)
+        return notes + self._exact_notes() + coding_notes(specification)
+
+    def _exact_notes(self) -> list[str]:
+        count = int(np.count_nonzero(self.sigma == 0))
+        note = (
+            f"The fit is exact but for rounding in {counted(count, 'window')}, where there are no tests or intervals."
+        )
+        return [note] if count else []
 
 
 def rolling_correlation(

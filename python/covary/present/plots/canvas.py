@@ -15,15 +15,19 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
 from covary.display.tables import printable
+from covary.present.views import View
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-BLUE, VERMILION = "#0072B2", "#D55E00"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
 COLOURS = (BLUE, "#E69F00", "#009E73", VERMILION, "#CC79A7", "#56B4E9", "#555555", "#B8A900")
 MARKERS = "o^sDvPX*"
 GREY = "#777777"
+CHARACTER_WIDTH = 0.56  # on average, as a share of the font size
 
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name is text, whatever it holds
-WHOLE, PART = (6.4, 4.6), (4.8, 3.7)  # sizes of a panel, in inches
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that a name with $ or _ is not read as TeX
+WHOLE = (6.4, 4.6)  # the size in inches of a panel that stands alone
+PART = (4.8, 3.7)  # and of one among several
 
 
 class Panel(NamedTuple):
@@ -38,12 +42,12 @@ class Layout(NamedTuple):
 
 
 @singledispatch
-def layout(result: Any, band: str | None) -> Layout:
-    raise TypeError(f"A {type(result).__name__} has no plot.")
+def layout(view: View, band: str | None) -> Layout:
+    raise TypeError(f"A {type(view).__name__} has no plot.")
 
 
 class ResultFigure(Figure):
-    """One that we laid out, so that it makes room for whatever stands outside its axes."""
+    """A figure that covary made. Its layout makes room for a legend outside the axes, which a user's might not."""
 
 
 def shown_once(figure: Any) -> Figure:
@@ -63,7 +67,10 @@ def _close(figure: Figure, **_: Any) -> None:
 def blank_figure(sizes: Sequence[tuple[float, float]], on_screen: bool) -> Iterator[Figure]:
     """An Axes for each size. pyplot is told of the figure, for `show()`, only in the one thread where that is safe."""
     width, height = map(max, zip(*sizes, strict=True))
-    columns = 1 if width > 2 * height else 2 if len(sizes) == 4 else min(len(sizes), 3)
+    if width > 2 * height:  # wide panels are stacked
+        columns = 1
+    else:
+        columns = 2 if len(sizes) == 4 else min(len(sizes), 3)
     rows = math.ceil(len(sizes) / columns)
     spacing = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (columns * width, rows * height), "layout": spacing}
@@ -82,6 +89,7 @@ def blank_figure(sizes: Sequence[tuple[float, float]], on_screen: bool) -> Itera
 
 
 def ink() -> Any:
+    """The colour of text in the user's style, which shows on its background."""
     return mpl.rcParams["text.color"]
 
 
@@ -97,7 +105,7 @@ def fitted_text(words: Any, width: int, lines: int = 1) -> str:
 
 
 def signed(figures: str) -> str:
-    """With the minus sign of the ticks."""
+    """With a true minus sign, as matplotlib's tick labels have."""
     return figures.replace("-", "\N{MINUS SIGN}")
 
 
@@ -105,7 +113,7 @@ def room(ax: Axes, upright: bool = False) -> int:
     """About how many characters fit along the axes."""
     box = ax.get_window_extent()
     inches = (box.height if upright else box.width) / ax.figure.dpi
-    return max(20, int(inches * 72 / (0.56 * mpl.rcParams["font.size"])))
+    return max(20, int(inches * 72 / (CHARACTER_WIDTH * mpl.rcParams["font.size"])))
 
 
 def title(ax: Axes, *lines: str, width: int | None = None) -> None:

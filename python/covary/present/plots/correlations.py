@@ -1,5 +1,6 @@
 """The scatter behind a correlation, and the heat map of a matrix."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -8,71 +9,62 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covary.display.numbers import count_range
-from covary.fitting.plans import model_rows
-from covary.formula.parsing import main_effects
-from covary.formula.request import Request
-from covary.models.correlation import Correlation
-from covary.models.matrix import CorrelationMatrix
-from covary.models.ols import fit_linear
 from covary.present.plots.canvas import LITERAL, Layout, Panel, fitted_text, layout, name_ticks, signed, title
 from covary.present.plots.intervals import with_coefficients, with_interval
 from covary.present.plots.marks import cloud
 from covary.present.plots.variables import Variable, read_pair
+from covary.present.views import CorrelationView, MatrixView
 
 SYMBOLS = {"pearson": "r", "spearman": "\N{GREEK SMALL LETTER RHO}", "kendall": "\N{GREEK SMALL LETTER TAU}"}
 MOST_NUMBERED = 16
 MOST_NAMED = 50
+MOST_SLANTED = 25  # more names stand upright
+MOST_IN_FULL_SIZE = 12
+LEAST_DARK = 0.6  # the cell of a stronger correlation takes white text
 
 
 @layout.register
-def _correlation(result: Correlation, band: str | None) -> Layout:
-    return with_coefficients(result, {"scatter": Panel(partial(_scatter, result))})
+def _correlation(view: CorrelationView, band: str | None) -> Layout:
+    return with_coefficients(view, {"scatter": Panel(partial(_scatter, view))})
 
 
-def _scatter(result: Correlation, ax: Axes) -> None:
-    pair = _leftovers(result) if result.given else read_pair(result._specification, result._unchanged_rows().data)
-    cloud(ax, pair[0], pair[1])
-    figures = result.estimate, result.conf_low, result.conf_high
-    title(
-        ax,
-        f"{result.method.title()} {'partial ' * bool(result.given)}{SYMBOLS[result.method]} = "
-        f"{with_interval(*figures, result.level, 'correlation')}, n = {result.n:,}",
-    )
+def _scatter(view: CorrelationView, ax: Axes) -> None:
+    x, y = _adjusted(view) if view.given else read_pair(view.specification, view.data())
+    cloud(ax, x, y)
+    row = view["correlation"]
+    symbol = f"partial {SYMBOLS[view.method]}" if view.given else SYMBOLS[view.method]
+    estimate = with_interval(row.estimate, row.conf_low, row.conf_high, view.level, "correlation")
+    title(ax, f"{view.method.title()} {symbol} = {estimate}, n = {view.n:,}")
 
 
-def _leftovers(result: Correlation) -> tuple[Variable, ...]:
-    """What the given columns leave of x and of y: the values that a partial correlation correlates."""
-    data = result._correlated(result._unchanged_rows())
-    is_ranked = result.method != "pearson"
-
-    def leftover(name: str, other: str) -> Variable:
-        request = Request(main_effects(name, result.given), exclusions=(other,))
-        residuals = fit_linear(model_rows(request, data)).residuals
-        words = f"{'Rank of ' * is_ranked}{name}, adjusted for {', '.join(result.given)}"
-        return Variable(words, residuals[~np.isnan(residuals)])
-
-    return leftover(result.x, result.y), leftover(result.y, result.x)
+def _adjusted(view: CorrelationView) -> tuple[Variable, Variable]:
+    prefix = "" if view.method == "pearson" else "Rank of "
+    suffix = f", adjusted for {', '.join(view.given)}"
+    x, y = view.adjusted()
+    return Variable(f"{prefix}{view.x}{suffix}", x), Variable(f"{prefix}{view.y}{suffix}", y)
 
 
 @layout.register
-def _matrix(result: CorrelationMatrix, band: str | None) -> Layout:
-    names = result.columns
+def _matrix(view: MatrixView, band: str | None) -> Layout:
+    names = view.columns
     side = float(np.clip(0.5 * len(names), 3, 8)) + 0.07 * max(len(fitted_text(name, 24)) for name in names)
-    return Layout({"heat_map": Panel(partial(_heat_map, result), (side + 1.4, side + 0.5))}, ["heat_map"])
+    return Layout({"heat_map": Panel(partial(_heat_map, view), (side + 1.4, side + 0.5))}, ["heat_map"])
 
 
-def _heat_map(result: CorrelationMatrix, ax: Axes) -> None:
-    names, count = result.columns, len(result.columns)
+def _heat_map(view: MatrixView, ax: Axes) -> None:
+    names = view.columns
+    count = len(view.columns)
     colours = mpl.colormaps["RdBu_r"].with_extremes(bad="#BBBBBB")
     image = ax.imshow(
-        result.estimate, cmap=colours, vmin=-1, vmax=1, origin="upper", aspect="auto", interpolation_stage="data"
+        view.estimate, cmap=colours, vmin=-1, vmax=1, origin="upper", aspect="auto", interpolation_stage="data"
     )
     key = ax.figure.colorbar(image, ax=ax, aspect=30, pad=0.03, ticks=[-1, -0.5, 0, 0.5, 1])
-    key.set_label(f"{result.method.title()} {SYMBOLS[result.method]}", **LITERAL)
+    key.set_label(f"{view.method.title()} {SYMBOLS[view.method]}", **LITERAL)
     key.outline.set_visible(False)
-    step, size = 1 if count <= MOST_NAMED else -(-count // 25), "medium" if count <= 12 else "small"
+    step = 1 if count <= MOST_NAMED else math.ceil(count / MOST_SLANTED)
+    size = "medium" if count <= MOST_IN_FULL_SIZE else "small"
     slant: dict[str, Any] = {
-        "rotation": 45 if count <= 25 else 90,
+        "rotation": 45 if count <= MOST_SLANTED else 90,
         "ha": "right",
         "va": "center",
         "rotation_mode": "anchor",
@@ -83,9 +75,9 @@ def _heat_map(result: CorrelationMatrix, ax: Axes) -> None:
     ax.spines[:].set_visible(False)
     ax.grid(False)
     if count <= MOST_NUMBERED:
-        for (i, j), r in np.ndenumerate(result.estimate):
+        for (i, j), r in np.ndenumerate(view.estimate):
             words = "n/a" if np.isnan(r) else signed(f"{round(r, 2) + 0:.2f}")
-            colour = "white" if abs(r) > 0.6 else "black"
+            colour = "white" if abs(r) > LEAST_DARK else "black"
             ax.text(j, i, words, ha="center", va="center", color=colour, fontsize="small", **LITERAL)
-    low, high = (result._figures()[name] for name in ("n_min", "n_max"))
-    title(ax, f"n = {count_range(low, high)}" + f"; one name in {step} is shown" * (step > 1))
+    thinning = f"; one name in {step} is shown" if step > 1 else ""
+    title(ax, f"n = {count_range(view.fewest_rows, view.most_rows)}{thinning}")

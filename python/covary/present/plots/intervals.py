@@ -10,14 +10,14 @@ from covary.data.kinds import Floats
 from covary.display.numbers import percent
 from covary.display.rounding import interval, rounded
 from covary.inference.distributions import exp
-from covary.models.regression import Regression
-from covary.models.result import ModelResult
 from covary.present.plots.canvas import BLUE, LITERAL, Layout, Panel, fitted_text, label, name_ticks, signed, title
 from covary.present.plots.marks import reference
 from covary.present.plots.variables import log_scale, plain_scale
-from covary.present.reports.wording import plain_name
+from covary.present.reports.wording import plain_name, response_words
+from covary.present.views import ModelView, RegressionView
 
 MOST_ROWS = 40
+LARGEST_RATIO = 1e100  # a log axis overflows not far beyond
 
 
 class Intervals(NamedTuple):
@@ -33,11 +33,12 @@ class Intervals(NamedTuple):
         return Panel(self.draw, (5.8 + 0.075 * widest, 1.0 + 0.2 * len(self.heading) + 0.28 * max(2, len(self.names))))
 
     def draw(self, ax: Axes) -> None:
-        rows, (estimates, low, high) = np.arange(len(self.names)), self.figures
+        rows = np.arange(len(self.names))
+        estimates, low, high = self.figures
         is_drawn = np.isfinite(self.figures)
         if self.scale == "ratio":
             log_scale(ax, "x")
-            is_drawn &= (self.figures > 1e-100) & (self.figures < 1e100)
+            is_drawn &= (self.figures > 1 / LARGEST_RATIO) & (self.figures < LARGEST_RATIO)
         else:
             plain_scale(ax.xaxis, 5)
         ax.plot(estimates[is_drawn[0]], rows[is_drawn[0]], "o", color=BLUE, markersize=5, zorder=3)
@@ -66,28 +67,31 @@ def with_interval(estimate: float, low: float, high: float, level: float, scale:
     return signed(f"{rounded(estimate, low, high, scale)[0]} ({interval(estimate, low, high, level, scale)})")
 
 
-def coefficients(result: ModelResult, remark: str = "") -> Panel:
-    """Without the intercept, whose scale is its own. A logistic fit's are odds ratios."""
-    terms, table, specification = result.terms, result._table, result._specification
+def coefficients(view: ModelView, remark: str = "") -> Panel:
+    """Without the intercept, whose scale is unlike the others'. Effects that are ratios are shown as such."""
+    terms = view.terms
+    specification = view.specification
     first = int(terms[0] == "Intercept" and specification.intercept and len(terms) > 1)
-    shown, is_odds = result._abridged()[0][first:][:MOST_ROWS], "odds_ratio" in table
-    figures = np.array([table[name][shown] for name in ("estimate", "conf_low", "conf_high")])
-    count = f"n = {result.n:,}" + f"; {len(shown)} of {len(terms) - first:,} terms" * (len(shown) < len(terms) - first)
-    subject = (
-        f"Regression of {specification.response_name}" if isinstance(result, Regression) else result._describe()[0]
-    )
+    shown = list(view.shown[first:][:MOST_ROWS])
+    figures = np.array([view.table[name][shown] for name in ("estimate", "conf_low", "conf_high")])
+    count = f"n = {view.n:,}"
+    if len(shown) < len(terms) - first:
+        count += f"; {len(shown)} of {len(terms) - first:,} terms"
+    family = view.family if isinstance(view, RegressionView) else None
+    subject = view.summary().title if family is None else f"Regression of {specification.response_name}"
     heading = [subject, f"{count}{remark}"]
-    names, interval = [plain_name(terms[k], specification) for k in shown], f"with {percent(result.level)} CI"
-    if is_odds:
-        odds = "Odds ratio" if specification.formula_terms else "Odds"
-        measure = f"{odds} of {specification.response_name} = {specification.event}"
-        return Intervals(names, exp(figures), heading, f"{measure}, {interval} (log scale)", "ratio", 1).panel()
-    return Intervals(names, figures, heading, f"Estimate, {interval}").panel()
+    names = [plain_name(terms[k], specification) for k in shown]
+    interval = f"with {percent(view.level)} CI"
+    if family is None or not family.has_ratios:
+        return Intervals(names, figures, heading, f"Estimate, {interval}").panel()
+    quantity = f"{family.ratio_of} ratio" if specification.formula_terms else family.ratio_of
+    measure = f"{quantity.capitalize()} of {response_words(specification, family)}, {interval} (log scale)"
+    return Intervals(names, exp(figures), heading, measure, scale="ratio", null=1).panel()
 
 
-def with_coefficients(result: ModelResult, panels: dict[str, Panel], has_prediction: bool = False) -> Layout:
+def with_coefficients(view: ModelView, panels: dict[str, Panel], has_prediction: bool = False) -> Layout:
     """Shows the panels, which need the rows; where there are no panels or no rows, the coefficients."""
-    if panels and result._has_rows():
-        return Layout(panels | {"coefficients": coefficients(result)}, list(panels), has_prediction)
-    remark = "; no points, as this result does not hold its rows" * bool(panels)
-    return Layout({"coefficients": coefficients(result, remark)}, ["coefficients"])
+    if panels and view.has_rows:
+        return Layout(panels | {"coefficients": coefficients(view)}, list(panels), has_prediction)
+    remark = "; no points, as this result does not hold its rows" if panels else ""
+    return Layout({"coefficients": coefficients(view, remark)}, ["coefficients"])

@@ -20,22 +20,26 @@ CELLS = 120  # along each side of a density
 
 def cells(values: Floats, count: int) -> tuple[NDArray[np.intp], Floats]:
     """The equal cell that each value falls in, and the cells' edges."""
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     if low == high:
-        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+        low = low - (abs(low) or 1) / 2
+        high = high + (abs(high) or 1) / 2
     elif high - low < 4 * count and np.all(values[:1000] % 1 == 0) and high - low > count / 4:
-        width = np.ceil((high - low + 1) / count)  # whole numbers would fall unevenly into other cells, as stripes
+        # Whole numbers get cells of a whole width. Otherwise some cells would hold more values, and show as stripes.
+        width = np.ceil((high - low + 1) / count)
         count = int(np.ceil((high - low + 1) / width))
-        low, high = low - 0.5, low - 0.5 + count * width
+        low -= 0.5
+        high = low + count * width
     index = values - low
-    index *= count / (high - low) * (1 - 1e-12)
+    index *= count / (high - low) * (1 - 1e-12)  # so that the highest value falls in the last cell
     return index.astype(np.intp), np.linspace(low, high, count + 1)
 
 
 def cell_sums(x: Floats, count: int, weights: Floats, *values: Floats) -> Floats:
     """A column for each cell of x that has any weight: that weight, then the weighted sum of each of the values."""
     index = cells(x, count)[0]
-    sums: Floats = np.array([np.bincount(index, weights), *(np.bincount(index, weights * own) for own in values)])
+    sums: Floats = np.array([np.bincount(index, weights), *(np.bincount(index, weights * column) for column in values)])
     return sums[:, sums[0] > 0]
 
 
@@ -54,16 +58,19 @@ def cloud(
     if count > MOST_POINTS:
         _density(ax, x, y, with_key=groups is None)
         return
-    area, alpha = np.interp(np.log10(count), [1.5, 4], [32, 5]), np.interp(np.log10(count), [1.5, 4], [0.8, 0.25])
+    # The more points there are, the smaller and fainter each is.
+    area = np.interp(np.log10(count), [1.5, 4], [32, 5])
+    alpha = np.interp(np.log10(count), [1.5, 4], [0.8, 0.25])
     areas = np.full(count, area) if weights is None else np.maximum(2, 4 * area * weights / weights.max())
     for k in [0] if groups is None else np.unique(groups):
-        own = slice(None) if groups is None else groups == k
+        in_group = slice(None) if groups is None else groups == k
         style: dict[str, Any] = {"color": COLOURS[k], "marker": MARKERS[k], "alpha": alpha, "linewidths": 0}
-        ax.scatter(x.values[own], y.values[own], areas[own], **style)
+        ax.scatter(x.values[in_group], y.values[in_group], areas[in_group], **style)
 
 
 def _density(ax: Axes, x: Variable, y: Variable, with_key: bool) -> None:
-    (across, x_edges), (up, y_edges) = cells(x.along_axis(), CELLS), cells(y.along_axis(), CELLS)
+    across, x_edges = cells(x.along_axis(), CELLS)
+    up, y_edges = cells(y.along_axis(), CELLS)
     shape = len(y_edges) - 1, len(x_edges) - 1
     up *= shape[1]
     up += across
@@ -120,7 +127,8 @@ def histogram(ax: Axes, values: Floats, span: tuple[float, float] | None = None)
     """Returns the counts and edges."""
     low, high = span or (values.min(), values.max())
     if high - low <= 1e-12 * abs(high):
-        low, high = low - (abs(low) or 1) / 100, high + (abs(high) or 1) / 100
+        low = low - (abs(low) or 1) / 100
+        high = high + (abs(high) or 1) / 100
     counts, edges = np.histogram(values, int(np.clip(2.5 * len(values) ** (1 / 3), 5, 80)), (low, high))
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.4)
     return counts.astype(float), edges
@@ -131,17 +139,19 @@ def smoother(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     means of narrow cells, so the cost is one pass."""
     index, edges = cells(x, 400)
     counts = np.bincount(index)
-    span, is_filled = edges[-1] - edges[0], counts > 0
+    span = edges[-1] - edges[0]
+    is_filled = counts > 0
     places, means = (np.bincount(index, values)[is_filled] / counts[is_filled] for values in (x - edges[0], y))
-    counts, places = counts[is_filled], places / span
+    counts = counts[is_filled]
+    places = places / span
     if len(places) < 5:
         return edges[0] + places * span, means
     grid = places[np.unique(np.searchsorted(places, np.linspace(0, places[-1], 80)))]
     gaps = places - grid[:, None]
     order = np.argsort(np.abs(gaps), axis=1)
     enough = np.maximum(3, (np.cumsum(counts[order], axis=1) < 2 / 3 * len(x)).sum(axis=1))
-    reach = np.take_along_axis(np.abs(gaps), np.take_along_axis(order, enough[:, None], 1), 1)
-    weights = counts * np.clip(1 - np.abs(gaps / (1.01 * reach)) ** 3, 0, 1) ** 3
+    bandwidth = np.take_along_axis(np.abs(gaps), np.take_along_axis(order, enough[:, None], 1), 1)
+    weights = counts * np.clip(1 - np.abs(gaps / (1.01 * bandwidth)) ** 3, 0, 1) ** 3
     weights /= weights.sum(axis=1, keepdims=True)
     centre = (weights * gaps).sum(axis=1)
     centred = gaps - centre[:, None]

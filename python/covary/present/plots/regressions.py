@@ -13,9 +13,6 @@ from covary.display.rounding import rounded, share
 from covary.errors import DataError
 from covary.formula.specification import Input, Specification
 from covary.inference.distributions import t_quantile
-from covary.models.curves import Curve
-from covary.models.logit import LogisticFit
-from covary.models.ols import LinearFit
 from covary.present.plots.canvas import (
     COLOURS,
     MARKERS,
@@ -35,18 +32,19 @@ from covary.present.plots.canvas import (
 from covary.present.plots.intervals import with_coefficients
 from covary.present.plots.marks import MOST_POINTS, cell_sums, cloud, curve, group_handle, line_colour, pooled
 from covary.present.plots.variables import Variable, read_levels, read_pair, rows_where, set_axes
+from covary.present.views import CurveView, LeastSquaresView, Predicts, RegressionView
 
 MOST_LEVELS_ALONE = 20
 MOST_RATES = 10
+MOST_IN_RUG = 1000  # rows that are marked along the top and bottom
+LEAST_COMMON_RATE = 0.3  # below this, the axis spans the rates and not 0 to 1
 LOGARITHMS = ("log", "log10", "log2")
 
-Fit = LinearFit | LogisticFit
 
-
-class _View(NamedTuple):
+class _Scene(NamedTuple):
     """A fit and the rows that it used."""
 
-    fit: Fit
+    fit: RegressionView
     x: Variable | None
     y: Variable
     factor: Input | None
@@ -65,19 +63,19 @@ class _View(NamedTuple):
             new[self.x.name] = self.x.as_input(grid)
         if self.factor:
             new[self.factor.name] = pd.Categorical.from_codes(positions, pd.Index(self.levels(), tupleize_cols=False))
-        return _predictions(self.fit, new, band)
+        return _predictions(self.fit.model, new, band)
 
     def curves(self, ax: Axes, band: str | None) -> None:
         assert self.x is not None
         for k in range(len(self.levels())):
-            own = slice(None) if self.groups is None else self.groups == k
-            grid = self.x.grid(own)
+            in_level = slice(None) if self.groups is None else self.groups == k
+            grid = self.x.grid(in_level)
             try:
                 heights, *limits = self.predictions(band, grid, np.full(len(grid), k))
             except DataError:  # a term such as 1 / x is undefined somewhere between the rows
-                grid = np.quantile(self.x.values[own], np.linspace(0, 1, len(grid)), method="nearest")
+                grid = np.quantile(self.x.values[in_level], np.linspace(0, 1, len(grid)), method="nearest")
                 heights, *limits = self.predictions(band, grid, np.full(len(grid), k))
-            is_over_cloud = self.factor is None and isinstance(self.fit, LinearFit)
+            is_over_cloud = self.factor is None and not self.fit.family.has_events
             curve(ax, grid, heights, line_colour(len(self.weights)) if is_over_cloud else COLOURS[k], limits)
         if self.factor:
             legend(ax, [(group_handle(k), level) for k, level in enumerate(self.levels())], self.factor.name)
@@ -95,7 +93,7 @@ class _View(NamedTuple):
         label(ax, self.factor.name)
 
 
-def _predictions(fit: Any, new: dict[str, Any], band: str | None) -> list[Floats]:
+def _predictions(fit: Predicts, new: dict[str, Any], band: str | None) -> list[Floats]:
     if band is None:
         return [fit.predict(new)]
     table = fit.predict_interval(new, kind=band)
@@ -113,60 +111,66 @@ def _drawable(specification: Specification) -> tuple[Input | None, Input | None]
     return next(iter(numbers), None), next(iter(factors), None)
 
 
-def _read(fit: Fit, number: Input | None, factor: Input | None) -> _View:
-    specification, weights = fit._specification, fit._per_row("weight")
-    used, table, x = rows_where(~np.isnan(weights)), fit._fitted_rows().data, None
+def _read(fit: RegressionView, number: Input | None, factor: Input | None) -> _Scene:
+    specification = fit.specification
+    weights = fit.per_row("weight")
+    used = rows_where(~np.isnan(weights))
+    table = fit.data()
+    x = None
     if number:
         steps = specification.steps[: specification.predictor_steps]
         uses = [step.operation for step in steps if number.step in (step.left, step.right)]
         log = number.step not in specification.predictors and all(use in LOGARITHMS for use in uses)
         x = Variable(number.name, values_of(table.column(number.name).view)[used], number.unit, log)
     unit = next((item.unit for item in specification.inputs if item.step == specification.response), "")
-    y = Variable(specification.response_name, fit._per_row("response")[used], unit)
-    weights = weights[used] / weights[used].mean() if fit.weight_kind == "sampling" else weights[used]
-    return _View(fit, x, y, factor, read_levels(factor, table, used) if factor else None, weights)
+    y = Variable(specification.response_name, fit.per_row("response")[used], unit)
+    weights = weights[used] / weights[used].mean() if fit.specification.weight_kind == "sampling" else weights[used]
+    return _Scene(fit, x, y, factor, read_levels(factor, table, used) if factor else None, weights)
 
 
 def _band_words(band: str | None, level: float, shape: str = "band") -> str:
     return f" with {percent(level)} {band} {shape}" if band else ""
 
 
-@layout.register(LinearFit)
-@layout.register(LogisticFit)
-def _regression(fit: Fit, band: str | None) -> Layout:
-    if (inputs := _drawable(fit._specification)) is None:
+@layout.register
+def _regression(fit: RegressionView, band: str | None) -> Layout:
+    if (inputs := _drawable(fit.specification)) is None:
         return with_coefficients(fit, {})
-    if band == "prediction" and fit._specification.weights >= 0 and fit.weight_kind in (None, "precision"):
+    if band == "prediction" and fit.specification.weights >= 0 and fit.specification.weight_kind in (None, "precision"):
         raise DataError(
             "A weighted fit has no one prediction band, since the scatter of a new case depends on its weight. Use "
             '`band="confidence"`, or `predict_interval(new, kind="prediction", weights=...)`.'
         )
-    draw = _linear if isinstance(fit, LinearFit) else _logistic
-    size = (WHOLE[0] + 1.2 * all(inputs), WHOLE[1])
+    draw = _probabilities if fit.family.has_events else _means
+    has_legend = all(inputs)
+    size = (WHOLE[0] + 1.2, WHOLE[1]) if has_legend else WHOLE
     panel = Panel(lambda ax: draw(_read(fit, *inputs), band, ax), size)
-    return with_coefficients(fit, {"fit": panel}, isinstance(fit, LinearFit))
+    return with_coefficients(fit, {"fit": panel}, has_prediction=fit.family.is_least_squares)
 
 
-def _linear(view: _View, band: str | None, ax: Axes) -> None:
-    fit, specification, count = view.fit, view.fit._specification, len(view.levels())
-    assert isinstance(fit, LinearFit)
-    weights = view.weights if specification.weights >= 0 else None
-    if view.x is not None:
-        cloud(ax, view.x, view.y, view.groups, weights)
-        view.curves(ax, band)
+def _means(scene: _Scene, band: str | None, ax: Axes) -> None:
+    fit = scene.fit
+    specification = scene.fit.specification
+    count = len(scene.levels())
+    assert isinstance(fit, LeastSquaresView)
+    weights = scene.weights if specification.weights >= 0 else None
+    if scene.x is not None:
+        cloud(ax, scene.x, scene.y, scene.groups, weights)
+        scene.curves(ax, band)
         what = f"Least squares{_band_words(band, fit.level, 'bands' if count > 1 else 'band')}"
     else:
-        assert view.groups is not None
-        spread = 0.5 * (np.arange(len(view.groups)) * 0.6180339887 % 1 - 0.5)  # even, and the same every time
-        cloud(ax, Variable("", view.groups + spread), view.y, None, weights)
-        means, *limits = view.predictions(band, None, np.arange(count))
+        assert scene.groups is not None
+        # Multiples of the golden ratio jitter the points evenly, and alike in every run.
+        spread = 0.5 * (np.arange(len(scene.groups)) * 0.6180339887 % 1 - 0.5)
+        cloud(ax, Variable("", scene.groups + spread), scene.y, None, weights)
+        means, *limits = scene.predictions(band, None, np.arange(count))
         _estimates(ax, np.arange(count), means, limits, ink(), cap=12)
-        view.name_levels(ax)
+        scene.name_levels(ax)
         what = f"Means{_band_words(band, fit.level, 'intervals')}"
     remarks = [f"R\N{SUPERSCRIPT TWO} = {share(fit.r_squared)}, n = {fit.n:,}"]
     if weights is not None:
         name = specification.weights_name
-        remarks.append(f"weighted by {name}{' (point area)' * (len(weights) <= MOST_POINTS)}")
+        remarks.append(f"weighted by {name} (point area)" if len(weights) <= MOST_POINTS else f"weighted by {name}")
     title(ax, what, "; ".join(remarks))
 
 
@@ -178,31 +182,37 @@ def _estimates(ax: Axes, x: Any, y: Floats, limits: list[Floats], colour: Any, m
     ax.plot(x, y, marker, color=colour, markersize=5, zorder=5)
 
 
-def _logistic(view: _View, band: str | None, ax: Axes) -> None:
-    fit, count = view.fit, len(view.levels())
-    label(ax, y=f"Probability of {view.y.name} = {fit._specification.event}")
-    if view.x is not None:
-        set_axes(ax, view.x)
-        view.curves(ax, band)
+def _probabilities(scene: _Scene, band: str | None, ax: Axes) -> None:
+    fit = scene.fit
+    count = len(scene.levels())
+    label(ax, y=f"Probability of {scene.y.name} = {fit.specification.event}")
+    if scene.x is not None:
+        set_axes(ax, scene.x)
+        scene.curves(ax, band)
         for k in range(count):
-            own = slice(None) if view.groups is None else view.groups == k
-            x, outcomes = view.x._replace(values=view.x.values[own]), view.y.values[own]
-            places, rates, *limits = _rates(x, outcomes, view.weights[own], fit.level, MOST_RATES if count < 3 else 6)
-            colour = COLOURS[k] if view.factor else ink()
-            _estimates(ax, places, rates, limits * (count == 1), colour, MARKERS[k])
-            if fit.n <= 1000 and fit._specification.weights < 0:
+            in_level = slice(None) if scene.groups is None else scene.groups == k
+            x = scene.x._replace(values=scene.x.values[in_level])
+            outcomes = scene.y.values[in_level]
+            places, rates, *limits = _rates(
+                x, outcomes, scene.weights[in_level], fit.level, MOST_RATES if count < 3 else 6
+            )
+            colour = COLOURS[k] if scene.factor else ink()
+            _estimates(ax, places, rates, limits if count == 1 else [], colour, MARKERS[k])
+            if fit.n <= MOST_IN_RUG and fit.specification.weights < 0:
                 ax.plot(x.values, outcomes + (outcomes - 0.5) * 0.07, "|", color=COLOURS[k], alpha=0.5, markersize=6)
         what = f"Logistic fit{_band_words(band, fit.level, 'bands' if count > 1 else 'band')}"
-        points = f"Points are observed rates{f' with {percent(fit.level)} CI' * (count == 1)}; "
+        limits_words = f" with {percent(fit.level)} CI" if count == 1 else ""
+        points = f"Points are observed rates{limits_words}; "
     else:
-        assert view.groups is not None
-        chances, *limits = view.predictions(band, None, np.arange(count))
+        assert scene.groups is not None
+        chances, *limits = scene.predictions(band, None, np.arange(count))
         _estimates(ax, np.arange(count), chances, limits, COLOURS[0], cap=12)
-        view.name_levels(ax)
-        what, points = f"Logistic fit{_band_words(band, fit.level, 'intervals')}", ""
-    if ax.dataLim.y1 > 0.3:  # rare events keep a scale of their own
+        scene.name_levels(ax)
+        what = f"Logistic fit{_band_words(band, fit.level, 'intervals')}"
+        points = ""
+    if ax.dataLim.y1 > LEAST_COMMON_RATE:
         ax.set_ylim(-0.07, 1.07)
-    title(ax, what, f"{points}n = {view.weights.sum():,.10g}")
+    title(ax, what, f"{points}n = {scene.weights.sum():,.10g}")
 
 
 def _rates(x: Variable, outcomes: Floats, weights: Floats, level: float, most: int) -> list[Floats]:
@@ -212,30 +222,36 @@ def _rates(x: Variable, outcomes: Floats, weights: Floats, level: float, most: i
     sums = cell_sums(along, 20_000, weights, along, outcomes)
     if sums.shape[1] > most + 2 or sums[0].sum() < 3 * sums.shape[1]:
         sums = pooled(sums, np.clip(sums[0].sum() // 8, 2, most))
-    cases, places, rates = sums[0], sums[1] / sums[0], np.clip(sums[2] / sums[0], 0, 1)
-    pull = t_quantile(level, np.inf) ** 2 / cases
-    centre, margin = rates + pull / 2, np.sqrt(pull * (rates * (1 - rates) + pull / 4))
-    return [10**places if x.log else places, rates, (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)]
+    cases = sums[0]
+    places = sums[1] / sums[0]
+    rates = np.clip(sums[2] / sums[0], 0, 1)
+    # Wilson's (1927) score interval, in which `shrinkage` is z squared over n.
+    shrinkage = t_quantile(level, np.inf) ** 2 / cases
+    centre = rates + shrinkage / 2
+    margin = np.sqrt(shrinkage * (rates * (1 - rates) + shrinkage / 4))
+    return [
+        10**places if x.log else places,
+        rates,
+        (centre - margin) / (1 + shrinkage),
+        (centre + margin) / (1 + shrinkage),
+    ]
 
 
 @layout.register
-def _curve(result: Curve, band: str | None) -> Layout:
-    return with_coefficients(result, {"fit": Panel(partial(_draw_curve, result, band))}, True)
+def _curve(view: CurveView, band: str | None) -> Layout:
+    return with_coefficients(view, {"fit": Panel(partial(_draw_curve, view, band))}, has_prediction=True)
 
 
-def _draw_curve(result: Curve, band: str | None, ax: Axes) -> None:
-    specification = result._specification
-    x, y = read_pair(specification, result.log_fit._unchanged_rows().data)
+def _draw_curve(view: CurveView, band: str | None, ax: Axes) -> None:
+    specification = view.specification
+    x, y = read_pair(specification, view.data())
     cloud(ax, x, y)
-    grid = np.union1d(x.grid(), x._replace(log=result.form == "power").grid())
-    heights, *limits = _predictions(result, {x.name: x.as_input(grid)}, band)
-    curve(ax, grid, heights, line_colour(result.n), limits)
+    grid = np.union1d(x.grid(), x._replace(log=view.form == "power").grid())
+    heights, *limits = _predictions(view.model, {x.name: x.as_input(grid)}, band)
+    curve(ax, grid, heights, line_colour(view.n), limits)
     a, b = (
         signed(rounded(row.estimate, row.conf_low, row.conf_high, scale)[0])
-        for row, scale in ((result["a"], "ratio"), (result["b"], "linear"))
+        for row, scale in ((view["a"], "ratio"), (view["b"], "linear"))
     )
-    title(
-        ax,
-        f"{result._equation}{_band_words(band, result.level)}",
-        f"{f'a = {a}, ' * (0 < result.a < np.inf)}b = {b}, n = {result.n:,}",
-    )
+    figures = f"a = {a}, b = {b}" if 0 < view["a"].estimate < np.inf else f"b = {b}"
+    title(ax, f"{view.equation}{_band_words(band, view.level)}", f"{figures}, n = {view.n:,}")

@@ -9,18 +9,19 @@ from numpy.typing import NDArray
 from covary.data.kinds import Floats
 from covary.display.numbers import percent
 from covary.errors import DataError
-from covary.models.rolling import RollingFit
 from covary.present.plots.canvas import BLUE, Layout, Panel, layout, title
 from covary.present.plots.marks import reference
 from covary.present.plots.variables import Variable, set_axes, timeline
+from covary.present.views import RollingView
 
 MOST_PANELS = 5
-MOST_WINDOWS = 4000  # more are drawn as the range of each stretch, which looks the same and loses no spike
+MOST_WINDOWS = 4000  # more are binned, and each bin drawn from its lowest to its highest, so that no spike is lost
 
 
 @layout.register
-def _rolling(fit: RollingFit, band: str | None) -> Layout:
-    estimated = [term for term, column in zip(fit.terms, fit.coef.T, strict=True) if not np.isnan(column).all()]
+def _rolling(fit: RollingView, band: str | None) -> Layout:
+    terms = fit.specification.terms
+    estimated = [term for term, column in zip(terms, fit.coef.T, strict=True) if not np.isnan(column).all()]
     if not estimated:
         raise DataError(f"No window has the {fit.min_rows:,} complete rows to be fitted, so there is nothing to plot.")
     shown = [term for term in estimated if term != "Intercept"][:MOST_PANELS] or estimated
@@ -28,18 +29,22 @@ def _rolling(fit: RollingFit, band: str | None) -> Layout:
     return Layout({term: Panel(partial(_path, fit, term, band), size) for term in estimated}, shown)
 
 
-def _ends(fit: RollingFit) -> Variable:
-    if (times := fit.times) is None:
+def _ends(fit: RollingView) -> Variable:
+    if (times := fit.times()) is None:
         return Variable("Last row of the window", np.arange(len(fit.coef), dtype=float))
     return timeline("End of the window", times)
 
 
-def _path(fit: RollingFit, term: str, band: str | None, ax: Axes) -> None:
-    ends, row = _ends(fit), fit[term]
-    x, y, limits = ends.values, row.estimate, [row.conf_low, row.conf_high] if band else []
+def _path(fit: RollingView, term: str, band: str | None, ax: Axes) -> None:
+    ends = _ends(fit)
+    row = fit.path(term)
+    x = ends.values
+    y = row.estimate
+    limits = [row.conf_low, row.conf_high] if band else []
     if len(x) > MOST_WINDOWS:
         starts = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], MOST_WINDOWS // 2, endpoint=False)))
-        x, y = np.repeat(x[starts], 2), np.column_stack(_extremes(y, y, starts)).ravel()
+        x = np.repeat(x[starts], 2)
+        y = np.column_stack(_extremes(y, y, starts)).ravel()
         limits = [np.repeat(each, 2) for each in _extremes(limits[0], limits[1], starts)] if limits else []
     set_axes(ax, ends, Variable(f"Coefficient of {term}", y))
     ax.plot(x, y, color=BLUE, linewidth=1.2 if len(x) < 1000 else 0.7, marker="." if len(x) < 60 else "")
@@ -54,7 +59,7 @@ def _path(fit: RollingFit, term: str, band: str | None, ax: Axes) -> None:
     ax.set_ylim(ax.get_ylim())
     reference(ax, y=0)
     words = f", with pointwise {percent(fit.level)} CI" if has_band else ""
-    title(ax, f"{fit._specification.response_name}, fitted on {fit.window}{words}")
+    title(ax, f"{fit.specification.response_name}, fitted on {fit.window}{words}")
 
 
 def _extremes(low: Floats, high: Floats, starts: NDArray[np.intp]) -> list[Floats]:

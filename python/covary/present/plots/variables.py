@@ -57,7 +57,7 @@ def read_pair(specification: Specification, table: Data, log: bool = False) -> t
 
 
 def read_levels(item: Input, table: Data, used: Mask) -> NDArray[np.intp]:
-    """The position among the fitted levels of each row's own."""
+    """For each row, the position of its level among the fitted levels."""
     factor = table.factor(item.name)
     positions = {level: k for k, level in enumerate(item.levels or ())}
     by_code: NDArray[np.intp] = np.array([positions.get(level, -1) for level in factor.labels])
@@ -68,7 +68,8 @@ def set_axes(ax: Axes, x: Variable | None = None, y: Variable | None = None) -> 
     for side, variable in (("x", x), ("y", y)):
         if variable is None:
             continue
-        axis, name = getattr(ax, f"{side}axis"), variable.name
+        axis = getattr(ax, f"{side}axis")
+        name = variable.name
         if variable.log:
             log_scale(ax, side)
             name += " (log scale)"

@@ -3,11 +3,21 @@
 import numpy as np
 
 from covary.display.numbers import count_range, counted
-from covary.display.rounding import interval, reported_p, rounded
+from covary.display.rounding import interval, rounded
 from covary.inference.correlation import ADJUSTMENTS, SYMBOLS
-from covary.models.correlation import Correlation
-from covary.models.matrix import CorrelationMatrix
-from covary.present.reports.wording import Wording, data_sentences, is_clear, joined, stated, word
+from covary.inference.estimates import row_of
+from covary.present.reports.wording import (
+    Wording,
+    data_sentences,
+    evidence,
+    is_clear,
+    joined,
+    sided_p,
+    stated,
+    untested,
+    word,
+)
+from covary.present.views import CorrelationView, MatrixView
 
 DIRECTIONS = {"two-sided": "", "greater": "positive ", "less": "negative "}
 METHODS = {
@@ -20,46 +30,55 @@ MOST_PAIRS = 5
 
 
 @word.register
-def _correlation(result: Correlation) -> Wording:
-    figures, level = (result.estimate, result.conf_low, result.conf_high), result.level
-    direction, pair = DIRECTIONS[result.alternative], f"{result.x} and {result.y}"
-    evidence = (
-        f"{result.method.title()}'s {'partial ' * bool(result.given)}{SYMBOLS[result.method]} = "
+def _correlation(view: CorrelationView) -> Wording:
+    row = view["correlation"]
+    figures = row.estimate, row.conf_low, row.conf_high
+    level = view.level
+    symbol = f"partial {SYMBOLS[view.method]}" if view.given else SYMBOLS[view.method]
+    details = (
+        f"{view.method.title()}'s {symbol} = "
         f"{rounded(*figures, 'correlation')[0]}, {interval(*figures, level, 'correlation')}, "
-        f"{'one-sided ' * bool(direction)}{reported_p(result.p_value, level)}, n = {result.n:,}"
+        f"{sided_p(row.p_value, level, view.alternative)}, n = {view.n:,}"
     )
-    given = f", allowing for {joined(result.given)}" if result.given else ""
-    if is_clear(result.p_value, level):
-        strength = "very low" if result.strength == "little if any" else result.strength
-        finding = f"a {strength} {'positive' if result.estimate > 0 else 'negative'} correlation"
+    given = f", allowing for {joined(view.given)}" if view.given else ""
+    if is_clear(row.p_value, level):
+        strength = "very low" if view.strength == "little if any" else view.strength
+        finding = f"a {strength} {'positive' if row.estimate > 0 else 'negative'} correlation"
     else:
-        finding = f"no clear evidence of a {direction}correlation"
-    method = METHODS[result.method] + " The words for its strength are a rule of thumb."
-    if result.given:
+        finding = f"{evidence(row.p_value, level)} of a {DIRECTIONS[view.alternative]}correlation"
+    method = METHODS[view.method] + " The words for its strength are a rule of thumb."
+    if view.given:
         method += " The given columns were first removed from both variables by least squares."
-    return Wording([f"There was {finding} between {pair}{given} ({evidence}).", *data_sentences(result)], method)
+    sentence = f"There was {finding} between {view.x} and {view.y}{given} ({details})."
+    return Wording([sentence, *data_sentences(view)], method)
 
 
 @word.register
-def _matrix(result: CorrelationMatrix) -> Wording:
-    figures, (first, second), table = result._figures(), result._pairs, result._table
-    low, high, pairs = figures["n_min"], figures["n_max"], figures["pairs"]
-    names, sizes = result.columns, np.nan_to_num(np.abs(table["estimate"]), nan=-1)
+def _matrix(view: MatrixView) -> Wording:
+    first, second = view.pairs
+    pairs = len(first)
+    table = view.table()
+    counts = count_range(view.fewest_rows, view.most_rows)
+    names = view.columns
+    sizes = np.nan_to_num(np.abs(table["estimate"]), nan=-1)
     strongest = np.argpartition(-sizes, min(MOST_PAIRS, pairs) - 1)[:MOST_PAIRS]
     worded = [
-        f"{names[first[k]]} with {names[second[k]]}, {SYMBOLS[result.method]} = "
-        f"{stated(result._estimate_at(k), result.level, 'correlation')}"
+        f"{names[first[k]]} with {names[second[k]]}, {SYMBOLS[view.method]} = "
+        f"{stated(row_of(table, k), view.level, 'correlation')}"
         for k in sorted(strongest, key=lambda k: (-sizes[k], k))
         if sizes[k] >= 0
     ]
-    clear = np.count_nonzero(table["p_value"] < 1 - result.level)
-    adjustment = f"adjusted by {ADJUSTMENTS[result.adjust]}" if result.adjust else "not adjusted"
+    clear = np.count_nonzero(table["p_value"] < 1 - view.level)
+    adjustment = f"adjusted by {ADJUSTMENTS[view.adjust]}" if view.adjust else "not adjusted"
     sentences = [
-        f"{result.method.title()} correlations were computed among {joined(names)} (n = {count_range(low, high)}).",
-        f"{clear:,} of {counted(pairs, 'pair')} had p < {1 - result.level:.10g}, {adjustment} for the number of tests.",
-        f"{'The strongest were' if pairs > MOST_PAIRS else 'In order of strength'}: {'; '.join(worded)}."
-        * bool(worded),
+        f"{view.method.title()} correlations were computed among {joined(names)} (n = {counts}).",
+        f"{clear:,} of {counted(pairs, 'pair')} had p < {1 - view.level:.10g}, {adjustment} for the number of tests"
+        f"{untested(table['p_value'])}.",
     ]
-    rows = "both its columns" if result.missing == "pairwise" else "all the columns"
-    method = f"{METHODS[result.method]} Each pair uses the rows in which {rows} are present. Tests are two-sided."
-    return Wording(sentences, method, result._reasons())
+    if worded:
+        sentences.append(
+            f"{'The strongest were' if pairs > MOST_PAIRS else 'In order of strength'}: {'; '.join(worded)}."
+        )
+    rows = "both its columns" if view.missing == "pairwise" else "all the columns"
+    method = f"{METHODS[view.method]} Each pair uses the rows in which {rows} are present. Tests are two-sided."
+    return Wording(sentences, method, view.cautions())

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from covary.data.kinds import Floats
 from covary.display.numbers import counted
 from covary.display.rounding import interval, reported_p, rounded, significant
 from covary.errors import DataError
+from covary.family import Family
 from covary.formula.specification import Specification
 from covary.inference.distributions import exp
 from covary.inference.estimates import Estimate, Test
-from covary.models.checks import Checks
-from covary.models.result import ModelResult
+from covary.present.views import ChecksView, ModelView, View
 
 MOST_WORDED = 12  # estimates in one report
 
@@ -28,28 +31,28 @@ class Wording(NamedTuple):
     method: str
     cautions: Sequence[str] = ()
 
-    def paragraphs(self, checks: Checks | None, unchecked: str) -> list[str]:
+    def paragraphs(self, checks: ChecksView | None, unchecked: str) -> list[str]:
         """The findings, then each caution."""
-        cautions = dict.fromkeys([*self.cautions, *(checks.cautions.values() if checks else ())])
+        cautions = dict.fromkeys([*self.cautions, *(checks.cautions if checks else ())])
         return [" ".join(filter(None, [*self.sentences, unchecked])), *(f"Caution: {each}" for each in cautions)]
 
 
 @singledispatch
-def word(result: Any) -> Wording:
-    raise TypeError(f"A {type(result).__name__} has no report.")
+def word(view: View) -> Wording:
+    raise TypeError(f"A {type(view).__name__} has no report.")
 
 
-def examine(result: Any) -> tuple[Checks | None, str]:
+def examine(view: View) -> tuple[ChecksView | None, str]:
     """The checks of a result that has them, or a sentence on why they were not run."""
-    if not (isinstance(result, ModelResult) and hasattr(result, "check")):
+    if not isinstance(view, ModelView) or view.check is None:
         return None, ""
-    if not result._has_rows():
+    if not view.has_rows:
         return None, "The assumptions were not checked, as this result does not hold its rows."
-    terms = len(result._specification.predictors) + 1  # an absorbed factor has no columns
-    if result.n > MOST_CHECKED_ROWS or terms > MOST_CHECKED_TERMS or result._rows_used * terms**2 > MOST_CHECKED_WORK:
+    terms = len(view.specification.predictors) + 1  # an absorbed factor has no columns
+    if view.n > MOST_CHECKED_ROWS or terms > MOST_CHECKED_TERMS or view.rows_used * terms**2 > MOST_CHECKED_WORK:
         return None, "The assumptions were not checked: for a fit this large, that is left to `check()`."
     try:
-        return result.check(), ""
+        return view.check(), ""
     except DataError as error:
         return None, f"The assumptions were not checked. {error}"
 
@@ -67,6 +70,33 @@ def is_clear(p_value: float, level: float) -> bool:
     return p_value < 1 - level
 
 
+def evidence(p_value: float, level: float) -> str:
+    """What a test gave, to go before "of" or "that". A test that could not be made is no evidence either way."""
+    if math.isnan(p_value):
+        return "no test"
+    return "evidence" if is_clear(p_value, level) else "no clear evidence"
+
+
+def untested(p_values: Floats) -> str:
+    """To follow a count of clear results, which would otherwise pass a NaN off as not significant."""
+    count = np.count_nonzero(np.isnan(p_values))
+    return f"; {count:,} could not be tested" if count else ""
+
+
+def sided_p(p_value: float, level: float, alternative: str) -> str:
+    words = reported_p(p_value, level)
+    return words if alternative == "two-sided" else f"one-sided {words}"
+
+
+def further(count: int, noun: str) -> str:
+    """On the estimates that a report has no room for."""
+    return f"The model had {counted(count, f'further {noun}')}." if count > 0 else ""
+
+
+def dropped_for(specification: Specification) -> str:
+    return "for a missing value or a weight of zero" if specification.weights >= 0 else "for a missing value"
+
+
 def chi_squared(test: Test, level: float) -> str:
     return f"chi-squared = {significant(test.statistic)} on {test.df:,g} df, {reported_p(test.p_value, level)}"
 
@@ -82,21 +112,27 @@ def plain_name(term: str, specification: Specification) -> str:
     """Such as "sex: male vs female" for `sex[T.male]`."""
     for factor, baseline in specification.baselines:
         if term.startswith(f"{factor}[T.") and "]:" not in term:
-            name = next((group.sources[0] for group in specification.formula_terms if group.name == factor), factor)
+            sources = (each.sources[0] for each in specification.formula_terms if each.name == factor)
+            name = next(sources, factor)
             return f"{name}: {term[len(factor) + 3 : -1]} vs {baseline}"
     return term
+
+
+def response_words(specification: Specification, family: Family) -> str:
+    """Such as "mass", or for an event "sex = male"."""
+    name = specification.response_name
+    return f"{name} = {specification.event}" if family.has_events else name
 
 
 def left_out(count: int, why: str) -> str:
     return f"{counted(count, 'row')} {'was' if count == 1 else 'were'} left out {why}." if count else ""
 
 
-def data_sentences(result: ModelResult) -> list[str]:
+def data_sentences(view: ModelView) -> list[str]:
     """The rows left out, and what else the reader should know of the data."""
-    specification = result._specification
-    reason = "a missing value" + " or a weight of zero" * (specification.weights >= 0)
+    specification = view.specification
     excluded = specification.excluded
-    sentences = [left_out(result.n_dropped - excluded, f"for {reason}"), left_out(excluded, "by choice")]
+    sentences = [left_out(view.n_dropped - excluded, dropped_for(specification)), left_out(excluded, "by choice")]
     for item in specification.inputs:
         if item.unit:
             sentences.append(f"{item.name} was counted in {item.unit}.")
