@@ -49,6 +49,7 @@ lint: build .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	@$(BIN)/clang-format --dry-run --Werror $(CPP) examples/cpp/*.cpp
 
 format: .venv/group-lint

@@ -9,12 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import covary as cv
 from covary.cli import main
+from covary.cli.advice import with_flags
 
 ROOT = Path(__file__).parents[1]
 PENGUINS = ROOT / "examples" / "penguins.csv"
@@ -179,6 +181,30 @@ def test_a_report_gives_each_caution_once_and_advises_options():
     assert "use `--permutation`" in run(f"correlate {X} {Y} - --bootstrap 50").stdout
 
 
+COUNTED = {"x": [1, 2, 3, 4, 5, 6], "y": [0, 1, 0, 1, 1, 0], "n": [3, 1, 2, 4, 5, 2]}
+
+
+@pytest.mark.parametrize("command", ["ols", "logit"])
+@pytest.mark.parametrize("kind", ["precision", "frequency", "sampling"])
+def test_weight_kind(command, kind):
+    text = pd.DataFrame(COUNTED).to_csv(index=False)
+    expected = getattr(cv, command)("y ~ x", COUNTED, weights="n", weight_kind=kind)
+    assert_same_json(run(f"{command} y~x - --weights n --weight-kind {kind} --json", text).stdout, expected.to_dict())
+
+
+def test_advice_on_weights_names_flags():
+    text = pd.DataFrame(COUNTED).to_csv(index=False)
+    assert "Pass `--weight-kind frequency`" in run("logit y~x - --weights n --se HC1", text, status=1).stderr
+    assert "needs `--weights` too" in run("ols y~x - --weight-kind sampling", text, status=1).stderr
+
+
+def test_advice_changes_only_code_that_has_a_flag():
+    kept = 'se="HC3" in a cell, `x`, `firth=True`, `se=(`, `lags=False` and `plot()`'
+    with click.Context(main.commands["ols"]):
+        assert with_flags(kept) == kept
+        assert with_flags('`se="HC3"`, `cluster=` or `tidy()`') == "`--se HC3`, `--cluster` or `--csv`"
+
+
 def test_groups_hold_no_formula():
     frame = pd.DataFrame({"=g": FORMULAS * 4, "x": range(28), "y": [k * k % 11 for k in range(28)]})
     output = run("correlate x y - --by =g --csv", frame.to_csv(index=False, quoting=csv.QUOTE_ALL)).stdout
@@ -204,6 +230,7 @@ def test_plot_and_page():
         ("correlate x y -", "x,y\n1,2\n2,4mm\n3,5\n", "`y` holds '4mm' in line 3"),
         ("correlate x y -", 'x,y\n1,"2,000"\n', "For thousands pass `--decimal '.'`"),
         (f"logit 'species ~ {X}' -", None, "with `--event`"),
+        ("matrix - --missing raise", None, "Pass `--missing pairwise` or `--missing complete`"),
         ("correlate x y -", "a\x1b[2J,b\n1,2\n", "`a\\x1b[2J`"),
     ],
 )

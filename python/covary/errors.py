@@ -10,7 +10,8 @@ class DataError(ValueError):
     """A problem in the data, formula or options. The message names it and the way out.
 
     `row` counts from 0, `column` is a column or term, and `option` is the keyword argument at fault. Each is None
-    where it does not apply. A message that names its row does so as "row 7 (counting from 0)".
+    where it does not apply. A message that names its row does so as "row 7 (counting from 0)". It puts keywords
+    and methods in backticks, as in `se="HC3"`, `event=` or `check()`, and the command line shows those as its flags.
     """
 
     def __init__(

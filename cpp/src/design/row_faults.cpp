@@ -42,7 +42,7 @@ std::optional<double> weight_of_sound_row(const Design& design, const Batch& bat
     if (!std::isnan(values[step])) continue;
     if (!design.refuses_missing()) return std::nullopt;
     throw DataError(
-        quoted(steps[step].name) + " is missing" + where() + ". Pass missing=\"drop\" to leave such rows out.",
+        quoted(steps[step].name) + " is missing" + where() + ". Pass `missing=\"drop\"` to leave such rows out.",
         {.row = position, .column = steps[step].name, .option = "missing"});
   }
   for (Index k = 0; k < std::ssize(steps); ++k) {

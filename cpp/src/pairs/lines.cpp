@@ -100,7 +100,7 @@ class ScatterFitter {
       if (options_.relative_ranging && low < 0)
         throw DataError(
             quoted(design_.name(column)) + " goes down to " + number_text(low) +
-                ", but relative ranging needs a true zero and no negative values. Use ranging=\"interval\".",
+                ", but relative ranging needs a true zero and no negative values. Use `ranging=\"interval\"`.",
             {.column = design_.name(column), .option = "ranging"});
       return options_.relative_ranging ? origin(column) + seen.high : seen.high - seen.low;
     };
@@ -122,7 +122,7 @@ class ScatterFitter {
     const std::optional<Scatter> robust = huber_scatter(points, scatter_, fit_);
     if (!robust)
       throw DataError("A robust line needs scatter to judge outliers by, but most points of " + both() +
-                          " lie exactly on one line. Use robust=False, or method=\"theil_sen\".",
+                          " lie exactly on one line. Use `robust=False`, or `method=\"theil_sen\"`.",
                       {.option = "robust"});
     scatter_ = *robust;
   }
@@ -134,7 +134,7 @@ class ScatterFitter {
         throw DataError(
             quoted(design_.name(column)) + " has the value " + number_text(low) +
                 ", but weighted Deming regression needs positive values, as it takes errors to be in proportion "
-                "to the level. Use method=\"deming\" or \"passing_bablok\".",
+                "to the level. Use `method=\"deming\"` or `method=\"passing_bablok\"`.",
             {.column = design_.name(column), .option = "method"});
     const double slope = scatter_.major_axis(working_aspect()) * slope_unit();
     const double intercept = (y_.shift + scatter_.y / y_.scale) - slope * (x_.shift + scatter_.x / x_.scale);
@@ -144,7 +144,7 @@ class ScatterFitter {
                                   intercept * scale);
     if (!weighted.has_converged())
       throw ConvergenceError("The weighted Deming fit of " + both() +
-                             " did not converge, as the points are far from a rising line. Use method=\"deming\".");
+                             " did not converge, as the points are far from a rising line. Use `method=\"deming\"`.");
     x_ = {x_.origin, 0, scale};
     y_ = {y_.origin, 0, scale};
     scatter_ = weighted.scatter();

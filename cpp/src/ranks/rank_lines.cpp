@@ -48,7 +48,7 @@ class RankLine {
       throw DataError(
           "The Passing-Bablok slope of " + quoted(design.name(2)) + " on " + quoted(design.name(1)) +
               " is undefined: too many pairs are tied in x or fall steeply. It needs two methods that rise or "
-              "fall together; otherwise use method=\"theil_sen\".",
+              "fall together; otherwise use `method=\"theil_sen\"`.",
           {.option = "method"});
     std::vector<double> residuals = residuals_at(slope);
     const double intercept = median_of(residuals);

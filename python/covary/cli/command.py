@@ -37,7 +37,7 @@ class Command(click.Command):
                     formatter.write_dl(rows)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """A count is optional, so a word after its option, such as the file, must not be taken for it."""
+        """The N of `--bootstrap [N]` is optional. Where it is left out, click would take the next word for it."""
         words = [
             f"{word}={DRAWS}" if word in ("--bootstrap", "--permutation") and not COUNT.fullmatch(following) else word
             for word, following in zip(args, [*args[1:], ""], strict=False)

@@ -81,6 +81,7 @@ def matrix(**given: Any) -> None:
 @main.command()
 @click.argument("formula")
 @options.weights
+@options.weight_kind
 @click.option(
     "--se",
     type=choice("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"),
@@ -114,6 +115,7 @@ def ols(formula: str, **given: Any) -> None:
 @click.argument("formula")
 @click.option("--event", metavar="VALUE", help="The outcome to model.  [default: 1, TRUE or the last in order]")
 @options.weights
+@options.weight_kind
 @click.option("--firth", is_flag=True, help="Use Firth's penalty, for rare or separated outcomes.")
 @click.option("--interval", type=choice("wald", "profile"), help="[default: wald; with --firth, profile]")
 @click.option(
@@ -141,7 +143,7 @@ def logit(formula: str, event: str | None, **given: Any) -> None:
     try:
         result = cv.logit(formula, job.data, event=value, **job.model)
     except cv.DataError as error:
-        if value is event or "is not a level" not in str(error):
+        if value is event or error.option != "event":
             raise
         result = cv.logit(formula, job.data, event=event, **job.model)  # the levels are text that looks like numbers
     job.finish(result)

@@ -14,7 +14,7 @@ from covary.extras import require
 
 ANALYSES = ("check", "bootstrap", "permutation")
 FORMATS = ("report", "json", "csv")
-OWN = (*ANALYSES, *FORMATS, "bca", "seed", "plot", "plot_of", "html")
+FOR_FINISH = (*ANALYSES, *FORMATS, "bca", "seed", "plot", "plot_of", "html")
 DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -29,7 +29,7 @@ class Job:
         }
         paths = given.pop("files")
         reading = {field.name: given.pop(field.name) for field in fields(File) if field.name in given}
-        self._asked = {name: given.pop(name) for name in OWN if name in given}
+        self._asked = {name: given.pop(name) for name in FOR_FINISH if name in given}
         self.model = given
         if len(given.get("by", ())) == 1:
             given["by"] = given["by"][0]
@@ -39,11 +39,11 @@ class Job:
             raise click.UsageError("Give either - for standard input or files, not both.")
         if "-" in paths and sys.stdin is None:
             raise click.UsageError("Standard input is closed.")
-        self._settle(paths)
+        self._check_options(paths)
         self.data = File(sys.stdin.buffer if "-" in paths else list(paths), **reading)
 
-    def _settle(self, paths: tuple[str, ...]) -> None:
-        """Refuses, before a row is read, whatever could not be finished."""
+    def _check_options(self, paths: tuple[str, ...]) -> None:
+        """Before a row is read, refuses options that conflict, and adds those that others imply."""
         asked = self._asked
         if len(formats := [f"--{name}" for name in FORMATS if name in asked]) > 1:
             raise click.UsageError(f"Choose one of {' and '.join(formats)}.")
@@ -66,9 +66,11 @@ class Job:
         if "plot" in asked:
             results[asked.get("plot_of", "fit")].plot().savefig(asked["plot"], dpi=200)
         if "html" in asked:
+            from covary.models.result import view_of
             from covary.present.page import write_page
 
-            write_page(fit, asked["html"], [results[name] for name in ("bootstrap", "permutation") if name in results])
+            sections = [view_of(results[name]) for name in ("bootstrap", "permutation") if name in results]
+            write_page(view_of(fit), asked["html"], sections)
         further = {name: result for name, result in results.items() if name != "fit"}
         if "json" in asked:
             whole = fit.to_dict() | {name: result.to_dict() for name, result in further.items()}
@@ -77,13 +79,13 @@ class Job:
             from covary.cli.spreadsheet import as_csv
 
             click.echo(as_csv(fit, further.pop("bootstrap", None)).encode(errors="backslashreplace"), nl=False)
-            for result in further.values():  # they do not fit the table
-                click.echo(with_flags(str(result), is_output=True), err=True)
+            for result in further.values():  # these have no place in the CSV, so they go to stderr
+                click.echo(with_flags(str(result)), err=True)
         elif "report" in asked:  # a fit's report already has the cautions of its checks
             paragraphs = (paragraph for result in results.values() for paragraph in result.report().split("\n\n"))
-            click.echo(with_flags("\n\n".join(dict.fromkeys(paragraphs)), is_output=True))
+            click.echo(with_flags("\n\n".join(dict.fromkeys(paragraphs))))
         else:
-            click.echo(with_flags("\n\n".join(map(str, results.values())), is_output=True))
+            click.echo(with_flags("\n\n".join(map(str, results.values()))))
 
     def _analyse(self, fit: Any) -> dict[str, Any]:
         asked = self._asked

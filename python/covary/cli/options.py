@@ -67,11 +67,11 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
-_reading, _further, _output = (
-    partial(click.option, cls=Sectioned, section=name) for name in (READING, FURTHER, OUTPUT)
-)
+_reading = partial(click.option, cls=Sectioned, section=READING)
+_further = partial(click.option, cls=Sectioned, section=FURTHER)
+_output = partial(click.option, cls=Sectioned, section=OUTPUT)
 _draws = partial(_further, type=int, metavar="[N]")
-_written = click.Path(dir_okay=False, writable=True, path_type=Path)
+_output_file = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 level = click.option("--level", type=float, metavar="LEVEL", help="Confidence level.  [default: 0.95]")
 missing = click.option(
@@ -79,6 +79,12 @@ missing = click.option(
 )
 by = names("--by", "Fit each group of these columns apart.")
 weights = click.option("--weights", metavar="COLUMN", help="The weight of each row.")
+weight_kind = click.option(
+    "--weight-kind",
+    type=choice("precision", "frequency", "sampling"),
+    metavar="KIND",
+    help="What the weights are: precision (inverse variances), frequency (counts of cases) or sampling.",
+)
 cluster = click.option("--cluster", metavar="COLUMN", help="Allow for correlation within these clusters.")
 error_ratio = click.option(
     "--error-ratio",
@@ -105,7 +111,7 @@ files_and_output = _together(
     _output("--csv", is_flag=True, help="Print the estimates as CSV."),
     _output(
         "--plot",
-        type=_written,
+        type=_output_file,
         callback=partial(_output_path, PICTURES),
         help="Save the plot, as .png, .svg, .pdf and so on.",
     ),
@@ -117,7 +123,7 @@ files_and_output = _together(
     ),
     _output(
         "--html",
-        type=_written,
+        type=_output_file,
         callback=partial(_output_path, (".html", ".htm")),
         help="Save one page with the tables, plots and sentences.",
     ),

@@ -279,6 +279,7 @@ class _Coder:
 def _position(level: Any, levels: Sequence[Any], role: str, name: str) -> int:
     if np.ndim(level) or level not in levels:
         raise DataError(
-            f"The {role} {level!r} is not a level of `{name}` in the rows used: those are {listing(levels)}."
+            f"The {role} {level!r} is not a level of `{name}` in the rows used: those are {listing(levels)}.",
+            option="event" if role == "event" else None,
         )
     return levels.index(level)

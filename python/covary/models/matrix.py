@@ -263,7 +263,7 @@ def correlation_matrix(
     counts, rows = n.diagonal().tolist(), len(source[0][0])
     if missing == "raise" and min(counts) < rows:
         name = names[counts.index(min(counts))]
-        raise DataError(f'`{name}` has missing values. Pass missing="pairwise" or "complete".')
+        raise DataError(f'`{name}` has missing values. Pass `missing="pairwise"` or `missing="complete"`.')
     if max(counts) < 3:
         raise DataError(f"A correlation needs at least 3 rows, but only {max(counts):g} can be used ({missing} rows).")
     matrices = estimate, np.broadcast_to(n, estimate.shape), score, is_untied, least_p, ties

@@ -67,10 +67,8 @@ def _close(figure: Figure, **_: Any) -> None:
 def blank_figure(sizes: Sequence[tuple[float, float]], on_screen: bool) -> Iterator[Figure]:
     """An Axes for each size. pyplot is told of the figure, for `show()`, only in the one thread where that is safe."""
     width, height = map(max, zip(*sizes, strict=True))
-    if width > 2 * height:  # wide panels are stacked
-        columns = 1
-    else:
-        columns = 2 if len(sizes) == 4 else min(len(sizes), 3)
+    side_by_side = 2 if len(sizes) == 4 else min(len(sizes), 3)
+    columns = 1 if width > 2 * height else side_by_side  # wide panels are stacked
     rows = math.ceil(len(sizes) / columns)
     spacing = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
     options: dict[str, Any] = {"figsize": (columns * width, rows * height), "layout": spacing}
