@@ -19,7 +19,10 @@ class Coded(NamedTuple):
 
 
 def frame(columns: Mapping[str, Any], library: str) -> Any:
-    """A frame of the library that the input came from; pandas if there was none. It may keep the arrays."""
+    """A frame of the library that the input came from; pandas if there was none.
+
+    pandas copies the arrays. The others may keep them, but never write to them.
+    """
     import narwhals
 
     backend = import_module(library if library in LIBRARIES else "pandas")
@@ -30,17 +33,20 @@ def frame(columns: Mapping[str, Any], library: str) -> Any:
 def _expand(column: Coded, backend: Any) -> Any:
     import narwhals
 
-    if isinstance(column.values, np.ndarray):
-        series = narwhals.new_series("", column.values[column.codes], backend=backend)
-    else:
-        series = narwhals.maybe_reset_index(narwhals.new_series("", column.values, backend=backend)[column.codes])
-    if column.native_type is None:
-        return series.to_native()
-    return _restore_type(series.to_native(), column.native_type, backend)
+    values, codes, native_type = column
+    if isinstance(values, np.ndarray):
+        return _restore_type(narwhals.new_series("", values[codes], backend=backend).to_native(), native_type, backend)
+    series = narwhals.new_series("", values, backend=backend)
+    if backend.__name__ == "pyarrow":  # it cannot pick from some types, such as string views, so it casts last
+        return _restore_type(series[codes].to_native(), native_type, backend)
+    series = narwhals.from_native(_restore_type(series.to_native(), native_type, backend), series_only=True)
+    return narwhals.maybe_reset_index(series[codes]).to_native()
 
 
 def _restore_type(series: Any, native_type: Any, backend: Any) -> Any:
     """The library itself casts, since narwhals's types do not hold all of a native one, such as its categories."""
+    if native_type is None:
+        return series
     if backend.__name__ == "pandas":
         return series if series.dtype == native_type else _restore_pandas_type(series, native_type)
     refusal = backend.ArrowException if backend.__name__ == "pyarrow" else backend.exceptions.PolarsError

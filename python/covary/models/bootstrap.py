@@ -36,6 +36,7 @@ class BootstrapPlan(NamedTuple):
     combine: Callable[..., Floats]  # from each sampler's outputs to a column per term
     units: str = "rows"
     decisions: tuple[tuple[float, ...], tuple[float, ...]] = (), ()  # levels, whose terms are the last, and allowances
+    is_exact: bool = False  # whether the fit's residuals are only rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,6 +192,8 @@ class Bootstraps(ABC):
         if self.n < 2 or getattr(self, "df", math.inf) < 1:
             raise DataError("A bootstrap needs more rows than terms, or every draw that can be fitted is the same.")
         plan = self._bootstrap_plan()
+        if plan.is_exact:
+            raise DataError("The fit is exact but for rounding, so there is no scatter for a bootstrap to measure.")
         estimates = read_only(np.array(plan.estimates, float))
 
         def run(outputs: Callable[[_core.Bootstrap, int, int], Floats], total: int, label: str) -> Floats:

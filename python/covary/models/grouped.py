@@ -179,9 +179,10 @@ class GroupedFit(Stored, Shown):
         return label
 
     def _tidy_columns(self) -> dict[str, Any]:
-        each, groups, can_change = len(self._terms), len(self), self._library in ("", "pandas")
+        each = len(self._terms)
+        groups = len(self)
         terms = {"term": Coded(self._terms, np.arange(each)[None].repeat(groups, axis=0).ravel())}
-        estimates = {name: own.flatten() if can_change else own.ravel() for name, own in self._table.items()}
+        estimates = {name: column.ravel() for name, column in self._table.items()}
         return self._with_keys(terms | estimates | {"n": self._sums.cases().astype(np.int64).repeat(each)}, each)
 
     def _with_keys(self, columns: dict[str, Any], each: int) -> dict[str, Any]:

@@ -175,8 +175,6 @@ class Regression(ModelResult, Bootstraps, Permutes):
                 "A bootstrap of rows assumes that they are independent, which HAC errors deny. Use the fit's own "
                 "intervals."
             )
-        if is_exact(self._state):
-            raise DataError("The fit is exact but for rounding, so there is no scatter for a bootstrap to measure.")
         rows = self._dense._unchanged_rows()
         model = self._dense._state.model
         is_kept = ~np.isnan(self.coef)
@@ -192,7 +190,9 @@ class Regression(ModelResult, Bootstraps, Permutes):
             return draws
 
         units = "clusters" if self.se == "cluster" else "cases" if self.weight_kind == "frequency" else "rows"
-        return BootstrapPlan(self.formula, self.terms, self.coef, [sampler], combine, units)
+        return BootstrapPlan(
+            self.formula, self.terms, self.coef, [sampler], combine, units, is_exact=is_exact(self._state)
+        )
 
     def _permutation_plan(self, term: str | None) -> PermutationPlan:
         if self.se in ("cluster", "HAC"):
