@@ -52,7 +52,8 @@ def row_of(table: Columns, position: int | tuple[int, int], term: str = "") -> E
 
 
 def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_p_value: bool = True) -> Columns:
-    statistic, margin = ratio(estimate, std_error), t_quantile(level, df) * std_error
+    statistic = ratio(estimate, std_error)
+    margin = t_quantile(level, df) * std_error
     return {
         "estimate": estimate,
         "std_error": std_error,
@@ -67,6 +68,16 @@ def wald_table(estimate: Floats, std_error: Floats, df: Any, level: float, with_
 def testable(std_error: Floats) -> Floats:
     """A regression's standard error is 0 where it is only rounding, and then gives no test or interval."""
     return np.where(std_error == 0, np.nan, std_error)
+
+
+def without_tests(table: Columns, is_exact: Any) -> Columns:
+    """Where the scatter is only rounding, the standard error is 0, and there is no test or interval."""
+    if not np.any(is_exact):
+        return table
+    untested = {
+        name: np.where(is_exact, np.nan, table[name]) for name in ("statistic", "p_value", "conf_low", "conf_high")
+    }
+    return table | untested | {"std_error": np.where(is_exact, 0.0, table["std_error"])}
 
 
 def coefficient_table(estimate: Floats, std_error: Floats, df: Any, level: float) -> Columns:

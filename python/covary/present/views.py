@@ -109,6 +109,8 @@ class LeastSquaresView(RegressionView):
 class LogisticView(RegressionView):
     events: float
     trials: float
+    rarer_cases: float  # of the outcome that has fewer
+    has_sampling_weights: bool
     firth: bool
     interval: str
     has_ratio_tests: bool

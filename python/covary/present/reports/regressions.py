@@ -181,7 +181,7 @@ def _linear(fit: LeastSquaresView) -> Wording:
 def _logistic(fit: LogisticView) -> Wording:
     name = "A Firth-penalised logistic regression" if fit.firth else "A logistic regression"
     size = f"n = {fit.trials:,.10g}, with {counted(fit.events, 'event')}"
-    if fit.specification.weight_kind == "sampling":
+    if fit.has_sampling_weights:
         size = f"n = {fit.n:,}, of which a weighted {100 * fit.events / fit.trials:.3g}% were events"
     sentences = _opening(fit, name, size)
     if fit.df_model:
@@ -189,7 +189,7 @@ def _logistic(fit: LogisticView) -> Wording:
         area = "" if auc is None else f", and the area under the ROC curve {share(auc)}"
         sentences.append(f"McFadden's R-squared was {share(fit.mcfadden_r_squared)}{area}.")
     cautions = []
-    rarer = min(fit.events, fit.trials - fit.events)
+    rarer = fit.rarer_cases
     if not fit.firth and rarer < FEWEST_EVENTS_PER_TERM * fit.df_model:
         cautions.append(
             f"The rarer outcome has only {counted(rarer, 'case')} for {counted(fit.df_model, 'coefficient')}, so odds "
