@@ -8,11 +8,18 @@ import pytest
 
 import covary as cv
 
-SCALE, SEED = float(os.environ.get("FUZZ_SCALE", 1)), os.environ.get("FUZZ_SEED", "1")
+SCALE = float(os.environ.get("FUZZ_SCALE", 1))
+SEED = os.environ.get("FUZZ_SEED", "1")
 
 
 def cases(count):
     return (random.Random(f"{SEED} {number}") for number in range(int(count * SCALE)))
+
+
+def assert_enough(accepted, count, share):
+    """At least this share of `cases(count)` was accepted, so a test cannot pass on refusals alone."""
+    tried = int(count * SCALE)
+    assert accepted >= share * tried, f"only {accepted} of {tried} inputs were accepted"
 
 
 def mutated(rng, original, pieces):
