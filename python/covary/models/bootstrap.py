@@ -21,6 +21,7 @@ from covary.inference.resampling import acceleration, check_reps, check_seed, co
 from covary.lazy import lazy
 from covary.models.result import Result, read_only
 from covary.options import check_choice, check_level
+from covary.present.views import BootstrapView
 
 MOST_FAILED = 0.2
 
@@ -35,6 +36,7 @@ class BootstrapPlan(NamedTuple):
     combine: Callable[..., Floats]  # from each sampler's outputs to a column per term
     units: str = "rows"
     decisions: tuple[tuple[float, ...], tuple[float, ...]] = (), ()  # levels, whose terms are the last, and allowances
+    is_exact: bool = False  # whether the fit's residuals are only rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,6 +141,20 @@ class Bootstrap(Result):
         lost = f"{counted(self.n_failed, 'draw')} could not be fitted and are left out"
         return [f"{lost}, so the intervals may be {effect}."] if self.n_failed else []
 
+    def _view(self) -> BootstrapView:
+        return BootstrapView(
+            **vars(self._terms_view()),
+            subject=self._title,
+            method=self.method,
+            units=self._units,
+            n=self.n,
+            reps=self.reps,
+            seed=self.seed,
+            draws=self._draws,
+            cautions=self._failures(),
+            bias=self._bias_table(),
+        )
+
     def _summary(self) -> Summary:
         kind = "BCa" if self.method == "bca" else "Percentile"
         notes = [f"{kind} intervals from {counted(self.reps, 'draw')} of the {self._units}, with seed {self.seed}."]
@@ -176,6 +192,8 @@ class Bootstraps(ABC):
         if self.n < 2 or getattr(self, "df", math.inf) < 1:
             raise DataError("A bootstrap needs more rows than terms, or every draw that can be fitted is the same.")
         plan = self._bootstrap_plan()
+        if plan.is_exact:
+            raise DataError("The fit is exact but for rounding, so there is no scatter for a bootstrap to measure.")
         estimates = read_only(np.array(plan.estimates, float))
 
         def run(outputs: Callable[[_core.Bootstrap, int, int], Floats], total: int, label: str) -> Floats:
