@@ -30,6 +30,8 @@ def test_an_intercept_that_is_only_rounding_has_no_test(method, offset):
         assert line.tidy().loc[0, TESTS].isna().all()
         assert line.test(intercept=0).p_value == line.test(slope=1.2).p_value == 1
         assert "lie on the line exactly" in str(line)
+    with pytest.raises(cv.DataError, match="exact"):
+        line.bootstrap(50)
 
 
 @pytest.mark.parametrize("groups", [3, 25])

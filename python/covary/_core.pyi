@@ -112,6 +112,7 @@ def require_rows(rows: RowCount, /) -> None: ...
 
 class LevelEffects:
     aliased: list[int]
+    has_baseline: bool
 
 class LinearModel:
     levels: LevelEffects

@@ -10,7 +10,9 @@ class lazy(Generic[T]):
     """`functools.cached_property` without its lock, which before Python 3.12 is shared by all instances."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
+        self.compute = compute
+        self.name = compute.__name__
+        self.__doc__ = compute.__doc__
 
     @overload
     def __get__(self, instance: None, owner: Any = None) -> "lazy[T]": ...

@@ -133,7 +133,8 @@ class FittedGroups:
 
     def table_of(self, group: int) -> Data:
         """A copy of its rows."""
-        data, groups = self.whole.data, self.grouped.split.rows
+        data = self.whole.data
+        groups = self.grouped.split.rows
         if self._checksums[group] != groups.checksums(self.grouped.source, np.array([group]))[0]:
             raise ChangedDataError(_core.CHANGED_ROWS)
         rows = groups.rows_of(group)

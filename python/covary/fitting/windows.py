@@ -95,7 +95,8 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, rows: Rows, 
         return _last_rows(window, min_rows, fewest)
 
     if isinstance(on, str):
-        name, data = on, rows.data
+        name = on
+        data = rows.data
     else:
         column = _times(on, _index_of(inputs))
         name = name_of(column, "on")

@@ -102,7 +102,9 @@ class _Coder:
         self._numeric: dict[Variable, list[_ModelColumn]] = {}
 
     def code(self) -> Coded:
-        request, formula, steps = self.request, self.formula, self.steps
+        request = self.request
+        formula = self.formula
+        steps = self.steps
         self._add_terms()
         predictor_steps = len(steps.steps)
         response, event = self._outcome() if request.family.has_events else (self._numeric_response(), None)
@@ -250,7 +252,8 @@ class _Coder:
 
     def _outcome(self) -> tuple[int, Any]:
         """The step that is 1 for an event and 0 otherwise, and the event."""
-        response, event = self.formula.response, self.request.event
+        response = self.formula.response
+        event = self.request.event
         if response not in self.levels:
             return self._numeric_outcome()
         levels = self.levels[response]
@@ -265,7 +268,8 @@ class _Coder:
         return self.steps.add("equals", response.name, codes, value=position), levels[position] if levels else None
 
     def _numeric_outcome(self) -> tuple[int, Any]:
-        response, event = self.formula.response, self.request.event
+        response = self.formula.response
+        event = self.request.event
         step = self._numeric_response()
         dtype = self.steps.data.numbers(response.column, "an outcome").dtype
         if event is None:

@@ -97,7 +97,8 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
 def _plain_sum(text: str, columns: tuple[str, ...]) -> Formula | None:
     """None unless the formula is a sum of distinct columns."""
     left, _, right = text.partition("~")
-    response, words = left.strip(), [word.strip() for word in right.split("+")]
+    response = left.strip()
+    words = [word.strip() for word in right.split("+")]
     others = [name for name in columns if name != response]
     if others and words.count(".") == 1:
         place = words.index(".")
@@ -142,13 +143,16 @@ def _variable(token: Any) -> Variable:
 
 def _with_stand_ins(text: str, tokens: list[Any], others: list[Variable]) -> tuple[tuple[Variable, ...], str]:
     numbers: dict[Variable, int] = {}
-    parts, depth, dotted = [], 0, 0
+    parts = []
+    depth = 0
+    dotted = 0
 
     def stand_in(variable: Variable) -> str:
         return f"v{numbers.setdefault(variable, len(numbers))}"
 
     for token in tokens:
-        kind, word = token.kind.value, token.token
+        kind = token.kind.value
+        word = token.token
         depth += (word == "(") - (word == ")") if kind == "context" else 0
         dotted += len(others) * (kind not in ("name", "python") and word == ".")
         if depth > MAX_NESTING or dotted > MAX_TERMS:

@@ -88,13 +88,15 @@ class Specification:
 
     def term_of(self, column: int) -> str:
         """The name of a model column."""
-        place, levels = column - (not self.intercept), self.level_terms()
+        place = column - (not self.intercept)
+        levels = self.level_terms()
         return self.terms[place if place < levels.start else place + len(levels)]
 
     def with_indicators(self) -> "Specification":
         """The same model with a column for each absorbed level, for passes over the fitted rows."""
         assert self.absorbed is not None
-        (codes, place, has_baseline), first = self.absorbed, len(self.steps)
+        (codes, place, has_baseline) = self.absorbed
+        first = len(self.steps)
         steps = [
             Step("equals", self.terms[term], self.inputs[codes].step, value=level)
             for level, term in enumerate(self.level_terms(), has_baseline)
@@ -183,7 +185,8 @@ class Specification:
     def _absorbed_factor(self, columns: Sequence[Column]) -> _core.AbsorbedFactor | None:
         if self.absorbed is None:
             return None
-        item, column = self.inputs[self.absorbed.input], columns[self.absorbed.input]
+        item = self.inputs[self.absorbed.input]
+        column = columns[self.absorbed.input]
         assert item.levels is not None
         assert isinstance(column, Factor)
         is_in_order = len(column.labels) == len(item.levels) and tuple(column.labels) == item.levels

@@ -148,7 +148,8 @@ class _Recurrence:
         self._last_b = 1.0
 
     def unscaled_next(self, a: float) -> int:
-        name, steps = self._name, self._steps
+        name = self._name
+        steps = self._steps
         raised = steps.add("multiply", name, steps.with_constant("subtract", name, self.first, a), self.polynomials[-1])
         earlier = steps.with_constant("multiply", name, self.polynomials[-2], self._last_b)
         return steps.add("subtract", name, raised, earlier)

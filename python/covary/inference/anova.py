@@ -15,12 +15,17 @@ from covary.data.kinds import Floats
 from covary.errors import DataError
 from covary.formula.specification import Specification
 
+ALIAS_ROUNDING = 1e-9  # of the terms that add up to an aliased column
+LEAST_PARENT = 1e-3  # of that rounding, for a column to have a part in it
+
 
 class WaldTests:
     def __init__(self, model: _core.LinearModel) -> None:
         from scipy.linalg import solve_triangular
 
-        self.model, self.root, self.kept = model, model.root.array(), model.kept
+        self.model = model
+        self.root = model.root.array()
+        self.kept = model.kept
         self.effects = solve_triangular(self.root[self.kept], np.array(model.coefficients)[self.kept])
         self.sandwich = model.sandwich.array()
         self.parents: dict[int, set[int]] = {}  # the kept columns that each aliased one is a combination of
@@ -28,17 +33,19 @@ class WaldTests:
 
     def _columns(self) -> Floats:
         """Every model column in the basis of the effects, the aliased ones included."""
-        kept, gaps = self.kept, self.model.aliases.array()
+        kept = self.kept
+        first = 0 if self.model.has_intercept else 1
+        aliased = sorted(set(range(first, len(self.root))) - set(kept))
+        triangle = np.linalg.inv(self.root[kept])
+        lengths = np.linalg.norm(triangle, axis=0)
         columns = np.zeros((len(kept), len(self.root)))
-        columns[:, kept] = own = np.linalg.inv(self.root[kept])
-        lengths = np.linalg.norm(own, axis=0)
-        for gap, j in zip(
-            gaps.T, sorted(set(range(not self.model.has_intercept, len(self.root))) - set(kept)), strict=True
-        ):
+        columns[:, kept] = triangle
+        for gap, j in zip(self.model.aliases.array().T, aliased, strict=True):
             combination = -gap[kept] / gap[j]
-            column, noise = own @ combination, 1e-9 * np.linalg.norm(np.abs(own) @ np.abs(combination))
+            column = triangle @ combination
+            noise = ALIAS_ROUNDING * np.linalg.norm(np.abs(triangle) @ np.abs(combination))
             columns[:, j] = np.where(np.abs(column) > noise, column, 0)
-            self.parents[j] = set(compress(kept, lengths * np.abs(combination) > 1e-3 * noise))
+            self.parents[j] = set(compress(kept, lengths * np.abs(combination) > LEAST_PARENT * noise))
         return columns
 
     def nest(self, smaller: list[int], tested: list[int]) -> tuple[list[int], list[int]]:
@@ -49,7 +56,8 @@ class WaldTests:
         return [j for j in smaller if j not in self.parents], [j for j in tested if j not in self.parents]
 
     def _independent(self, smaller: list[int], tested: list[int]) -> tuple[list[int], list[int]]:
-        basis, independent = np.empty((len(self.effects), 0)), []
+        basis = np.empty((len(self.effects), 0))
+        independent = []
         for j in smaller + tested:
             rest = self.columns[:, j]
             for _ in range(2):
@@ -77,13 +85,16 @@ class WaldTests:
             raise DataError(
                 f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}."
             )
-        variables, own = [set(group.variables) for group in specification.formula_terms], specification.model_columns()
+        variables = [set(term.variables) for term in specification.formula_terms]
+        columns = specification.model_columns()
+        terms = range(len(columns))
+        constant = [0] if specification.intercept else []
 
         def after(term: int) -> list[int]:
-            others = range(term) if kind == 1 else [k for k in range(len(own)) if not variables[k] >= variables[term]]
-            return [0] * specification.intercept + [j for other in others for j in own[other]]
+            others = range(term) if kind == 1 else [k for k in terms if not variables[k] >= variables[term]]
+            return constant + [j for other in others for j in columns[other]]
 
-        return [self.nest(after(term), list(own[term])) for term in range(len(own))]
+        return [self.nest(after(term), list(columns[term])) for term in terms]
 
     def sum_of_squares(self, space: Floats) -> float:
         length = (

@@ -106,13 +106,16 @@ class LineInference(NamedTuple):
     @elementwise
     def height_error(self, x: Any) -> Any:
         """The standard error of the line's height at x. NaN for Passing-Bablok, which has no formula."""
-        fit, error, slope_error = self.fit, self.fit.height_error, self.slope_error()
+        fit = self.fit
+        error = self.fit.height_error
+        slope_error = self.slope_error()
         if self.method not in RANK_METHODS + JACKKNIFE_METHODS:
             misaim = fit.correlation - fit.slope * fit.x_size / fit.y_size
             error = fit.y_size * np.sqrt(
                 fit.height_factor * (fit.unexplained + misaim * misaim) / self.df / fit.moments.n
             )
-        lever, together = (x - fit.x_centre) * slope_error, fit.error_correlation
+        lever = (x - fit.x_centre) * slope_error
+        together = fit.error_correlation
         error = np.hypot(error + together * lever, np.sqrt(1 - together**2) * lever)
         return error if self.method == "passing_bablok" else np.where(np.isinf(slope_error), np.inf, error)
 
@@ -129,9 +132,11 @@ class LineInference(NamedTuple):
             return fit.slope - quantile * self.slope_error(), fit.slope + quantile * self.slope_error()
         turns = 2 if self.method == "ma" else 1  # smatr and lmodel2 differ here
         sine = turns * quantile * self._noise / self.elongation
-        slope, turn = fit.slope / fit.aspect, np.tan(np.arcsin(sine) / turns)
+        slope = fit.slope / fit.aspect
+        turn = np.tan(np.arcsin(sine) / turns)
         is_unbounded = (sine >= 1) | (abs(slope) * turn >= 1)  # the interval passes through the vertical
-        low, high = fit.aspect * (slope - turn) / (1 + slope * turn), fit.aspect * (slope + turn) / (1 - slope * turn)
+        low = fit.aspect * (slope - turn) / (1 + slope * turn)
+        high = fit.aspect * (slope + turn) / (1 - slope * turn)
         return np.where(is_unbounded, -np.inf, low), np.where(is_unbounded, np.inf, high)
 
     @elementwise
@@ -159,7 +164,9 @@ class LineInference(NamedTuple):
     @elementwise
     def table(self, level: float) -> Columns:
         """Each column's last axis has the intercept, then the slope."""
-        fit, df, limits = self.fit, self.df, self.slope_limits(level)
+        fit = self.fit
+        df = self.df
+        limits = self.slope_limits(level)
         intercept = wald_table(np.array(fit.intercept), self.height_error(0), df, level, with_p_value=False)
         slope = wald_table(np.array(fit.slope), self.slope_error(), df, level, with_p_value=False)
         slope["conf_low"], slope["conf_high"] = limits

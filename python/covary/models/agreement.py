@@ -112,7 +112,9 @@ class MethodComparison(ModelResult, Bootstraps):
         return whole | dict(whole["terms"]) | {"bias_at": plain(self._bias_table())}
 
     def _bootstrap_plan(self) -> BootstrapPlan:
-        line, readings, levels = self.line._bootstrap_plan(), Readings.of(self.line), np.array(self._decision_levels)
+        line = self.line._bootstrap_plan()
+        readings = Readings.of(self.line)
+        levels = np.array(self._decision_levels)
         designs = self._fitted_rows().design, readings.design(self.differences)
         samplers = line.samplers + [_core.bootstrap_moments(design, readings.source) for design in designs]
 
@@ -147,7 +149,8 @@ class MethodComparison(ModelResult, Bootstraps):
     @property
     def _reading_size(self) -> float:
         """The root mean square of the reference values, from their origin."""
-        pair, axis = self._pair, self._pair.x_axis
+        pair = self._pair
+        axis = self._pair.x_axis
         return math.hypot(axis.shift + pair.x_mean / axis.scale, math.sqrt(pair.sxx / pair.n) / axis.scale)
 
     def _excludes(self, term: str, value: float, rounding: float) -> bool:
@@ -158,8 +161,8 @@ class MethodComparison(ModelResult, Bootstraps):
         return not low - rounding <= value <= high + rounding
 
     def _conclusion(self) -> str:
-        constant = "constant bias (the intercept's interval excludes 0)" * self.constant_bias
-        proportional = "proportional bias (the slope's interval excludes 1)" * self.proportional_bias
+        constant = "constant bias (the intercept's interval excludes 0)" if self.constant_bias else ""
+        proportional = "proportional bias (the slope's interval excludes 1)" if self.proportional_bias else ""
         if constant and proportional:
             return f"The candidate is biased: there is {constant} and {proportional}."
         if constant or proportional:
@@ -174,7 +177,8 @@ class MethodComparison(ModelResult, Bootstraps):
         return [*self.line.cautions.values(), *([exact] if self.line._inference.is_exact else [])]
 
     def _bias_table(self) -> dict[str, Any]:
-        levels, line = np.array(self._decision_levels), self.line
+        levels = np.array(self._decision_levels)
+        line = self.line
         errors = line._inference.height_error(levels)
         table = wald_table(line.intercept + (line.slope - 1) * levels, errors, line.df, self.level)
         return bias_columns(levels, table, np.array(self._allowed))
@@ -233,7 +237,9 @@ def difference_design(
     specification: Specification, differences: str, x_origin: float = 0, y_origin: float = 0
 ) -> _core.Design:
     """x as the predictor, and the difference as the response. A percentage puts back any origins taken from them."""
-    x, y, steps = specification.predictors[0], specification.response, list(specification.steps)
+    x = specification.predictors[0]
+    y = specification.response
+    steps = list(specification.steps)
 
     def add(operation: str, name: str, left: int = -1, right: int = -1, value: float = 0) -> int:
         steps.append(Step(operation, name, left, right, value))
@@ -260,7 +266,8 @@ class Readings(NamedTuple):
 
     @classmethod
     def of(cls, line: Line) -> "Readings":
-        source, pair = line._fitted_rows().source, line._state.moments
+        source = line._fitted_rows().source
+        pair = line._state.moments
         origins = pair.x_axis.origin, pair.y_axis.origin
         if any(origins):
             source = [[values_of(view, origin=origin) for view, origin in zip(source[0], origins, strict=False)]]
@@ -295,7 +302,8 @@ def _allowances(allowable: Any, levels: tuple[float, ...], differences: str) -> 
         if isinstance(value, str):
             if not (found := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", value)):
                 raise DataError(f'`allowable_bias` must be a number or a percentage such as "5%", not {value!r}.')
-            value, is_percent = float(found[1]), True
+            value = float(found[1])
+            is_percent = True
         return check_number("allowable_bias", value, positive=True) * (abs(level) / 100 if is_percent else 1)
 
     return tuple(map(in_units, given, levels))
@@ -320,7 +328,8 @@ def compare_methods(
 
     `allowable_bias` is a number on the scale of `differences`, or a percentage such as "5%", or one for each level.
     """
-    options, level = line_options(method, error_ratio=error_ratio), check_level(level)
+    options = line_options(method, error_ratio=error_ratio)
+    level = check_level(level)
     check_choice("differences", differences, ("absolute", "percent"))
     multiplier = check_number("multiplier", multiplier, positive=True)
     listed = [] if decision_levels is None else list(decision_levels) if np.ndim(decision_levels) else [decision_levels]

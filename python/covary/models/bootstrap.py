@@ -74,7 +74,8 @@ class Bootstrap(Result):
         return self._draws[:, 0] if self._terms == ("correlation",) else self._draws
 
     def _runs(self) -> list[tuple[str, range]]:
-        runs, start = [], 0
+        runs = []
+        start = 0
         for name, terms in groupby(self._terms, lambda term: term.partition("[")[0]):
             runs.append((name, range(start, start := start + len(list(terms)))))
         return runs
@@ -111,8 +112,8 @@ class Bootstrap(Result):
         return bias_columns(levels, {name: column[first:].copy() for name, column in self._table.items()}, allowed)
 
     def _figures(self) -> dict[str, Any]:
-        own = ("estimate", "std_error", "conf_low", "conf_high") if len(self._terms) == 1 else ()
-        return super()._figures() | {name: self._only(name) for name in own}
+        names = ("estimate", "std_error", "conf_low", "conf_high") if len(self._terms) == 1 else ()
+        return super()._figures() | {name: self._only(name) for name in names}
 
     @lazy
     def _summarised(self) -> dict[int, dict[str, float]]:
@@ -123,7 +124,8 @@ class Bootstrap(Result):
         if row not in self._summarised:
             figures = dict.fromkeys(COLUMN_NAMES, math.nan) | {"estimate": (estimate := float(self._estimates[row]))}
             if not math.isnan(estimate):
-                draws, skew = self._draws[:, row], None if self._acceleration is None else self._acceleration[row]
+                draws = self._draws[:, row]
+                skew = None if self._acceleration is None else self._acceleration[row]
                 figures["std_error"] = standard_deviation(draws)
                 figures["conf_low"], figures["conf_high"] = interval(draws, estimate, self.level, skew)
             self._summarised[row] = figures
@@ -188,7 +190,9 @@ class Bootstraps(ABC):
         """Standard errors and intervals from refitting `reps` resamples. Without a seed, the one drawn is recorded."""
         kind = str(method).lower()
         check_choice("method", kind, ("percentile", "bca"))
-        reps, seed, level = check_reps(reps), check_seed(seed), self.level if level is None else check_level(level)
+        reps = check_reps(reps)
+        seed = check_seed(seed)
+        level = self.level if level is None else check_level(level)
         if self.n < 2 or getattr(self, "df", math.inf) < 1:
             raise DataError("A bootstrap needs more rows than terms, or every draw that can be fitted is the same.")
         plan = self._bootstrap_plan()

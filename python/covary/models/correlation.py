@@ -69,7 +69,7 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     @property
     def given(self) -> list[str]:
-        return [group.name for group in self._specification.formula_terms[:-1]]
+        return [term.name for term in self._specification.formula_terms[:-1]]
 
     @property
     def estimate(self) -> float:
@@ -172,7 +172,8 @@ class Correlation(ModelResult, Bootstraps, Permutes):
 
     def _permutation_plan(self, term: str | None) -> PermutationPlan:
         require_term(term, "correlation")
-        rows, symbol = self._resampled_rows(), SYMBOLS[self.method]
+        rows = self._resampled_rows()
+        symbol = SYMBOLS[self.method]
         if self.given:
             model = _core.fit_least_squares(rows.design, rows.source).model
             sampler = _core.permute_regression(model, rows.design, rows.source, model.kept[-1:])
@@ -215,9 +216,11 @@ class Correlation(ModelResult, Bootstraps, Permutes):
         sides = {"less": "one-sided, for a negative correlation", "greater": "one-sided, for a positive correlation"}
         is_exact = self._coefficient.is_exact()
         if self.method == "kendall":
-            statistic, basis = "concordant pairs" if is_exact else "z", "from the normal distribution"
+            statistic = "concordant pairs" if is_exact else "z"
+            basis = "from the normal distribution"
         else:
-            statistic, basis = "t" if self.method == "pearson" or self._controls else "S", f"from t on {self.df:,} df"
+            statistic = "t" if self.method == "pearson" or self._controls else "S"
+            basis = f"from t on {self.df:,} df"
         if self.p_value > self._coefficient.distribution_p_value(self.alternative):
             basis = "the least that any ordering of these ranks allows"
         side = sides.get(self.alternative, "two-sided")
@@ -234,7 +237,7 @@ def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
         raise DataError(f"There are {counted(fit.n, 'complete row')}, but this correlation needs at least {fewest}.")
     if math.isnan(estimate := fit._state.partial_correlation()):
         name = fit.terms[-1] if math.isnan(fit.coef[-1]) else fit._specification.response_name
-        given = listing(group.name for group in fit._specification.formula_terms[:-1])
+        given = listing(term.name for term in fit._specification.formula_terms[:-1])
         raise DataError(f"`{name}` is constant or follows exactly from {given}, so nothing is left to correlate.")
     return estimate, fit.n, fit.n_dropped
 

@@ -96,7 +96,8 @@ class Curve(ModelResult, Bootstraps):
         return self.log_fit._bootstrap_plan()._replace(terms=self.terms, estimates=[self.a, self.b], combine=combine)
 
     def _tabulate(self) -> Columns:
-        table, per_base = {name: column.copy() for name, column in self.log_fit._table.items()}, 1 / math.log(self.base)
+        table = {name: column.copy() for name, column in self.log_fit._table.items()}
+        per_base = 1 / math.log(self.base)
         for name in ("estimate", "conf_low", "conf_high"):
             table[name][:] = exp(table[name][0]), table[name][1] * per_base
         table["std_error"][:] = self.a * float(table["std_error"][0]), abs(per_base) * table["std_error"][1]
@@ -107,7 +108,8 @@ class Curve(ModelResult, Bootstraps):
 
     @property
     def _equation(self) -> str:
-        x, y = self._specification.inputs[0].name, self._specification.inputs[-1].name
+        x = self._specification.inputs[0].name
+        y = self._specification.inputs[-1].name
         if self.form == "power":
             return f"{y} = a {x}^b"
         return f"{y} = a exp(b {x})" if self.base == math.e else f"{y} = a {self.base:g}^(b {x})"
@@ -146,7 +148,8 @@ def _fit_curve(form: str, x: Any, y: Any, data: Any, base: float, level: float, 
     level = check_level(level)
     pair = Pair("a curve", x_function="log" if form == "power" else None, y_function="log")
     request, found = pair_request(pair, x, y, data)
-    x, y = request.formula.variables[0].column, request.formula.response.column
+    x = request.formula.variables[0].column
+    y = request.formula.response.column
     fit = fit_request(request, found, refuses_missing(missing), level)
     if fit.n < 3:
         raise DataError(f"`{x}` and `{y}` have {fit.n} complete rows, but a curve needs at least 3.")

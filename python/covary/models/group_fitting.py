@@ -64,7 +64,9 @@ def fit_groups(request: Request, data: Data, method: GroupMethod, refuse_missing
         outcome = _from_stream(request, data, method, refuse_missing)
     else:
         outcome = _from_table(request, data.in_memory(request.columns()), method, refuse_missing)
-    specification, fitted, table_of = outcome.specification, outcome.fitted, outcome.table_of
+    specification = outcome.specification
+    fitted = outcome.fitted
+    table_of = outcome.table_of
     used, dropped = fitted.figures[:2]
     groups = outcome.sequence[(used + dropped)[outcome.sequence] > 0]
     if len(groups) == 0:
@@ -153,7 +155,8 @@ def _statuses(
 
     if "rank" not in sums.names:
         return codes, reasons
-    is_full, is_short = sums.cases() <= sums.figure("rank"), sums.figure("rank") < sums.terms
+    is_full = sums.cases() <= sums.figure("rank")
+    is_short = sums.figure("rank") < sums.terms
     if sums.kind == "partial correlation":
         mark(is_full, f"There are too few complete rows: this correlation needs at least {sums.terms + 1}.", True)
         mark(

@@ -120,7 +120,7 @@ class GroupedFit(Stored, Shown):
         at hand, it has only its estimates and figures."""
         if (label := self._label(key)) not in self._places:
             raise KeyError(
-                f"There is no group {key!r}. {suggestion(key, [str(own) for own in self.groups[:1000]], 'groups')}"
+                f"There is no group {key!r}. {suggestion(key, [str(group) for group in self.groups[:1000]], 'groups')}"
             )
         place = self._places[label]
         if self._rows is None or self._rows.fit_alone is None or not self._is_fitted(place):
@@ -133,12 +133,12 @@ class GroupedFit(Stored, Shown):
 
     def glance(self) -> Any:
         """A frame with a row per group: the keys, the figures of its fit, and `status`."""
-        return frame(self._with_keys({name: own.copy() for name, own in self._figures.items()}, 1), self._library)
+        return frame(self._with_keys({name: column.copy() for name, column in self._figures.items()}, 1), self._library)
 
     def to_dict(self) -> dict[str, Any]:
         """Under `groups`, each one's `key`, `status`, figures and `terms`, as values that `json.dumps` takes."""
         keys = [dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True)) for key in plain(self.groups)]
-        estimates = iter(records({name: plain(own.ravel()) for name, own in self._table.items()}))
+        estimates = iter(records({name: plain(column.ravel()) for name, column in self._table.items()}))
         terms = [dict(zip(self._terms, estimates, strict=False)) for _ in keys]
         groups = records({"key": keys, "status": self.status, **plain(self._figures), "terms": terms})
         return {"by": self.by, "n": self.n, "n_dropped": self.n_dropped, "level": self.level, "groups": groups}
@@ -155,7 +155,7 @@ class GroupedFit(Stored, Shown):
         }
         is_one_figure = self._sums.kind.endswith("correlation")
         return counts | (
-            {name: own[:, 0] for name, own in self._table.items()} if is_one_figure else self._sums.figures()
+            {name: column[:, 0] for name, column in self._table.items()} if is_one_figure else self._sums.figures()
         )
 
     @lazy
@@ -169,11 +169,9 @@ class GroupedFit(Stored, Shown):
         """A key as the groups are labelled, which for a date is its text."""
         parts = key if isinstance(key, tuple) else (key,)
         labels = [part if type(part) in PLAIN or part is None else _label_of(part) for part in parts]
-        for own in (
-            labels,
-            [_label_of(np.float32(part)) if type(part) is float and abs(part) < 1e38 else part for part in labels],
-        ):
-            if (label := own[0] if len(own) == 1 else tuple(own)) in self._places:
+        as_float32 = [_label_of(np.float32(part)) if _fits_float32(part) else part for part in labels]
+        for candidate in (labels, as_float32):
+            if (label := candidate[0] if len(candidate) == 1 else tuple(candidate)) in self._places:
                 break
         return label
 
@@ -254,7 +252,13 @@ class GroupedFit(Stored, Shown):
         faulty = np.flatnonzero(self._status)
         first = zip(self._keys.chosen(faulty[:most]).of_groups(), self._status[faulty], strict=False)
         notes = [f"{key}: {self._reasons[int(code)]}" for key, code in first]
-        return notes + [f"{len(faulty) - most:,} more have a reason in `status`."] * (len(faulty) > most)
+        if len(faulty) > most:
+            notes.append(f"{len(faulty) - most:,} more have a reason in `status`.")
+        return notes
+
+
+def _fits_float32(value: Any) -> bool:
+    return type(value) is float and abs(value) < float(np.finfo(np.float32).max)
 
 
 def _label_of(value: Any) -> Any:
@@ -266,7 +270,8 @@ def _label_of(value: Any) -> Any:
 
 def _values_of(labels: Any, kind: str) -> Any:
     if kind == "dates":
-        return np.array(labels, "M8").astype("M8[ns]" if any(len(own) > 26 for own in labels) else "M8[us]")
+        has_nanoseconds = any(len(label) > len("2024-01-31T12:00:00.000000") for label in labels)
+        return np.array(labels, "M8").astype("M8[ns]" if has_nanoseconds else "M8[us]")
     if kind == "durations":
         return np.rint(np.multiply(labels, TICKS_PER_DAY["us"])).astype("m8[us]")
     if type(labels[0]) is int:  # left to itself, NumPy would round those past 2**63, and Arrow refuse them
@@ -290,7 +295,7 @@ class GroupSummary(Result):
     """One group's estimates, with its figures as attributes; for a group that has no fit, or no rows at hand."""
 
     def __init__(self, fits: GroupedFit, place: int, key: Any) -> None:
-        figures = {name: own[place].item() for name, own in fits._figures.items()}
+        figures = {name: column[place].item() for name, column in fits._figures.items()}
         status = fits._reasons[int(fits._status[place])]
         vars(self).update(
             figures, _library=fits._library, level=fits.level, status=status, _fits=fits, _place=place, _key=key
@@ -320,13 +325,15 @@ class GroupSummary(Result):
 
     def predict(self, new: Any) -> Floats:
         """As the group's own fit does, if it has all its coefficients."""
-        specification, kind = self._fits._specification, self._fits._sums.kind
+        specification = self._fits._specification
+        kind = self._fits._sums.kind
         if kind.endswith("correlation") or np.isnan(self.coef).any():
             raise DataError(
-                f"This group has no full set of coefficients to predict from. {self.status * (self.status != OK)}"
+                f"This group has no full set of coefficients to predict from. {'' if self.status == OK else self.status}"
             )
-        model, rows = _core.LinearModel(), prediction_rows(specification, new)
-        model.coefficients = [0.0] * (not specification.intercept) + self.coef.tolist()
+        model = _core.LinearModel()
+        rows = prediction_rows(specification, new)
+        model.coefficients = self.coef.tolist() if specification.intercept else [0.0, *self.coef.tolist()]
         model.axes = [_core.Axis()] * (len(model.coefficients) + 1)
         model.family = (BINOMIAL if kind == "logit" else GAUSSIAN).name
         values = model.evaluate(rows.design, rows.source, "mean", None)
@@ -348,6 +355,6 @@ class GroupSummary(Result):
         )
 
     def _summary(self) -> Summary:
-        notes = [self.status] * (self.status != OK)
+        notes = [] if self.status == OK else [self.status]
         summary = self._estimates_summary(f"{self._fits._title}, in the group {self._key}", "statistic", notes)
         return summary if self._fits._is_fitted(self._place) else summary._replace(grids=[])

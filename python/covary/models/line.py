@@ -131,7 +131,8 @@ class Line(ModelResult, Bootstraps, Permutes):
     @property
     def cautions(self) -> dict[str, str]:
         """What the fit itself shows to be doubtful; `check()` looks further."""
-        slope, cautions = self["slope"], {}
+        slope = self["slope"]
+        cautions = {}
         if self.method in ("sma", "passing_bablok") and slope.p_value > 1 - self.level:
             cautions["uncorrelated"] = (
                 f"There is no clear correlation ({p_clause(slope.p_value)}). This slope is far from 0 even for "
@@ -214,20 +215,26 @@ class Line(ModelResult, Bootstraps, Permutes):
         )
 
     def _bootstrap_plan(self) -> BootstrapPlan:
-        rows, (method, robust, error_ratio, ranging) = self._unchanged_rows(), self._options
+        rows = self._unchanged_rows()
+        (method, robust, error_ratio, ranging) = self._options
         sampler = _core.bootstrap_line(rows.design, rows.source, method, robust, error_ratio, ranging == "relative")
-        first, title = 2 - len(self.terms), f"the {method} line {self._specification.description}"
+        first = 2 - len(self.terms)
+        title = f"the {method} line {self._specification.description}"
         return BootstrapPlan(
-            title, self.terms, [self.intercept, self.slope][first:], [sampler], lambda lines: lines[:, first:]
+            title,
+            self.terms,
+            [self.intercept, self.slope][first:],
+            [sampler],
+            lambda lines: lines[:, first:],
+            is_exact=self._inference.is_exact,
         )
 
     def _permutation_plan(self, term: str | None) -> PermutationPlan:
         require_term(term, "slope")
-        rows, by_ranks = self._unchanged_rows(), self.method in RANK_METHODS or self.robust
-        sampler, title = (
-            _core.permute_pair(rows.design, rows.source, by_ranks),
-            f"the {self.method} line {self._specification.description}",
-        )
+        rows = self._unchanged_rows()
+        by_ranks = self.method in RANK_METHODS or self.robust
+        sampler = _core.permute_pair(rows.design, rows.source, by_ranks)
+        title = f"the {self.method} line {self._specification.description}"
         return PermutationPlan(
             title, "slope", self.slope, sampler, "tau" if by_ranks else "r", note="A line is tested by its correlation."
         )
@@ -240,7 +247,8 @@ class Line(ModelResult, Bootstraps, Permutes):
         rows = self._fitted_rows()
         if rows.is_streamed:
             return rows
-        now, then = _core.moments(rows.design, rows.source), self._state.moments
+        now = _core.moments(rows.design, rows.source)
+        then = self._state.moments
         require_unchanged(
             *(
                 (m.summary(), m.x_axis.value_of(m.x_mean), m.y_axis.value_of(m.y_mean), m.sxx / m.syy)

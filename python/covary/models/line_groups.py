@@ -151,7 +151,8 @@ class LineComparison(ModelResult):
 
     def to_dict(self) -> dict[str, Any]:
         """Also has `common_slope`, the three tests, the cautions, and under `groups` each line and its elevation."""
-        whole, elevations = super().to_dict(), self.elevations
+        whole = super().to_dict()
+        elevations = self.elevations
         groups = {
             str(level): {"n": line.n, **line.to_dict()["terms"], "elevation": elevations[level]}
             for level, line in self._lines
@@ -180,8 +181,10 @@ class LineComparison(ModelResult):
             "conf_low": low,
             "conf_high": high,
         }
-        own = [line._table for _, line in self._lines]
-        return {name: np.array([common.get(name, np.nan), *(table[name][-1] for table in own)]) for name in own[0]}
+        tables = [line._table for _, line in self._lines]
+        return {
+            name: np.array([common.get(name, np.nan), *(table[name][-1] for table in tables)]) for name in tables[0]
+        }
 
     def _view(self) -> LineComparisonView:
         return LineComparisonView(

@@ -149,7 +149,8 @@ class LogisticFit(Regression):
     @property
     def _rarer_cases(self) -> float:
         """How many cases have the rarer outcome. Sampling weights count as if their mean were 1."""
-        events, trials = self._state.events, self._state.trials
+        events = self._state.events
+        trials = self._state.trials
         rarer = min(events, trials - events)
         return round(rarer / trials * self.n) if self._has_sampling_weights else rarer
 
@@ -251,7 +252,8 @@ class LogisticFit(Regression):
         return f"{name}: {self.formula}", "chi-squared" if self._has_ratio_tests else "z", notes
 
     def _events_in_words(self) -> str:
-        events, trials = self._state.events, self._state.trials
+        events = self._state.events
+        trials = self._state.trials
         if self._has_sampling_weights:
             return f"a weighted {100 * events / trials:.3g}% of {counted(self.n, 'case')}"
         return f"{events:,.10g} of {counted(trials, 'case')}"

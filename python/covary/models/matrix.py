@@ -96,7 +96,8 @@ class CorrelationMatrix(Result):
 
     def tidy(self) -> Any:
         """A frame with a row per pair, which also has its `x`, `y` and `n`."""
-        names, (first, second) = self.columns, self._pairs
+        names = self.columns
+        (first, second) = self._pairs
         figures = {name: column.copy() for name, column in self._table.items()}
         pairs = {"x": Coded(names, first), "y": Coded(names, second), "n": self.n[first, second]}
         return frame({"term": self.terms} | figures | pairs, self._library)
@@ -111,7 +112,8 @@ class CorrelationMatrix(Result):
         return super()._figures() | {"pairs": len(counts), "n_min": int(counts.min()), "n_max": int(counts.max())}
 
     def _coefficients(self, pairs: tuple[NDArray[np.intp], ...]) -> Coefficients:
-        estimate, n = self.estimate[pairs], self._n[pairs]
+        estimate = self.estimate[pairs]
+        n = self._n[pairs]
         ranked = (self._score[pairs] + 0 * estimate, self._is_untied[pairs] == 0) if self._score.size else ()
         coefficients = Coefficients(self.method, estimate, n, np.where(n > 2, n - 2, np.nan), *ranked)
         return coefficients._replace(least_p=(self._least_p_of(pairs),))
@@ -154,7 +156,8 @@ class CorrelationMatrix(Result):
         )
 
     def _summary(self) -> Summary:
-        names, figures = self._columns[:MOST_PRINTED], self._figures()
+        names = self._columns[:MOST_PRINTED]
+        figures = self._figures()
         p_values = self.p_value if self.adjust else self._p_values(np.triu_indices(len(names), 1), len(names))
 
         def cell(i: int, j: int) -> str:
@@ -165,7 +168,8 @@ class CorrelationMatrix(Result):
             )
 
         body = {name: [cell(i, j) for i in range(len(names))] for j, name in enumerate(names)}
-        low, high = figures["n_min"], figures["n_max"]
+        low = figures["n_min"]
+        high = figures["n_max"]
         used = counted(low, "row") if low == high else f"{low:,} to {high:,} rows"
         adjustment = f"adjusted by {ADJUSTMENTS[self.adjust]}" if self.adjust else "not adjusted"
         notes = [
@@ -181,8 +185,11 @@ class CorrelationMatrix(Result):
         return Summary(f"{self.method.title()} correlations", [Grid(names, body)], notes + self._reasons())
 
     def _reasons(self) -> list[str]:
-        undefined, reasons = np.isnan(self.estimate), []
-        lost, counts, names = np.diag(undefined), np.diag(self._n), np.array(self._columns, object)
+        undefined = np.isnan(self.estimate)
+        reasons = []
+        lost = np.diag(undefined)
+        counts = np.diag(self._n)
+        names = np.array(self._columns, object)
         if (constant := lost & (counts >= 3)).any():
             reasons.append(f"NaN for a constant column: {listing(names[constant])}.")
         if (empty := lost & (counts < 3)).any():
@@ -260,7 +267,8 @@ def correlation_matrix(
     estimate, n, score, is_untied, least_p, ties = _core.correlation_matrix(
         source, names, method, missing != "complete"
     )
-    counts, rows = n.diagonal().tolist(), len(source[0][0])
+    counts = n.diagonal().tolist()
+    rows = len(source[0][0])
     if missing == "raise" and min(counts) < rows:
         name = names[counts.index(min(counts))]
         raise DataError(f'`{name}` has missing values. Pass `missing="pairwise"` or `missing="complete"`.')

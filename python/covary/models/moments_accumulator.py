@@ -43,7 +43,8 @@ class Moments:
     """
 
     def __init__(self, *, missing: Literal["drop", "raise"] = "drop") -> None:
-        self._missing, self._refuse_missing = missing, refuses_missing(missing)
+        self._missing = missing
+        self._refuse_missing = refuses_missing(missing)
         self._state = _core.Moments()
         self._columns = UNNAMED  # the name and kind of each
         self._lock = threading.Lock()
@@ -144,7 +145,8 @@ class Moments:
 
     def _sums(self, intercept: bool) -> tuple[_core.Moments, Any, _core.Design]:
         state, ((x, x_kind), (y, y_kind)) = self._snapshot()
-        x, y = x or "x", y or "y"
+        x = x or "x"
+        y = y or "y"
         request = Request(PAIR._replace(intercept=intercept).formula(x, y))
         rows = model_rows(request, Table({x: blank(x_kind), y: blank(y_kind)}))
         return state, rows.specification, rows.design

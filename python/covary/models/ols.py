@@ -111,7 +111,9 @@ class LinearFit(Regression):
 
     @lazy
     def _expanded(self) -> "LinearFit":
-        absorbed, rows, sums = self._specification.absorbed, self._rows, self._sums
+        absorbed = self._specification.absorbed
+        rows = self._rows
+        sums = self._sums
         assert absorbed is not None
         if sums is None:
             factor = self._specification.inputs[absorbed.input]
@@ -120,7 +122,8 @@ class LinearFit(Regression):
                 f"limit is {_core.MAX_PREDICTORS:,}. Coefficients, standard errors, predictions, residuals, "
                 "`influence()`, `check()` and `anova(small, large)` have no such limit."
             )
-        specification, others = self._specification.with_indicators(), len(self._specification.predictors)
+        specification = self._specification.with_indicators()
+        others = len(self._specification.predictors)
         levels = range(others + absorbed.has_baseline, others + sums.level_means.columns)
         sums = sums.with_indicators().with_predictors(
             np.array([*range(absorbed.place), *levels, *range(absorbed.place, others)])

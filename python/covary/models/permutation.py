@@ -134,17 +134,21 @@ class Permutes(ABC):
         `reps` orderings. The alternative is two-sided, or that of the correlation being tested."""
         side = getattr(self, "alternative", "two-sided") if alternative is None else alternative
         check_choice("alternative", side, ALTERNATIVES)
-        reps, seed, plan = check_reps(reps), check_seed(seed), self._permutation_plan(term)
+        reps = check_reps(reps)
+        seed = check_seed(seed)
+        plan = self._permutation_plan(term)
         if side != "two-sided" and not plan.is_signed:
             raise DataError(
                 "A test of several coefficients at once has no direction. Name one with `term=`, or test two-sided."
             )
-        sampler, observed = plan.sampler, plan.sampler.observed()
+        sampler = plan.sampler
+        observed = plan.sampler.observed()
         every = orderings(sampler.rows(), reps)
         draws = collect(partial(sampler.draw, None if every else seed), every or reps, "permutation")[:, 0]
         extreme = count_as_extreme(draws, observed, side)
         p = extreme / every if every else (extreme + 1) / (reps + 1)
-        statistic, draws = float(plan.rescale(np.array(observed))), read_only(plan.rescale(draws))
+        statistic = float(plan.rescale(np.array(observed)))
+        draws = read_only(plan.rescale(draws))
         figures = plan.term, float(plan.estimate), statistic, p, side, bool(every), seed, sampler.rows(), draws
         return PermutationTest(self._library, self.level, *figures, plan.title, plan.statistic, plan.note)
 

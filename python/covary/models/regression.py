@@ -243,10 +243,12 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
         if is_signed:
             place = tested[0] if model.has_intercept else tested[0] - 1
-            name, estimate = self.terms[place], self.coef[place]
+            name = self.terms[place]
+            estimate = self.coef[place]
             statistic = "score z" if is_score_test else "t"
         else:
-            name, estimate = term or "model", math.nan
+            name = term or "model"
+            estimate = math.nan
             statistic = "score chi-squared" if is_score_test else "F"
         note = "Residuals of the model without it were shuffled (Freedman-Lane)." if count < self.df_model else ""
         return PermutationPlan(self.formula, name, estimate, sampler, statistic, rescale, is_signed, note)
@@ -256,8 +258,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         specification = self._specification
         columns = {name: [j] for j, name in enumerate(self.terms[specification.intercept :], 1)}
         columns |= {
-            group.name: list(own)
-            for group, own in zip(specification.formula_terms, specification.model_columns(), strict=True)
+            term.name: list(places)
+            for term, places in zip(specification.formula_terms, specification.model_columns(), strict=True)
         }
         if term is not None and term not in columns:
             raise DataError(f"`{term}` is not a predictor of this model. {suggestion(term, columns, 'predictors')}")
@@ -270,7 +272,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         return tested
 
     def _subject(self) -> Subject:
-        state, rows = self._state, self._fitted_rows()
+        state = self._state
+        rows = self._fitted_rows()
         return Subject(state, self._specification, rows, self._library, self._covariance.kind, self._effect_of_row)
 
     def _effect_of_row(self, row: int) -> str:
@@ -300,7 +303,7 @@ class Regression(ModelResult, Bootstraps, Permutes):
 
     def _anova_frame(self, **tests: Any) -> Any:
         """The columns of the tests, between each term's name and the whole model's figures."""
-        terms = [group.name for group in self._specification.formula_terms]
+        terms = [term.name for term in self._specification.formula_terms]
         model = {"df_residual": np.full(len(terms), self.df_residual), "deviance": np.full(len(terms), self.deviance)}
         return frame(with_reasons({"term": terms} | tests | model, self._reasons_for_no_test()), self._library)
 

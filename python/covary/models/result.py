@@ -33,7 +33,8 @@ MOST_IN_RUN = 30  # a factor with more coefficients than this shows only its fir
 
 def quickly_made(kind: Kind) -> Kind:
     """A frozen dataclass sets each field by a call, which is a seventh of a small fit. This sets them together."""
-    names, by_name = tuple(field.name for field in fields(kind)), kind.__init__
+    names = tuple(field.name for field in fields(kind))
+    by_name = kind.__init__
 
     @wraps(by_name)
     def make(self: Any, *values: Any, **named: Any) -> None:
@@ -195,7 +196,8 @@ class Result(Stored, Shown):
     def _abridged(self) -> tuple[list[int], list[str]]:
         """The positions of the terms worth showing, and a note on each long run that was cut short."""
         shown: list[int] = []
-        notes, start = [], 0
+        notes = []
+        start = 0
         for name, run in self._runs():
             if len(run) > MOST_IN_RUN:
                 shown += range(start, run.start + FIRST_FEW)
@@ -207,7 +209,8 @@ class Result(Stored, Shown):
         return TermsView(self._summary, self.level, self.terms, self._table, self._abridged()[0])
 
     def _estimates_summary(self, title: str, statistic: str | None, notes: list[str]) -> Summary:
-        (shown, cuts), terms = self._abridged(), self.terms
+        (shown, cuts) = self._abridged()
+        terms = self.terms
         columns = {name: column[shown] for name, column in self._table.items()}
         return Summary(title, [estimates_grid([terms[k] for k in shown], columns, statistic, self.level)], cuts + notes)
 
@@ -245,8 +248,8 @@ class ModelResult(Result):
             return []
         shift = not specification.intercept
         return [
-            (group.name, range(own.start - shift, own.stop - shift))
-            for group, own in zip(specification.formula_terms, specification.model_columns(), strict=True)
+            (term.name, range(columns.start - shift, columns.stop - shift))
+            for term, columns in zip(specification.formula_terms, specification.model_columns(), strict=True)
         ]
 
     def _summary(self) -> Summary:

@@ -90,7 +90,8 @@ class RollingFit(Stored, Shown):
         """Where each window ends on `on`, with dates to the microsecond. None without a span, and once stored."""
         if self._rows is None:
             return None
-        values, kind = values_of(self._rows.view), self._rows.dtype.kind
+        values = values_of(self._rows.view)
+        kind = self._rows.dtype.kind
         return read_only(np.rint(values * TICKS_PER_DAY["us"]).astype(f"{kind}8[us]") if kind in "Mm" else values)
 
     @property
@@ -224,7 +225,8 @@ class RollingFit(Stored, Shown):
         }
 
     def _notes(self, fitted: NDArray[np.intp]) -> list[str]:
-        specification, windows = self._specification, len(self._figures)
+        specification = self._specification
+        windows = len(self._figures)
         notes = [f"Each window holds {self.window}; {len(fitted):,} of {windows:,} were fitted."]
         if len(fitted) < windows:
             reason = "" if specification.intercept and specification.weights < 0 else ", or nothing to fit"
@@ -300,7 +302,8 @@ def rolling_ols(
     >>> fit.terms, fit["x0"].estimate.round(2).tolist()
     (['Intercept', 'x0'], [nan, nan, 0.5, 1.0, 3.5])
     """
-    level, intercept = check_level(level), check_flag("intercept", intercept)
+    level = check_level(level)
+    intercept = check_flag("intercept", intercept)
     on = times_argument(on, formula, data)
     rows = rolling_regression(formula, data, weights, on, intercept, refuses_missing(missing))
     specification = rows.specification

@@ -85,7 +85,8 @@ class Passes:
         return error.relocated(row, f"{locate(row - start) if locate else 'a row'} of {file}")
 
     def _first_pass(self) -> Iterator[Batch]:
-        reader, plan = self.scan.reader, self.scan.plan
+        reader = self.scan.reader
+        plan = self.scan.plan
         is_holding = plan.needs.all_rows or (reader.is_repeatable and plan.may_hold(reader.rows or 0))
         held: list[Batch] = []
         sample = Sample(plan.sample_rows) if plan.needs.sample else None
