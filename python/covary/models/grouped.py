@@ -328,9 +328,8 @@ class GroupSummary(Result):
         specification = self._fits._specification
         kind = self._fits._sums.kind
         if kind.endswith("correlation") or np.isnan(self.coef).any():
-            raise DataError(
-                f"This group has no full set of coefficients to predict from. {'' if self.status == OK else self.status}"
-            )
+            reason = "" if self.status == OK else f" {self.status}"
+            raise DataError(f"This group has no full set of coefficients to predict from.{reason}")
         model = _core.LinearModel()
         rows = prediction_rows(specification, new)
         model.coefficients = self.coef.tolist() if specification.intercept else [0.0, *self.coef.tolist()]
