@@ -1,5 +1,6 @@
 """Errors have classes and fields, so that no caller need read a message."""
 
+import io
 import pickle
 
 import numpy as np
@@ -72,3 +73,41 @@ def test_a_stream_counts_rows_from_its_start():
 
 def test_the_core_names_the_same_class():
     assert _core.DataError is cv.DataError
+
+
+ROWS = {"x": [1, 2, 3, 4, 5], "y": [1, 3, 2, 5, 4], "g": list("aabbb")}
+
+
+@pytest.mark.parametrize(
+    ("call", "column", "option"),
+    [
+        (lambda: cv.ols("y ~ x", ROWS, se="z"), None, "se"),
+        (lambda: cv.ols("y ~ x", ROWS, level=2), None, "level"),
+        (lambda: cv.ols("y ~ x", ROWS, lags=-1), None, "lags"),
+        (lambda: cv.ols("y ~ x", ROWS).bootstrap(0), None, "reps"),
+        (lambda: cv.rolling_ols("y ~ x", ROWS, window=0), None, "window"),
+        (lambda: cv.File("a.csv", encoding="zz"), None, "encoding"),
+        (lambda: cv.ols("y ~ x", ROWS | {"x": [1, 2, "a", 4, 5]}), "x", None),
+        (lambda: cv.ols("y ~ x", [ROWS, ROWS | {"x": ROWS["g"]}]), "x", None),
+        (lambda: cv.ols("y ~ q", cv.File(io.BytesIO(b"x,y\n1,2\n2,5\n"))), "q", None),
+        (lambda: cv.ols("y ~ x", cv.File(io.BytesIO(b"x,y\n1,2\n2,5\n3,<5\n4,9\n5,7\n"))), "y", None),
+        (lambda: cv.ols("y ~ x", cv.File(io.BytesIO(b"x;y\n1;2,345\n2;5,123\n3;1,234\n"))), "y", "decimal"),
+        (lambda: cv.ols("y ~ x", cv.File(io.BytesIO(b"x,y\n01/02/2024,2\n02/03/2024,5\n"))), "x", "date_order"),
+        (lambda: cv.ols("y ~ x", cv.File(io.BytesIO(b"s,x,y\na,1,2\nb,2,5\nTotal,3,7\n"))), None, "totals"),
+    ],
+)
+def test_an_error_has_the_column_and_option_that_it_names(call, column, option):
+    with pytest.raises(cv.DataError) as caught:
+        call()
+    assert (caught.value.column, caught.value.option) == (column, option)
+
+
+def test_a_matrix_a_comparison_and_a_source_say_when_they_have_no_rows():
+    empty = ROWS | {"y": [np.nan] * 5}
+    for call in (
+        lambda: cv.correlation_matrix(empty, ["x", "y"], missing="complete"),
+        lambda: cv.compare_lines("x", "y", "g", empty),
+        lambda: cv.ols("y ~ x", iter([])),
+    ):
+        with pytest.raises(cv.NoRowsError):
+            call()

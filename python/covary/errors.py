@@ -1,4 +1,4 @@
-"""The errors that covary raises. Each says in fields what its message says in words, so no code need read one."""
+"""The errors that covary raises. Fields give the row, column and option at fault, so no code need read a message."""
 
 from collections.abc import Iterable
 from typing import TypeVar

@@ -11,12 +11,14 @@ from covary.errors import DataError
 def check_level(level: Any) -> float:
     if 0 < (level if type(level) is float else _as_float(level)) < 1:
         return float(level)
-    raise DataError(f"`level` must be between 0 and 1, such as 0.95, not {level!r}.")
+    raise DataError(f"`level` must be between 0 and 1, such as 0.95, not {level!r}.", option="level")
 
 
 def check_number(option: str, value: Any, positive: bool = False) -> float:
     if not (0 if positive else -math.inf) < _as_float(value) < math.inf:
-        raise DataError(f"`{option}` must be a {'positive' if positive else 'finite'} number, not {value!r}.")
+        raise DataError(
+            f"`{option}` must be a {'positive' if positive else 'finite'} number, not {value!r}.", option=option
+        )
     return float(value)
 
 
@@ -31,12 +33,12 @@ def _as_float(value: Any) -> float:
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
     if not (isinstance(value, str) and value in choices):
         listed = ", ".join(map(repr, choices))
-        raise DataError(f"`{option}` must be one of {listed}, not {value!r}.")
+        raise DataError(f"`{option}` must be one of {listed}, not {value!r}.", option=option)
 
 
 def check_flag(option: str, value: Any) -> bool:
     if value not in (True, False):
-        raise DataError(f"`{option}` must be True or False, not {value!r}.")
+        raise DataError(f"`{option}` must be True or False, not {value!r}.", option=option)
     return bool(value)
 
 
@@ -45,7 +47,10 @@ def check_weight_kind(weight_kind: Any, has_weights: bool) -> None:
         return
     check_choice("weight_kind", weight_kind, ("precision", "frequency", "sampling"))
     if not has_weights and weight_kind != "precision":
-        raise DataError(f'`weight_kind="{weight_kind}"` says what the weights are, so it needs `weights=` too.')
+        raise DataError(
+            f'`weight_kind="{weight_kind}"` says what the weights are, so it needs `weights=` too.',
+            option="weight_kind",
+        )
 
 
 def refuses_missing(missing: str) -> bool:

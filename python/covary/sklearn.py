@@ -41,7 +41,9 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
             weights = np.full(len(y), weights) if np.isscalar(weights) else weights
             weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
             if weights.shape != y.shape:
-                raise DataError(f"`sample_weight` has shape {weights.shape}, but there are {len(y)} rows.")
+                raise DataError(
+                    f"`sample_weight` has shape {weights.shape}, but there are {len(y)} rows.", option="sample_weight"
+                )
         return X, y, weights
 
     def _named(self, X: NDArray[Any]) -> Any:

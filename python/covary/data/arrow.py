@@ -68,7 +68,9 @@ def _extension(extension: str, form: str, chunks: list[Any], name: str) -> Colum
         return _text(form, chunks)
     if extension == "arrow.uuid":
         return _uuids(chunks)
-    raise UnusableType(f"`{name}` has the Arrow extension type {extension!r}. Convert it to numbers, dates or text.")
+    raise UnusableType(
+        f"`{name}` has the Arrow extension type {extension!r}. Convert it to numbers, dates or text.", column=name
+    )
 
 
 def _numbers(form: str, chunks: list[Any], name: str) -> Numbers:
@@ -92,9 +94,11 @@ def _nanoseconds(intervals: NDArray[Any], chunk: Any, name: str) -> NDArray[Any]
     """DuckDB gives the difference of two timestamps as an interval."""
     months, days, nanoseconds = (intervals[field] for field in ("months", "days", "nanoseconds"))
     if _any_present(months != 0, chunk):
-        raise DataError(f"`{name}` holds intervals in months, which vary in length. Convert it to days or seconds.")
+        raise DataError(
+            f"`{name}` holds intervals in months, which vary in length. Convert it to days or seconds.", column=name
+        )
     if _any_present(np.abs(days * TICKS_PER_DAY["ns"] + nanoseconds) > MOST_NANOSECONDS, chunk):
-        raise DataError(f"`{name}` holds an interval of over 290 years. Convert it to a number of days.")
+        raise DataError(f"`{name}` holds an interval of over 290 years. Convert it to a number of days.", column=name)
     return np.asarray(days.astype(np.int64) * int(TICKS_PER_DAY["ns"]) + nanoseconds)
 
 
@@ -102,7 +106,7 @@ def _refuse_infinite_dates(ticks: NDArray[Any], chunk: Any, name: str) -> None:
     """Arrow has no infinite date, so DuckDB and PostgreSQL give the ends of the integer's range for one."""
     end = np.iinfo(ticks.dtype).max
     if (ticks.max() == end or ticks.min() <= -end) and _any_present((ticks == end) | (ticks <= -end), chunk):
-        raise DataError(f"`{name}` holds an infinite date. Set those to null to leave their rows out.")
+        raise DataError(f"`{name}` holds an infinite date. Set those to null to leave their rows out.", column=name)
 
 
 def _any_present(flags: NDArray[np.bool_], chunk: Any) -> bool:
@@ -133,7 +137,9 @@ def _number_format(form: str, name: str) -> _NumberFormat:
         meaning = np.dtype(f"{'m' if form[1] == 'D' else 'M'}8[{unit}]")
         return _NumberFormat(np.dtype("i4" if form == "tdD" else "i8"), meaning, TICKS_PER_DAY[unit])
     raise UnusableType(
-        f"`{name}` has a type (Arrow format {form!r}) that is not a number, a date or text. Convert it to one of those."
+        f"`{name}` has a type (Arrow format {form!r}) that is not a number, a date or text. "
+        "Convert it to one of those.",
+        column=name,
     )
 
 
@@ -179,7 +185,7 @@ def _dictionary(schema: Any, chunks: list[Any], name: str, is_ordered: bool) -> 
             validity, (data,) = _buffers(chunk)
             indices = _entries(data, stored, chunk)
             if indices.max() >= len(chunk_codes) and _any_present(indices >= len(chunk_codes), chunk):
-                raise DataError(f"`{name}` has a code that is not one of its levels.")
+                raise DataError(f"`{name}` has a code that is not one of its levels.", column=name)
             if not is_coded:
                 indices = np.append(chunk_codes, np.int32(-1)).take(indices.astype(np.intp), mode="clip")
             codes.append(indices, len(chunk), chunk.offset, validity)
@@ -200,4 +206,6 @@ def _declared_order(recodings: list[NDArray[np.int32]], name: str) -> list[int]:
     try:
         return list(sorter.static_order())
     except CycleError:
-        raise DataError(f"The chunks of `{name}` declare its levels in different orders. Give them one.") from None
+        raise DataError(
+            f"The chunks of `{name}` declare its levels in different orders. Give them one.", column=name
+        ) from None

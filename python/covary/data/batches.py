@@ -38,14 +38,18 @@ def emptied(column: Column) -> Column:
 
 def require_kind(name: str, earlier: str, now: str) -> None:
     if earlier != now:
-        raise DataError(f"`{name}` holds {now} here, but {earlier} in earlier rows. Give it one type throughout.")
+        raise DataError(
+            f"`{name}` holds {now} here, but {earlier} in earlier rows. Give it one type throughout.", column=name
+        )
 
 
 def row_count(batch: Batch) -> int:
     (first, rows), *others = ((name, len(column.view)) for name, column in batch.items())
     for name, length in others:
         if length != rows:
-            raise DataError(f"`{first}` has {rows:,} rows but `{name}` has {length:,}. They must be the same length.")
+            raise DataError(
+                f"`{first}` has {rows:,} rows but `{name}` has {length:,}. They must be the same length.", column=name
+            )
     return rows
 
 

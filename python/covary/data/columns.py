@@ -75,7 +75,9 @@ def _from_any(values: Any, name: str) -> Column:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise DataError(f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}.")
+        raise DataError(
+            f"`{name}` must be one column, but it has shape {shape if len(shape) > 1 else array.shape}.", column=name
+        )
     return _from_numpy(array, name)
 
 
@@ -85,7 +87,9 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     if isinstance(values, str | bytes | Mapping | Set) or not (
         isinstance(values, Iterable) or hasattr(values, "__array__")
     ):
-        raise DataError(f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.")
+        raise DataError(
+            f"`{name}` must be a column of values, such as a list or an array, not {_describe(values)}.", column=name
+        )
     if not hasattr(values, "__len__") and not hasattr(values, "__array__"):
         values = list(values)
     if isinstance(values, list | tuple) and (numbers := _core.read_numbers(values)) is not None:
@@ -93,7 +97,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise DataError(f"`{name}` has rows of different lengths.") from error
+        raise DataError(f"`{name}` has rows of different lengths.", column=name) from error
     # NumPy would turn the numbers in a list with any text into text, and round long integers beside a NaN.
     if isinstance(values, list | tuple) and (
         array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= EXACT_BELOW).any())
@@ -119,7 +123,9 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
     if dtype.kind in "Mm":
         unit, multiple = np.datetime_data(dtype)
         if unit in ("ps", "fs", "as"):
-            raise DataError(f"`{name}` counts time in {unit}, which is finer than nanoseconds. Convert it to numbers.")
+            raise DataError(
+                f"`{name}` counts time in {unit}, which is finer than nanoseconds. Convert it to numbers.", column=name
+            )
         if unit not in TICKS_PER_DAY or multiple != 1 or not dtype.isnative:
             if unit not in TICKS_PER_DAY:  # as durations, years and months are not whole days
                 unit = "ns" if unit == "generic" else "D" if dtype.kind == "M" else "s"
@@ -135,9 +141,11 @@ def _from_numpy(array: NDArray[Any], name: str) -> Column:
         try:
             return _from_objects(objects, name)
         except ArithmeticError as error:  # a signalling NaN
-            raise DataError(f"`{name}` holds a value that cannot be read as a number ({error!r}).") from error
+            raise DataError(
+                f"`{name}` holds a value that cannot be read as a number ({error!r}).", column=name
+            ) from error
     what = "complex numbers" if dtype.kind == "c" else f"values of type {dtype}"
-    raise DataError(f"`{name}` holds {what}. A column must hold real numbers, dates or text.")
+    raise DataError(f"`{name}` holds {what}. A column must hold real numbers, dates or text.", column=name)
 
 
 def _as_doubles(array: NDArray[Any]) -> NDArray[np.float64]:
@@ -161,7 +169,9 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
     try:
         codes, labels = _core.encode_objects(objects)
     except TypeError as error:
-        raise UnusableType(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+        raise UnusableType(
+            f"`{name}` holds values that are neither numbers nor text ({error}).", column=name
+        ) from error
     for code in reversed(range(len(labels))):
         if isinstance(labels[code], str | bytes):
             labels[code] = as_text(labels[code])
@@ -172,7 +182,8 @@ def _from_objects(objects: NDArray[Any], name: str) -> Column:
             row = next(i for i, item in enumerate(objects) if isinstance(item, str | bytes))
             raise DataError(
                 f"`{name}` mixes text ({objects[row]!r} in row {row}) with other values ({labels[code]!r}). "
-                "Make it all numbers or all text."
+                "Make it all numbers or all text.",
+                column=name,
             )
     return sorted_factor(codes, labels)
 
@@ -184,7 +195,7 @@ def _times_from_objects(objects: NDArray[Any], kind: str, name: str) -> Column:
         times = pd.to_datetime(objects, utc=True) if kind.startswith("date") else pd.to_timedelta(objects)
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(
-            f"`{name}` holds a time that cannot be read ({error}). Set it to None to leave it out."
+            f"`{name}` holds a time that cannot be read ({error}). Set it to None to leave it out.", column=name
         ) from error
     return as_column(times, name)
 
@@ -195,14 +206,17 @@ def _numbers_from_objects(present: NDArray[Any], mask: NDArray[np.bool_], kind: 
         for found in set(map(type, present)):
             if issubclass(found, np.complexfloating | np.datetime64 | np.timedelta64):
                 raise DataError(
-                    f"`{name}` holds {found.__name__} values among its numbers. Make them all real numbers."
+                    f"`{name}` holds {found.__name__} values among its numbers. Make them all real numbers.",
+                    column=name,
                 )
     try:
         fits_integers = kind == "integer" and -(2**63) <= min(present) <= max(present) < 2**63
         values = np.zeros(len(mask), bool if kind == "boolean" else np.int64 if fits_integers else np.float64)
         values[~mask] = present
     except (TypeError, ValueError, OverflowError) as error:
-        raise UnusableType(f"`{name}` holds values that are neither numbers nor text ({error}).") from error
+        raise UnusableType(
+            f"`{name}` holds values that are neither numbers nor text ({error}).", column=name
+        ) from error
     return Numbers(
         view_of(values, mask), DECIMAL if values.dtype.kind == "f" and kind in ("integer", "decimal") else values.dtype
     )

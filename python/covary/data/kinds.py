@@ -117,7 +117,9 @@ def as_factor(column: Column, name: str) -> Factor:
     if column.dtype == DECIMAL and isinstance(column.view, _core.Column):
         values = values / column.view.divisor if values.dtype.kind != "f" else values
         if (np.abs(values) >= EXACT_BELOW).any():
-            raise DataError(f"`{name}` has too many digits for its values to be told apart. Convert it to text.")
+            raise DataError(
+                f"`{name}` has too many digits for its values to be told apart. Convert it to text.", column=name
+            )
     else:
         values = (values.astype(np.int64) if column.dtype.kind in "Mm" else values).astype(column.dtype)
     if column.dtype.kind == "M":

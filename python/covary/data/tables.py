@@ -138,7 +138,8 @@ def require_same_index(first_name: str, first: Any, name: str, index: Any) -> No
     if len(first) == len(index) and not first.equals(index):
         raise DataError(
             f"`{first_name}` and `{name}` have different pandas indexes, so it is unclear which rows belong "
-            "together. Align them first, or pass `.to_numpy()` to pair them by position."
+            "together. Align them first, or pass `.to_numpy()` to pair them by position.",
+            column=name,
         )
 
 

@@ -10,9 +10,10 @@ BLANKS = " \t\r\n\0\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 class BadCell(Exception):
     """`why` is a clause that completes the message "`x` holds 'cell' in line 3 of file, ..."."""
 
-    def __init__(self, row: int, why: str) -> None:
+    def __init__(self, row: int, why: str, option: str | None = None) -> None:
         self.row = row
         self.why = why
+        self.option = option  # of `File`, where the cell is ambiguous and that would settle it
 
 
 def as_cells(words: Iterable[str | None]) -> pl.Series:
@@ -28,10 +29,10 @@ def count(cells: pl.Series, pattern: str) -> int:
     return int(matches(cells, pattern).sum())
 
 
-def refuse(mask: pl.Series, why: str) -> None:
+def refuse(mask: pl.Series, why: str, option: str | None = None) -> None:
     """Raises for the first cell of the mask that is true, if any is."""
     if mask.any():
-        raise BadCell(mask.arg_true()[0], why)
+        raise BadCell(mask.arg_true()[0], why, option)
 
 
 def on_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -40,7 +41,7 @@ def on_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> 
     try:
         converted = convert(distinct)
     except BadCell as error:
-        raise BadCell((cells == distinct[error.row]).arg_true()[0], error.why) from None
+        raise BadCell((cells == distinct[error.row]).arg_true()[0], error.why, error.option) from None
     if converted.equals(distinct, check_dtypes=True):
         return cells
     return cells.replace_strict(distinct, converted, return_dtype=converted.dtype)

@@ -78,7 +78,7 @@ class DateReader:
                 return orders[0]
         ways = ", and ".join(f"for the {ORDERS[order]} first {option('date_order', order)}" for order in orders)
         why = f"which is ambiguous: no date in the column shows the order of its parts. Pass {ways}"
-        raise BadCell(differs.arg_true()[0], why)
+        raise BadCell(differs.arg_true()[0], why, "date_order")
 
 
 def are_dates(cells: pl.Series) -> bool:

@@ -112,7 +112,8 @@ class Delimited(UntypedFile):
         )
         return DataError(
             f"{self.name} is not {self._encoding} text throughout. If it is text, name its encoding, as in "
-            f"{option('encoding', advised)}."
+            f"{option('encoding', advised)}.",
+            option="encoding",
         )
 
     def _blocks(self, stream: Any) -> Iterator[Block]:

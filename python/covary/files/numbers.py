@@ -81,7 +81,7 @@ class NumberReader:
         grouped = cells.str.contains(OTHER[mark], literal=True)
         self._has_grouping = self._has_grouping or (grouped & ~doubtful).any()
         if not self._has_grouping:
-            refuse(grouped, _ambiguity(OTHER[mark]))
+            refuse(grouped, _ambiguity(OTHER[mark]), "decimal")
         spellings = dict.fromkeys(OTHER[mark] + SPACES, "") | dict.fromkeys(MINUS, "-") | {mark: "."}
         return cells.str.replace_many(spellings)
 
@@ -96,7 +96,7 @@ class NumberReader:
             european = self._delimiter == ";" or (self._delimiter != "," and count(cells, r"-?\d{3}") > 0)
             if mark in others or (mark == "." and not others and not european):
                 return mark
-        refuse(doubtful, _ambiguity(mark))
+        refuse(doubtful, _ambiguity(mark), "decimal")
         return None
 
 

@@ -62,5 +62,6 @@ def _refuse_wrapped(stamps: Any, name: str) -> None:
     if (stamps.cast(pa.int64()).drop_null().to_numpy() % 1000).any():
         raise DataError(
             f"`{name}` holds INT96 timestamps, which pyarrow may have wrapped around at the year 2262. Pass the path "
-            'instead, or give `coerce_int96_timestamp_unit="us"` to the ParquetFile or to the ParquetFileFormat.'
+            'instead, or give `coerce_int96_timestamp_unit="us"` to the ParquetFile or to the ParquetFileFormat.',
+            column=name,
         )

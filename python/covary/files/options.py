@@ -38,7 +38,8 @@ class Options:
         if not (is_paths(self.path) or hasattr(self.path, "read")) or isinstance(self.path, io.TextIOBase):
             raise DataError(
                 "`path` must be a path, a list of paths or a file object opened in binary mode, "
-                f"not a {type(self.path).__name__}."
+                f"not a {type(self.path).__name__}.",
+                option="path",
             )
         choices = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "totals": ("drop", "keep")}
         for option, allowed in choices.items():
@@ -51,14 +52,15 @@ class Options:
             isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
         ):
             raise DataError(
-                f"`delimiter` must be one ASCII character other than a quote, a line end or NUL, not {mark!r}."
+                f"`delimiter` must be one ASCII character other than a quote, a line end or NUL, not {mark!r}.",
+                option="delimiter",
             )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, TypeError, UnicodeError):
                 raise DataError(
-                    f"`encoding` must name a text encoding, such as 'cp1250', not {self.encoding!r}."
+                    f"`encoding` must name a text encoding, such as 'cp1250', not {self.encoding!r}.", option="encoding"
                 ) from None
         for option in ("missing_values", "not_missing", "text_columns"):
             value = getattr(self, option)
@@ -67,18 +69,21 @@ class Options:
 
     def _check_lines(self) -> None:
         if not _is_line(self.header):
-            raise DataError(f"`header` must be a line number, counted from 1, not {self.header!r}.")
+            raise DataError(f"`header` must be a line number, counted from 1, not {self.header!r}.", option="header")
         if self.rows is None:
             return
         if not (isinstance(self.rows, tuple | list) and len(self.rows) == 2 and all(map(_is_line, self.rows))):
             raise DataError(
-                f"`rows` must be a first and a last line, counted from 1, as in (3, 20), not {self.rows!r}."
+                f"`rows` must be a first and a last line, counted from 1, as in (3, 20), not {self.rows!r}.",
+                option="rows",
             )
         first, last = self.rows
         if self.header and self.header < (first or 1):
-            raise DataError(f"`rows` must include the header, which is line {self.header}, but starts at {first}.")
+            raise DataError(
+                f"`rows` must include the header, which is line {self.header}, but starts at {first}.", option="rows"
+            )
         if last and last <= lines_above(self) + 1:
-            raise DataError(f"`rows` must end below the header, but ends at line {last}.")
+            raise DataError(f"`rows` must end below the header, but ends at line {last}.", option="rows")
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={getattr(self, name)!r}" for name in options_given(self))

@@ -63,8 +63,12 @@ class Part(ABC):
     def position(self, column: str) -> int:
         found = self.header.find(column)
         if len(found) > 1:
-            raise DataError(f"{self.name} has more than one column named `{column}`. Rename all but one.")
+            raise DataError(
+                f"{self.name} has more than one column named `{column}`. Rename all but one.", column=column
+            )
         if not found:
             known = [name for name in self.header.spelled if name]
-            raise DataError(f"{self.name} has no column `{column}`. {suggestion(column, known, 'columns')}")
+            raise DataError(
+                f"{self.name} has no column `{column}`. {suggestion(column, known, 'columns')}", column=column
+            )
         return found[0]

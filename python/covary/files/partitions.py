@@ -42,5 +42,9 @@ def key_values(entries: Sequence[Entry], key: str, file: Options, is_label: bool
         except BadCell as error:
             if not is_label:
                 place = entries[error.row].name
-                raise DataError(f"`{key}` is {words[error.row]!r} in the path of {place}, {error.why}.") from None
+                raise DataError(
+                    f"`{key}` is {words[error.row]!r} in the path of {place}, {error.why}.",
+                    column=key,
+                    option=error.option,
+                ) from None
     return blank_out(words, words == "").to_arrow().dictionary_encode()

@@ -61,7 +61,8 @@ class Files:
                 if name not in part.index and not known.find(name):
                     raise DataError(
                         f"Every column is to be used, but {part.name} has `{name}` and {self._parts[0].name} does "
-                        "not. Name the columns that you want."
+                        "not. Name the columns that you want.",
+                        column=name,
                     )
 
     def non_numeric(self) -> list[str]:
@@ -149,7 +150,9 @@ def _open(entry: Entry, file: Options, wanted: Sequence[str], previous: Part | N
     if not isinstance(previous, Parquet) and (
         given := [name for name in options_given(file) if not for_keys.get(name)]
     ):
-        raise DataError(f"`{given[0]}` applies to text files and workbooks, but {entry.name} has typed columns.")
+        raise DataError(
+            f"`{given[0]}` applies to text files and workbooks, but {entry.name} has typed columns.", option=given[0]
+        )
     return (Parquet if entry.format == "parquet" else Ipc)(entry, previous)
 
 
@@ -159,7 +162,9 @@ def _respelled(header: list[str], wanted: Sequence[str], file: str) -> tuple[str
     for name in wanted:
         for position in names.find(name):
             if asked.setdefault(position, name) != name:
-                raise DataError(f"`{asked[position]}` and `{name}` are the same column of {file}. Spell it in one way.")
+                raise DataError(
+                    f"`{asked[position]}` and `{name}` are the same column of {file}. Spell it in one way.", column=name
+                )
     return tuple(asked.get(position, name) for position, name in enumerate(header))
 
 
@@ -192,5 +197,6 @@ def _check_kind(kinds: dict[str, tuple[str, str]], column: str, values: Any, fil
     first_kind, first_file = kinds.setdefault(column, (kind, file))
     if kind != first_kind:
         raise DataError(
-            f"`{column}` holds {first_kind} in {first_file}, but {kind} in {file}. Give it one type in every file."
+            f"`{column}` holds {first_kind} in {first_file}, but {kind} in {file}. Give it one type in every file.",
+            column=column,
         )

@@ -96,7 +96,9 @@ class UntypedFile(Part):
             message = f"`{column}` holds {shown} in {grid.locate(error.row)} of {self.name}, {error.why}."
             if grid.is_first and error.row == 0 and not self.file.units_row and not re.match(r"\W*\d|=", cell):
                 message += f" If that row holds units, pass {option('units_row', True)}."
-            raise DataError(message + self._if_table_ends(grid, error.row)) from None
+            raise DataError(
+                message + self._if_table_ends(grid, error.row), column=column, option=error.option
+            ) from None
 
     def _data_rows(self, grid: Grid) -> Grid:
         missing = missing_words(self.file).among_values
@@ -136,12 +138,14 @@ class UntypedFile(Part):
             raise DataError(
                 f"{grid.locate(row).capitalize()} of {self.name} looks like a row of totals or other summaries: "
                 f"{sign}. To leave out such rows pass {option('totals', 'drop')}. If it is data, pass "
-                f"{option('totals', 'keep')}.{ending}"
+                f"{option('totals', 'keep')}.{ending}",
+                option="totals",
             )
 
     def _no_header(self) -> DataError:
         within = " among the `rows` given, which must include it" if self.file.rows else ""
         return DataError(
             f"{self.name} has no row of column names above its numbers{within}. Add one or, if the names are numbers "
-            f"too, give their line, as in {option('header', 1)}."
+            f"too, give their line, as in {option('header', 1)}.",
+            option="header",
         )

@@ -125,6 +125,7 @@ class ColumnReader:
                 matches(present, ROUNDED_ID),
                 "which looks like a long ID that a spreadsheet has rounded. Export the column again as text or, to use "
                 f"it as it is, pass {option('text_columns', [self.name])}",
+                "text_columns",
             )
         try:
             values = self.numbers.read(present if stored is None else blank_out(present, stored.is_not_null()))
@@ -141,7 +142,11 @@ class ColumnReader:
             if "+" in signs and "-" not in self._signs:
                 self.missing -= set(DASHES)  # beside "+", a dash is a negative result
             elif "+" in signs:
-                refuse(entries == "+", f"so the earlier '-' may not be missing. Pass {option('not_missing', ['-'])}")
+                refuse(
+                    entries == "+",
+                    f"so the earlier '-' may not be missing. Pass {option('not_missing', ['-'])}",
+                    "not_missing",
+                )
             self._signs |= signs
         entries = blank_out(entries, entries.is_in(list(self.missing)))
         if self.name in self._file.text_columns:

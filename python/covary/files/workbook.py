@@ -46,7 +46,8 @@ class Workbook(UntypedFile):
             if len(rivals) > 1 and best.header.named == len(wanted):
                 raise DataError(
                     f"{self.name} has such a table in more than one sheet: {listing(rivals)}. Choose one, as in "
-                    f"{option('sheet', rivals[0])}."
+                    f"{option('sheet', rivals[0])}.",
+                    option="sheet",
                 )
             self.name += f" (sheet `{best.sheet.name}`)" if len(book.sheet_names) > 1 else ""
             self.header = Names([name.strip() for name in best.names])
@@ -80,7 +81,9 @@ class Workbook(UntypedFile):
             return [names[found[0]]]
         if str(chosen).isdecimal() and 1 <= int(chosen) <= len(names):
             return [names[int(chosen) - 1]]
-        raise DataError(f"{self.name} has no sheet {chosen!r}. Its sheets, numbered from 1, are {listing(names)}.")
+        raise DataError(
+            f"{self.name} has no sheet {chosen!r}. Its sheets, numbered from 1, are {listing(names)}.", option="sheet"
+        )
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

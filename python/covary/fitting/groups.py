@@ -52,7 +52,7 @@ class Split:
     @classmethod
     def of(cls, table: Data, names: Sequence[str]) -> "Split":
         if len(set(names)) < len(names) or not names:
-            raise DataError("`by` must give one or more keys, each once.")
+            raise DataError("`by` must give one or more keys, each once.", option="by")
         factors = [table.factor(name) for name in names]
         row_count(dict(zip(names, factors, strict=True)))
         view = factors[0].view

@@ -100,7 +100,9 @@ def prediction_weights(specification: Specification, new: Any, weights: Any, cou
         if name not in map(str, column_keys(new) or ()):
             raise DataError(
                 f"The limits for a new case depend on its weight, and the new rows are not a table with the column "
-                f"`{name}`. Add that, or pass `weights=`, on the scale of the fit's own."
+                f"`{name}`. Add that, or pass `weights=`, on the scale of the fit's own.",
+                column=name,
+                option="weights",
             )
         table = Table(new)
     else:
@@ -111,6 +113,9 @@ def prediction_weights(specification: Specification, new: Any, weights: Any, cou
     if len(bad := np.flatnonzero((values <= 0) | np.isinf(values))):
         raise DataError(
             f"`{name}` is {values[bad[0]]:g} in new row {bad[0]} (counting from 0), but the weight of a new case must "
-            "be positive and finite."
+            "be positive and finite.",
+            row=int(bad[0]),
+            column=name,
+            option="weights",
         )
     return values

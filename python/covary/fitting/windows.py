@@ -88,7 +88,7 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, rows: Rows, 
         return _last_rows(window, min_rows, fewest)
     if window is None or (isinstance(window, str) and window == "expanding"):
         if on is not None:
-            raise DataError("An expanding window holds every row so far, so it takes no `on`.")
+            raise DataError("An expanding window holds every row so far, so it takes no `on`.", option="on")
         return Window("all rows so far", 0, min_rows or fewest)
     nanoseconds = _nanoseconds(window)
     if nanoseconds is None and on is None:
@@ -106,13 +106,17 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, rows: Rows, 
         span = check_number("window", window, positive=True)
         if times.dtype.kind in "Mm":
             raise DataError(
-                f'`{name}` holds times, so the window needs a unit, as in "{span:g}d". To count rows, leave out `on`.'
+                f'`{name}` holds times, so the window needs a unit, as in "{span:g}d". To count rows, leave out `on`.',
+                column=name,
+                option="window",
             )
         return Window(f"the last {span:g} of {name}", 0, min_rows or fewest, ([[times.view]], name, span, 0), times)
     if times.dtype.kind not in "Mm":
         raise DataError(
             f"The window is a length of time, but `{name}` holds plain numbers. Convert them to dates, "
-            "or give the window as a number in their units."
+            "or give the window as a number in their units.",
+            column=name,
+            option="window",
         )
     clock = [[times.view]], name, nanoseconds / DAY, nanoseconds if nanoseconds < 2**64 else 0
     return Window(f"the last {_length_text(nanoseconds)} of {name}", 0, min_rows or fewest, clock, times)
@@ -121,16 +125,18 @@ def choose_window(window: Any, on: Any, min_rows: Any, fewest: int, rows: Rows, 
 def _last_rows(window: Any, min_rows: int | None, fewest: int) -> Window:
     rows = _count("window", window, fewest)
     if min_rows is not None and min_rows > rows:
-        raise DataError(f"`min_rows` is {min_rows:,}, but a window holds only {counted(rows, 'row')}.")
+        raise DataError(
+            f"`min_rows` is {min_rows:,}, but a window holds only {counted(rows, 'row')}.", option="min_rows"
+        )
     return Window(f"the last {counted(rows, 'row')}", rows, min_rows or rows)
 
 
 def _count(option: str, value: Any, fewest: int) -> int:
     if type(value) is not int and (not isinstance(value, Integral) or isinstance(value, bool)):
         others = ' Other windows are "expanding", and a span with `on`.' if option == "window" else ""
-        raise DataError(f"`{option}` must be a whole number of rows, not {value!r}.{others}")
+        raise DataError(f"`{option}` must be a whole number of rows, not {value!r}.{others}", option=option)
     if int(value) < fewest:
-        raise DataError(f"`{option}` is {value}, but this fit needs at least {counted(fewest, 'row')}.")
+        raise DataError(f"`{option}` is {value}, but this fit needs at least {counted(fewest, 'row')}.", option=option)
     return min(int(value), sys.maxsize)
 
 
@@ -147,13 +153,15 @@ def _times(on: Any, index: Any) -> Any:
     if on is None:
         if index is None or not (index.dtype.kind in "Mm" or hasattr(index, "to_timestamp")):
             raise DataError(
-                "A window that is a length of time needs each row's time. Pass them, or their name, as `on=`."
+                "A window that is a length of time needs each row's time. Pass them, or their name, as `on=`.",
+                option="on",
             )
         return index if index.name else index.rename("time")
     if index is not None and _is_indexed(on) and len(on) == len(index) and not on.index.equals(index):
         raise DataError(
             "`on` has a different pandas index from the data, so it is unclear which rows its times belong to. "
-            "Align them first, or pass `.to_numpy()` to pair them by position."
+            "Align them first, or pass `.to_numpy()` to pair them by position.",
+            option="on",
         )
     return on
 
@@ -163,7 +171,7 @@ def _nanoseconds(window: Any) -> int | None:
     if isinstance(window, str):
         parts = re.findall(PART, window) if re.fullmatch(f" *(?:{PART})+", window) else []
         if not parts or any(unit not in NANOSECONDS for _, unit in parts):
-            raise DataError(f"`window` is {window!r}. {WINDOWS}")
+            raise DataError(f"`window` is {window!r}. {WINDOWS}", option="window")
         length = ceil(sum(Fraction(count) * NANOSECONDS[unit] for count, unit in parts))
     elif isinstance(window, timedelta):
         length = (window.days * 86_400 + window.seconds) * SECOND + window.microseconds * 1000
@@ -171,14 +179,17 @@ def _nanoseconds(window: Any) -> int | None:
     elif isinstance(window, np.timedelta64):
         unit, multiple = np.datetime_data(window.dtype)
         if unit not in NANOSECONDS:
-            raise DataError(f"`window` is {window!r}. Give it in a unit of fixed length, from weeks to nanoseconds.")
+            raise DataError(
+                f"`window` is {window!r}. Give it in a unit of fixed length, from weeks to nanoseconds.",
+                option="window",
+            )
         length = int(window.astype(np.int64)) * multiple * NANOSECONDS[unit]
     elif isinstance(window, Real):
         return None
     else:
-        raise DataError(f"`window` is {window!r}. {WINDOWS}")
+        raise DataError(f"`window` is {window!r}. {WINDOWS}", option="window")
     if length <= 0:
-        raise DataError(f"`window` must be a positive length of time, not {window!r}.")
+        raise DataError(f"`window` must be a positive length of time, not {window!r}.", option="window")
     return length
 
 

@@ -174,7 +174,7 @@ class _Coder:
             raise DataError("The model has no terms. Add a predictor, or keep the intercept.")
         if len(set(self.names)) < len(self.names):
             repeated = next(name for name, times in Counter(self.names).items() if times > 1)
-            raise DataError(f"Two terms would both be named `{repeated}`. Rename the column.")
+            raise DataError(f"Two terms would both be named `{repeated}`. Rename the column.", column=repeated)
 
     def _check_size(self, blocks: list[Block]) -> None:
         def width(index: int, omits_baseline: bool = False) -> int:
@@ -246,7 +246,7 @@ class _Coder:
     def _numeric_response(self) -> int:
         name, expression = self.formula.response
         if expression.operation == "C" or not expression.columns():
-            raise DataError(f"The response `{name}` must be a column of numbers.")
+            raise DataError(f"The response `{name}` must be a column of numbers.", column=name)
         purpose = "the response of least squares (for two classes, see `logit`)"
         return lower(expression, self.steps, self.learned, purpose)
 
@@ -284,6 +284,7 @@ def _position(level: Any, levels: Sequence[Any], role: str, name: str) -> int:
     if np.ndim(level) or level not in levels:
         raise DataError(
             f"The {role} {level!r} is not a level of `{name}` in the rows used: those are {listing(levels)}.",
+            column=name,
             option="event" if role == "event" else None,
         )
     return levels.index(level)

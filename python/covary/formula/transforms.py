@@ -122,7 +122,8 @@ class Poly(Transform):
             b = _deviation(steps.moments(unscaled, unscaled))
             if b < SMALLEST_NEW_PART:
                 raise DataError(
-                    f"`{call.text}` needs more than {call.value.degree} distinct values of `{call.operands[0].text}`."
+                    f"`{call.text}` needs more than {call.value.degree} distinct values of `{call.operands[0].text}`.",
+                    column=call.operands[0].text,
                 )
             recurrence.advance(a, b)
             constants += [a, b]
@@ -183,14 +184,18 @@ class _Spread(NamedTuple):
 def _spread(call: Expression, x: int, steps: Steps) -> _Spread:
     sums = steps.moments(x, x)
     if sums.n == 0:
-        raise DataError(f"Cannot compute `{call.text}`: `{call.operands[0].text}` has no values.")
+        raise DataError(
+            f"Cannot compute `{call.text}`: `{call.operands[0].text}` has no values.", column=call.operands[0].text
+        )
     return _Spread(sums.x_axis.value_of(sums.x_mean), _deviation(sums), sums.n)
 
 
 def _varying_spread(call: Expression, x: int, steps: Steps) -> _Spread:
     spread = _spread(call, x, steps)
     if spread.deviation == 0:
-        raise DataError(f"Cannot compute `{call.text}`: `{call.operands[0].text}` is constant.")
+        raise DataError(
+            f"Cannot compute `{call.text}`: `{call.operands[0].text}` is constant.", column=call.operands[0].text
+        )
     return spread
 
 

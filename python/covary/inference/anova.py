@@ -83,7 +83,8 @@ class WaldTests:
         """For each term: the model columns that it is tested after, and those that it adds."""
         if kind not in (1, 2):
             raise DataError(
-                f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}."
+                f"`type` must be 1 (each term after those before it) or 2 (after all others), not {kind!r}.",
+                option="type",
             )
         variables = [set(term.variables) for term in specification.formula_terms]
         columns = specification.model_columns()

@@ -71,7 +71,8 @@ def require_weight_kind(rows: Rows, purpose: str) -> None:
         raise DataError(
             f"{purpose} on what the weights `{specification.weights_name}` are, and whole numbers could be either "
             'kind. Pass `weight_kind="frequency"` if each counts like cases, or `weight_kind="sampling"` if they are '
-            "survey or propensity weights."
+            "survey or propensity weights.",
+            option="weight_kind",
         )
 
 
@@ -85,12 +86,17 @@ def choose_covariance(
     se = {kind.lower(): kind for kind in kinds}.get(str(se).lower(), se)
     check_choice("se", se, kinds)
     if (se == "cluster") != (cluster is not None):
-        raise DataError('`cluster=`, the column that names each row\'s cluster, and `se="cluster"` go together.')
+        raise DataError(
+            '`cluster=`, the column that names each row\'s cluster, and `se="cluster"` go together.', option="cluster"
+        )
     if lags is not None and (se != "HAC" or not isinstance(lags, Integral) or not 0 <= int(lags) < 2**63):
-        raise DataError(f'`lags` goes with `se="HAC"`, and must be a whole number of 0 or more, not {lags!r}.')
+        raise DataError(
+            f'`lags` goes with `se="HAC"`, and must be a whole number of 0 or more, not {lags!r}.', option="lags"
+        )
     if se == "HAC" and weight_kind == "frequency":
         raise DataError(
             "HAC errors need each case in its place in time, which a table of frequencies does not give. Repeat each "
-            "row as often as its weight says, or use `cluster=`."
+            "row as often as its weight says, or use `cluster=`.",
+            option="se",
         )
     return CLASSICAL if se == "classical" else CovarianceType(se, None if lags is None else int(lags))

@@ -28,7 +28,7 @@ MOST_ENUMERATED_ROWS = 12  # 12! is already more than MOST_REPS
 
 def check_reps(reps: Any) -> int:
     if not isinstance(reps, Integral) or not 2 <= int(reps) <= MOST_REPS:
-        raise DataError(f"`reps` must be a whole number from 2 to {MOST_REPS:,}, not {reps!r}.")
+        raise DataError(f"`reps` must be a whole number from 2 to {MOST_REPS:,}, not {reps!r}.", option="reps")
     return int(reps)
 
 
@@ -40,7 +40,7 @@ def check_seed(seed: Any) -> int:
         return int(seed)
     if isinstance(seed, np.random.Generator):
         return int(seed.integers(2**53))
-    raise DataError(f"`seed` must be a whole number from 0 to 2^64 - 1, or None, not {seed!r}.")
+    raise DataError(f"`seed` must be a whole number from 0 to 2^64 - 1, or None, not {seed!r}.", option="seed")
 
 
 def collect(draw: Callable[[int, int], Floats], total: int, label: str) -> Floats:

@@ -290,7 +290,9 @@ def _allowances(allowable: Any, levels: tuple[float, ...], differences: str) -> 
     if allowable is None:
         return ()
     if not levels:
-        raise DataError("`allowable_bias` is judged at each of the `decision_levels`, so give those too.")
+        raise DataError(
+            "`allowable_bias` is judged at each of the `decision_levels`, so give those too.", option="allowable_bias"
+        )
     given = list(allowable) if np.ndim(allowable) else [allowable] * len(levels)
     if len(given) != len(levels):
         raise DataError(
@@ -301,7 +303,10 @@ def _allowances(allowable: Any, levels: tuple[float, ...], differences: str) -> 
         is_percent = differences == "percent"
         if isinstance(value, str):
             if not (found := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", value)):
-                raise DataError(f'`allowable_bias` must be a number or a percentage such as "5%", not {value!r}.')
+                raise DataError(
+                    f'`allowable_bias` must be a number or a percentage such as "5%", not {value!r}.',
+                    option="allowable_bias",
+                )
             value = float(found[1])
             is_percent = True
         return check_number("allowable_bias", value, positive=True) * (abs(level) / 100 if is_percent else 1)

@@ -233,13 +233,18 @@ class _Examination:
         if not isinstance(given, Mapping):
             if not names or (len(names) > 1 and self.is_regression):
                 raise DataError(
-                    f"Give `reference_range` as a dict, by the name of a numeric predictor: {listing(names)}."
+                    f"Give `reference_range` as a dict, by the name of a numeric predictor: {listing(names)}.",
+                    option="reference_range",
                 )
             given = {names[-1]: given}
         ranges = {}
         for name, limits in given.items():
             if name not in names:
-                raise DataError(f"`{name}` is not a numeric predictor. {suggestion(name, names, 'numeric predictors')}")
+                raise DataError(
+                    f"`{name}` is not a numeric predictor. {suggestion(name, names, 'numeric predictors')}",
+                    column=name,
+                    option="reference_range",
+                )
             values = values_of(Table({name: limits}).numbers(name, "a reference range").view)
             if len(values) != 2 or not -math.inf < values[0] < values[1] < math.inf:
                 raise DataError(f"A reference range must be (low, high), with low below high, not {limits!r}.")

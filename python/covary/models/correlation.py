@@ -238,7 +238,9 @@ def _partial_state(fit: LinearFit) -> tuple[float, int, int]:
     if math.isnan(estimate := fit._state.partial_correlation()):
         name = fit.terms[-1] if math.isnan(fit.coef[-1]) else fit._specification.response_name
         given = listing(term.name for term in fit._specification.formula_terms[:-1])
-        raise DataError(f"`{name}` is constant or follows exactly from {given}, so nothing is left to correlate.")
+        raise DataError(
+            f"`{name}` is constant or follows exactly from {given}, so nothing is left to correlate.", column=name
+        )
     return estimate, fit.n, fit.n_dropped
 
 
@@ -341,7 +343,10 @@ def correlate(
         request, found = pair_request(CORRELATION, x, y, data, needs, by=by)
     else:
         if method == "kendall":
-            raise DataError('A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.')
+            raise DataError(
+                'A partial Kendall correlation has no accepted test. Use `method="spearman"` with `given`.',
+                option="method",
+            )
         request, found = partial_request(x, y, given, data, by, needs)
         if by is None:
             return _partial(request, found, refuse_missing, level, method, alternative)

@@ -154,7 +154,10 @@ def _fit_curve(form: str, x: Any, y: Any, data: Any, base: float, level: float, 
     if fit.n < 3:
         raise DataError(f"`{x}` and `{y}` have {fit.n} complete rows, but a curve needs at least 3.")
     if fit.rank < 2 or math.isnan(fit.r_squared):
-        raise DataError(f"`{x if fit.rank < 2 else y}` is constant in the rows used, so there is no curve to fit.")
+        raise DataError(
+            f"`{x if fit.rank < 2 else y}` is constant in the rows used, so there is no curve to fit.",
+            column=x if fit.rank < 2 else y,
+        )
     return Curve(fit._specification, fit._rows, fit._library, level, form, base, fit)
 
 
@@ -180,5 +183,5 @@ def exponential(
 ) -> Curve:
     """y = a base^(b x), for positive y."""
     if (base := check_number("base", base, positive=True)) == 1:
-        raise DataError("`base` cannot be 1, whose powers are all 1.")
+        raise DataError("`base` cannot be 1, whose powers are all 1.", option="base")
     return _fit_curve("exponential", x, y, data, base, level, missing)

@@ -321,15 +321,18 @@ def line_options(method: str, robust: bool = False, error_ratio: float = 1, rang
     if str(method).lower() == "rma":
         raise DataError(
             "`rma` is ambiguous: it can mean the reduced (standardised) major axis, which is `sma` here, "
-            "or the ranged major axis, `ranged_ma`."
+            "or the ranged major axis, `ranged_ma`.",
+            option="method",
         )
     check_choice("method", method, NAMES)
     check_choice("ranging", ranging, ("interval", "relative"))
     error_ratio = check_number("error_ratio", error_ratio, positive=True)
     if error_ratio != 1 and method not in JACKKNIFE_METHODS:
-        raise DataError(f"`error_ratio` applies to `deming` and `weighted_deming`, not to `{method}`.")
+        raise DataError(
+            f"`error_ratio` applies to `deming` and `weighted_deming`, not to `{method}`.", option="error_ratio"
+        )
     if ranging != "interval" and method != "ranged_ma":
-        raise DataError(f"`ranging` applies to `ranged_ma`, not to `{method}`.")
+        raise DataError(f"`ranging` applies to `ranged_ma`, not to `{method}`.", option="ranging")
     return LineOptions(method, check_flag("robust", robust), error_ratio, ranging)
 
 

@@ -13,7 +13,7 @@ from covary.data.tables import Table
 from covary.display.frames import frame
 from covary.display.numbers import counted, number, p_clause
 from covary.display.plain import plain
-from covary.errors import DataError
+from covary.errors import DataError, NoRowsError
 from covary.fitting.pairs import line_pair
 from covary.fitting.plans import model_rows
 from covary.fitting.rows import Rows
@@ -250,9 +250,11 @@ def compare_lines(
     is_used = codes_in_use([group, *columns], [factor, *columns.values()], 1)[0]
     present = [code for code in factor.order if is_used[code]]
     if not 2 <= len(present) <= MOST_GROUPS:
-        raise DataError(
+        kind = DataError if present else NoRowsError
+        raise kind(
             f"`{group}` has {counted(len(present), 'group')} with complete rows; "
-            f"from 2 to {MOST_GROUPS:,} can be compared."
+            f"from 2 to {MOST_GROUPS:,} can be compared.",
+            column=group,
         )
 
     split = _core.GroupedRows([[factor.view]], len(factor.labels))
@@ -268,7 +270,7 @@ def _fit_group(rows: Rows, level: float, options: LineOptions, group: str, label
     try:
         line = fit_line(rows, level, options)
     except DataError as error:
-        raise DataError(f"In the group `{label}` of `{group}`: {error}") from None
+        raise error.within(f"the group `{label}` of `{group}`") from None
     if line._inference.is_exact:
         raise DataError(
             f"In the group `{label}` of `{group}` the points lie exactly on a line, "

@@ -168,13 +168,19 @@ class LogisticFit(Regression):
     def odds_ratios(self, per: Mapping[str, float] | None = None) -> Any:
         """A frame of each term's `odds_ratio` with its interval, for an increase of 1 or of `per[term]`."""
         if per is not None and not isinstance(per, Mapping):
-            raise DataError(f"`per` must give a unit by term, such as {{{self.terms[-1]!r}: 100}}, not {per!r}.")
+            raise DataError(
+                f"`per` must give a unit by term, such as {{{self.terms[-1]!r}: 100}}, not {per!r}.", option="per"
+            )
         units = np.ones(len(self.terms))
         for term, unit in (per or {}).items():
             if term not in self._positions:
-                raise DataError(f"`per` names `{term}`, which is not a term. {suggestion(term, self.terms, 'terms')}")
+                raise DataError(
+                    f"`per` names `{term}`, which is not a term. {suggestion(term, self.terms, 'terms')}", option="per"
+                )
             if not isinstance(unit, Real) or not math.isfinite(unit) or unit == 0:
-                raise DataError(f"The unit for `{term}` must be a finite number other than 0, not {unit!r}.")
+                raise DataError(
+                    f"The unit for `{term}` must be a finite number other than 0, not {unit!r}.", option="per"
+                )
             units[self._positions[term]] = unit
         ratios, one_end, other_end = (exp(self._table[name] * units) for name in ("estimate", "conf_low", "conf_high"))
         limits = {"conf_low": np.minimum(one_end, other_end), "conf_high": np.maximum(one_end, other_end)}

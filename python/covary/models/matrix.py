@@ -16,7 +16,7 @@ from covary.display.frames import Coded, frame
 from covary.display.numbers import counted
 from covary.display.plain import plain
 from covary.display.tables import Grid, Summary
-from covary.errors import DataError
+from covary.errors import DataError, NoRowsError
 from covary.inference.correlation import ADJUSTMENTS, METHODS, Coefficients, adjusted
 from covary.inference.estimates import Columns, Estimate
 from covary.lazy import lazy
@@ -271,8 +271,13 @@ def correlation_matrix(
     rows = len(source[0][0])
     if missing == "raise" and min(counts) < rows:
         name = names[counts.index(min(counts))]
-        raise DataError(f'`{name}` has missing values. Pass `missing="pairwise"` or `missing="complete"`.')
+        raise DataError(
+            f'`{name}` has missing values. Pass `missing="pairwise"` or `missing="complete"`.',
+            column=name,
+            option="missing",
+        )
     if max(counts) < 3:
-        raise DataError(f"A correlation needs at least 3 rows, but only {max(counts):g} can be used ({missing} rows).")
+        kind = DataError if max(counts) else NoRowsError
+        raise kind(f"A correlation needs at least 3 rows, but only {max(counts):g} can be used ({missing} rows).")
     matrices = estimate, np.broadcast_to(n, estimate.shape), score, is_untied, least_p, ties
     return CorrelationMatrix(library, level, method, missing, adjustment, tuple(names), tuple(skipped), rows, *matrices)

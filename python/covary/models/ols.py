@@ -171,7 +171,10 @@ class LinearFit(Regression):
         elif weights is None:
             margin = quantile * error
         else:
-            raise DataError('`weights` bear only on the scatter of a new case, so they go with `kind="prediction"`.')
+            raise DataError(
+                '`weights` bear only on the scatter of a new case, so they go with `kind="prediction"`.',
+                option="weights",
+            )
         columns = {
             "estimate": estimate,
             "std_error": error,

@@ -155,4 +155,4 @@ class Permutes(ABC):
 
 def require_term(term: str | None, only: str) -> None:
     if term not in (None, only):
-        raise DataError(f"The only term that can be tested here is `{only}`, not `{term}`.")
+        raise DataError(f"The only term that can be tested here is `{only}`, not `{term}`.", option="term")

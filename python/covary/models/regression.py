@@ -223,7 +223,8 @@ class Regression(ModelResult, Bootstraps, Permutes):
         if is_score_test and len(tested) < self.df_model:
             raise DataError(
                 f"Outcomes are not exchangeable once other terms affect them, so `{term}` cannot be tested beside "
-                "those. Test the whole model, or use `anova()`."
+                "those. Test the whole model, or use `anova()`.",
+                option="term",
             )
         if self.df_residual == 0 and not is_score_test:
             raise DataError("A permutation test needs more rows than the model has terms.")
@@ -262,7 +263,9 @@ class Regression(ModelResult, Bootstraps, Permutes):
             for term, places in zip(specification.formula_terms, specification.model_columns(), strict=True)
         }
         if term is not None and term not in columns:
-            raise DataError(f"`{term}` is not a predictor of this model. {suggestion(term, columns, 'predictors')}")
+            raise DataError(
+                f"`{term}` is not a predictor of this model. {suggestion(term, columns, 'predictors')}", option="term"
+            )
         if not (tested := [j for j in self._state.model.kept if j > 0 and (term is None or j in columns[term])]):
             raise DataError(
                 "The model has no predictor to test."

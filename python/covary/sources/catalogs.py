@@ -92,7 +92,7 @@ class DaskCatalog(_SourceCatalog):
 
     def _add_collection(self, names: list[str], collection: Any) -> list[str]:
         if not hasattr(collection, "ndim") or (collection.shape[1] if collection.ndim == 2 else 1) != len(names):
-            raise DataError(f"`{names[0]}` must be one column of a Dask DataFrame or array.")
+            raise DataError(f"`{names[0]}` must be one column of a Dask DataFrame or array.", column=names[0])
         taken = {*self.names, *self._beside}
         names = [unused_name(name, taken) for name in names]
         self._collections.append(DaskColumns(tuple(names), collection))

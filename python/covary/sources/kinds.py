@@ -8,7 +8,7 @@ from typing import Any
 
 from covary.data.columns import library_of
 from covary.data.tables import Table, column_keys
-from covary.errors import DataError
+from covary.errors import DataError, NoRowsError
 from covary.files import is_file, open_files
 from covary.sources.queries import from_duckdb, from_lazy_frame
 from covary.sources.reader import Part, Parts, Reader, batch_rows, from_arrow_stream, parts_of
@@ -117,7 +117,7 @@ def _from_batches(batches: Iterable[Any]) -> Reader:
             f"Each batch must be a table, such as a frame or a dict of columns, not a {type(first).__name__}."
         )
     if first is None:
-        raise DataError("The source gave no batches. If it is an iterator that was read before, make it anew.")
+        raise NoRowsError("The source gave no batches. If it is an iterator that was read before, make it anew.")
     unread = [chain([first], rest)]
     return Reader(
         Table(first).names,
