@@ -141,3 +141,19 @@ def test_firth_finds_the_highest_of_several_maxima_and_its_limits_agree_with_its
     for place, term in enumerate(fit.terms):
         assert fit[term].statistic == pytest.approx(least_deviance(x, y, place) - least, abs=1e-5)
         assert (fit[term].conf_low < 0 < fit[term].conf_high) == (fit[term].p_value > 0.05)
+
+
+def test_a_far_firth_limit_keeps_to_its_constraint():
+    """Its rows are saturated there, so the curvature is nearly singular. SciPy confirms the rise at the limit."""
+    rng = np.random.default_rng(38)
+    X = np.column_stack([rng.normal(size=(50, 3)), np.arange(50) == 3])
+    y = X[:, 0] > np.median(X[:, 0])
+    fit = cv.logit(X, y, firth=True)
+    limit = fit["x3"].conf_low
+
+    def objective(free):
+        return deviance(np.append(free, limit), with_ones(X), y, 1, True)
+
+    start = [-9, 180, 4, -3]  # near the best of several maxima, as found from random starts
+    best = optimize.minimize(objective, start, method="Nelder-Mead", options={"maxfev": 5000, "fatol": 1e-9})
+    assert best.fun + 2 * fit.log_likelihood == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)

@@ -63,6 +63,19 @@ Matrix holding(Matrix root, const std::vector<double>& held) {
   return root;
 }
 
+/// Whether two points have the same value of a held combination. Where the curvature is nearly singular, rounding can
+/// take a climb off its constraint.
+bool is_held_alike(const Point& first, const Point& second, const std::vector<double>& held) {
+  constexpr double kMostDrift = 1e-9;
+  double gap = 0;
+  double size = largest(held);
+  for (std::size_t j = 0; j < held.size(); ++j) {
+    gap += held[j] * (first.coefficients[j] - second.coefficients[j]);
+    size += std::abs(held[j] * second.coefficients[j]);
+  }
+  return std::abs(gap) <= kMostDrift * size;
+}
+
 /// The coefficients, several times steeper and flatter.
 std::vector<std::vector<double>> rescaled(const std::vector<double>& coefficients) {
   std::vector<std::vector<double>> starts;
@@ -156,10 +169,14 @@ class Surface {
         const double miss = dot(point.coefficients.data(), held.data(), size) - dot(start.data(), held.data(), size);
         for (Index j = 0; j < size; ++j) start[j] += miss / variance * along[j];
       }
-      Point other = at(start, true);
-      if (other.root.rows > 0 && try_climb(other, Matrix(other.root), held, tolerance, true) &&
-          other.value < point.value - kNegligibleGain * unit_)
-        point = std::move(other);
+      const Point from = at(start, true);
+      if (from.root.rows == 0) continue;
+      for (const bool takes_short_steps : {false, true}) {  // each kind of climb finds maxima that the other misses
+        Point other = from;
+        if (try_climb(other, from.root, held, tolerance, takes_short_steps) &&
+            other.value < point.value - kNegligibleGain * unit_ && is_held_alike(other, point, held))
+          point = std::move(other);
+      }
     }
   }
 
