@@ -13,7 +13,6 @@ from covary.data.tables import Table
 from covary.errors import DataError
 
 DTYPES = {"numbers": np.dtype(float), "dates": np.dtype("M8[s]"), "durations": np.dtype("m8[s]")}
-KINDS = (*DTYPES, "categories")
 
 
 def kind_of(column: Column) -> str:

@@ -285,22 +285,16 @@ class _Method(NamedTuple):
             rows.specification, rows, rows.library, self.level, state, covariance, self.interval, profile
         )
 
-    def fit_whole(self, rows: Rows) -> LogisticFit:
-        """As `fit`, for all the rows that a call gave."""
-        if self.depends_on_weight_kind:
+    def check_weights(self, rows: Rows) -> None:
+        """Once for all the rows that a call gave, and not again for a group or a refit."""
+        if self.covariance.kind.startswith("HC"):
             require_weight_kind(rows, f"{self.covariance.kind} errors depend")
-        return self.fit(rows)
-
-    @property
-    def depends_on_weight_kind(self) -> bool:
-        return self.covariance.kind.startswith("HC")
 
     def for_groups(self, request: Request) -> GroupMethod:
         quantile = t_quantile(self.level, math.inf) if self.interval == "profile" else 0
 
         def from_rows(groups: _core.GroupedRows, rows: Rows) -> Any:
-            if self.depends_on_weight_kind:
-                require_weight_kind(rows, f"{self.covariance.kind} errors depend")
+            self.check_weights(rows)
             covariance = self.covariance.for_groups()
             return groups.logistic_regressions(rows.design, rows.source, covariance, self.firth, quantile)
 
@@ -378,7 +372,8 @@ def logit(
     if by is None and cluster is None and event is None:
         rows = array_rows(formula, data, weights, weight_kind, intercept, refuse_missing, BINOMIAL)
         if rows is not None:
-            return method.fit_whole(rows)
+            method.check_weights(rows)
+            return method.fit(rows)
     request, found = regression_request(
         formula,
         data,
@@ -396,4 +391,5 @@ def logit(
     with naming_empty_columns(request, found):
         rows = model_rows(request, found, refuse_missing)
         found.draw_sample()
-        return method.fit_whole(rows)
+        method.check_weights(rows)
+        return method.fit(rows)
